@@ -1,0 +1,64 @@
+/* A context owns a back end, its threads and an allocator. One serves any number of models, and
+ * any number of threads may use it at once. */
+#ifndef QEXACT_CONTEXT_H
+#define QEXACT_CONTEXT_H
+
+#include "qexact/status.h"
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define QX_MAX_THREADS 256
+
+typedef struct qx_context qx_context;
+
+typedef struct {
+    size_t struct_size;
+
+    /* A name from qx_backend_list(). NULL or "auto" takes the fastest CPU back end. */
+    const char *backend;
+
+    /* Threads that share a run, the caller's included. 0 takes one for each CPU that the process
+     * may use, given its affinity and its cgroup's quota. Idle threads sleep. */
+    size_t threads;
+
+    /* Both or neither; the default is malloc and free. allocate returns memory of any alignment,
+     * or NULL. They are called from whichever thread makes or destroys a handle. */
+    void *(*allocate)(void *user, size_t bytes);
+    void (*release)(void *user, void *memory);
+    void *allocator_user;
+} qx_context_options;
+
+typedef struct {
+    char name[32];    /* for qx_context_options.backend */
+    char device[224]; /* the hardware that it runs on */
+} qx_backend_info;
+
+/* Describes the back ends that can run on this machine, slowest CPU one first. Fills at most
+ * `capacity` entries and returns how many there are. */
+QX_API size_t qx_backend_list(qx_backend_info *list, size_t capacity);
+
+/* Makes a context; NULL options mean the defaults. Fails with QX_INVALID for an unknown back end
+ * or too many threads, QX_UNSUPPORTED for a back end that cannot run here, or QX_NO_MEMORY. */
+QX_API qx_status qx_context_create(const qx_context_options *options, qx_context **context,
+                                   qx_message *why);
+
+QX_API void qx_context_destroy(qx_context *context);
+
+/* The back end in use, with "auto" resolved. Lives as long as the context. */
+QX_API const qx_backend_info *qx_context_backend(const qx_context *context);
+
+/* The number of threads that share a run. It is lower than asked if the system refused some. */
+QX_API size_t qx_context_threads(const qx_context *context);
+
+/* Why the calling thread's latest failed call on this context, or on a handle made from it,
+ * failed; "" if none has. The text lives until that thread's next failure. */
+QX_API const char *qx_context_error(qx_context *context);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

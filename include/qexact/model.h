@@ -1,0 +1,32 @@
+/* A model is a graph that is known to be runnable. Any number of threads may use one at once. */
+#ifndef QEXACT_MODEL_H
+#define QEXACT_MODEL_H
+
+#include "qexact/graph.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct qx_model qx_model;
+
+/* Checks a graph and makes a model of it; the graph can no longer be changed, and the caller still
+ * destroys it. Fails with QX_UNSUPPORTED and one message that lists every node that cannot run,
+ * with its index and types; with QX_INVALID if nodes are malformed, or a tensor is read before it
+ * is written or is written twice; or with QX_NO_MEMORY. */
+QX_API qx_status qx_model_create(qx_graph *graph, qx_model **model);
+
+/* qx_graph_read_memory() or qx_graph_read_file(), then qx_model_create(). */
+QX_API qx_status qx_model_load_memory(qx_context *context, const void *data, size_t bytes,
+                                      qx_model **model);
+QX_API qx_status qx_model_load_file(qx_context *context, const char *path, qx_model **model);
+
+QX_API void qx_model_destroy(qx_model *model);
+
+/* The model's inputs, outputs, tensors and nodes. Lives as long as the model. */
+QX_API const qx_graph *qx_model_graph(const qx_model *model);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

@@ -1,0 +1,23 @@
+/* Qexact: integer-quantized neural networks, with the reference's exact bytes on every back end.
+ *
+ * Conventions that hold in every header:
+ *
+ * - A call that can fail returns a qx_status. The cause, in words, is at qx_context_error(), or in
+ *   the qx_message that the call takes when it has no context. A handle that it was to make is NULL.
+ * - A struct that starts with `struct_size` may gain fields. Set that field to the struct's sizeof
+ *   and leave the rest zero unless you need them: zero always selects the default.
+ * - Handles keep alive what they were made from, so they can be destroyed in any order. Destroying
+ *   NULL does nothing.
+ * - Buffers need no alignment and no padding: exactly the bytes of a tensor are read or written.
+ * - The library has no global state, and never prints, aborts or exits. */
+#ifndef QEXACT_QEXACT_H
+#define QEXACT_QEXACT_H
+
+#include "qexact/context.h"
+#include "qexact/graph.h"
+#include "qexact/model.h"
+#include "qexact/session.h"
+#include "qexact/status.h"
+#include "qexact/tensor.h"
+
+#endif

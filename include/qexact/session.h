@@ -1,0 +1,84 @@
+/* A session runs a model at fixed input shapes. Making one resolves shapes, folds constants, packs
+ * weights and plans one arena for everything that a run needs; running never allocates.
+ *
+ * One thread at a time may use a session. Sessions of a model may run at once, and those with the
+ * same options share their packed weights. */
+#ifndef QEXACT_SESSION_H
+#define QEXACT_SESSION_H
+
+#include "qexact/model.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct qx_session qx_session;
+
+enum {
+    /* Keeps every tensor for qx_session_read_tensor(). Outputs are the same; the arena is larger. */
+    QX_SESSION_KEEP_TENSORS = 1
+};
+
+typedef struct {
+    size_t struct_size;
+
+    /* One shape for each of the model's inputs, for a single sample. NULL takes the graph's. */
+    const qx_shape *input_shapes;
+
+    /* Independent samples in a run; 0 means 1. Each input and output holds that many, end to end. */
+    size_t batch;
+
+    /* Working memory, at any alignment, of at least qx_session_measure() bytes. It must outlive the
+     * session, but holds nothing between runs except kept tensors: sessions that never run at once
+     * may share it. If NULL, the session allocates its own. */
+    void *arena;
+    size_t arena_bytes;
+
+    uint64_t flags; /* QX_SESSION_* */
+} qx_session_options;
+
+/* Gives the size of the arena that qx_session_create() needs with these options (NULL for the
+ * defaults), and fails as it would. The work is kept for that call. */
+QX_API qx_status qx_session_measure(qx_model *model, const qx_session_options *options,
+                                    size_t *arena_bytes);
+
+/* Makes a session. Fails with QX_INVALID or QX_UNSUPPORTED if a node rejects the shapes that reach
+ * it, or with QX_NO_MEMORY; for an arena that is too small, the message gives the size needed. */
+QX_API qx_status qx_session_create(qx_model *model, const qx_session_options *options,
+                                   qx_session **session);
+
+QX_API void qx_session_destroy(qx_session *session);
+
+/* Computes the outputs from the inputs, both in the model's order. Each buffer has
+ * batch * qx_tensor_bytes() bytes. Gives the same bytes on every back end and with any number of
+ * threads. Fails with QX_INVALID, writing nothing, if a buffer is NULL or an output overlaps
+ * another buffer. */
+QX_API qx_status qx_session_run(qx_session *session, const void *const *inputs,
+                                void *const *outputs);
+
+/* qx_session_run() that also stores the time taken by each of the graph's nodes in `seconds`.
+ * A node that was folded, or fused into another, takes 0. */
+QX_API qx_status qx_session_profile(qx_session *session, const void *const *inputs,
+                                    void *const *outputs, double *seconds);
+
+/* One sample of an input, an output or any tensor, with its resolved shape. NULL when out of
+ * range. Results live as long as the session. */
+QX_API const qx_tensor *qx_session_input(const qx_session *session, size_t index);
+QX_API const qx_tensor *qx_session_output(const qx_session *session, size_t index);
+QX_API const qx_tensor *qx_session_tensor(const qx_session *session, qx_tensor_id id);
+
+/* Copies a tensor as it was for the last sample of the latest run. `bytes` must be its size. Fails
+ * with QX_INVALID without QX_SESSION_KEEP_TENSORS, or before the first run. */
+QX_API qx_status qx_session_read_tensor(const qx_session *session, qx_tensor_id id, void *data,
+                                        size_t bytes);
+
+/* The size of the session's arena, whoever supplied it. */
+QX_API size_t qx_session_arena_bytes(const qx_session *session);
+
+/* The multiply-accumulates that define a node, for one sample; 0 if it is not a product. */
+QX_API uint64_t qx_session_node_macs(const qx_session *session, size_t node);
+
+#ifdef __cplusplus
+}
+#endif
+#endif

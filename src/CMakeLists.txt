@@ -1,0 +1,30 @@
+set(THREADS_PREFER_PTHREAD_FLAG ON)
+find_package(Threads REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS
+    base/*.c primitives/*.c cpu/*.c cpu/kernels/portable/*.c ops/*.c graph/*.c tflite/*.c)
+
+# Only the files of a level get its instruction set, so one binary runs on every CPU of its family.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+    file(GLOB avx2_sources CONFIGURE_DEPENDS cpu/kernels/x86/avx2_*.c)
+    set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS -mavx2)
+    list(APPEND sources ${avx2_sources})
+    set(levels QX_HAVE_X86)
+endif()
+
+add_library(qexact_objects OBJECT ${sources})
+target_include_directories(qexact_objects PRIVATE . ../include)
+target_compile_definitions(qexact_objects PRIVATE ${levels})
+set_target_properties(qexact_objects PROPERTIES
+    POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+
+add_library(qexact_static STATIC $<TARGET_OBJECTS:qexact_objects>)
+add_library(qexact_shared SHARED $<TARGET_OBJECTS:qexact_objects>)
+foreach(library qexact_static qexact_shared)
+    target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
+    target_link_libraries(${library} PUBLIC m Threads::Threads)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME qexact
+        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endforeach()
+set_target_properties(qexact_shared PROPERTIES
+    VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})

@@ -1,0 +1,35 @@
+/* The inside of a context. src/graph/context.c makes one, since that takes a back end. */
+#ifndef QX_BASE_CONTEXT_H
+#define QX_BASE_CONTEXT_H
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "qexact/context.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct qx_context {
+    atomic_size_t references;
+    qx_allocator allocator;
+    struct qx_backend *backend; /* runs sessions */
+    struct qx_backend *host;    /* folds constants */
+
+    pthread_mutex_t lock;          /* guards the two below */
+    struct qx_thread_error *errors; /* the latest message of each thread that has failed */
+    bool error_lost;               /* there was no memory to keep one */
+};
+
+/* Keeps `text` for the calling thread's qx_context_error(), unless `status` is QX_OK. */
+void qx_context_keep_error(qx_context *context, qx_status status, const char *text);
+
+/* The last act of a public call that has a context: keeps the message, and returns `status`. */
+static inline qx_status qx_report(qx_context *context, qx_status status, const char *text)
+{
+    qx_context_keep_error(context, status, text);
+    return status;
+}
+
+void qx_context_free_errors(qx_context *context);
+
+#endif

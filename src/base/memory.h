@@ -1,0 +1,76 @@
+/* Allocation through the caller's functions, and size arithmetic that cannot overflow. */
+#ifndef QX_BASE_MEMORY_H
+#define QX_BASE_MEMORY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define QX_ALIGNMENT 64 /* a cache line, and the widest vector */
+#define QX_COUNT(array) (sizeof(array) / sizeof *(array))
+
+/* The most bytes in one object: offsets within it, scaled by an element size, fit ptrdiff_t. */
+#define QX_MAX_BYTES ((size_t)PTRDIFF_MAX / 16)
+
+typedef struct {
+    void *(*allocate)(void *user, size_t bytes);
+    void (*release)(void *user, void *memory);
+    void *user;
+} qx_allocator;
+
+extern const qx_allocator qx_default_allocator;
+
+/* Memory aligned to QX_ALIGNMENT, or NULL if there is none or `bytes` exceeds QX_MAX_BYTES. */
+void *qx_alloc(const qx_allocator *allocator, size_t bytes);
+void *qx_alloc_zeroed(const qx_allocator *allocator, size_t count, size_t size);
+void qx_free(const qx_allocator *allocator, void *memory);
+
+/* Makes room for element `count` of an array that has room for *capacity. Returns the array, which
+ * may have moved, or NULL, leaving it as it was. */
+void *qx_grow(const qx_allocator *allocator, void *array, size_t count, size_t *capacity,
+              size_t size);
+
+/* Many allocations that are freed together. Starts as {allocator}. */
+typedef struct {
+    const qx_allocator *allocator;
+    struct qx_region_block *blocks;
+    size_t used, capacity; /* of the first block */
+} qx_region;
+
+/* Uninitialised memory aligned for any scalar, or NULL. */
+void *qx_region_alloc(qx_region *region, size_t count, size_t size);
+void *qx_region_copy(qx_region *region, const void *data, size_t count, size_t size);
+void qx_region_free(qx_region *region);
+
+/* These two stick at SIZE_MAX, so that one check at the end of a calculation is enough. */
+static inline size_t qx_size_add(size_t a, size_t b)
+{
+    return a > SIZE_MAX - b ? SIZE_MAX : a + b;
+}
+
+static inline size_t qx_size_mul(size_t a, size_t b)
+{
+    return b && a > SIZE_MAX / b ? SIZE_MAX : a * b;
+}
+
+static inline size_t qx_min(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t qx_max(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t qx_div_up(size_t a, size_t b)
+{
+    return a / b + (a % b != 0);
+}
+
+static inline size_t qx_round_up(size_t a, size_t b)
+{
+    return qx_size_mul(qx_div_up(a, b), b);
+}
+
+#endif
