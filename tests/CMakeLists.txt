@@ -1,0 +1,18 @@
+set(QEXACT_SHARED ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
+    "Folder whose models/ holds public models and their answers; those tests skip without it")
+find_package(Python3 COMPONENTS Interpreter)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC qexact_static)
+
+# Builds <name>.c and runs it with the remaining arguments.
+function(qx_add_test name)
+    add_executable(${name} ${name}.c)
+    target_link_libraries(${name} PRIVATE test_support)
+    add_test(NAME ${name} COMMAND ${name} ${ARGN})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
+endfunction()
+
+include(cli.cmake OPTIONAL)

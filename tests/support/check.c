@@ -1,0 +1,153 @@
+#include "support/check.h"
+
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static atomic_int failed_checks;
+static int passed_tests, failed_tests;
+
+bool check_true(bool held, const char *text, const char *file, int line)
+{
+    if (!held) {
+        printf("%s:%d: failed: %s\n", file, line, text);
+        failed_checks++;
+    }
+    return held;
+}
+
+bool check_equal(int64_t got, int64_t want, const char *text, const char *file, int line)
+{
+    if (got != want) {
+        printf("%s:%d: %s is %" PRId64 ", expected %" PRId64 "\n", file, line, text, got, want);
+        failed_checks++;
+    }
+    return got == want;
+}
+
+bool check_contains(const char *text, const char *part, const char *file, int line)
+{
+    if (strstr(text, part))
+        return true;
+    printf("%s:%d: \"%s\" is not in \"%s\"\n", file, line, part, text);
+    failed_checks++;
+    return false;
+}
+
+void check_ok(qx_context *context, qx_status status, const char *text, const char *file, int line)
+{
+    if (status == QX_OK)
+        return;
+    printf("%s:%d: %s: %s: %s\n", file, line, text, qx_status_name(status),
+           context ? qx_context_error(context) : "");
+    exit(1);
+}
+
+void check_run(void (*test)(void), const char *name)
+{
+    int before = failed_checks;
+    test();
+    bool passed = failed_checks == before;
+    printf("%s %s\n", passed ? "ok  " : "FAIL", name);
+    fflush(stdout);
+    passed_tests += passed;
+    failed_tests += !passed;
+}
+
+int check_finish(void)
+{
+    printf("%d passed, %d failed\n", passed_tests, failed_tests);
+    return failed_checks ? 1 : 0;
+}
+
+void for_each_context(void (*test)(qx_context *context))
+{
+    qx_backend_info backends[16];
+    size_t count = qx_backend_list(backends, COUNT(backends));
+    for (size_t i = 0; i < count && i < COUNT(backends); i++) {
+        for (size_t threads = 1; threads <= 3; threads += 2) {
+            qx_context_options options = {
+                .struct_size = sizeof options, .backend = backends[i].name, .threads = threads};
+            qx_context *context = NULL;
+            CHECK_OK(NULL, qx_context_create(&options, &context, NULL));
+            int before = failed_checks;
+            test(context);
+            if (failed_checks != before)
+                printf("  on %s with %zu threads\n", backends[i].name, threads);
+            qx_context_destroy(context);
+        }
+    }
+}
+
+guarded guarded_make(size_t bytes, guard_side side)
+{
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), usable = (bytes + page - 1) / page * page;
+    guarded buffer = {.mapped = usable + 2 * page};
+    buffer.mapping = mmap(NULL, buffer.mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint8_t *first = (uint8_t *)buffer.mapping + page;
+    if (buffer.mapping == MAP_FAILED || mprotect(first, usable, PROT_READ | PROT_WRITE)) {
+        perror("guarded buffer");
+        exit(1);
+    }
+    buffer.data = side == GUARD_AFTER ? first + usable - bytes : first;
+    return buffer;
+}
+
+guarded guarded_copy(const void *data, size_t bytes, guard_side side)
+{
+    guarded buffer = guarded_make(bytes, side);
+    if (bytes)
+        memcpy(buffer.data, data, bytes);
+    return buffer;
+}
+
+void guarded_free(guarded buffer)
+{
+    if (buffer.mapping)
+        munmap(buffer.mapping, buffer.mapped);
+}
+
+uint8_t *read_file(const char *path, size_t *bytes)
+{
+    FILE *file = fopen(path, "rb");
+    long size = file && !fseek(file, 0, SEEK_END) ? ftell(file) : -1;
+    uint8_t *data = size >= 0 ? calloc((size_t)size + 1, 1) : NULL;
+    if (!data || fseek(file, 0, SEEK_SET) || fread(data, 1, (size_t)size, file) != (size_t)size) {
+        perror(path);
+        exit(1);
+    }
+    fclose(file);
+    *bytes = (size_t)size;
+    return data;
+}
+
+uint32_t rng_next(rng *random)
+{
+    random->state = random->state * 6364136223846793005u + 1442695040888963407u;
+    uint64_t mixed = (random->state ^ (random->state >> 29)) * 0x9E3779B97F4A7C15u;
+    return (uint32_t)(mixed >> 32);
+}
+
+int32_t rng_range(rng *random, int32_t low, int32_t high)
+{
+    return (int32_t)(low + (int64_t)rng_next(random) % ((int64_t)high - low + 1));
+}
+
+size_t rng_size(rng *random, size_t low, size_t high)
+{
+    return low + rng_next(random) % (high - low + 1);
+}
+
+void rng_fill(rng *random, void *data, size_t bytes)
+{
+    static const uint8_t extremes[] = {0x00, 0x7F, 0x80, 0xFF};
+    bool extreme = rng_next(random) % 4 == 0;
+    for (size_t i = 0; i < bytes; i++) {
+        uint32_t bits = rng_next(random);
+        ((uint8_t *)data)[i] = extreme ? extremes[bits % 4] : (uint8_t)bits;
+    }
+}
