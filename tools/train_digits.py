@@ -15,9 +15,8 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
-from sklearn.datasets import load_digits
-
 from cases.reference import invoke, make_interpreter, require_pinned_version
+from sklearn.datasets import load_digits
 
 Array = npt.NDArray[Any]
 
