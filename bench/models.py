@@ -1,0 +1,238 @@
+#!/usr/bin/env python3
+"""Time Qexact against XNNPACK on .tflite models, and print a Markdown table.
+
+    pip install -r bench/requirements.txt
+    bench/models.py examples/digits other.tflite
+    bench/models.py --models DIR --threads 1 2
+
+XNNPACK is ai-edge-litert's Interpreter with its default settings. Both run in this process on
+the same input, in alternating turns (see timing.py), and only the inference call is timed.
+The input is case0/input_N.npy beside the model if it is there, and otherwise seeded random.
+Exits with 1 if a model cannot run, or if Qexact's output is not case0/output_N.npy.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ctypes
+import importlib.metadata
+import itertools
+import statistics
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from ai_edge_litert.interpreter import Interpreter
+from binding import DEFAULT_LIBRARY, Array, Context, QexactError, Session, load_library
+from timing import Timing, interleave
+
+HEADLINE_MODELS = (
+    "mobilenet_v2_100_224_int8",
+    "mobilenet_v2_100_224_uint8",
+    "mobilenet_v1_100_224_uint8_trunk",
+    "mlperf_vww",
+    "mlperf_ic_resnet8",
+    "mlperf_kws_dscnn",
+)
+
+# Back ends from the lowest level up, with the flag in /proc/cpuinfo of each one's instructions.
+LEVELS = (
+    {"avx2": "avx2", "avxvnni": "avx_vnni", "avx512": "avx512_vnni", "amx": "amx_int8"},
+    {"neon": "asimd", "dotprod": "asimddp", "i8mm": "i8mm"},
+)
+
+
+@dataclass(frozen=True)
+class Result:
+    name: str
+    ours: Timing
+    peer: Timing
+    output_bytes: int
+    our_wrong_bytes: int | None  # None without stored answers
+    peer_wrong_bytes: int  # against the stored answers, or else against Qexact
+
+
+def model_name(path: Path) -> str:
+    return path.resolve().parent.name if path.name == "model.tflite" else path.stem
+
+
+def stored_arrays(model: Path, kind: str) -> list[Array]:
+    """case0's inputs or outputs, which belong to the model.tflite beside that folder."""
+    if model.name != "model.tflite":
+        return []
+    paths = (model.parent / "case0" / f"{kind}_{i}.npy" for i in itertools.count())
+    return [np.load(path) for path in itertools.takewhile(Path.exists, paths)]
+
+
+def random_like(arrays: Sequence[Array]) -> list[Array]:
+    rng = np.random.default_rng(0)
+    values = []
+    for array in arrays:
+        integer = np.issubdtype(array.dtype, np.integer)
+        low, high = (np.iinfo(array.dtype).min, np.iinfo(array.dtype).max) if integer else (-1, 1)
+        values.append(rng.uniform(low, high, array.shape).astype(array.dtype))
+    return values
+
+
+def wrong_bytes(got: Sequence[Array], want: Sequence[Array]) -> int:
+    total = 0
+    for ours, theirs in zip(got, want, strict=True):
+        a, b = (np.frombuffer(array.tobytes(), np.uint8) for array in (ours, theirs))
+        total += int(np.count_nonzero(a != b)) if a.size == b.size else b.size
+    return total
+
+
+def make_peer(model: Path, inputs: Sequence[Array], threads: int) -> Any:
+    peer = Interpreter(model_path=str(model), num_threads=threads)
+    details = peer.get_input_details()
+    for detail, value in zip(details, inputs, strict=True):
+        if tuple(detail["shape"]) != value.shape:
+            peer.resize_tensor_input(detail["index"], value.shape)
+    peer.allocate_tensors()
+    for detail, value in zip(details, inputs, strict=True):
+        peer.set_tensor(detail["index"], value)
+    return peer
+
+
+def measure(context: Context, model: Path, rounds: int) -> Result:
+    inputs, answers = stored_arrays(model, "input"), stored_arrays(model, "output")
+    with closing(Session(context, model, [value.shape for value in inputs])) as session:
+        inputs = inputs or random_like(session.inputs)
+        for buffer, value in zip(session.inputs, inputs, strict=True):
+            np.copyto(buffer, value, casting="no")
+        session.run()
+        outputs = [output.copy() for output in session.outputs]
+
+        peer = make_peer(model, inputs, context.threads)
+        peer.invoke()
+        peer_outputs = [peer.get_tensor(detail["index"]) for detail in peer.get_output_details()]
+
+        our_timing, peer_timing = interleave([session.call, peer.invoke], rounds)
+    return Result(
+        model_name(model),
+        our_timing,
+        peer_timing,
+        output_bytes=sum(output.nbytes for output in outputs),
+        our_wrong_bytes=wrong_bytes(outputs, answers) if answers else None,
+        peer_wrong_bytes=wrong_bytes(peer_outputs, answers or outputs),
+    )
+
+
+def unused_instructions(backend: str) -> list[str]:
+    """What this CPU offers above the level of our back end."""
+    cpuinfo = Path("/proc/cpuinfo")
+    flags = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+    unused = []
+    for levels in LEVELS:
+        above = list(levels).index(backend) + 1 if backend in levels else 0
+        unused += [flag for flag in list(levels.values())[above:] if flag in flags]
+    return unused
+
+
+def print_heading(library: ctypes.CDLL, context: Context, rounds: int) -> None:
+    print(f"- Device: {context.device}")
+    print(f"- Qexact {library.qx_version().decode()}, back end `{context.backend}`")
+    print(f"- XNNPACK in ai-edge-litert {importlib.metadata.version('ai-edge-litert')}")
+    if unused := unused_instructions(context.backend):
+        print(f"- XNNPACK may use {', '.join(unused)}, which this back end does not")
+    print(f"- Speed-up is XNNPACK's time over Qexact's: the median of {rounds} alternating rounds")
+    print("- Wrong bytes are counted against the reference's stored answers; * against Qexact")
+
+
+def format_row(result: Result) -> str:
+    low, median, high = result.ours.speedup_over(result.peer)
+    checked = result.our_wrong_bytes is not None
+    cells = (
+        result.name,
+        f"{result.ours.median * 1e3:#.4g}",
+        f"{result.peer.median * 1e3:#.4g}",
+        f"{median:.2f}",
+        f"{low:.2f} to {high:.2f}",
+        str(result.our_wrong_bytes) if checked else "not checked",
+        f"{result.peer_wrong_bytes} of {result.output_bytes}{'' if checked else ' *'}",
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def print_table(context: Context, models: Sequence[Path], rounds: int) -> bool:
+    """Times every model, and says whether all ran and gave the right bytes."""
+    print(f"\n### {context.threads} thread{'s' if context.threads > 1 else ''}\n")
+    print(
+        "| Model | Qexact, ms | XNNPACK, ms | Speed-up | Quartiles "
+        "| Qexact's wrong bytes | XNNPACK's wrong bytes |\n|---|--:|--:|--:|--:|--:|--:|"
+    )
+    results = []
+    for model in models:
+        try:
+            results.append(measure(context, model, rounds))
+        except (QexactError, RuntimeError, TypeError, ValueError) as error:
+            print(f"| {model_name(model)} | failed | | | | | |", flush=True)
+            print(f"{model}: {error}", file=sys.stderr)
+        else:
+            print(format_row(results[-1]), flush=True)
+    if results:
+        mean = statistics.geometric_mean(r.ours.speedup_over(r.peer)[1] for r in results)
+        print(f"| **Geometric mean** | | | **{mean:.2f}** | | | |")
+    if results and context.threads > 1:
+        ours = max(result.ours.spin_seconds for result in results)
+        peer = max(result.peer.spin_seconds for result in results)
+        print(
+            f"\nWorkers spin after a call for at most {ours * 1e3:.1f} ms (Qexact) and "
+            f"{peer * 1e3:.1f} ms (XNNPACK). The pause between turns outlasts both."
+        )
+    return len(results) == len(models) and not any(result.our_wrong_bytes for result in results)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "paths", nargs="*", metavar="MODEL", help="a .tflite file, or a folder with model.tflite"
+    )
+    parser.add_argument(
+        "--models",
+        type=Path,
+        metavar="DIR",
+        help="where each MODEL is; with none given, the six headline models there",
+    )
+    parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
+    parser.add_argument("--backend", default="auto", help="Qexact's back end (%(default)s)")
+    parser.add_argument("--rounds", type=int, default=40, help="for each model (%(default)s)")
+    parser.add_argument(
+        "--library", type=Path, default=DEFAULT_LIBRARY, help="default: build/libqexact.so"
+    )
+    args = parser.parse_args()
+    if not args.paths and not args.models:
+        parser.error("name some models, or give --models")
+    if args.rounds < 2 or min(args.threads) < 1:
+        parser.error("--rounds is at least 2, and --threads at least 1")
+    paths = [(args.models or Path()) / name for name in args.paths or HEADLINE_MODELS]
+    args.paths = [path / "model.tflite" if path.is_dir() else path for path in paths]
+    if missing := [str(path) for path in args.paths if not path.is_file()]:
+        parser.error(f"no such model: {', '.join(missing)}")
+    return args
+
+
+def main() -> int:
+    args = parse_arguments()
+    passed = True
+    try:
+        library = load_library(args.library)
+        for position, threads in enumerate(args.threads):
+            with closing(Context(library, args.backend, threads)) as context:
+                if position == 0:
+                    print_heading(library, context, args.rounds)
+                passed &= print_table(context, args.paths, args.rounds)
+    except (OSError, QexactError) as error:
+        print(error, file=sys.stderr)
+        return 1
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
