@@ -1,0 +1,150 @@
+/* Turns the first subgraph of a .tflite file in memory into a graph. */
+#include "base/context.h"
+#include "tflite/importer.h"
+#include "tflite/schema.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+typedef struct {
+    qx_flat_vector tensors, inputs, outputs, operators;
+} subgraph;
+
+const char *qx_import_string(qx_importer *importer, const char *prefix, qx_flat_vector string)
+{
+    size_t skip = strlen(prefix);
+    char *text = qx_region_alloc(&importer->scratch, qx_size_add(string.count, skip + 1), 1);
+    if (!text)
+        return NULL;
+    memcpy(text, prefix, skip + 1);
+    memcpy(text + skip, qx_flat_bytes(string), string.count);
+    text[skip + string.count] = '\0';
+    return text;
+}
+
+/* Ends the import of one item, and says which it was if that failed. */
+static qx_status finish_item(qx_importer *importer, qx_status status, const char *kind,
+                             size_t index)
+{
+    qx_region_free(&importer->scratch);
+
+    /* Damage makes fields read as absent, so it is the cause of whatever else went wrong. */
+    if (importer->flat.damaged)
+        status = qx_flat_check(&importer->flat, importer->why);
+    if (status != QX_OK)
+        qx_message_locate(importer->why, "%s %zu", kind, index);
+    return status;
+}
+
+static qx_status read_header(qx_importer *importer, subgraph *first)
+{
+    qx_flat *flat = &importer->flat;
+    if (!qx_flat_has_identifier(flat->data, flat->bytes, TFL_IDENTIFIER))
+        return QX_FAIL(importer->why, QX_INVALID, "not a .tflite model: %s",
+                       flat->bytes ? "bytes 4 to 7 are not \"" TFL_IDENTIFIER "\"" : "it is empty");
+
+    qx_flat_table model = qx_flat_root(flat);
+    uint32_t version = qx_flat_u32(model, TFL_MODEL_VERSION, 0);
+    qx_flat_vector subgraphs = qx_flat_tables(model, TFL_MODEL_SUBGRAPHS);
+    importer->operator_codes = qx_flat_tables(model, TFL_MODEL_OPERATOR_CODES);
+    importer->buffers = qx_flat_tables(model, TFL_MODEL_BUFFERS);
+    QX_TRY(qx_flat_check(flat, importer->why));
+    if (version != TFL_SCHEMA_VERSION)
+        return QX_FAIL(importer->why, QX_UNSUPPORTED,
+                       "the file has schema version %" PRIu32 ", and only %d can be read", version,
+                       TFL_SCHEMA_VERSION);
+    if (subgraphs.count == 0)
+        return QX_FAIL(importer->why, QX_INVALID, "the file has no subgraph");
+
+    qx_flat_table table = qx_flat_table_at(subgraphs, 0);
+    first->tensors = qx_flat_tables(table, TFL_SUBGRAPH_TENSORS);
+    first->inputs = qx_flat_list(table, TFL_SUBGRAPH_INPUTS, sizeof(int32_t));
+    first->outputs = qx_flat_list(table, TFL_SUBGRAPH_OUTPUTS, sizeof(int32_t));
+    first->operators = qx_flat_tables(table, TFL_SUBGRAPH_OPERATORS);
+    return finish_item(importer, QX_OK, "subgraph", 0);
+}
+
+/* Numbers out of range are left for the graph builder to refuse. */
+static void mark_tensors(qx_flat_vector ids, bool *marks, size_t tensor_count)
+{
+    for (size_t i = 0; i < ids.count; i++) {
+        int32_t id = qx_flat_i32_at(ids, i);
+        if (id >= 0 && (size_t)id < tensor_count)
+            marks[id] = true;
+    }
+}
+
+/* Marks the tensors that get their values in a run: inputs, and the outputs of operators. */
+static qx_status find_fed_tensors(qx_importer *importer, const subgraph *graph, bool *fed)
+{
+    mark_tensors(graph->inputs, fed, graph->tensors.count);
+    for (size_t i = 0; i < graph->operators.count; i++) {
+        qx_flat_table table = qx_flat_table_at(graph->operators, i);
+        qx_flat_vector outputs = qx_flat_list(table, TFL_OPERATOR_OUTPUTS, sizeof(int32_t));
+        mark_tensors(outputs, fed, graph->tensors.count);
+        QX_TRY(finish_item(importer, QX_OK, "operator", i));
+    }
+    return QX_OK;
+}
+
+static qx_status import_tensors(qx_importer *importer, const subgraph *graph)
+{
+    const qx_allocator *allocator = &importer->context->allocator;
+    bool *fed = qx_alloc_zeroed(allocator, graph->tensors.count + 1, sizeof *fed);
+    if (!fed)
+        return QX_FAIL_MEMORY(importer->why);
+    qx_status status = find_fed_tensors(importer, graph, fed);
+    for (size_t i = 0; status == QX_OK && i < graph->tensors.count; i++) {
+        status = qx_import_tensor(importer, qx_flat_table_at(graph->tensors, i), fed[i]);
+        status = finish_item(importer, status, "tensor", i);
+    }
+    qx_free(allocator, fed);
+    return status;
+}
+
+static qx_status import_ends(qx_importer *importer, qx_flat_vector ids, const char *kind,
+                             qx_status (*add)(qx_graph *, qx_tensor_id))
+{
+    for (size_t i = 0; i < ids.count; i++) {
+        qx_status status = qx_import_result(importer, add(importer->graph, qx_flat_i32_at(ids, i)));
+        QX_TRY(finish_item(importer, status, kind, i));
+    }
+    return QX_OK;
+}
+
+static qx_status import_model(qx_importer *importer)
+{
+    subgraph graph = {0};
+    QX_TRY(read_header(importer, &graph));
+    QX_TRY(qx_import_result(importer, qx_graph_create(importer->context, &importer->graph)));
+    QX_TRY(import_tensors(importer, &graph));
+    QX_TRY(import_ends(importer, graph.inputs, "input", qx_graph_add_input));
+    for (size_t i = 0; i < graph.operators.count; i++) {
+        qx_status status = qx_import_operator(importer, qx_flat_table_at(graph.operators, i));
+        QX_TRY(finish_item(importer, status, "operator", i));
+    }
+    return import_ends(importer, graph.outputs, "output", qx_graph_add_output);
+}
+
+qx_status qx_graph_read_memory(qx_context *context, const void *data, size_t bytes,
+                               qx_graph **graph)
+{
+    if (graph)
+        *graph = NULL;
+    if (!context)
+        return QX_INVALID;
+    if (!graph || (!data && bytes))
+        return qx_report(context, QX_INVALID, graph ? "data is NULL" : "graph is NULL");
+
+    qx_message why = {""};
+    qx_importer importer = {.context = context,
+                            .flat = {.data = data, .bytes = bytes},
+                            .scratch = {.allocator = &context->allocator},
+                            .why = &why};
+    qx_status status = import_model(&importer);
+    if (status == QX_OK)
+        *graph = importer.graph;
+    else
+        qx_graph_destroy(importer.graph);
+    return qx_report(context, status, why.text);
+}

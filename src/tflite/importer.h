@@ -1,0 +1,40 @@
+/* What the parts of the importer share. Messages leave out the place, which import.c adds. */
+#ifndef QX_TFLITE_IMPORTER_H
+#define QX_TFLITE_IMPORTER_H
+
+#include "base/memory.h"
+#include "qexact/graph.h"
+#include "tflite/flatbuffer.h"
+
+typedef struct {
+    qx_context *context;
+    qx_graph *graph;
+    qx_flat flat;
+    qx_flat_vector buffers, operator_codes;
+    qx_region scratch; /* emptied after each tensor and operator, as the graph copies them */
+    qx_message *why;
+} qx_importer;
+
+/* Adds a Tensor table to the graph. `fed` says that it is an input or that an operator writes it.
+ */
+qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed);
+
+/* Adds an Operator table to the graph. */
+qx_status qx_import_operator(qx_importer *importer, qx_flat_table table);
+
+/* Sets the options of `node`, whose op is a builtin's name, from its Operator table. They live in
+ * the scratch region. */
+qx_status qx_import_options(qx_importer *importer, qx_flat_table table, qx_node_def *node);
+
+/* Passes on the result of a call to the graph builder, with its message if it failed. */
+static inline qx_status qx_import_result(qx_importer *importer, qx_status status)
+{
+    if (status != QX_OK)
+        qx_message_set(importer->why, "%s", qx_context_error(importer->context));
+    return status;
+}
+
+/* Copies a string to the scratch region, after `prefix`. NULL if there is no memory. */
+const char *qx_import_string(qx_importer *importer, const char *prefix, qx_flat_vector string);
+
+#endif

@@ -1,0 +1,78 @@
+/* Operators: name, inputs and outputs. */
+#include "tflite/importer.h"
+#include "tflite/schema.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char *custom_name(qx_importer *importer, qx_flat_vector code)
+{
+    const char *name = qx_import_string(importer, "", code);
+    if (name && !name[0])
+        return "CUSTOM";
+
+    /* A custom operator may borrow a builtin's name, but must not be run as that builtin. */
+    if (name && qx_tflite_is_builtin_name(name))
+        return qx_import_string(importer, "CUSTOM_", code);
+    return name;
+}
+
+static const char *builtin_name(qx_importer *importer, int32_t code)
+{
+    const char *name = qx_tflite_builtin_name(code);
+    if (name)
+        return name;
+    char text[32] = "";
+    snprintf(text, sizeof text, "BUILTIN_%" PRId32, code);
+    return qx_region_copy(&importer->scratch, text, sizeof text, 1);
+}
+
+static qx_status read_name(qx_importer *importer, uint32_t index, const char **name)
+{
+    if (index >= importer->operator_codes.count)
+        return QX_FAIL(importer->why, QX_INVALID,
+                       "it uses operator code %" PRIu32 ", but there are %zu", index,
+                       importer->operator_codes.count);
+    qx_flat_table table = qx_flat_table_at(importer->operator_codes, index);
+
+    /* Old files have only the one-byte field, and in new ones it stops at 127. */
+    int32_t code = qx_flat_i32(table, TFL_CODE_BUILTIN, 0);
+    int32_t deprecated = (int32_t)qx_flat_i8(table, TFL_CODE_DEPRECATED_BUILTIN, 0);
+    if (code < 0 || deprecated < 0)
+        return QX_FAIL(importer->why, QX_INVALID, "its builtin code is negative");
+    if (deprecated > code)
+        code = deprecated;
+
+    *name = code == TFL_CUSTOM_OPERATOR
+                ? custom_name(importer, qx_flat_list(table, TFL_CODE_CUSTOM, 1))
+                : builtin_name(importer, code);
+    return *name ? QX_OK : QX_FAIL_MEMORY(importer->why);
+}
+
+/* The file marks an absent input with -1, which is QX_NO_TENSOR. */
+static qx_status read_ids(qx_importer *importer, qx_flat_table table, unsigned slot,
+                          const qx_tensor_id **ids, size_t *count)
+{
+    qx_flat_vector list = qx_flat_list(table, slot, sizeof(int32_t));
+    if (list.count == 0)
+        return QX_OK;
+    qx_tensor_id *copy = qx_region_alloc(&importer->scratch, list.count, sizeof *copy);
+    if (!copy)
+        return QX_FAIL_MEMORY(importer->why);
+    for (size_t i = 0; i < list.count; i++)
+        copy[i] = qx_flat_i32_at(list, i);
+    *ids = copy;
+    *count = list.count;
+    return QX_OK;
+}
+
+qx_status qx_import_operator(qx_importer *importer, qx_flat_table table)
+{
+    qx_node_def node = {.struct_size = sizeof node};
+    QX_TRY(read_name(importer, qx_flat_u32(table, TFL_OPERATOR_CODE_INDEX, 0), &node.op));
+    QX_TRY(read_ids(importer, table, TFL_OPERATOR_INPUTS, &node.inputs, &node.input_count));
+    QX_TRY(read_ids(importer, table, TFL_OPERATOR_OUTPUTS, &node.outputs, &node.output_count));
+    QX_TRY(qx_import_options(importer, table, &node));
+    QX_TRY(qx_flat_check(&importer->flat, importer->why));
+    return qx_import_result(importer, qx_graph_add_node(importer->graph, &node));
+}

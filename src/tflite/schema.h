@@ -1,0 +1,63 @@
+/* What the importer knows of the .tflite schema: where fields are, and what numbers stand for. */
+#ifndef QX_TFLITE_SCHEMA_H
+#define QX_TFLITE_SCHEMA_H
+
+#include "qexact/tensor.h"
+
+#include <stdbool.h>
+
+#define TFL_IDENTIFIER "TFL3"
+#define TFL_SCHEMA_VERSION 3
+#define TFL_CUSTOM_OPERATOR 32 /* the builtin code of every custom operator */
+
+/* The slots of the fields that are read, table by table. */
+enum {
+    TFL_MODEL_VERSION = 0,
+    TFL_MODEL_OPERATOR_CODES = 1,
+    TFL_MODEL_SUBGRAPHS = 2,
+    TFL_MODEL_BUFFERS = 4,
+
+    TFL_SUBGRAPH_TENSORS = 0,
+    TFL_SUBGRAPH_INPUTS = 1,
+    TFL_SUBGRAPH_OUTPUTS = 2,
+    TFL_SUBGRAPH_OPERATORS = 3,
+
+    TFL_TENSOR_SHAPE = 0,
+    TFL_TENSOR_TYPE = 1,
+    TFL_TENSOR_BUFFER = 2,
+    TFL_TENSOR_NAME = 3,
+    TFL_TENSOR_QUANTIZATION = 4,
+    TFL_TENSOR_IS_VARIABLE = 5,
+    TFL_TENSOR_SPARSITY = 6,
+    TFL_TENSOR_SHAPE_SIGNATURE = 7,
+    TFL_TENSOR_EXTERNAL_BUFFER = 10,
+
+    TFL_QUANTIZATION_SCALE = 2,
+    TFL_QUANTIZATION_ZERO_POINT = 3,
+    TFL_QUANTIZATION_DETAILS_TYPE = 4,
+    TFL_QUANTIZATION_DIMENSION = 6,
+
+    TFL_BUFFER_DATA = 0,
+    TFL_BUFFER_OFFSET = 1,
+    TFL_BUFFER_SIZE = 2,
+
+    TFL_CODE_DEPRECATED_BUILTIN = 0,
+    TFL_CODE_CUSTOM = 1,
+    TFL_CODE_BUILTIN = 3,
+
+    TFL_OPERATOR_CODE_INDEX = 0,
+    TFL_OPERATOR_INPUTS = 1,
+    TFL_OPERATOR_OUTPUTS = 2,
+    TFL_OPERATOR_OPTIONS_TYPE = 3,
+    TFL_OPERATOR_OPTIONS = 4
+};
+
+/* The name of a builtin operator, or NULL for a code that is newer than this library. */
+const char *qx_tflite_builtin_name(int32_t code);
+
+bool qx_tflite_is_builtin_name(const char *name);
+
+/* The element type for a TensorType; QX_OPAQUE where the library has none. */
+qx_type qx_tflite_type(uint8_t code);
+
+#endif

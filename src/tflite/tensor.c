@@ -1,0 +1,171 @@
+/* Tensors: shape, quantization and data. */
+#include "tflite/importer.h"
+#include "tflite/schema.h"
+
+#include <inttypes.h>
+
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "the values of constants are handed to the graph in the file's byte order"
+#endif
+
+static qx_status read_shape(qx_importer *importer, qx_flat_table table, qx_tensor_def *def)
+{
+    qx_flat_vector sizes = qx_flat_list(table, TFL_TENSOR_SHAPE, sizeof(int32_t));
+    qx_flat_vector signature = qx_flat_list(table, TFL_TENSOR_SHAPE_SIGNATURE, sizeof(int32_t));
+    QX_TRY(qx_flat_check(&importer->flat, importer->why));
+    if (sizes.count > QX_MAX_RANK)
+        return QX_FAIL(importer->why, QX_UNSUPPORTED, "it has %zu axes, and the limit is %d",
+                       sizes.count, QX_MAX_RANK);
+
+    def->tensor.shape.rank = sizes.count;
+    for (size_t axis = 0; axis < sizes.count; axis++) {
+        int32_t size = qx_flat_i32_at(sizes, axis);
+        if (size < 0)
+            return QX_FAIL(importer->why, QX_INVALID, "axis %zu has the negative size %" PRId32,
+                           axis, size);
+        def->tensor.shape.dims[axis] = (size_t)size;
+        if (signature.count == sizes.count && qx_flat_i32_at(signature, axis) < 0)
+            def->free_axes |= 1u << axis;
+    }
+    return QX_OK;
+}
+
+static qx_status read_zero_point(qx_flat_vector zero_points, size_t index, int32_t *zero_point,
+                                 qx_message *why)
+{
+    int64_t value = qx_flat_i64_at(zero_points, index);
+    if (value < INT32_MIN || value > INT32_MAX)
+        return QX_FAIL(why, QX_INVALID, "the zero point %" PRId64 " is out of range", value);
+    *zero_point = (int32_t)value;
+    return QX_OK;
+}
+
+static qx_status choose_channel_axis(qx_tensor *tensor, int32_t dimension, size_t scale_count,
+                                     qx_message *why)
+{
+    /* Old converters gave a bias the quantized dimension of its weights. */
+    if (tensor->shape.rank == 1)
+        dimension = 0;
+    if (dimension < 0 || (size_t)dimension >= tensor->shape.rank)
+        return QX_FAIL(why, QX_INVALID, "it is quantized along axis %" PRId32 " of the shape %s",
+                       dimension, qx_shape_text(&tensor->shape).text);
+    if (tensor->shape.dims[dimension] != scale_count)
+        return QX_FAIL(why, QX_INVALID, "it has %zu scales for axis %" PRId32 " of the shape %s",
+                       scale_count, dimension, qx_shape_text(&tensor->shape).text);
+    tensor->channel_axis = (size_t)dimension;
+    return QX_OK;
+}
+
+static qx_status read_channels(qx_importer *importer, qx_flat_vector scales,
+                               qx_flat_vector zero_points, qx_tensor *tensor)
+{
+    float *channel_scales = qx_region_alloc(&importer->scratch, scales.count, sizeof(float));
+    int32_t *channel_zeros = qx_region_alloc(&importer->scratch, scales.count, sizeof(int32_t));
+    if (!channel_scales || !channel_zeros)
+        return QX_FAIL_MEMORY(importer->why);
+    for (size_t i = 0; i < scales.count; i++)
+        channel_scales[i] = qx_flat_f32_at(scales, i);
+    tensor->channel_scales = channel_scales;
+
+    bool differ = false;
+    for (size_t i = 0; i < zero_points.count; i++) {
+        QX_TRY(read_zero_point(zero_points, i, &channel_zeros[i], importer->why));
+        differ |= channel_zeros[i] != tensor->zero_point;
+    }
+    if (differ) {
+        tensor->channel_zero_points = channel_zeros;
+        tensor->zero_point = 0;
+    }
+    return QX_OK;
+}
+
+static qx_status read_quantization(qx_importer *importer, qx_flat_table table, qx_tensor *tensor)
+{
+    qx_flat_vector scales = qx_flat_list(table, TFL_QUANTIZATION_SCALE, sizeof(float));
+    qx_flat_vector zero_points = qx_flat_list(table, TFL_QUANTIZATION_ZERO_POINT, sizeof(int64_t));
+    int32_t dimension = qx_flat_i32(table, TFL_QUANTIZATION_DIMENSION, 0);
+    QX_TRY(qx_flat_check(&importer->flat, importer->why));
+    if (scales.count == 0)
+        return QX_OK;
+
+    if (zero_points.count > 1 && zero_points.count != scales.count)
+        return QX_FAIL(importer->why, QX_INVALID, "it has %zu zero points for %zu scales",
+                       zero_points.count, scales.count);
+    if (zero_points.count)
+        QX_TRY(read_zero_point(zero_points, 0, &tensor->zero_point, importer->why));
+    if (scales.count == 1) {
+        tensor->scale = qx_flat_f32_at(scales, 0);
+        return QX_OK;
+    }
+    QX_TRY(choose_channel_axis(tensor, dimension, scales.count, importer->why));
+    return read_channels(importer, scales, zero_points, tensor);
+}
+
+/* Points `def` at the bytes of a buffer, if it has any. */
+static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_def *def)
+{
+    const qx_flat *flat = &importer->flat;
+    if (index == 0) /* reserved for tensors without data */
+        return QX_OK;
+    if (index >= importer->buffers.count)
+        return QX_FAIL(importer->why, QX_INVALID, "it uses buffer %" PRIu32 ", but there are %zu",
+                       index, importer->buffers.count);
+
+    qx_flat_table buffer = qx_flat_table_at(importer->buffers, index);
+    qx_flat_vector data = qx_flat_list(buffer, TFL_BUFFER_DATA, 1);
+    uint64_t offset = qx_flat_u64(buffer, TFL_BUFFER_OFFSET, 0);
+    uint64_t size = qx_flat_u64(buffer, TFL_BUFFER_SIZE, 0);
+    QX_TRY(qx_flat_check(flat, importer->why));
+
+    /* Large models keep data after the FlatBuffer. Offsets 0 and 1 both mean that there is none. */
+    if (data.count) {
+        def->data = qx_flat_bytes(data);
+        def->data_bytes = data.count;
+    } else if (offset > 1 && size) {
+        if (offset > flat->bytes || size > flat->bytes - offset)
+            return QX_FAIL(importer->why, QX_INVALID,
+                           "the file is damaged or cut short: buffer %" PRIu32 " has %" PRIu64
+                           " bytes at byte %" PRIu64 " of %zu",
+                           index, size, offset, flat->bytes);
+        def->data = flat->data + offset;
+        def->data_bytes = (size_t)size;
+    }
+    return QX_OK;
+}
+
+static qx_status read_data(qx_importer *importer, qx_flat_table table, bool fed, qx_tensor_def *def)
+{
+    if (qx_flat_u8(table, TFL_TENSOR_IS_VARIABLE, 0))
+        return QX_OK;
+    if (qx_flat_u32(table, TFL_TENSOR_EXTERNAL_BUFFER, 0))
+        return QX_FAIL(importer->why, QX_UNSUPPORTED, "its data is kept in another file");
+    QX_TRY(read_buffer(importer, qx_flat_u32(table, TFL_TENSOR_BUFFER, 0), def));
+
+    /* The file cannot tell a constant with no elements from a tensor with no data. */
+    if (!def->data && !fed && qx_shape_elements(&def->tensor.shape) == 0)
+        def->data = "";
+    if (def->data)
+        def->free_axes = 0;
+    return QX_OK;
+}
+
+qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
+{
+    qx_tensor_def def = {.struct_size = sizeof def};
+    def.name = qx_import_string(importer, "", qx_flat_list(table, TFL_TENSOR_NAME, 1));
+    if (!def.name)
+        return QX_FAIL_MEMORY(importer->why);
+    QX_TRY(read_shape(importer, table, &def));
+
+    /* With either of these the bytes are not a dense array under scales and zero points. */
+    qx_flat_table quantization = qx_flat_child(table, TFL_TENSOR_QUANTIZATION);
+    bool encoded = qx_flat_child(table, TFL_TENSOR_SPARSITY).present ||
+                   qx_flat_u8(quantization, TFL_QUANTIZATION_DETAILS_TYPE, 0);
+    def.tensor.type = encoded ? QX_OPAQUE : qx_tflite_type(qx_flat_u8(table, TFL_TENSOR_TYPE, 0));
+    if (def.tensor.type != QX_OPAQUE) {
+        QX_TRY(read_quantization(importer, quantization, &def.tensor));
+        QX_TRY(read_data(importer, table, fed, &def));
+    }
+    QX_TRY(qx_flat_check(&importer->flat, importer->why));
+    return qx_import_result(importer, qx_graph_add_tensor(importer->graph, &def, NULL));
+}
