@@ -1,0 +1,90 @@
+#include "array.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+size_t array_size(const array *values)
+{
+    size_t bytes = qx_type_size(values->type);
+    for (size_t axis = 0; axis < values->rank; axis++) {
+        size_t size = values->dims[axis];
+        bytes = size && bytes > (size_t)PTRDIFF_MAX / size ? SIZE_MAX : bytes * size;
+    }
+    return bytes;
+}
+
+bool array_create(array *values, const qx_tensor *tensor, size_t samples)
+{
+    *values = (array){.type = tensor->type, .rank = tensor->shape.rank + 1, .dims = {samples}};
+    memcpy(values->dims + 1, tensor->shape.dims, tensor->shape.rank * sizeof *values->dims);
+    if (qx_type_size(tensor->type) == 0)
+        return FAIL("the command cannot handle inputs or outputs of type %s",
+                    qx_type_name(tensor->type));
+
+    values->bytes = array_size(values);
+    if (values->bytes != SIZE_MAX)
+        values->data = calloc(values->bytes + 1, 1); /* not NULL when empty */
+    return values->data || FAIL("out of memory for an array of %s %s", qx_type_name(values->type),
+                                array_shape_text(values).text);
+}
+
+void array_remove_axis(array *values, size_t axis)
+{
+    values->rank--;
+    memmove(values->dims + axis, values->dims + axis + 1,
+            (values->rank - axis) * sizeof *values->dims);
+}
+
+static double from_float16(uint16_t bits)
+{
+    int exponent = bits >> 10 & 0x1f, fraction = bits & 0x3ff;
+    double size = exponent ? ldexp(fraction + 0x400, exponent - 25) : ldexp(fraction, -24);
+    if (exponent == 0x1f)
+        size = fraction ? NAN : INFINITY;
+    return bits >> 15 ? -size : size;
+}
+
+double array_element(const array *values, size_t index)
+{
+    const void *data = values->data;
+    switch (values->type) {
+    case QX_INT8:
+        return ((const int8_t *)data)[index];
+    case QX_BOOL:
+    case QX_UINT8:
+        return ((const uint8_t *)data)[index];
+    case QX_INT16:
+        return ((const int16_t *)data)[index];
+    case QX_UINT16:
+        return ((const uint16_t *)data)[index];
+    case QX_INT32:
+        return ((const int32_t *)data)[index];
+    case QX_UINT32:
+        return ((const uint32_t *)data)[index];
+    case QX_INT64:
+        return (double)((const int64_t *)data)[index];
+    case QX_UINT64:
+        return (double)((const uint64_t *)data)[index];
+    case QX_FLOAT16:
+        return from_float16(((const uint16_t *)data)[index]);
+    case QX_FLOAT32:
+        return ((const float *)data)[index];
+    case QX_FLOAT64:
+        return ((const double *)data)[index];
+    default:
+        return NAN;
+    }
+}
+
+shape_string array_shape_text(const array *values)
+{
+    return dims_text(values->dims, values->rank, 0);
+}
+
+void arrays_free(array *list, size_t count)
+{
+    for (size_t i = 0; list && i < count; i++)
+        free(list[i].data);
+    free(list);
+}

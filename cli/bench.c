@@ -1,0 +1,195 @@
+/* qexact bench */
+#include "timing.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEFAULT_SECONDS 1.0
+
+typedef struct {
+    timing whole;
+    double *node_seconds; /* NULL without --layers */
+} results;
+
+/* Wider integers are often indices, so they stay zero. Floats are drawn from [-1, 1). */
+static void fill_randomly(array *input)
+{
+    uint32_t state = 1;
+    size_t size = qx_type_size(input->type);
+    for (size_t at = 0; at < input->bytes; at += size) {
+        state = state * 1664525u + 1013904223u;
+        uint16_t bits = (uint16_t)(state >> 16);
+        float real = (float)bits / 32768 - 1;
+        if (input->type == QX_FLOAT32)
+            memcpy(input->data + at, &real, size);
+        else if (input->type == QX_INT8 || input->type == QX_UINT8 || input->type == QX_INT16)
+            memcpy(input->data + at, &bits, size);
+    }
+}
+
+/* Makes every input hold `batch` samples: those given, repeated as needed, or random ones. */
+static bool fill_batch(runner *run, size_t batch)
+{
+    for (size_t i = 0; i < run->input_count; i++) {
+        array *given = &run->inputs[i], filled;
+        if (!array_create(&filled, qx_session_input(run->session, i), batch))
+            return false;
+        if (!given->data)
+            fill_randomly(&filled);
+        for (size_t at = 0; given->data && at < filled.bytes; at += given->bytes) {
+            size_t rest = filled.bytes - at;
+            memcpy(filled.data + at, given->data, rest < given->bytes ? rest : given->bytes);
+        }
+        free(given->data);
+        *given = filled;
+    }
+    run->samples = batch;
+    return true;
+}
+
+static bool measure(runner *run, results *found)
+{
+    const arguments *args = run->args;
+    runner_plan plan = {.batch = args->batch, .samples_first = args->batch > 0};
+    if (!runner_start(run, plan))
+        return false;
+    size_t batch = args->batch ? args->batch : run->samples;
+    double budget = args->seconds > 0 ? args->seconds : DEFAULT_SECONDS;
+    if (!fill_batch(run, batch ? batch : 1) || !runner_allocate(run) ||
+        !time_runs(run, budget, &found->whole))
+        return false;
+    if (!args->layers)
+        return true;
+    found->node_seconds = calloc(qx_graph_node_count(run->graph) + 1, sizeof(double));
+    return found->node_seconds ? time_nodes(run, budget, found->node_seconds) : FAIL_MEMORY();
+}
+
+static uint64_t total_macs(const runner *run)
+{
+    uint64_t macs = 0;
+    for (size_t n = 0; n < qx_graph_node_count(run->graph); n++)
+        macs += qx_session_node_macs(run->session, n);
+    return macs;
+}
+
+/* A multiply-accumulate counts as two operations. */
+static double gops(const runner *run, uint64_t macs_per_sample, double seconds)
+{
+    return seconds > 0 ? 2e-9 * (double)macs_per_sample * (double)run->samples / seconds : 0;
+}
+
+static shape_string output_shape(const runner *run, const qx_node_def *node)
+{
+    const qx_tensor *tensor =
+        node->output_count ? qx_session_tensor(run->session, node->outputs[0]) : NULL;
+    return tensor ? shape_text(&tensor->shape) : (shape_string){"[]"};
+}
+
+static void print_layers(const runner *run, const double *seconds)
+{
+    size_t nodes = qx_graph_node_count(run->graph);
+    double total = 0;
+    for (size_t n = 0; n < nodes; n++)
+        total += seconds[n];
+
+    printf("%5s  %-20s %-20s %10s %6s %8s\n", "index", "operator", "output", "ms", "share", "GOPS");
+    for (size_t n = 0; n < nodes; n++) {
+        const qx_node_def *node = qx_graph_node(run->graph, n);
+        uint64_t macs = qx_session_node_macs(run->session, n);
+        printf("%5zu  %-20s %-20s ", n, node->op, output_shape(run, node).text);
+        if (seconds[n] > 0)
+            printf("%10.4f %5.1f%%", seconds[n] * 1e3, 100 * seconds[n] / total);
+        else
+            printf("%10s", "-");
+        if (seconds[n] > 0 && macs)
+            printf(" %8.1f", gops(run, macs, seconds[n]));
+        putchar('\n');
+    }
+    putchar('\n');
+}
+
+static void print_text(const runner *run, const results *found)
+{
+    if (found->node_seconds)
+        print_layers(run, found->node_seconds);
+    const qx_backend_info *backend = qx_context_backend(run->context);
+    const timing *whole = &found->whole;
+    printf("back end  %s (", backend->name);
+    print_name(stdout, backend->device);
+    printf(")\nthreads   %zu\n", qx_context_threads(run->context));
+    printf("batch     %zu\n", run->samples);
+    printf("median    %.4f ms (%.4f to %.4f in %zu runs)\n", whole->median * 1e3,
+           whole->fastest * 1e3, whole->slowest * 1e3, whole->runs);
+    printf("rate      %.1f GOPS\n", gops(run, total_macs(run), whole->median));
+    printf("load      %.3f ms\n", run->load_seconds * 1e3);
+    printf("arena     %zu bytes\n", qx_session_arena_bytes(run->session));
+}
+
+static void print_json_layers(const runner *run, const double *seconds)
+{
+    fputs(", \"layers\": [", stdout);
+    for (size_t n = 0; n < qx_graph_node_count(run->graph); n++) {
+        const qx_node_def *node = qx_graph_node(run->graph, n);
+        uint64_t macs = qx_session_node_macs(run->session, n);
+        printf("%s{\"index\": %zu, \"op\": ", n ? ", " : "", n);
+        print_json_string(node->op);
+        printf(", \"shape\": %s, \"macs\": %" PRIu64 ", \"median_ms\": %.6g, \"gops\": %.6g}",
+               output_shape(run, node).text, macs, seconds[n] * 1e3, gops(run, macs, seconds[n]));
+    }
+    putchar(']');
+}
+
+static void print_json(const runner *run, const results *found)
+{
+    const qx_backend_info *backend = qx_context_backend(run->context);
+    const timing *whole = &found->whole;
+    fputs("{\"backend\": ", stdout);
+    print_json_string(backend->name);
+    fputs(", \"device\": ", stdout);
+    print_json_string(backend->device);
+    printf(", \"threads\": %zu, \"batch\": %zu, \"runs\": %zu", qx_context_threads(run->context),
+           run->samples, whole->runs);
+    printf(", \"median_ms\": %.6g, \"min_ms\": %.6g, \"max_ms\": %.6g, \"load_ms\": %.6g",
+           whole->median * 1e3, whole->fastest * 1e3, whole->slowest * 1e3,
+           run->load_seconds * 1e3);
+    printf(", \"arena_bytes\": %zu, \"macs\": %" PRIu64 ", \"gops\": %.6g",
+           qx_session_arena_bytes(run->session), total_macs(run),
+           gops(run, total_macs(run), whole->median));
+    if (found->node_seconds)
+        print_json_layers(run, found->node_seconds);
+    puts("}");
+}
+
+static exit_status bench_model(const arguments *args)
+{
+    runner run = {0};
+    results found = {0};
+    exit_status status = runner_open(&run, args, false);
+    if (status == STATUS_OK && !measure(&run, &found))
+        status = STATUS_FAILED;
+    if (status == STATUS_OK)
+        (args->json ? print_json : print_text)(&run, &found);
+    free(found.node_seconds);
+    runner_close(&run);
+    return status;
+}
+
+const command bench_command = {
+    .name = "bench",
+    .usage = " MODEL [INPUT...] [OPTIONS]",
+    .summary = "time a model, as a whole or layer by layer",
+    .details = "Warms up, runs a .tflite model repeatedly, and prints the median time of one\n"
+               "inference or batch, the time to load, and the size of the arena. Inputs are as\n"
+               "for 'qexact run', and are repeated to fill --batch; without any, it runs on\n"
+               "random data of the model's own shapes.\n"
+               "\n"
+               "A multiply-accumulate counts as two operations. In --layers, an operator with\n"
+               "no time was folded away or fused into another.\n"
+               "\n"
+               "Example: qexact bench model.tflite --threads 1 --layers\n",
+    .options = OPTION_BATCH | OPTION_LAYERS | OPTION_SECONDS | OPTION_JSON | OPTIONS_COMMON,
+    .takes_model = true,
+    .takes_inputs = true,
+    .execute = bench_model,
+};

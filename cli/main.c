@@ -1,0 +1,69 @@
+/* The qexact command: finds the subcommand and hands over to it. */
+#include "arguments.h"
+#include "text.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const command *const commands[] = {&run_command, &bench_command, &inspect_command,
+                                          &backends_command};
+
+static void print_overview(FILE *stream)
+{
+    fputs("Usage: qexact COMMAND [ARGUMENTS]\n\n"
+          "Runs quantized .tflite models, giving the exact bytes of TFLite's reference kernels.\n\n"
+          "Commands:\n",
+          stream);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        fprintf(stream, "  %-10s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n'qexact COMMAND --help' describes one. 'qexact --version' prints the version.\n"
+          "Exit status: 0; 1 for a model or input that cannot be used; 2 for wrong usage.\n",
+          stream);
+}
+
+static exit_status execute(const command *which, int count, char **words)
+{
+    arguments args;
+    exit_status status = STATUS_USAGE;
+    if (arguments_parse(which, count, words, &args)) {
+        if (args.help)
+            command_print_help(which);
+        status = args.help ? STATUS_OK : which->execute(&args);
+    }
+    if (status == STATUS_USAGE)
+        fprintf(stderr, "Usage: qexact %s%s\nTry 'qexact %s --help'.\n", which->name, which->usage,
+                which->name);
+    return status;
+}
+
+static exit_status dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_overview(stderr);
+        return STATUS_USAGE;
+    }
+    const char *word = argv[1];
+    if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0 || strcmp(word, "help") == 0) {
+        print_overview(stdout);
+        return STATUS_OK;
+    }
+    if (strcmp(word, "--version") == 0) {
+        printf("qexact %s\n", qx_version());
+        return STATUS_OK;
+    }
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(word, commands[i]->name) == 0)
+            return execute(commands[i], argc - 2, argv + 2);
+    complain("there is no command '%s'\nTry 'qexact --help'.", word);
+    return STATUS_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    exit_status status = dispatch(argc, argv);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        complain("cannot write to standard output: %s", strerror(errno));
+        return STATUS_FAILED;
+    }
+    return (int)status;
+}

@@ -1,0 +1,51 @@
+/* What `run` and `bench` share: a model, its inputs, a session that suits them, and the outputs. */
+#ifndef QX_CLI_RUNNER_H
+#define QX_CLI_RUNNER_H
+
+#include "arguments.h"
+#include "inputs.h"
+
+/* Starts zeroed. Call runner_open(), runner_start() and runner_allocate(), in that order. */
+typedef struct {
+    const arguments *args;
+    qx_context *context;
+    qx_model *model;
+    const qx_graph *graph;
+    qx_session *session;
+    double load_seconds; /* spent on the model's file, the model and the session */
+
+    size_t input_count, output_count;
+    array *inputs, *outputs; /* each holds `samples` samples */
+    size_t samples;
+    layout layout;
+
+    /* The buffers of the next run; see runner_select(). */
+    const void **input_data;
+    void **output_data;
+} runner;
+
+typedef struct {
+    size_t batch;       /* samples in a run; 0 for all that the inputs hold */
+    bool samples_first; /* read a free leading axis as samples, not as the size to run with */
+    uint64_t flags;     /* QX_SESSION_* */
+} runner_plan;
+
+/* Makes the context and loads the model and the input files. Without `inputs_needed` there may be
+ * no files; `inputs` then has no data, and `samples` stays 0. */
+exit_status runner_open(runner *self, const arguments *args, bool inputs_needed);
+
+/* Makes the session, and sets `samples` and `layout`. */
+bool runner_start(runner *self, runner_plan plan);
+
+/* Makes the outputs, laid out as the inputs are. */
+bool runner_allocate(runner *self);
+
+/* Points the next run at the samples from `first` on. */
+void runner_select(runner *self, size_t first);
+
+/* Runs once and gives the time taken. Fills `node_seconds` too, unless it is NULL. */
+bool runner_run(runner *self, double *seconds, double *node_seconds);
+
+void runner_close(runner *self);
+
+#endif
