@@ -15,4 +15,6 @@ function(qx_add_test name)
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77)
 endfunction()
 
-include(cli.cmake OPTIONAL)
+qx_add_test(test_operators ${CMAKE_CURRENT_SOURCE_DIR}/data/operator_cases.bin)
+
+include(cli.cmake)

@@ -3,7 +3,8 @@
  * Conventions that hold in every header:
  *
  * - A call that can fail returns a qx_status. The cause, in words, is at qx_context_error(), or in
- *   the qx_message that the call takes when it has no context. A handle that it was to make is NULL.
+ *   the qx_message that the call takes when it has no context. A handle that it was to make is
+ * NULL.
  * - A struct that starts with `struct_size` may gain fields. Set that field to the struct's sizeof
  *   and leave the rest zero unless you need them: zero always selects the default.
  * - Handles keep alive what they were made from, so they can be destroyed in any order. Destroying
@@ -14,6 +15,7 @@
 #define QEXACT_QEXACT_H
 
 #include "qexact/context.h"
+#include "qexact/fixedpoint.h"
 #include "qexact/graph.h"
 #include "qexact/model.h"
 #include "qexact/session.h"

@@ -15,9 +15,9 @@ struct qx_context {
     struct qx_backend *backend; /* runs sessions */
     struct qx_backend *host;    /* folds constants */
 
-    pthread_mutex_t lock;          /* guards the two below */
+    pthread_mutex_t lock;           /* guards the two below */
     struct qx_thread_error *errors; /* the latest message of each thread that has failed */
-    bool error_lost;               /* there was no memory to keep one */
+    bool error_lost;                /* there was no memory to keep one */
 };
 
 /* Keeps `text` for the calling thread's qx_context_error(), unless `status` is QX_OK. */

@@ -43,6 +43,7 @@ qx_status qx_struct_read(void *ours, size_t size, size_t first_size, const void 
 
 /* qx_struct_read() for a `type` whose last field in its first release was `last`. */
 #define QX_STRUCT_READ(type, last, ours, theirs, why)                                              \
-    qx_struct_read(ours, sizeof(type), offsetof(type, last) + 1, theirs, #type, why)
+    qx_struct_read(ours, sizeof(type), offsetof(type, last) + sizeof((ours)->last), theirs, #type, \
+                   why)
 
 #endif

@@ -1,0 +1,46 @@
+#include "base/multiplier.h"
+
+#include "base/error.h"
+
+#include <math.h>
+
+qx_multiplier qx_split_real(double real)
+{
+    int shift = 0;
+    double mantissa = round(frexp(real, &shift) * 0x1p31);
+    if (mantissa == 0x1p31) {
+        mantissa = 0x1p30;
+        shift++;
+    }
+    return shift < -31 ? (qx_multiplier){0, 0} : (qx_multiplier){(int32_t)mantissa, shift};
+}
+
+qx_status qx_multiplier_from_real(double real, qx_multiplier *multiplier, qx_message *why)
+{
+    if (!multiplier)
+        return QX_FAIL(why, QX_INVALID, "multiplier is NULL");
+    qx_multiplier split = isfinite(real) ? qx_split_real(real) : (qx_multiplier){0, INT32_MAX};
+    if (split.shift > 30)
+        return QX_FAIL(why, QX_INVALID, "the multiplier %g is not a number below 2^30", real);
+    *multiplier = split;
+    return QX_OK;
+}
+
+qx_status qx_multipliers_from_scales(float input_scale, const float *weight_scales, size_t channels,
+                                     float output_scale, qx_multiplier *multipliers,
+                                     qx_message *why)
+{
+    if (!weight_scales || !multipliers)
+        return QX_FAIL(why, QX_INVALID, "weight_scales or multipliers is NULL");
+    for (int writing = 0; writing < 2; writing++) {
+        for (size_t i = 0; i < channels; i++) {
+            qx_multiplier unused;
+            double real = (double)input_scale * weight_scales[i] / output_scale;
+            if (qx_multiplier_from_real(real, writing ? &multipliers[i] : &unused, why) != QX_OK) {
+                qx_message_locate(why, "channel %zu", i);
+                return QX_INVALID;
+            }
+        }
+    }
+    return QX_OK;
+}

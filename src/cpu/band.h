@@ -1,0 +1,30 @@
+/* A band is the part of an image that one tile of a product reads, converted to the kernel's format
+ * with its padding written out. Every window in it is then the same offsets from a different start,
+ * so one kernel serves all strides, dilations and borders. */
+#ifndef QX_CPU_BAND_H
+#define QX_CPU_BAND_H
+
+#include "cpu/kernels.h"
+
+/* One axis of a band: `runs` runs of `length` samples, `step` apart in the image. Usually there is
+ * one run of every sample. If windows skip most samples, there is a run for each tap. */
+typedef struct {
+    size_t runs, length, step;
+    size_t out_step, tap_step; /* between outputs, and between taps, in the band */
+} qx_band_axis;
+
+typedef struct {
+    qx_band_axis y, x;
+    size_t channels, pixel_bytes, row_bytes, bytes;
+} qx_band;
+
+/* The band for tiles of height x width outputs, with `channels` values in a pixel. */
+qx_band qx_band_layout(const qx_conv *conv, const qx_product *kernel, size_t height, size_t width,
+                       size_t channels);
+
+/* Fills a band for a tile no larger than its own. `image` points at the first channel wanted of
+ * pixel (0, 0). */
+void qx_band_load(const qx_band *band, const qx_conv *conv, const qx_product *kernel,
+                  const qx_tile *tile, const uint8_t *image, uint8_t *out);
+
+#endif

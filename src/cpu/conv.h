@@ -1,0 +1,42 @@
+/* The plan of a matrix product: conv_plan.c makes it, and conv_run.c follows it.
+ *
+ * The output is cut into tiles of pixels and panels of up to QX_LANES channels. A task is one tile
+ * and one part of the panels. Panels that read the same input channels form a slab, which is loaded
+ * into the band once: a group of a convolution, or a few panels of a depthwise one. */
+#ifndef QX_CPU_CONV_H
+#define QX_CPU_CONV_H
+
+#include "cpu/band.h"
+#include "cpu/driver.h"
+
+typedef struct {
+    qx_stage_block stage;
+    size_t channel, cols; /* of the output */
+    size_t slab;          /* the first input channel in the band */
+    size_t band_offset;   /* bytes from there to the panel's own */
+} qx_panel;
+
+typedef struct {
+    qx_cpu_plan base;
+    qx_conv conv; /* the primitive, with its pixels in one row if their positions do not matter */
+
+    const qx_product *kernel; /* NULL for the 3x3 depthwise kernel, which has no band */
+    qx_band band;
+    qx_band_view view;
+
+    size_t tile_height, tile_width, tiles_down, tiles_across, parts;
+    size_t strip_bytes; /* a thread's scratch is the strip, then the band */
+
+    /* Weights are in base.packed, or if they change, in the shared scratch: for each of
+     * weight_sets samples, panel_bytes for each panel. */
+    qx_panel *panels;
+    size_t panel_count, panel_bytes, weight_sets;
+} qx_conv_plan;
+
+/* Packs panels [first, end), counted through all the weight sets. */
+void qx_conv_pack(const qx_conv_plan *plan, const uint8_t *weights, const uint8_t *bias,
+                  size_t first, size_t end, uint8_t *packed);
+
+qx_task_fn qx_conv_pack_tasks, qx_conv_tasks;
+
+#endif

@@ -1,0 +1,205 @@
+#include "cpu/conv.h"
+
+enum {
+    THIN_ROWS = 4,     /* the most pixels that the thin product is faster for */
+    TILE_PIXELS = 120, /* a strip and a shallow band then fit a level 1 cache ... */
+    BAND_BYTES =
+        128 * 1024, /* ... and a deep band fits level 2 beside the weights passing through */
+    DEPTHWISE_SLAB = 4 * QX_LANES /* a cache line of each pixel */
+};
+
+static bool is_depthwise(const qx_conv *conv)
+{
+    return conv->groups > 1 && conv->depth == 1 && conv->groups == conv->channels;
+}
+
+static bool suits_3x3(const qx_conv *conv)
+{
+    const qx_axis *x = &conv->x, *y = &conv->y;
+    return is_depthwise(conv) && conv->channels >= QX_LANES && x->taps == 3 && y->taps == 3 &&
+           x->dilation == 1 && y->dilation == 1 && x->stride <= 2 && x->pad <= 1 &&
+           (x->out - 1) * x->stride + 2 <= x->pad + x->in;
+}
+
+static bool is_pointwise(const qx_axis *axis)
+{
+    return axis->taps == 1 && axis->stride == 1 && axis->pad == 0 && axis->out == axis->in;
+}
+
+/* A pointwise product of evenly spaced pixels is one long row, which tiles without remainders. */
+static void flatten(qx_conv *conv)
+{
+    if (!is_pointwise(&conv->x) || !is_pointwise(&conv->y))
+        return;
+    size_t width = conv->x.in;
+    if (conv->y.in > 1 &&
+        (conv->in.row != width * conv->in.pixel || conv->out.row != width * conv->out.pixel))
+        return;
+    width *= conv->y.in;
+    conv->y.in = conv->y.out = 1;
+    if (!conv->weights.batch && conv->in.batch == width * conv->in.pixel &&
+        conv->out.batch == width * conv->out.pixel) {
+        width *= conv->batch;
+        conv->batch = 1;
+    }
+    conv->x.in = conv->x.out = width;
+}
+
+static size_t slab_channels(const qx_conv *conv)
+{
+    return is_depthwise(conv) ? qx_min(conv->channels, DEPTHWISE_SLAB) : conv->depth;
+}
+
+/* Where a slab or a panel of fixed width would pass the last channel, it moves back to end there.
+ */
+static qx_panel place_panel(const qx_conv_plan *plan, size_t index)
+{
+    const qx_conv *conv = &plan->conv;
+    if (!is_depthwise(conv)) {
+        size_t each = conv->channels / conv->groups, panels = qx_div_up(each, QX_LANES);
+        size_t group = index / panels, within = index % panels * QX_LANES;
+        return (qx_panel){.channel = group * each + within,
+                          .cols = qx_min(QX_LANES, each - within),
+                          .slab = group * conv->depth};
+    }
+    size_t channel = index * QX_LANES, width = slab_channels(conv);
+    if (!plan->kernel)
+        return (qx_panel){.channel = qx_min(channel, conv->channels - QX_LANES), .cols = QX_LANES};
+    size_t slab = qx_min(channel / width * width, conv->channels - width);
+    return (qx_panel){.channel = channel,
+                      .cols = qx_min(QX_LANES, conv->channels - channel),
+                      .slab = slab,
+                      .band_offset = (channel - slab) * plan->kernel->element_bytes};
+}
+
+/* The size of the equal pieces, none above `most`, that cut `length` into a multiple of `ways`. */
+static size_t even_piece(size_t length, size_t most, size_t ways)
+{
+    return qx_div_up(length, qx_round_up(qx_div_up(length, most), ways));
+}
+
+static void choose_tile(qx_conv_plan *plan, size_t pixels, size_t ways)
+{
+    size_t height = plan->conv.y.out, width = plan->conv.x.out;
+    size_t unit = plan->kernel ? qx_min(plan->kernel->tile_rows, pixels) : 1;
+    if (width <= pixels && height > 1) {
+        plan->tile_height = even_piece(height, pixels / width, ways);
+        plan->tile_width = width;
+    } else {
+        plan->tile_height = 1;
+        plan->tile_width = even_piece(width, pixels, height > 1 ? 1 : ways);
+        plan->tile_width = qx_min(width, qx_round_up(plan->tile_width, unit));
+    }
+    plan->tiles_down = qx_div_up(height, plan->tile_height);
+    plan->tiles_across = qx_div_up(width, plan->tile_width);
+    if (plan->kernel)
+        plan->band = qx_band_layout(&plan->conv, plan->kernel, plan->tile_height, plan->tile_width,
+                                    slab_channels(&plan->conv));
+}
+
+/* Threads divide whichever is larger, the pixels or the weights, and each reads all of the other.
+ */
+static void divide_work(qx_conv_plan *plan, const qx_cpu *cpu)
+{
+    const qx_conv *conv = &plan->conv;
+    size_t pixels = conv->batch * conv->y.out * conv->x.out;
+    size_t depth = conv->y.taps * conv->x.taps * conv->depth;
+    size_t panel_cycles = is_depthwise(conv) ? depth + 4 : depth / 2 + 4;
+    size_t threads =
+        qx_useful_threads(cpu, qx_size_mul(qx_max(pixels, 2) * plan->panel_count, panel_cycles));
+    bool by_weights = pixels < conv->channels && (!is_depthwise(conv) || conv->y.out < 2 * threads);
+
+    size_t ways = by_weights || conv->batch >= threads ? 1 : threads;
+    for (size_t most = TILE_PIXELS;; most = most * 3 / 4) {
+        choose_tile(plan, most, ways);
+        if (most == 1 || plan->band.bytes <= BAND_BYTES)
+            break;
+    }
+    size_t tiles = conv->batch * plan->tiles_down * plan->tiles_across;
+    size_t parts = by_weights ? threads : qx_div_up(threads, tiles);
+    /* A panel that was moved back overlaps the one before, so they must be in one part. */
+    plan->parts = qx_min(parts, qx_max(1, plan->panel_count / (plan->kernel ? 1 : 2)));
+    plan->base.threaded = threads > 1;
+    plan->base.tasks = (qx_cpu_phase){tiles * plan->parts, qx_conv_tasks};
+}
+
+/* Neighbouring taps of a kernel row make one deep tap. Three channels then cost 9 products a row,
+ * where a kernel that works in pairs would spend 12. */
+static qx_status locate_taps(qx_conv_plan *plan, qx_message *why)
+{
+    const qx_conv *conv = &plan->conv;
+    const qx_band *band = &plan->band;
+    if (band->bytes > INT32_MAX)
+        return QX_FAIL(why, QX_UNSUPPORTED, "one window has too many elements");
+    bool joined = !is_depthwise(conv) && band->x.tap_step == 1;
+    size_t across = joined ? 1 : conv->x.taps, count = conv->y.taps * across;
+    size_t pixels = plan->tile_height * plan->tile_width;
+    uint32_t *taps = qx_region_alloc(&plan->base.memory, count, sizeof *taps);
+    uint32_t *rows = qx_region_alloc(&plan->base.memory, pixels, sizeof *rows);
+    if (!taps || !rows)
+        return QX_FAIL_MEMORY(why);
+    for (size_t t = 0; t < count; t++)
+        taps[t] = (uint32_t)(t / across * band->y.tap_step * band->row_bytes +
+                             t % across * band->x.tap_step * band->pixel_bytes);
+    for (size_t i = 0; i < pixels; i++)
+        rows[i] = (uint32_t)(i / plan->tile_width * band->y.out_step * band->row_bytes +
+                             i % plan->tile_width * band->x.out_step * band->pixel_bytes);
+    plan->view = (qx_band_view){.rows = rows,
+                                .taps = taps,
+                                .tap_count = count,
+                                .depth = conv->depth * (conv->x.taps / across)};
+    return QX_OK;
+}
+
+static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const *constants,
+                         qx_message *why)
+{
+    qx_conv_plan *plan = (qx_conv_plan *)base;
+    qx_conv *conv = &plan->conv;
+    const qx_kernels *kernels = base->kernels;
+    *conv = base->primitive->conv;
+    flatten(conv);
+    plan->weight_sets = conv->weights.batch ? conv->batch : 1;
+
+    if (is_depthwise(conv)) {
+        plan->kernel = suits_3x3(conv) ? NULL : &kernels->depthwise;
+        plan->panel_count = qx_div_up(conv->channels, QX_LANES);
+    } else {
+        size_t rows = conv->batch / plan->weight_sets * conv->y.out * conv->x.out;
+        plan->kernel = rows <= THIN_ROWS ? &kernels->thin_product : &kernels->product;
+        plan->panel_count = conv->groups * qx_div_up(conv->channels / conv->groups, QX_LANES);
+    }
+    divide_work(plan, cpu);
+    if (plan->kernel)
+        QX_TRY(locate_taps(plan, why));
+    plan->strip_bytes = plan->tile_height * plan->tile_width * QX_LANES * sizeof(int32_t);
+    base->thread_scratch =
+        plan->strip_bytes + qx_round_up(plan->band.bytes + QX_BAND_SLACK, QX_ALIGNMENT);
+
+    plan->panels = qx_region_alloc(&base->memory, plan->panel_count, sizeof *plan->panels);
+    if (!plan->panels)
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = 0; i < plan->panel_count; i++) {
+        qx_panel *panel = &plan->panels[i];
+        *panel = place_panel(plan, i);
+        qx_stage_block_init(&panel->stage, &conv->stage, panel->channel, panel->cols);
+    }
+
+    plan->panel_bytes = plan->kernel
+                            ? plan->kernel->panel_bytes(plan->view.tap_count, plan->view.depth)
+                            : kernels->depthwise_3x3.panel_bytes;
+    size_t panels = plan->weight_sets * plan->panel_count;
+    size_t packed_bytes = qx_size_mul(panels, plan->panel_bytes);
+    if (!constants[2] || (conv->has_bias && !constants[3])) {
+        base->shared_scratch = packed_bytes;
+        base->before = (qx_cpu_phase){panels, qx_conv_pack_tasks};
+        return QX_OK;
+    }
+    base->packed = qx_alloc(cpu->allocator, packed_bytes);
+    if (!base->packed)
+        return QX_FAIL_MEMORY(why);
+    qx_conv_pack(plan, constants[2], constants[3], 0, panels, base->packed);
+    return QX_OK;
+}
+
+const qx_cpu_driver qx_cpu_conv = {sizeof(qx_conv_plan), prepare};

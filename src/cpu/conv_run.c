@@ -1,0 +1,111 @@
+#include "cpu/conv.h"
+
+void qx_conv_pack(const qx_conv_plan *plan, const uint8_t *weights, const uint8_t *bias,
+                  size_t first, size_t end, uint8_t *packed)
+{
+    const qx_conv *conv = &plan->conv;
+    for (size_t i = first; i < end; i++) {
+        const qx_panel *panel = &plan->panels[i % plan->panel_count];
+        qx_weights source = {
+            .data = weights + i / plan->panel_count * conv->weights.batch +
+                    panel->channel * conv->weights.channel,
+            .bias = bias ? bias + panel->channel * sizeof(int32_t) : NULL,
+            .cols = panel->cols,
+            .taps = plan->kernel ? plan->view.tap_count : 9,
+            .depth = plan->kernel ? plan->view.depth : 1,
+            .channel = conv->weights.channel,
+            .element = conv->weights.element,
+            .type = conv->weight_type,
+            .in_type = conv->in_type,
+            .zero = conv->weight_zero,
+            .in_zero = conv->in_zero,
+        };
+        uint8_t *to = packed + i * plan->panel_bytes;
+        if (plan->kernel)
+            plan->kernel->pack(&source, to);
+        else
+            plan->base.kernels->depthwise_3x3.pack(&source, conv->x.stride, to);
+    }
+}
+
+void qx_conv_pack_tasks(const void *argument, size_t first, size_t end, size_t thread)
+{
+    (void)thread;
+    const qx_cpu_job *job = argument;
+    qx_conv_pack((const qx_conv_plan *)job->plan, job->in[1], job->in[2], first, end, job->scratch);
+}
+
+/* One tile of one sample, for panels [first, end). */
+typedef struct {
+    qx_tile tile;
+    size_t first, end;
+    const uint8_t *image, *packed;
+    uint8_t *out, *scratch;
+} conv_task;
+
+static void run_in_place(const qx_conv_plan *plan, const conv_task *task)
+{
+    size_t size = qx_type_size(plan->conv.stage.type);
+    for (size_t i = task->first; i < task->end; i++) {
+        const qx_panel *panel = &plan->panels[i];
+        plan->base.kernels->depthwise_3x3.run(
+            &plan->conv, &task->tile, task->image + panel->channel,
+            task->packed + i * plan->panel_bytes, &panel->stage, (int32_t *)task->scratch,
+            task->out + panel->channel * size);
+    }
+}
+
+/* A tile of several rows is as wide as the image, so its pixels are the first of the view's. */
+static void run_banded(const qx_conv_plan *plan, const conv_task *task)
+{
+    const qx_conv *conv = &plan->conv;
+    const qx_tile *tile = &task->tile;
+    int32_t *sums = (int32_t *)task->scratch;
+    uint8_t *band = task->scratch + plan->strip_bytes;
+    size_t size = qx_type_size(conv->stage.type), pixels = tile->height * tile->width;
+    size_t run = conv->out.row == tile->width * conv->out.pixel ? pixels : tile->width;
+    uint8_t *corner = task->out + (tile->y * conv->out.row + tile->x * conv->out.pixel) * size;
+    qx_band_view view = plan->view;
+
+    for (size_t i = task->first; i < task->end; i++) {
+        const qx_panel *panel = &plan->panels[i];
+        if (i == task->first || panel->slab != panel[-1].slab)
+            qx_band_load(&plan->band, conv, plan->kernel, tile, task->image + panel->slab, band);
+        view.band = band + panel->band_offset;
+        plan->kernel->run(pixels, panel->cols, &view, task->packed + i * plan->panel_bytes, sums);
+        for (size_t done = 0, row = 0; done < pixels; done += run, row++)
+            plan->base.kernels->stage(run, panel->cols, sums + done * QX_LANES, &panel->stage,
+                                      corner + (row * conv->out.row + panel->channel) * size,
+                                      conv->out.pixel * size);
+    }
+}
+
+void qx_conv_tasks(const void *argument, size_t first, size_t end, size_t thread)
+{
+    const qx_cpu_job *job = argument;
+    const qx_conv_plan *plan = (const qx_conv_plan *)job->plan;
+    const qx_conv *conv = &plan->conv;
+    const uint8_t *packed = plan->base.packed ? plan->base.packed : job->scratch;
+    size_t per_sample = plan->tiles_down * plan->tiles_across, tiles = conv->batch * per_sample;
+
+    for (size_t i = first; i < end; i++) {
+        size_t part = i / tiles, sample = i % tiles / per_sample, index = i % tiles % per_sample;
+        size_t y = index / plan->tiles_across * plan->tile_height;
+        size_t x = index % plan->tiles_across * plan->tile_width;
+        size_t set = plan->weight_sets > 1 ? sample : 0;
+        conv_task task = {
+            .tile = {y, x, qx_min(plan->tile_height, conv->y.out - y),
+                     qx_min(plan->tile_width, conv->x.out - x)},
+            .first = part * plan->panel_count / plan->parts,
+            .end = (part + 1) * plan->panel_count / plan->parts,
+            .image = job->in[0] + sample * conv->in.batch,
+            .packed = packed + set * plan->panel_count * plan->panel_bytes,
+            .out = job->out + sample * conv->out.batch * qx_type_size(conv->stage.type),
+            .scratch = qx_thread_scratch(job, thread),
+        };
+        if (plan->kernel)
+            run_banded(plan, &task);
+        else
+            run_in_place(plan, &task);
+    }
+}

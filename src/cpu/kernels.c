@@ -1,0 +1,102 @@
+/* Choosing kernels, and the constants that they share. */
+#include "cpu/kernels.h"
+
+#include "base/machine.h"
+#include "cpu/kernels/portable/portable.h"
+#if defined(QX_HAVE_X86)
+#include "cpu/kernels/x86/x86.h"
+#endif
+
+#include <math.h>
+
+static const qx_level levels[] = {
+    {"portable", 0, qx_install_portable},
+#if defined(QX_HAVE_X86)
+    {"avx2", QX_CPU_AVX2, qx_install_avx2},
+#endif
+};
+
+const qx_level *qx_levels(size_t *count)
+{
+    *count = QX_COUNT(levels);
+    return levels;
+}
+
+void qx_kernels_select(qx_kernels *kernels, unsigned features)
+{
+    for (size_t i = 0; i < QX_COUNT(levels); i++)
+        if ((features & levels[i].needs) == levels[i].needs)
+            levels[i].install(kernels);
+}
+
+void qx_stage_block_init(qx_stage_block *block, const qx_stage *stage, size_t first, size_t cols)
+{
+    *block = (qx_stage_block){.offset = stage->offset,
+                              .min = stage->min,
+                              .max = stage->max,
+                              .scaling = stage->scaling,
+                              .type = stage->type};
+    /* The short forms add the offset in 16 bits. */
+    bool right_shift = stage->scaling == QX_SCALE_DOUBLE && qx_type_in(stage->type, QX_8_BIT) &&
+                       stage->offset > -(1 << 14) && stage->offset < 1 << 14;
+    for (size_t j = 0; j < QX_LANES; j++) {
+        qx_multiplier m = stage->per_channel ? stage->per_channel[first + qx_min(j, cols - 1)]
+                                             : stage->multiplier;
+        block->mantissa[j] = m.mantissa;
+        block->shift[j] = m.mantissa ? m.shift : -1; /* zero is zero at any shift */
+        right_shift &= m.mantissa >= 0 && block->shift[j] < 0;
+    }
+    if (right_shift)
+        block->form = stage->min >= stage->offset ? QX_FORM_RECTIFIED : QX_FORM_RIGHT_SHIFT;
+}
+
+void qx_stage_run(const qx_kernels *kernels, size_t count, const int32_t *sums,
+                  const qx_stage_block *stage, uint8_t *out)
+{
+    size_t rows = count / QX_LANES, row_bytes = QX_LANES * qx_type_size(stage->type);
+    if (rows)
+        kernels->stage(rows, QX_LANES, sums, stage, out, row_bytes);
+    if (count % QX_LANES)
+        kernels->stage(1, count % QX_LANES, sums + rows * QX_LANES, stage, out + rows * row_bytes,
+                       0);
+}
+
+static double real_value(qx_multiplier m)
+{
+    return ldexp(m.mantissa, m.shift - 31);
+}
+
+/* The exact sum differs from the real one, before its last rounding, by under one unit for each
+ * scaled input and half a unit for the high multiply: under 2.5 units of 2^shift in all. Rounding
+ * the factors adds at most 255 / 2 units of their last place each. Only a value that close to a
+ * tie can round the other way. */
+static void estimate_sum(qx_map_constants *constants, const qx_binary *sum)
+{
+    double factor[2], scale = ldexp(real_value(sum->stage.multiplier), sum->shift);
+    for (size_t i = 0; i < 2; i++)
+        factor[i] = real_value(sum->scale[i]) * scale;
+
+    int bits = 0; /* of the largest result */
+    frexp(256 * (fabs(factor[0]) + fabs(factor[1])) + 1, &bits);
+    int shift = 31 - bits;
+    double error = 257 + ceil(ldexp(2.5, shift + sum->stage.multiplier.shift));
+    if (ldexp(error, -shift) > 0x1p-9) /* too often in doubt to be worth trying */
+        return;
+
+    int64_t constant = ((int64_t)1 << (shift - 1)) + (int64_t)error;
+    for (size_t i = 0; i < 2; i++) {
+        constants->estimate.factor[i] = (int32_t)round(ldexp(factor[i], shift));
+        constant -= (int64_t)constants->estimate.factor[i] * sum->zero[i];
+    }
+    constants->estimate.constant = qx_wrap(constant);
+    constants->estimate.shift = shift;
+    constants->estimate.doubt = 2 * (int32_t)error;
+}
+
+void qx_map_constants_init(qx_map_constants *constants, const qx_map *map)
+{
+    *constants = (qx_map_constants){.map = map};
+    qx_stage_block_init(&constants->stage, &map->binary.stage, 0, 1);
+    if (map->kind == QX_MAP_ADD && constants->stage.form != QX_FORM_GENERAL)
+        estimate_sum(constants, &map->binary);
+}

@@ -1,0 +1,166 @@
+/* The inner loops of the CPU back ends. Kernels cannot fail, keep no state, and touch exactly the
+ * elements named, at any alignment. Only panels and sums are aligned, to QX_ALIGNMENT.
+ * Strides are in bytes here. */
+#ifndef QX_CPU_KERNELS_H
+#define QX_CPU_KERNELS_H
+
+#include "primitives/primitive.h"
+
+/* Output channels are computed QX_LANES at a time, into a strip: int32_t sums[rows][QX_LANES]. */
+#define QX_LANES 16
+
+/* The shortest way in which a block's multipliers can be applied. */
+typedef enum {
+    QX_FORM_GENERAL,
+    QX_FORM_RIGHT_SHIFT, /* 8-bit output, double rounding, mantissas >= 0, shifts < 0 */
+    QX_FORM_RECTIFIED    /* the same with min >= offset: how negative values round cannot matter */
+} qx_stage_form;
+
+/* An output stage for QX_LANES channels. */
+typedef struct {
+    int32_t mantissa[QX_LANES], shift[QX_LANES];
+    int32_t offset, min, max;
+    qx_scaling scaling;
+    qx_type type;
+    qx_stage_form form;
+} qx_stage_block;
+
+/* Takes channels [first, first + cols) of a stage, for 1 <= cols <= QX_LANES. */
+void qx_stage_block_init(qx_stage_block *block, const qx_stage *stage, size_t first, size_t cols);
+
+/* out[i][j] = stage(sums[i][j]) for i < rows and j < cols <= QX_LANES. Reads whole strip rows. */
+typedef void qx_stage_fn(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
+                         uint8_t *out, size_t out_stride);
+
+/* The weights and bias of up to QX_LANES output channels, as the caller stores them:
+ * w(j, t, k) = data[j * channel + (t * depth + k) * element] - zero. */
+typedef struct {
+    const uint8_t *data;
+    const void *bias; /* int32, or NULL */
+    size_t cols, taps, depth, channel, element;
+    qx_type type, in_type;
+    int32_t zero, in_zero;
+} qx_weights;
+
+/* Where a product finds its input in a band: row i reads tap t at rows[i] + taps[t] bytes. */
+typedef struct {
+    const uint8_t *band;
+    const uint32_t *rows, *taps;
+    size_t tap_count, depth;
+} qx_band_view;
+
+#define QX_BAND_SLACK 64 /* readable bytes after a band, whose values do not matter */
+
+/* A product and the two private formats that it reads: the band and the panel. */
+typedef struct {
+    /* Converts pixels x channels 8-bit values into a dense band, element_bytes to each. A NULL
+     * input stands for values that all equal the zero point, which is how padding is made. */
+    void (*load)(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride, qx_type type,
+                 int32_t zero, void *band);
+
+    size_t (*panel_bytes)(size_t taps, size_t depth); /* a multiple of QX_ALIGNMENT */
+    void (*pack)(const qx_weights *weights, void *panel);
+
+    /* For i < rows and j < cols, with x(i, t, k) element k of that tap less the zero point:
+     *
+     *   sums[i][j] = bias[j] + sum over t < tap_count, k < depth of x(i, t, k) * w(j, t, k)
+     *
+     * or, for a depthwise kernel, whose depth is 1, of x(i, t, j) * w(j, t, 0).
+     * The other lanes of those strip rows may be overwritten. */
+    void (*run)(size_t rows, size_t cols, const qx_band_view *in, const void *panel, int32_t *sums);
+
+    uint8_t element_bytes;
+    uint8_t tile_rows; /* rows are cheapest in multiples of this */
+} qx_product;
+
+/* A rectangle of output pixels. */
+typedef struct {
+    size_t y, x, height, width;
+} qx_tile;
+
+/* A 3x3 depthwise convolution that reads the image in place. Needs dilation 1, a horizontal stride
+ * of 1 or 2, and windows that overhang the left and right edges by at most one pixel. */
+typedef struct {
+    size_t panel_bytes;
+    void (*pack)(const qx_weights *weights, size_t stride, void *panel);
+
+    /* Computes exactly QX_LANES channels of a tile, stage included. `image` and `out` point at
+     * those channels of pixel (0, 0). `sums` is working space, a strip row for each pixel. */
+    void (*run)(const qx_conv *conv, const qx_tile *tile, const uint8_t *image, const void *panel,
+                const qx_stage_block *stage, int32_t *sums, uint8_t *out);
+} qx_depthwise_3x3;
+
+/* A non-empty rectangle of 8-bit pixels. */
+typedef struct {
+    const uint8_t *data;
+    size_t rows, cols, row_stride, col_stride;
+    qx_type type;
+} qx_window;
+
+/* The constants of an elementwise function. Where the result of an 8-bit sum is nearly
+ *
+ *   (a * factor[0] + b * factor[1] + constant) >> shift,
+ *
+ * that is the exact result, less the stage's offset, unless the bits shifted out are <= doubt. */
+typedef struct {
+    const qx_map *map;
+    qx_stage_block stage;
+    struct {
+        int32_t factor[2], constant, shift, doubt; /* shift is 0 if there is no such estimate */
+    } estimate;
+} qx_map_constants;
+
+void qx_map_constants_init(qx_map_constants *constants, const qx_map *map);
+
+/* `count` consecutive elements of a map. `b` is NULL if there is no second input. */
+typedef void qx_map_fn(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                       const qx_map_constants *constants);
+
+typedef struct {
+    qx_product product;
+    qx_product thin_product; /* for few rows, where reading the weights is most of the cost */
+    qx_product depthwise;
+    qx_depthwise_3x3 depthwise_3x3;
+    qx_stage_fn *stage;
+
+    /* For c < channels: sums[c] = start + the sum of channel c over the window. */
+    void (*window_sum)(size_t channels, const qx_window *in, int32_t start, int32_t *sums);
+    /* out[c] = the largest of channel c over the window, clamped. */
+    void (*window_max)(size_t channels, const qx_window *in, int32_t min, int32_t max,
+                       uint8_t *out);
+    /* out[c] = sums[c] / count with ties away from zero, clamped; each is a sum of `count` bytes.
+     */
+    void (*average)(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
+                    uint8_t *out);
+    int32_t (*row_sum)(size_t count, const uint8_t *in, qx_type type);
+
+    /* `rows` rows of a softmax. */
+    void (*softmax)(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out);
+
+    /* out[i][j] = in[j][i] for i < rows and j < cols, in bytes. */
+    void (*transpose)(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
+                      uint8_t *out, ptrdiff_t out_stride);
+
+    qx_map_fn *map[QX_MAP_KINDS];
+} qx_kernels;
+
+/* Applies a stage with one multiplier to consecutive sums, which are readable up to a multiple of
+ * QX_LANES. */
+void qx_stage_run(const qx_kernels *kernels, size_t count, const int32_t *sums,
+                  const qx_stage_block *stage, uint8_t *out);
+
+/* An instruction-set level. The portable one fills every slot; each later one replaces only what
+ * it improves. */
+typedef struct {
+    const char *name;
+    unsigned needs; /* QX_CPU_* */
+    void (*install)(qx_kernels *kernels);
+} qx_level;
+
+/* The levels of this build, slowest first. */
+const qx_level *qx_levels(size_t *count);
+
+/* Installs every level whose needs are among `features`. */
+void qx_kernels_select(qx_kernels *kernels, unsigned features);
+
+#endif

@@ -1,0 +1,55 @@
+/* The portable kernels define what every other level must compute. The ones declared here also
+ * finish the few elements that do not fill a vector. */
+#ifndef QX_CPU_KERNELS_PORTABLE_H
+#define QX_CPU_KERNELS_PORTABLE_H
+
+#include "cpu/kernels.h"
+
+void qx_install_portable(qx_kernels *kernels);
+void qx_install_portable_products(qx_kernels *kernels);
+void qx_install_portable_windows(qx_kernels *kernels);
+void qx_install_portable_maps(qx_kernels *kernels);
+
+/* w(j, t, k) with index = t * depth + k. Channels from `cols` up are zero, as is their bias. */
+static inline int32_t qx_weight_at(const qx_weights *w, size_t j, size_t index)
+{
+    return j < w->cols ? qx_load(w->data, j * w->channel + index * w->element, w->type) - w->zero
+                       : 0;
+}
+
+static inline int32_t qx_bias_at(const qx_weights *w, size_t j)
+{
+    return w->bias && j < w->cols ? qx_load(w->bias, j, QX_INT32) : 0;
+}
+
+/* The output stage of lane j. */
+static inline int32_t qx_stage_apply(const qx_stage_block *stage, size_t j, int32_t sum)
+{
+    qx_multiplier m = {stage->mantissa[j], stage->shift[j]};
+    int64_t scaled = stage->scaling == QX_SCALE_DOUBLE ? qx_multiply_double(sum, m) : sum;
+    return qx_clamp(scaled + stage->offset, stage->min, stage->max);
+}
+
+/* A row's results are D(H(reciprocal, E), shift), given the sum of D(E, 12) over it. */
+typedef struct {
+    int32_t reciprocal, shift;
+} qx_softmax_scale;
+
+qx_softmax_scale qx_softmax_scale_of(uint64_t sum, qx_type out_type);
+
+/* Elements [first, count) of a map. */
+void qx_portable_map(size_t first, size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                     const qx_map_constants *constants);
+
+qx_stage_fn qx_portable_stage;
+void qx_portable_window_sum(size_t channels, const qx_window *in, int32_t start, int32_t *sums);
+void qx_portable_window_max(size_t channels, const qx_window *in, int32_t min, int32_t max,
+                            uint8_t *out);
+void qx_portable_average(size_t channels, const int32_t *sums, size_t count, int32_t min,
+                         int32_t max, uint8_t *out);
+int32_t qx_portable_row_sum(size_t count, const uint8_t *in, qx_type type);
+void qx_portable_transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
+                           uint8_t *out, ptrdiff_t out_stride);
+void qx_portable_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out);
+
+#endif

@@ -1,0 +1,210 @@
+/* What the AVX2 kernels share: loads, stores, and fixed-point arithmetic on eight int32 lanes. */
+#ifndef QX_CPU_KERNELS_AVX2_H
+#define QX_CPU_KERNELS_AVX2_H
+
+#include "cpu/kernels/portable/portable.h"
+#include "cpu/kernels/x86/x86.h"
+
+#include <immintrin.h>
+
+/* For a function that is a template: its callers pass constants, and each gets its own loops. */
+#define QX_TEMPLATE static inline __attribute__((always_inline))
+
+void qx_install_avx2_products(qx_kernels *kernels);
+void qx_install_avx2_depthwise(qx_kernels *kernels);
+void qx_install_avx2_windows(qx_kernels *kernels);
+void qx_install_avx2_maps(qx_kernels *kernels);
+void qx_install_avx2_softmax(qx_kernels *kernels);
+
+/* The band of every AVX2 product is int16, less the zero point. */
+void qx_avx2_load_band(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
+                       qx_type type, int32_t zero, void *band);
+
+qx_stage_fn qx_avx2_stage;
+
+/* The same for whole rows whose channels are in the order that unpacking leaves them:
+ * 0-3, 8-11, 4-7, 12-15. Overwrites the sums. */
+void qx_avx2_stage_unpacked(size_t rows, int32_t *sums, const qx_stage_block *stage, uint8_t *out,
+                            size_t out_stride);
+
+static inline __m128i load128(const void *from)
+{
+    return _mm_loadu_si128(from);
+}
+
+static inline __m256i load256(const void *from)
+{
+    return _mm256_loadu_si256(from);
+}
+
+static inline void store128(void *to, __m128i x)
+{
+    _mm_storeu_si128(to, x);
+}
+
+static inline void store256(void *to, __m256i x)
+{
+    _mm256_storeu_si256(to, x);
+}
+
+static inline __m128i low_half(__m256i x)
+{
+    return _mm256_castsi256_si128(x);
+}
+
+static inline __m128i high_half(__m256i x)
+{
+    return _mm256_extracti128_si256(x, 1);
+}
+
+/* Sixteen bytes as int16. */
+static inline __m256i widen16(__m128i bytes, qx_type type)
+{
+    return type == QX_INT8 ? _mm256_cvtepi8_epi16(bytes) : _mm256_cvtepu8_epi16(bytes);
+}
+
+/* Elements [i, i + 8) of an array as int32. */
+static inline __m256i load8(const uint8_t *data, size_t i, qx_type type)
+{
+    if (type == QX_INT8)
+        return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)(data + i)));
+    if (type == QX_UINT8)
+        return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(data + i)));
+    return type == QX_INT16 ? _mm256_cvtepi16_epi32(load128(data + 2 * i)) : load256(data + 4 * i);
+}
+
+/* The reverse, saturating to the type. */
+static inline void store8(uint8_t *data, size_t i, qx_type type, __m256i x)
+{
+    __m128i halves = _mm_packs_epi32(low_half(x), high_half(x));
+    if (type == QX_INT32)
+        store256(data + 4 * i, x);
+    else if (type == QX_INT16)
+        store128(data + 2 * i, halves);
+    else
+        _mm_storel_epi64((void *)(data + i), type == QX_INT8 ? _mm_packs_epi16(halves, halves)
+                                                             : _mm_packus_epi16(halves, halves));
+}
+
+static inline __m256i clamp8(__m256i x, __m256i low, __m256i high)
+{
+    return _mm256_min_epi32(_mm256_max_epi32(x, low), high);
+}
+
+static inline int32_t sum_lanes(__m256i x)
+{
+    __m128i sum = _mm_add_epi32(low_half(x), high_half(x));
+    sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4E));
+    return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xB1)));
+}
+
+/* Each odd lane, in the even lane below it. */
+static inline __m256i odd_lanes(__m256i x)
+{
+    return _mm256_castps_si256(_mm256_movehdup_ps(_mm256_castsi256_ps(x)));
+}
+
+/* H. No other product comes to the least value, so that one marks the overflow. */
+static inline __m256i high_mul8(__m256i a, __m256i b)
+{
+    __m256i half = _mm256_set1_epi64x(1 << 30);
+    __m256i even = _mm256_add_epi64(_mm256_mul_epi32(a, b), half);
+    __m256i odd = _mm256_add_epi64(_mm256_mul_epi32(odd_lanes(a), odd_lanes(b)), half);
+    __m256i y = _mm256_blend_epi32(_mm256_srli_epi64(even, 31), _mm256_add_epi64(odd, odd), 0xAA);
+    return _mm256_xor_si256(y, _mm256_cmpeq_epi32(y, _mm256_set1_epi32(INT32_MIN)));
+}
+
+/* D, for 0 <= n <= 31. The magnitude plus a half always fits 32 unsigned bits. */
+static inline __m256i divide_pow2_8(__m256i x, __m256i n)
+{
+    __m256i half = _mm256_srli_epi32(_mm256_sllv_epi32(_mm256_set1_epi32(1), n), 1);
+    return _mm256_sign_epi32(_mm256_srlv_epi32(_mm256_add_epi32(_mm256_abs_epi32(x), half), n), x);
+}
+
+/* The nearest integer, ties away from zero, for |x| < 2^31. Twice the fraction truncates to the
+ * step that is left, and every operation is exact. */
+static inline __m256i round_away8(__m256 x)
+{
+    __m256i whole = _mm256_cvttps_epi32(x);
+    __m256 fraction = _mm256_sub_ps(x, _mm256_cvtepi32_ps(whole));
+    return _mm256_add_epi32(whole, _mm256_cvttps_epi32(_mm256_add_ps(fraction, fraction)));
+}
+
+typedef struct {
+    __m256i mantissa, left, right;
+} multiplier8;
+
+static inline multiplier8 split_shift(__m256i mantissa, __m256i shift)
+{
+    __m256i left = _mm256_max_epi32(shift, _mm256_setzero_si256());
+    return (multiplier8){mantissa, left, _mm256_sub_epi32(left, shift)};
+}
+
+static inline multiplier8 broadcast_multiplier(qx_multiplier m)
+{
+    return split_shift(_mm256_set1_epi32(m.mantissa), _mm256_set1_epi32(m.shift));
+}
+
+/* M2 */
+static inline __m256i multiply8(__m256i x, multiplier8 m)
+{
+    return divide_pow2_8(high_mul8(_mm256_sllv_epi32(x, m.left), m.mantissa), m.right);
+}
+
+/* Any output stage, for eight of a block's lanes. */
+typedef struct {
+    multiplier8 multiplier;
+    __m256i offset, min, max;
+    __m256i low, high; /* between which the offset can be added without wrapping */
+    qx_scaling scaling;
+} stage8;
+
+static inline stage8 stage_lanes(const qx_stage_block *block, size_t first)
+{
+    return (stage8){
+        split_shift(load256(block->mantissa + first), load256(block->shift + first)),
+        _mm256_set1_epi32(block->offset),
+        _mm256_set1_epi32(block->min),
+        _mm256_set1_epi32(block->max),
+        _mm256_set1_epi32(qx_saturate((int64_t)INT32_MIN - block->offset, 32)),
+        _mm256_set1_epi32(qx_saturate((int64_t)INT32_MAX - block->offset, 32)),
+        block->scaling,
+    };
+}
+
+QX_TEMPLATE __m256i apply_stage8(__m256i x, const stage8 *stage)
+{
+    if (stage->scaling == QX_SCALE_DOUBLE)
+        x = multiply8(x, stage->multiplier);
+    x = _mm256_add_epi32(clamp8(x, stage->low, stage->high), stage->offset);
+    return clamp8(x, stage->min, stage->max);
+}
+
+/* The offset and the clamp of an 8-bit stage, for either signedness. Measured from `min`, results
+ * are unsigned, so packing does the lower clamp. */
+typedef struct {
+    __m256i offset, range, min;
+} byte_clamp;
+
+static inline byte_clamp byte_clamp_of(const qx_stage_block *block)
+{
+    return (byte_clamp){_mm256_set1_epi16((short)(block->offset - block->min)),
+                        _mm256_set1_epi8((char)(block->max - block->min)),
+                        _mm256_set1_epi8((char)block->min)};
+}
+
+/* The bytes of lanes 0-3 of the four vectors, then of their lanes 4-7. */
+static inline __m256i pack_bytes(const __m256i x[4], byte_clamp clamp)
+{
+    __m256i ab = _mm256_adds_epi16(_mm256_packs_epi32(x[0], x[1]), clamp.offset);
+    __m256i cd = _mm256_adds_epi16(_mm256_packs_epi32(x[2], x[3]), clamp.offset);
+    return _mm256_add_epi8(_mm256_min_epu8(_mm256_packus_epi16(ab, cd), clamp.range), clamp.min);
+}
+
+/* Puts the result of pack_bytes() in order. */
+static inline __m256i unshuffle_bytes(__m256i bytes)
+{
+    return _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+}
+
+#endif

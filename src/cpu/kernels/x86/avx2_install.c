@@ -1,0 +1,11 @@
+#include "cpu/kernels/x86/avx2.h"
+
+void qx_install_avx2(qx_kernels *kernels)
+{
+    qx_install_avx2_products(kernels);
+    qx_install_avx2_depthwise(kernels);
+    qx_install_avx2_windows(kernels);
+    qx_install_avx2_maps(kernels);
+    qx_install_avx2_softmax(kernels);
+    kernels->stage = qx_avx2_stage;
+}

@@ -1,0 +1,127 @@
+/* Deciding whether a graph can run, and saying everything that stops it. */
+#include "graph/graph.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* Text of any length. */
+typedef struct {
+    const qx_allocator *allocator;
+    char *data;
+    size_t length, capacity;
+    bool failed;
+} text;
+
+static void append(text *out, const char *format, ...) QX_PRINTF(2, 3);
+
+static void append(text *out, const char *format, ...)
+{
+    char piece[sizeof(qx_message) + 8];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(piece, sizeof piece, format, arguments);
+    va_end(arguments);
+    size_t length = strlen(piece);
+    char *data = out->failed
+                     ? NULL
+                     : qx_grow(out->allocator, out->data, out->length + length, &out->capacity, 1);
+    out->failed = !data;
+    if (!data)
+        return;
+    out->data = data;
+    memcpy(data + out->length, piece, length + 1);
+    out->length += length;
+}
+
+static void append_types(text *out, const qx_graph *graph, const qx_tensor_id *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const qx_tensor_def *def = qx_graph_tensor(graph, ids[i]);
+        append(out, "%s%s", i ? ", " : "", qx_type_name(def ? def->tensor.type : QX_NO_TYPE));
+    }
+    if (!count)
+        append(out, "nothing");
+}
+
+static qx_status check_nodes(const qx_graph *graph)
+{
+    qx_status worst = QX_OK;
+    size_t refused = 0;
+    for (size_t i = 0; i < graph->node_count; i++) {
+        qx_status status = qx_graph_check_node(graph, i, NULL);
+        refused += status != QX_OK;
+        if (status != QX_OK && worst != QX_UNSUPPORTED)
+            worst = status;
+    }
+    if (!refused)
+        return QX_OK;
+
+    text out = {.allocator = &graph->context->allocator};
+    append(&out, "%zu of the model's %zu operators cannot run:", refused, graph->node_count);
+    for (size_t i = 0; i < graph->node_count; i++) {
+        qx_message why;
+        const qx_node_def *def = graph->nodes[i];
+        if (qx_graph_check_node(graph, i, &why) == QX_OK)
+            continue;
+        append(&out, "\n  operator %zu, %s (", i, def->op);
+        append_types(&out, graph, def->inputs, def->input_count);
+        append(&out, " -> ");
+        append_types(&out, graph, def->outputs, def->output_count);
+        append(&out, "): %s", why.text);
+    }
+    qx_status status = out.failed ? qx_report(graph->context, QX_NO_MEMORY, "out of memory")
+                                  : qx_report(graph->context, worst, out.data);
+    qx_free(out.allocator, out.data);
+    return status;
+}
+
+static qx_status check_flow(const qx_graph *graph, bool *written, qx_message *why)
+{
+    for (size_t i = 0; i < graph->tensor_count; i++)
+        written[i] = graph->tensors[i]->data;
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        qx_tensor_id id = graph->inputs.ids[i];
+        if (written[id])
+            return QX_FAIL(why, QX_INVALID,
+                           "input %zu is tensor %ld, which is a constant or another input", i,
+                           (long)id);
+        written[id] = true;
+    }
+    for (size_t n = 0; n < graph->node_count; n++) {
+        const qx_node_def *def = graph->nodes[n];
+        for (size_t i = 0; i < def->input_count; i++)
+            if (def->inputs[i] != QX_NO_TENSOR && !written[def->inputs[i]])
+                return QX_FAIL(why, QX_INVALID,
+                               "operator %zu, %s: tensor %ld is read before it is written", n,
+                               def->op, (long)def->inputs[i]);
+        for (size_t i = 0; i < def->output_count; i++) {
+            if (written[def->outputs[i]])
+                return QX_FAIL(why, QX_INVALID, "operator %zu, %s: tensor %ld already has a value",
+                               n, def->op, (long)def->outputs[i]);
+            written[def->outputs[i]] = true;
+        }
+    }
+    if (!graph->outputs.count)
+        return QX_FAIL(why, QX_INVALID, "the graph has no outputs");
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        qx_tensor_id id = graph->outputs.ids[i];
+        qx_type type = graph->tensors[id]->tensor.type;
+        if (!written[id])
+            return QX_FAIL(why, QX_INVALID, "output %zu is tensor %ld, which nothing writes", i,
+                           (long)id);
+        if (!qx_type_size(type))
+            return QX_FAIL(why, QX_UNSUPPORTED, "output %zu is %s", i, qx_type_name(type));
+    }
+    return QX_OK;
+}
+
+qx_status qx_graph_check(const qx_graph *graph)
+{
+    QX_TRY(check_nodes(graph));
+    qx_message why;
+    bool *written =
+        qx_alloc_zeroed(&graph->context->allocator, graph->tensor_count, sizeof *written);
+    qx_status status = written ? check_flow(graph, written, &why) : QX_FAIL_MEMORY(&why);
+    qx_free(&graph->context->allocator, written);
+    return qx_report(graph->context, status, why.text);
+}

@@ -1,0 +1,151 @@
+#include "graph/executable.h"
+
+#include "base/machine.h"
+#include "graph/arena.h"
+
+static qx_status prepare_step(const qx_program *program, const qx_step *step, qx_backend *backend,
+                              void **prepared, size_t *scratch_bytes, qx_message *why)
+{
+    const void *constants[QX_MAX_OPERANDS];
+    for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
+        constants[k] = qx_program_data(program, step->operands[k]);
+    return backend->prepare(backend, &step->primitive, constants, prepared, scratch_bytes, why);
+}
+
+/* There is a block for each buffer, then one for each step's scratch. Kept buffers go after the
+ * rest, end to end, since they can share with nothing. */
+static qx_status plan(qx_executable *executable, qx_block *blocks, qx_message *why)
+{
+    qx_program *program = &executable->program;
+    qx_block *scratch = blocks + program->buffer_count;
+    for (size_t i = 0; i < program->step_count; i++) {
+        QX_TRY(prepare_step(program, &program->steps[i], executable->backend,
+                            &executable->steps[i].prepared, &scratch[i].bytes, why));
+        scratch[i].first = scratch[i].last = i;
+        for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
+            size_t b = program->steps[i].operands[k].buffer;
+            if (program->buffers[b].kind == QX_BUFFER_ARENA)
+                blocks[b] = (qx_block){program->buffers[b].bytes,
+                                       blocks[b].bytes ? blocks[b].first : i, i, 0};
+        }
+    }
+
+    size_t bytes = 0;
+    if (!qx_arena_plan(program->memory.allocator, blocks,
+                       program->buffer_count + program->step_count, program->step_count, &bytes))
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = 0; i < program->step_count; i++)
+        executable->steps[i].scratch = scratch[i].offset;
+    for (size_t b = 0; b < program->buffer_count; b++) {
+        qx_buffer *buffer = &program->buffers[b];
+        if (buffer->kind == QX_BUFFER_ARENA)
+            buffer->place = blocks[b].offset;
+        if (buffer->kind == QX_BUFFER_KEPT) {
+            buffer->place = bytes;
+            bytes = qx_size_add(bytes, qx_round_up(buffer->bytes, QX_ALIGNMENT));
+        }
+    }
+    if (bytes > QX_MAX_BYTES)
+        return QX_FAIL(why, QX_NO_MEMORY, "the arena would be too large to address");
+    executable->arena_bytes = bytes + QX_ALIGNMENT - 1;
+    return QX_OK;
+}
+
+qx_status qx_executable_build(qx_executable *executable, qx_backend *backend, qx_message *why)
+{
+    qx_program *program = &executable->program;
+    const qx_allocator *allocator = program->memory.allocator;
+    qx_program_prune(program);
+    if (program->failed)
+        return QX_FAIL_MEMORY(why);
+    executable->backend = backend;
+    executable->steps = qx_alloc_zeroed(allocator, program->step_count, sizeof *executable->steps);
+    qx_block *blocks =
+        qx_alloc_zeroed(allocator, program->buffer_count + program->step_count, sizeof *blocks);
+    qx_status status =
+        executable->steps && blocks ? plan(executable, blocks, why) : QX_FAIL_MEMORY(why);
+    qx_free(allocator, blocks);
+    return status;
+}
+
+void qx_executable_free(qx_executable *executable)
+{
+    for (size_t i = 0; executable->steps && i < executable->program.step_count; i++)
+        if (executable->steps[i].prepared)
+            executable->backend->release(executable->backend, executable->steps[i].prepared);
+    qx_free(executable->program.memory.allocator, executable->steps);
+    qx_program_free(&executable->program);
+}
+
+static qx_address in_arena(void *arena, size_t offset)
+{
+    return (qx_address){arena, (0 - (uintptr_t)arena) % QX_ALIGNMENT + offset};
+}
+
+qx_address qx_executable_locate(const qx_executable *executable, qx_operand operand,
+                                void *const *externals, void *arena)
+{
+    const qx_buffer *buffer = &executable->program.buffers[operand.buffer];
+    if (buffer->kind == QX_BUFFER_CONSTANT)
+        return (qx_address){(void *)buffer->data, operand.offset};
+    if (buffer->kind == QX_BUFFER_EXTERNAL)
+        return (qx_address){externals[buffer->place], operand.offset};
+    return in_arena(arena, buffer->place + operand.offset);
+}
+
+qx_status qx_executable_run(const qx_executable *executable, void *const *externals, void *arena,
+                            double *seconds, qx_message *why)
+{
+    const qx_program *program = &executable->program;
+    double before = seconds ? qx_seconds() : 0;
+    for (size_t i = 0; i < program->step_count; i++) {
+        const qx_step *step = &program->steps[i];
+        qx_address operands[QX_MAX_OPERANDS];
+        for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
+            operands[k] = qx_executable_locate(executable, step->operands[k], externals, arena);
+        QX_TRY(executable->backend->launch(executable->backend, executable->steps[i].prepared,
+                                           operands, in_arena(arena, executable->steps[i].scratch),
+                                           why));
+        if (seconds && step->node != QX_NO_NODE) {
+            double now = qx_seconds();
+            seconds[step->node] += now - before;
+            before = now;
+        }
+    }
+    return QX_OK;
+}
+
+static qx_status run_on_host(const qx_program *program, const qx_step *step, qx_backend *host,
+                             qx_message *why)
+{
+    void *prepared = NULL;
+    size_t scratch_bytes = 0;
+    QX_TRY(prepare_step(program, step, host, &prepared, &scratch_bytes, why));
+    qx_address operands[QX_MAX_OPERANDS],
+        scratch = {qx_alloc(program->memory.allocator, scratch_bytes), 0};
+    for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
+        operands[k] = (qx_address){(void *)qx_program_data(program, step->operands[k]), 0};
+    qx_status status =
+        scratch.base ? host->launch(host, prepared, operands, scratch, why) : QX_FAIL_MEMORY(why);
+    qx_free(program->memory.allocator, scratch.base);
+    host->release(host, prepared);
+    return status;
+}
+
+qx_status qx_fold(qx_program *program, size_t first_step, size_t first_buffer, qx_backend *host,
+                  qx_message *why)
+{
+    for (size_t b = first_buffer; b < program->buffer_count; b++) {
+        qx_buffer *buffer = &program->buffers[b];
+        if (buffer->kind == QX_BUFFER_ARENA) {
+            buffer->kind = QX_BUFFER_CONSTANT;
+            buffer->data = qx_program_alloc(program, buffer->bytes, 1);
+        }
+    }
+    if (program->failed)
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = first_step; i < program->step_count; i++)
+        QX_TRY(run_on_host(program, &program->steps[i], host, why));
+    program->step_count = first_step;
+    return QX_OK;
+}

@@ -1,0 +1,39 @@
+/* A program made ready for one back end. It never changes, so many arenas can run it at once. */
+#ifndef QX_GRAPH_EXECUTABLE_H
+#define QX_GRAPH_EXECUTABLE_H
+
+#include "primitives/backend.h"
+#include "primitives/program.h"
+
+typedef struct {
+    void *prepared;
+    size_t scratch; /* its offset in the arena */
+} qx_prepared_step;
+
+typedef struct {
+    qx_program program;
+    qx_backend *backend;
+    qx_prepared_step *steps;
+    size_t arena_bytes; /* with room to align an arena that starts anywhere */
+} qx_executable;
+
+/* Prunes the program, which the caller has filled, prepares its steps and plans the arena. */
+qx_status qx_executable_build(qx_executable *executable, qx_backend *backend, qx_message *why);
+
+/* Frees the program too. */
+void qx_executable_free(qx_executable *executable);
+
+/* Where an operand is in a run. externals[i] is the caller's buffer number i. */
+qx_address qx_executable_locate(const qx_executable *executable, qx_operand operand,
+                                void *const *externals, void *arena);
+
+/* Runs every step. If `seconds` is not NULL, adds each step's time to the entry of its node. */
+qx_status qx_executable_run(const qx_executable *executable, void *const *externals, void *arena,
+                            double *seconds, qx_message *why);
+
+/* Runs the steps from `first_step` on, which must read only constants, and drops them. The buffers
+ * from `first_buffer` on become constants. */
+qx_status qx_fold(qx_program *program, size_t first_step, size_t first_buffer, qx_backend *host,
+                  qx_message *why);
+
+#endif

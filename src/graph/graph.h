@@ -1,0 +1,27 @@
+#ifndef QX_GRAPH_GRAPH_H
+#define QX_GRAPH_GRAPH_H
+
+#include "base/context.h"
+#include "ops/op.h"
+
+typedef struct {
+    qx_tensor_id *ids;
+    size_t count, capacity;
+} qx_id_list;
+
+struct qx_graph {
+    atomic_size_t references;
+    atomic_bool frozen; /* a model was made from it */
+    qx_context *context;
+    qx_region memory; /* the definitions, and all that they point to */
+    const qx_tensor_def **tensors;
+    const qx_node_def **nodes;
+    size_t tensor_count, tensor_capacity, node_count, node_capacity;
+    qx_id_list inputs, outputs;
+};
+
+/* Checks that every node can run, and that tensors are written once and before they are read.
+ * Reports to the context. */
+qx_status qx_graph_check(const qx_graph *graph);
+
+#endif

@@ -1,0 +1,163 @@
+/* Lowering a whole graph. */
+#include "graph/plan.h"
+
+static const qx_shape *input_shape(const qx_graph *graph, const qx_plan_key *key, size_t index)
+{
+    return key->input_shapes ? &key->input_shapes[index]
+                             : &graph->tensors[graph->inputs.ids[index]]->tensor.shape;
+}
+
+bool qx_plan_matches(const qx_plan *plan, const qx_graph *graph, const qx_plan_key *key)
+{
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        if (!qx_shape_equal(&plan->values[graph->inputs.ids[i]].tensor.shape,
+                            input_shape(graph, key, i)))
+            return false;
+    return plan->keep_tensors == key->keep_tensors;
+}
+
+static qx_operand external(qx_program *program, const qx_tensor *tensor, size_t number)
+{
+    return qx_program_buffer(
+        program, (qx_buffer){QX_BUFFER_EXTERNAL, qx_tensor_bytes(tensor), .place = number});
+}
+
+static void copy_bytes(qx_program *program, const qx_tensor *tensor, qx_operand to, qx_operand from)
+{
+    qx_shape bytes = {1, {qx_tensor_bytes(tensor)}};
+    qx_view out = qx_dense_view(QX_UINT8, &bytes, to), in = qx_dense_view(QX_UINT8, &bytes, from);
+    qx_emit_copy(program, &out, &in);
+}
+
+static qx_status place_input(qx_plan *plan, qx_value *value, const qx_shape *shape, size_t index,
+                             qx_message *why)
+{
+    qx_program *program = &plan->executable.program;
+    qx_tensor *tensor = &value->tensor;
+    size_t channels = tensor->channel_scales ? tensor->shape.dims[tensor->channel_axis] : 0;
+    tensor->shape = *shape;
+    QX_TRY(qx_tensor_check(tensor, why));
+    if (tensor->channel_scales && shape->dims[tensor->channel_axis] != channels)
+        return QX_FAIL(why, QX_INVALID, "its %zu scales do not fit shape %s", channels,
+                       qx_shape_text(shape).text);
+    value->placed = true;
+    value->place = external(program, tensor, index);
+    if (plan->keep_tensors) {
+        qx_operand given = value->place;
+        value->place = qx_program_temporary(program, qx_tensor_bytes(tensor));
+        copy_bytes(program, tensor, value->place, given);
+    }
+    return QX_OK;
+}
+
+/* An output is computed straight into the caller's buffer if it has a buffer all to itself. */
+static void place_output(qx_plan *plan, const qx_value *value, size_t number)
+{
+    qx_program *program = &plan->executable.program;
+    qx_buffer *buffer = &program->buffers[value->place.buffer];
+    if (buffer->kind == QX_BUFFER_ARENA && buffer->bytes == qx_tensor_bytes(&value->tensor)) {
+        buffer->kind = QX_BUFFER_EXTERNAL;
+        buffer->place = number;
+    } else {
+        copy_bytes(program, &value->tensor, external(program, &value->tensor, number),
+                   value->place);
+    }
+}
+
+static uint64_t count_macs(const qx_program *program, size_t first_step)
+{
+    uint64_t macs = 0;
+    for (size_t i = first_step; i < program->step_count; i++) {
+        const qx_conv *c = &program->steps[i].primitive.conv;
+        if (program->steps[i].primitive.kind == QX_PRIMITIVE_CONV)
+            macs += (uint64_t)c->batch * c->y.out * c->x.out * c->channels * c->y.taps * c->x.taps *
+                    c->depth;
+    }
+    return macs;
+}
+
+static qx_status lower_node(qx_plan *plan, const qx_graph *graph, size_t index, qx_message *why)
+{
+    qx_program *program = &plan->executable.program;
+    const qx_node_def *def = graph->nodes[index];
+    qx_node node = {.op = qx_op_find(def->op),
+                    .def = def,
+                    .why = why,
+                    .values = plan->values,
+                    .program = program};
+    size_t first_step = program->step_count, first_buffer = program->buffer_count;
+    if (program->failed)
+        return QX_FAIL_MEMORY(why);
+    program->node = index;
+    QX_TRY(node.op->lower(&node));
+    program->node = QX_NO_NODE;
+    plan->macs[index] = count_macs(program, first_step);
+
+    for (size_t i = 0; i < def->input_count; i++)
+        if (qx_input(&node, i) && !qx_program_data(program, qx_input_value(&node, i)->place))
+            return QX_OK;
+    return qx_fold(program, first_step, first_buffer, graph->context->host, why);
+}
+
+static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key *key,
+                         qx_message *why)
+{
+    qx_program *program = &plan->executable.program;
+    plan->values = qx_program_alloc(program, graph->tensor_count, sizeof *plan->values);
+    plan->macs = qx_program_alloc(program, graph->node_count, sizeof *plan->macs);
+    if (!plan->values || !plan->macs)
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = 0; i < graph->tensor_count; i++) {
+        const qx_tensor_def *def = graph->tensors[i];
+        plan->values[i] = (qx_value){.tensor = def->tensor, .placed = def->data};
+        if (def->data)
+            plan->values[i].place = qx_program_buffer(
+                program, (qx_buffer){QX_BUFFER_CONSTANT, def->data_bytes, .data = def->data});
+    }
+
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        qx_status status = place_input(plan, &plan->values[graph->inputs.ids[i]],
+                                       input_shape(graph, key, i), i, why);
+        if (status != QX_OK) {
+            qx_message_locate(why, "input %zu", i);
+            return status;
+        }
+    }
+    for (size_t i = 0; i < graph->node_count; i++) {
+        qx_status status = lower_node(plan, graph, i, why);
+        if (status != QX_OK) {
+            qx_message_locate(why, "operator %zu, %s", i, graph->nodes[i]->op);
+            return status;
+        }
+    }
+    for (size_t i = 0; plan->keep_tensors && i < program->buffer_count; i++)
+        if (program->buffers[i].kind == QX_BUFFER_ARENA)
+            program->buffers[i].kind = QX_BUFFER_KEPT;
+    for (size_t i = 0; i < graph->outputs.count; i++)
+        place_output(plan, &plan->values[graph->outputs.ids[i]], graph->inputs.count + i);
+    return qx_executable_build(&plan->executable, graph->context->backend, why);
+}
+
+qx_status qx_plan_create(const qx_graph *graph, const qx_plan_key *key, qx_plan **made,
+                         qx_message *why)
+{
+    const qx_allocator *allocator = &graph->context->allocator;
+    qx_plan *plan = qx_alloc_zeroed(allocator, 1, sizeof *plan);
+    if (!plan)
+        return QX_FAIL_MEMORY(why);
+    plan->keep_tensors = key->keep_tensors;
+    qx_program_init(&plan->executable.program, allocator);
+    qx_status status = compile(plan, graph, key, why);
+    if (status == QX_OK)
+        *made = plan;
+    else
+        qx_plan_destroy(plan);
+    return status;
+}
+
+void qx_plan_destroy(qx_plan *plan)
+{
+    const qx_allocator *allocator = plan->executable.program.memory.allocator;
+    qx_executable_free(&plan->executable);
+    qx_free(allocator, plan);
+}

@@ -1,0 +1,42 @@
+/* A plan is a graph compiled for given input shapes. Sessions that ask for the same share one. */
+#ifndef QX_GRAPH_PLAN_H
+#define QX_GRAPH_PLAN_H
+
+#include "graph/executable.h"
+#include "graph/graph.h"
+#include "qexact/model.h"
+
+typedef struct {
+    const qx_shape *input_shapes; /* NULL for the graph's own */
+    bool keep_tensors;
+} qx_plan_key;
+
+/* Its externals are the graph's inputs, then its outputs. */
+typedef struct qx_plan {
+    qx_executable executable;
+    qx_value *values; /* by tensor id */
+    uint64_t *macs;   /* by node */
+    bool keep_tensors;
+
+    struct qx_plan *next; /* these two are the model's, under its lock */
+    size_t users;
+} qx_plan;
+
+qx_status qx_plan_create(const qx_graph *graph, const qx_plan_key *key, qx_plan **plan,
+                         qx_message *why);
+void qx_plan_destroy(qx_plan *plan);
+bool qx_plan_matches(const qx_plan *plan, const qx_graph *graph, const qx_plan_key *key);
+
+struct qx_model {
+    atomic_size_t references;
+    qx_graph *graph;
+    pthread_mutex_t lock;
+    qx_plan *plans; /* those in use, and at most one that is not */
+};
+
+/* Finds or makes the model's plan for a key. It lives at least until it is released. */
+qx_status qx_model_acquire(qx_model *model, const qx_plan_key *key, qx_plan **plan,
+                           qx_message *why);
+void qx_model_release(qx_model *model, qx_plan *plan);
+
+#endif

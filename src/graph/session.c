@@ -1,0 +1,225 @@
+#include "qexact/session.h"
+
+#include "graph/plan.h"
+
+struct qx_session {
+    qx_model *model;
+    qx_plan *plan;
+    size_t batch;
+    void *arena, *own_arena;
+    bool has_run;
+    size_t buffer_count;  /* the inputs, then the outputs */
+    size_t *sample_bytes; /* of each */
+    void **buffers;       /* of the sample that is running */
+};
+
+static qx_context *context_of(const qx_model *model)
+{
+    return model->graph->context;
+}
+
+static qx_status acquire(qx_model *model, const qx_session_options *given,
+                         qx_session_options *options, qx_plan **plan, qx_message *why)
+{
+    QX_TRY(QX_STRUCT_READ(qx_session_options, flags, options, given, why));
+    if (options->flags & ~(uint64_t)QX_SESSION_KEEP_TENSORS)
+        return QX_FAIL(why, QX_UNSUPPORTED, "flags %#llx has a bit that Qexact %s lacks",
+                       (unsigned long long)options->flags, qx_version());
+    qx_plan_key key = {options->input_shapes, options->flags & QX_SESSION_KEEP_TENSORS};
+    return qx_model_acquire(model, &key, plan, why);
+}
+
+qx_status qx_session_measure(qx_model *model, const qx_session_options *given, size_t *arena_bytes)
+{
+    if (!model || !arena_bytes)
+        return qx_report(model ? context_of(model) : NULL, QX_INVALID, "arena_bytes is NULL");
+    qx_message why;
+    qx_session_options options;
+    qx_plan *plan = NULL;
+    QX_TRY(qx_report(context_of(model), acquire(model, given, &options, &plan, &why), why.text));
+    *arena_bytes = plan->executable.arena_bytes;
+    qx_model_release(model, plan);
+    return QX_OK;
+}
+
+static qx_status set_up(qx_session *session, const qx_session_options *given, qx_message *why)
+{
+    const qx_graph *graph = session->model->graph;
+    const qx_allocator *allocator = &graph->context->allocator;
+    qx_session_options options;
+    QX_TRY(acquire(session->model, given, &options, &session->plan, why));
+    size_t needed = qx_session_arena_bytes(session), inputs = graph->inputs.count;
+    if (options.arena && options.arena_bytes < needed)
+        return QX_FAIL(why, QX_NO_MEMORY, "the arena has %zu bytes, but the session needs %zu",
+                       options.arena_bytes, needed);
+    if (!options.arena)
+        session->own_arena = qx_alloc(allocator, needed);
+    session->arena = options.arena ? options.arena : session->own_arena;
+    if (!session->arena)
+        return QX_FAIL(why, QX_NO_MEMORY, "out of memory for an arena of %zu bytes", needed);
+
+    session->batch = qx_max(1, options.batch);
+    session->buffer_count = inputs + graph->outputs.count;
+    session->sample_bytes = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(size_t));
+    session->buffers = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(void *));
+    if (!session->sample_bytes || !session->buffers)
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = 0; i < session->buffer_count; i++) {
+        session->sample_bytes[i] = qx_tensor_bytes(
+            i < inputs ? qx_session_input(session, i) : qx_session_output(session, i - inputs));
+        if (qx_size_mul(session->sample_bytes[i], session->batch) > PTRDIFF_MAX)
+            return QX_FAIL(why, QX_INVALID, "a batch of %zu is too large to address",
+                           session->batch);
+    }
+    return QX_OK;
+}
+
+qx_status qx_session_create(qx_model *model, const qx_session_options *options, qx_session **made)
+{
+    if (made)
+        *made = NULL;
+    if (!model || !made)
+        return qx_report(model ? context_of(model) : NULL, QX_INVALID, "session is NULL");
+    qx_context *context = context_of(model);
+    qx_session *session = qx_alloc_zeroed(&context->allocator, 1, sizeof *session);
+    if (!session)
+        return qx_report(context, QX_NO_MEMORY, "out of memory");
+    session->model = model;
+    model->references++;
+    qx_message why;
+    qx_status status = set_up(session, options, &why);
+    if (status == QX_OK)
+        *made = session;
+    else
+        qx_session_destroy(session);
+    return qx_report(context, status, why.text);
+}
+
+void qx_session_destroy(qx_session *session)
+{
+    if (!session)
+        return;
+    qx_model *model = session->model;
+    const qx_allocator *allocator = &context_of(model)->allocator;
+    if (session->plan)
+        qx_model_release(model, session->plan);
+    qx_free(allocator, session->own_arena);
+    qx_free(allocator, session->sample_bytes);
+    qx_free(allocator, (void *)session->buffers);
+    qx_free(allocator, session);
+    qx_model_destroy(model);
+}
+
+static qx_status bind(qx_session *session, const void *const *inputs, void *const *outputs,
+                      qx_message *why)
+{
+    size_t input_count = session->model->graph->inputs.count;
+    if ((input_count && !inputs) || !outputs)
+        return QX_FAIL(why, QX_INVALID, "inputs or outputs is NULL");
+    for (size_t i = 0; i < session->buffer_count; i++) {
+        bool is_input = i < input_count;
+        const char *kind = is_input ? "input" : "output";
+        size_t number = is_input ? i : i - input_count,
+               bytes = session->sample_bytes[i] * session->batch;
+        void *buffer = session->buffers[i] = is_input ? (void *)inputs[number] : outputs[number];
+        if (!buffer && bytes)
+            return QX_FAIL(why, QX_INVALID, "%s %zu is NULL", kind, number);
+        if (qx_overlap(buffer, bytes, session->arena, qx_session_arena_bytes(session)))
+            return QX_FAIL(why, QX_INVALID, "%s %zu overlaps the arena", kind, number);
+        for (size_t k = 0; k < i && !is_input; k++)
+            if (qx_overlap(buffer, bytes, session->buffers[k],
+                           session->sample_bytes[k] * session->batch))
+                return QX_FAIL(why, QX_INVALID, "output %zu overlaps %s %zu", number,
+                               k < input_count ? "input" : "output",
+                               k < input_count ? k : k - input_count);
+    }
+    return QX_OK;
+}
+
+static qx_status run(qx_session *session, const void *const *inputs, void *const *outputs,
+                     double *seconds, qx_message *why)
+{
+    QX_TRY(bind(session, inputs, outputs, why));
+    for (size_t i = 0; seconds && i < session->model->graph->node_count; i++)
+        seconds[i] = 0;
+    for (size_t sample = 0; sample < session->batch; sample++) {
+        QX_TRY(qx_executable_run(&session->plan->executable, session->buffers, session->arena,
+                                 seconds, why));
+        for (size_t i = 0; i < session->buffer_count; i++)
+            if (session->sample_bytes[i])
+                session->buffers[i] = (uint8_t *)session->buffers[i] + session->sample_bytes[i];
+    }
+    session->has_run = true;
+    return QX_OK;
+}
+
+qx_status qx_session_profile(qx_session *session, const void *const *inputs, void *const *outputs,
+                             double *seconds)
+{
+    qx_message why;
+    return session ? qx_report(context_of(session->model),
+                               run(session, inputs, outputs, seconds, &why), why.text)
+                   : QX_INVALID;
+}
+
+qx_status qx_session_run(qx_session *session, const void *const *inputs, void *const *outputs)
+{
+    return qx_session_profile(session, inputs, outputs, NULL);
+}
+
+const qx_tensor *qx_session_tensor(const qx_session *session, qx_tensor_id id)
+{
+    return session && qx_graph_tensor(session->model->graph, id) ? &session->plan->values[id].tensor
+                                                                 : NULL;
+}
+
+const qx_tensor *qx_session_input(const qx_session *session, size_t index)
+{
+    return session ? qx_session_tensor(session, qx_graph_input(session->model->graph, index))
+                   : NULL;
+}
+
+const qx_tensor *qx_session_output(const qx_session *session, size_t index)
+{
+    return session ? qx_session_tensor(session, qx_graph_output(session->model->graph, index))
+                   : NULL;
+}
+
+static qx_status read_tensor(const qx_session *session, qx_tensor_id id, void *data, size_t bytes,
+                             qx_message *why)
+{
+    if (!session->plan->keep_tensors)
+        return QX_FAIL(why, QX_INVALID, "the session was made without QX_SESSION_KEEP_TENSORS");
+    if (!session->has_run)
+        return QX_FAIL(why, QX_INVALID, "the session has not run yet");
+    if (!qx_session_tensor(session, id) || !session->plan->values[id].placed)
+        return QX_FAIL(why, QX_INVALID, "tensor %ld does not exist, or is never written", (long)id);
+    const qx_value *value = &session->plan->values[id];
+    if (bytes != qx_tensor_bytes(&value->tensor) || (bytes && !data))
+        return QX_FAIL(why, QX_INVALID, "tensor %ld has %zu bytes, but the buffer has %zu",
+                       (long)id, qx_tensor_bytes(&value->tensor), data ? bytes : 0);
+    qx_address from = qx_executable_locate(&session->plan->executable, value->place,
+                                           session->buffers, session->arena);
+    if (bytes)
+        memcpy(data, (const uint8_t *)from.base + from.offset, bytes);
+    return QX_OK;
+}
+
+qx_status qx_session_read_tensor(const qx_session *session, qx_tensor_id id, void *data,
+                                 size_t bytes)
+{
+    qx_message why;
+    return session ? qx_report(context_of(session->model),
+                               read_tensor(session, id, data, bytes, &why), why.text)
+                   : QX_INVALID;
+}
+
+size_t qx_session_arena_bytes(const qx_session *session)
+{
+    return session ? session->plan->executable.arena_bytes : 0;
+}
+
+uint64_t qx_session_node_macs(const qx_session *session, size_t node)
+{
+    return session && node < session->model->graph->node_count ? session->plan->macs[node] : 0;
+}

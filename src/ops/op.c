@@ -1,0 +1,169 @@
+#include "ops/op.h"
+
+#include <math.h>
+#include <stdio.h>
+
+static const qx_tensor *tensor_of(const qx_node *node, qx_tensor_id id)
+{
+    return node->values ? &node->values[id].tensor : &node->declared[id]->tensor;
+}
+
+static bool has_input(const qx_node *node, size_t index)
+{
+    return index < node->def->input_count && node->def->inputs[index] != QX_NO_TENSOR;
+}
+
+const qx_tensor *qx_input(const qx_node *node, size_t index)
+{
+    return has_input(node, index) ? tensor_of(node, node->def->inputs[index]) : NULL;
+}
+
+const qx_value *qx_input_value(const qx_node *node, size_t index)
+{
+    return has_input(node, index) ? &node->values[node->def->inputs[index]] : NULL;
+}
+
+qx_view qx_input_view(const qx_node *node, size_t index)
+{
+    const qx_value *value = qx_input_value(node, index);
+    return value ? qx_view_of(&value->tensor, value->place) : (qx_view){0};
+}
+
+const qx_tensor *qx_output(const qx_node *node)
+{
+    return tensor_of(node, node->def->outputs[0]);
+}
+
+qx_value *qx_output_value(const qx_node *node)
+{
+    return &node->values[node->def->outputs[0]];
+}
+
+qx_status qx_alias_output(const qx_node *node, const qx_shape *shape, qx_operand place)
+{
+    qx_value *out = qx_output_value(node);
+    size_t axis = out->tensor.channel_axis;
+    if (out->tensor.channel_scales &&
+        (axis >= shape->rank || shape->dims[axis] != out->tensor.shape.dims[axis]))
+        return QX_FAIL(node->why, QX_INVALID, "the output's %zu scales do not fit its shape %s",
+                       out->tensor.shape.dims[axis], qx_shape_text(shape).text);
+    out->tensor.shape = *shape;
+    out->place = place;
+    out->placed = true;
+    return qx_tensor_check(&out->tensor, node->why);
+}
+
+qx_status qx_place_output(const qx_node *node, const qx_shape *shape, qx_view *view)
+{
+    qx_value *out = qx_output_value(node);
+    if (!out->placed) {
+        QX_TRY(qx_alias_output(node, shape, (qx_operand){0}));
+        out->place = qx_program_temporary(node->program, qx_tensor_bytes(&out->tensor));
+    } else if (!qx_shape_equal(shape, &out->tensor.shape)) {
+        return QX_FAIL(node->why, QX_INVALID, "output has shape %s, expected %s",
+                       qx_shape_text(&out->tensor.shape).text, qx_shape_text(shape).text);
+    }
+    *view = qx_view_of(&out->tensor, out->place);
+    return QX_OK;
+}
+
+static const qx_option_spec *find_option(const qx_op_def *op, const char *name)
+{
+    for (const qx_option_spec *spec = op->options; spec && spec->name; spec++)
+        if (!strcmp(spec->name, name))
+            return spec;
+    return NULL;
+}
+
+double qx_option_value(const qx_node *node, const char *name)
+{
+    for (size_t i = node->def->option_count; i-- > 0;)
+        if (!strcmp(node->def->options[i].name, name))
+            return node->def->options[i].value;
+    const qx_option_spec *spec = find_option(node->op, name);
+    return spec ? spec->fallback : 0;
+}
+
+static qx_status check_option(const qx_node *node, const qx_option *option)
+{
+    const qx_option_spec *spec = find_option(node->op, option->name);
+    if (!spec)
+        return QX_FAIL(node->why, QX_UNSUPPORTED, "there is no option \"%s\"", option->name);
+    if (!spec->real && option->value != floor(option->value))
+        return QX_FAIL(node->why, QX_INVALID, "%s is %g, expected a whole number", option->name,
+                       option->value);
+    if (!(option->value >= spec->low && option->value <= spec->high))
+        return QX_FAIL(node->why, option->value > spec->high ? QX_UNSUPPORTED : QX_INVALID,
+                       "%s is %.10g, expected %.10g to %.10g", option->name, option->value,
+                       spec->low, spec->high);
+    return QX_OK;
+}
+
+qx_status qx_node_check(const qx_node *node)
+{
+    const qx_node_def *def = node->def;
+    for (size_t i = 0; i < node->op->required_inputs; i++)
+        if (!has_input(node, i))
+            return QX_FAIL(node->why, QX_INVALID, "input %zu is missing", i);
+    if (def->input_count > node->op->most_inputs)
+        return QX_FAIL(node->why, QX_INVALID, "it has %zu inputs, expected at most %zu",
+                       def->input_count, node->op->most_inputs);
+    if (def->output_count != 1)
+        return QX_FAIL(node->why, QX_INVALID, "it has %zu outputs, expected 1", def->output_count);
+    for (size_t i = 0; i < def->option_count; i++)
+        QX_TRY(check_option(node, &def->options[i]));
+    return node->op->check(node);
+}
+
+qx_status qx_input_integers(const qx_node *node, size_t index, const char *name, int64_t *values,
+                            size_t capacity, size_t *count)
+{
+    const qx_value *value = qx_input_value(node, index);
+    const uint8_t *data = qx_program_data(node->program, value->place);
+    *count = qx_shape_elements(&value->tensor.shape);
+    if (*count > capacity)
+        return QX_FAIL(node->why, QX_INVALID, "%s has %zu elements, expected at most %zu", name,
+                       *count, capacity);
+    if (*count && !data)
+        return QX_FAIL(node->why, QX_UNSUPPORTED, "%s is not known until the model runs", name);
+    for (size_t i = 0; i < *count; i++) {
+        if (value->tensor.type == QX_INT64)
+            memcpy(&values[i], data + i * sizeof *values, sizeof *values);
+        else
+            values[i] = qx_load(data, i, QX_INT32);
+    }
+    return QX_OK;
+}
+
+qx_status qx_resolve_axis(int64_t axis, size_t rank, size_t *resolved, qx_message *why)
+{
+    if (axis < -(int64_t)rank || axis >= (int64_t)rank)
+        return QX_FAIL(why, QX_INVALID, "axis %lld is outside rank %zu", (long long)axis, rank);
+    *resolved = (size_t)(axis < 0 ? axis + (int64_t)rank : axis);
+    return QX_OK;
+}
+
+qx_status qx_expect_type(const qx_tensor *tensor, unsigned types, const char *name, qx_message *why)
+{
+    if (qx_type_in(tensor->type, types))
+        return QX_OK;
+    char list[160] = "";
+    size_t length = 0;
+    for (qx_type type = QX_INT8; type <= QX_OPAQUE; type++)
+        if (qx_type_in(type, types))
+            length += (size_t)snprintf(list + length, sizeof list - length, "%s%s",
+                                       !length             ? ""
+                                       : types >> type > 1 ? ", "
+                                                           : " or ",
+                                       qx_type_name(type));
+    return QX_FAIL(why, QX_UNSUPPORTED, "%s is %s, expected %s", name, qx_type_name(tensor->type),
+                   list);
+}
+
+qx_status qx_expect_rank(const qx_tensor *tensor, size_t rank, const char *name, qx_message *why)
+{
+    if (tensor->shape.rank == rank)
+        return QX_OK;
+    return QX_FAIL(why, QX_INVALID, "%s has shape %s, expected rank %zu", name,
+                   qx_shape_text(&tensor->shape).text, rank);
+}

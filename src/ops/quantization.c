@@ -1,0 +1,73 @@
+#include "ops/quantization.h"
+
+#include <math.h>
+
+static size_t channel_count(const qx_tensor *tensor)
+{
+    return tensor->channel_scales ? tensor->shape.dims[tensor->channel_axis] : 1;
+}
+
+qx_status qx_expect_integers(const qx_tensor *tensor, unsigned types, const char *name,
+                             qx_message *why)
+{
+    QX_TRY(qx_expect_type(tensor, types, name, why));
+    for (size_t i = 0; i < channel_count(tensor); i++) {
+        int32_t zero =
+            tensor->channel_zero_points ? tensor->channel_zero_points[i] : tensor->zero_point;
+        if (zero < qx_type_min(tensor->type) || zero > qx_type_max(tensor->type))
+            return QX_FAIL(why, QX_INVALID, "%s has zero point %ld, which %s cannot hold", name,
+                           (long)zero, qx_type_name(tensor->type));
+    }
+    return QX_OK;
+}
+
+qx_status qx_expect_scales(const qx_tensor *tensor, unsigned types, const char *name,
+                           qx_message *why)
+{
+    QX_TRY(qx_expect_integers(tensor, types, name, why));
+    for (size_t i = 0; i < channel_count(tensor); i++) {
+        float scale = tensor->channel_scales ? tensor->channel_scales[i] : tensor->scale;
+        /* Converters give a channel whose weights are all zero the scale 0. */
+        if (!isfinite(scale) || scale < 0 || (scale == 0 && !tensor->channel_scales))
+            return QX_FAIL(why, QX_INVALID, "%s has scale %g, expected a positive number", name,
+                           scale);
+    }
+    return QX_OK;
+}
+
+qx_status qx_expect_quantized(const qx_tensor *tensor, unsigned types, const char *name,
+                              qx_message *why)
+{
+    QX_TRY(qx_expect_scales(tensor, types, name, why));
+    if (tensor->channel_scales)
+        return QX_FAIL(why, QX_UNSUPPORTED, "%s has a scale for each channel, expected one", name);
+    return QX_OK;
+}
+
+qx_status qx_expect_quantized_node(const qx_node *node, unsigned types)
+{
+    const qx_tensor *in = qx_input(node, 0);
+    QX_TRY(qx_expect_quantized(in, types, "input", node->why));
+    return qx_expect_quantized(qx_output(node), QX_TYPE_BIT(in->type), "output", node->why);
+}
+
+static int32_t quantize_bound(const qx_tensor *out, float real)
+{
+    float steps = fmaxf(-0x1p40F, fminf(roundf(real / out->scale), 0x1p40F));
+    return qx_clamp(out->zero_point + (int64_t)steps, qx_type_min(out->type),
+                    qx_type_max(out->type));
+}
+
+qx_stage qx_stage_into(const qx_tensor *out, qx_activation activation)
+{
+    qx_stage stage = {.scaling = QX_SCALE_DOUBLE,
+                      .type = out->type,
+                      .offset = out->zero_point,
+                      .min = qx_type_min(out->type),
+                      .max = qx_type_max(out->type)};
+    if (activation != QX_ACTIVATION_NONE)
+        stage.min = quantize_bound(out, activation == QX_ACTIVATION_RELU_N1_TO_1 ? -1.0F : 0.0F);
+    if (activation == QX_ACTIVATION_RELU_N1_TO_1 || activation == QX_ACTIVATION_RELU6)
+        stage.max = quantize_bound(out, activation == QX_ACTIVATION_RELU6 ? 6.0F : 1.0F);
+    return stage;
+}

@@ -1,0 +1,31 @@
+/* Checking scales and zero points, and turning them into output stages. */
+#ifndef QX_OPS_QUANTIZATION_H
+#define QX_OPS_QUANTIZATION_H
+
+#include "ops/op.h"
+
+/* One of `types`, with zero points that it can hold. Scales are not looked at. */
+qx_status qx_expect_integers(const qx_tensor *tensor, unsigned types, const char *name,
+                             qx_message *why);
+
+/* The same with positive, finite scales: one, or one for each channel. */
+qx_status qx_expect_scales(const qx_tensor *tensor, unsigned types, const char *name,
+                           qx_message *why);
+
+/* The same with one scale. */
+qx_status qx_expect_quantized(const qx_tensor *tensor, unsigned types, const char *name,
+                              qx_message *why);
+
+/* Checks that input 0 is quantized and of `types`, and that the output is quantized and of its
+ * type. */
+qx_status qx_expect_quantized_node(const qx_node *node, unsigned types);
+
+/* A double-rounding stage into `out` with the clamp of section 6.1, and as yet no multiplier. */
+qx_stage qx_stage_into(const qx_tensor *out, qx_activation activation);
+
+static inline qx_activation qx_node_activation(const qx_node *node)
+{
+    return (qx_activation)qx_option_size(node, "activation");
+}
+
+#endif

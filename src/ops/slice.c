@@ -1,0 +1,119 @@
+/* STRIDED_SLICE, which is NumPy's basic indexing: each entry of begin, end and strides is a range,
+ * or by its bit in a mask an index, a new axis or an ellipsis. */
+#include "ops/movement.h"
+
+enum { MOST_ENTRIES = 2 * QX_MAX_RANK };
+
+typedef struct {
+    int64_t begin[MOST_ENTRIES], end[MOST_ENTRIES], stride[MOST_ENTRIES];
+    size_t count;
+    uint32_t begin_mask, end_mask, ellipsis, new_axis, shrink;
+    bool offset; /* an end counts from its begin */
+} slice_spec;
+
+static uint32_t mask_option(const qx_node *node, const char *name, size_t count)
+{
+    return (uint32_t)(int32_t)qx_option_value(node, name) & ((1U << count) - 1);
+}
+
+static qx_status read_spec(const qx_node *node, slice_spec *spec)
+{
+    size_t ends = 0, strides = 0;
+    QX_TRY(qx_input_integers(node, 1, "begin", spec->begin, MOST_ENTRIES, &spec->count));
+    QX_TRY(qx_input_integers(node, 2, "end", spec->end, MOST_ENTRIES, &ends));
+    QX_TRY(qx_input_integers(node, 3, "strides", spec->stride, MOST_ENTRIES, &strides));
+    if (ends != spec->count || strides != spec->count)
+        return QX_FAIL(node->why, QX_INVALID,
+                       "begin, end and strides have %zu, %zu and %zu elements", spec->count, ends,
+                       strides);
+    spec->begin_mask = mask_option(node, "begin_mask", ends);
+    spec->end_mask = mask_option(node, "end_mask", ends);
+    spec->ellipsis = mask_option(node, "ellipsis_mask", ends);
+    spec->new_axis = mask_option(node, "new_axis_mask", ends) & ~spec->ellipsis;
+    spec->shrink = mask_option(node, "shrink_axis_mask", ends);
+    spec->offset = qx_option_size(node, "offset");
+    if (spec->ellipsis & (spec->ellipsis - 1))
+        return QX_FAIL(node->why, QX_INVALID, "there is more than one ellipsis");
+    return QX_OK;
+}
+
+static qx_status slice_axis(const slice_spec *spec, size_t entry, size_t axis, qx_view *view,
+                            qx_message *why)
+{
+    int32_t size = (int32_t)view->shape.dims[axis];
+    int64_t step = qx_saturate(spec->stride[entry], 32);
+    int64_t begin = qx_saturate(spec->begin[entry], 32), end = qx_saturate(spec->end[entry], 32);
+    if (!step)
+        return QX_FAIL(why, QX_INVALID, "stride %zu is 0", entry);
+    int32_t low = step > 0 ? 0 : -1, high = low + size; /* the places where a range can stop */
+    if (spec->begin_mask >> entry & 1)
+        begin = step > 0 ? low : high;
+    else if (begin < 0)
+        begin += size;
+
+    if (spec->shrink >> entry & 1) {
+        if (begin < 0 || begin >= size)
+            return QX_FAIL(why, QX_INVALID, "index %lld is outside axis %zu, of size %ld",
+                           (long long)spec->begin[entry], axis, (long)size);
+        *view = qx_view_slice(*view, axis, (size_t)begin, 1, 1);
+        return QX_OK;
+    }
+    begin = qx_clamp(begin, low, high);
+    if (spec->end_mask >> entry & 1)
+        end = step > 0 ? high : low;
+    else
+        end = qx_clamp(end + (spec->offset ? begin : end < 0 ? size : 0), low, high);
+    int64_t count = (end - begin + step - (step > 0 ? 1 : -1)) / step;
+    *view = qx_view_slice(*view, axis, count > 0 ? (size_t)begin : 0, count > 0 ? (size_t)count : 0,
+                          (ptrdiff_t)step);
+    return QX_OK;
+}
+
+static qx_status lower(const qx_node *node)
+{
+    slice_spec spec;
+    QX_TRY(read_spec(node, &spec));
+    qx_view view = qx_input_view(node, 0);
+    size_t named = 0, rank = view.shape.rank;
+    for (size_t i = 0; i < spec.count; i++)
+        named += !((spec.ellipsis | spec.new_axis) >> i & 1);
+    if (named > rank)
+        return QX_FAIL(node->why, QX_INVALID, "%zu axes are sliced, but the input has %zu", named,
+                       rank);
+
+    size_t dims[QX_MAX_RANK + MOST_ENTRIES], count = 0, axis = 0;
+    for (size_t i = 0; i < spec.count; i++) {
+        if (spec.ellipsis >> i & 1) {
+            for (size_t n = named; n < rank; n++)
+                dims[count++] = view.shape.dims[axis++];
+        } else if (spec.new_axis >> i & 1) {
+            dims[count++] = 1;
+        } else {
+            QX_TRY(slice_axis(&spec, i, axis, &view, node->why));
+            if (!(spec.shrink >> i & 1))
+                dims[count++] = view.shape.dims[axis];
+            axis++;
+        }
+    }
+    while (axis < rank)
+        dims[count++] = view.shape.dims[axis++];
+    qx_shape shape = {.rank = count};
+    memcpy(shape.dims, dims, qx_min(count, QX_MAX_RANK) * sizeof *dims);
+    return qx_alias_output(node, &shape, qx_densify(node->program, &view));
+}
+
+static const qx_option_spec options[] = {QX_INT_OPTION("begin_mask"),
+                                         QX_INT_OPTION("end_mask"),
+                                         QX_INT_OPTION("ellipsis_mask"),
+                                         QX_INT_OPTION("new_axis_mask"),
+                                         QX_INT_OPTION("shrink_axis_mask"),
+                                         QX_FLAG_OPTION("offset"),
+                                         {0}};
+
+const qx_op_def qx_op_strided_slice = {"STRIDED_SLICE",
+                                       4,
+                                       4,
+                                       .known_inputs = 1 << 1 | 1 << 2 | 1 << 3,
+                                       .options = options,
+                                       .check = qx_check_movement,
+                                       .lower = lower};

@@ -1,0 +1,101 @@
+#include "ops/view.h"
+
+qx_view qx_view_of(const qx_tensor *tensor, qx_operand place)
+{
+    qx_view view = {.place = place, .type = tensor->type, .shape = tensor->shape};
+    for (size_t i = 0; i < view.shape.rank; i++)
+        view.strides[i] = view.shape.dims[i] > 1 ? (ptrdiff_t)qx_tensor_stride(tensor, i) : 0;
+    return view;
+}
+
+qx_view qx_dense_view(qx_type type, const qx_shape *shape, qx_operand place)
+{
+    return qx_view_of(&(qx_tensor){.type = type, .shape = *shape}, place);
+}
+
+qx_view qx_temporary_view(qx_program *program, qx_type type, const qx_shape *shape)
+{
+    size_t bytes = qx_size_mul(qx_shape_elements(shape), qx_type_size(type));
+    return qx_dense_view(type, shape, qx_program_temporary(program, bytes));
+}
+
+qx_view qx_view_slice(qx_view view, size_t axis, size_t first, size_t count, ptrdiff_t step)
+{
+    view.place.offset += first * (size_t)view.strides[axis] * qx_type_size(view.type);
+    view.shape.dims[axis] = count;
+    view.strides[axis] *= count > 1 ? step : 0;
+    return view;
+}
+
+qx_view qx_view_permute(const qx_view *view, const size_t *order)
+{
+    qx_view permuted = *view;
+    for (size_t i = 0; i < view->shape.rank; i++) {
+        permuted.shape.dims[i] = view->shape.dims[order[i]];
+        permuted.strides[i] = view->strides[order[i]];
+    }
+    return permuted;
+}
+
+void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_view *a,
+                 const qx_view *b)
+{
+    if (!qx_shape_elements(&out->shape))
+        return;
+    qx_step step = {.primitive.kind = QX_PRIMITIVE_MAP};
+    const qx_view *views[] = {out, a, b};
+    map.in_type = a->type;
+    map.out_type = out->type;
+    map.walk = (qx_walk){.rank = out->shape.rank};
+    memcpy(map.walk.dims, out->shape.dims, sizeof map.walk.dims);
+    for (size_t k = 0; k < QX_COUNT(views) && views[k]; k++) {
+        size_t missing = out->shape.rank - views[k]->shape.rank;
+        for (size_t i = 0; i < views[k]->shape.rank; i++)
+            map.walk.strides[k][missing + i] =
+                views[k]->shape.dims[i] > 1 ? views[k]->strides[i] : 0;
+        step.operands[k] = views[k]->place;
+    }
+    qx_walk_simplify(&map.walk);
+    step.primitive.map = map;
+    qx_program_add(program, &step);
+}
+
+void qx_emit_copy(qx_program *program, const qx_view *out, const qx_view *in)
+{
+    qx_emit_map(program, (qx_map){.kind = QX_MAP_COPY}, out, in, NULL);
+}
+
+void qx_emit_fill(qx_program *program, const qx_view *out, int32_t value)
+{
+    uint8_t bytes[8] = {0};
+    if (value)
+        qx_store(bytes, 0, out->type, value);
+    qx_view scalar = {.place = qx_program_constant(program, bytes, sizeof bytes),
+                      .type = out->type};
+    qx_emit_copy(program, out, &scalar);
+}
+
+qx_operand qx_densify(qx_program *program, const qx_view *view)
+{
+    qx_view dense = qx_dense_view(view->type, &view->shape, view->place);
+    if (!memcmp(dense.strides, view->strides, view->shape.rank * sizeof *view->strides))
+        return view->place;
+    dense = qx_temporary_view(program, view->type, &view->shape);
+    qx_emit_copy(program, &dense, view);
+    return dense.place;
+}
+
+qx_status qx_broadcast_shape(const qx_shape *a, const qx_shape *b, qx_shape *out, qx_message *why)
+{
+    const qx_shape *shorter = a->rank < b->rank ? a : b;
+    *out = shorter == a ? *b : *a;
+    for (size_t i = 0; i < shorter->rank; i++) {
+        size_t *size = &out->dims[out->rank - shorter->rank + i];
+        if (*size == 1)
+            *size = shorter->dims[i];
+        else if (shorter->dims[i] != 1 && shorter->dims[i] != *size)
+            return QX_FAIL(why, QX_INVALID, "shapes %s and %s do not broadcast",
+                           qx_shape_text(a).text, qx_shape_text(b).text);
+    }
+    return QX_OK;
+}

@@ -1,0 +1,42 @@
+/* Strided views of a program's buffers, and the elementwise steps between them. */
+#ifndef QX_OPS_VIEW_H
+#define QX_OPS_VIEW_H
+
+#include "primitives/program.h"
+
+typedef struct {
+    qx_operand place;
+    qx_type type;
+    qx_shape shape;
+    ptrdiff_t strides[QX_MAX_RANK]; /* in elements */
+} qx_view;
+
+qx_view qx_view_of(const qx_tensor *tensor, qx_operand place);
+qx_view qx_dense_view(qx_type type, const qx_shape *shape, qx_operand place);
+
+/* A dense view of a new arena buffer. */
+qx_view qx_temporary_view(qx_program *program, qx_type type, const qx_shape *shape);
+
+/* Keeps `count` indices along an axis, `step` apart from `first`. */
+qx_view qx_view_slice(qx_view view, size_t axis, size_t first, size_t count, ptrdiff_t step);
+
+/* Axis i of the result is axis order[i] of the view. */
+qx_view qx_view_permute(const qx_view *view, const size_t *order);
+
+/* Adds a map from `a` and `b`, which may be NULL, to `out`. The inputs are broadcast to the
+ * output's shape as in NumPy. The map's types and walk are filled in here. */
+void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_view *a,
+                 const qx_view *b);
+
+void qx_emit_copy(qx_program *program, const qx_view *out, const qx_view *in);
+
+/* Sets every element to `value`, which must be 0 unless the type is int8, uint8, int16 or int32. */
+void qx_emit_fill(qx_program *program, const qx_view *out, int32_t value);
+
+/* Where the view's elements lie densely: in place if they already do, and otherwise in a copy. */
+qx_operand qx_densify(qx_program *program, const qx_view *view);
+
+/* The shape to which both broadcast. */
+qx_status qx_broadcast_shape(const qx_shape *a, const qx_shape *b, qx_shape *out, qx_message *why);
+
+#endif

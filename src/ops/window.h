@@ -1,0 +1,22 @@
+/* The geometry that convolutions and pools share. */
+#ifndef QX_OPS_WINDOW_H
+#define QX_OPS_WINDOW_H
+
+#include "ops/op.h"
+
+#define QX_WINDOW_OPTIONS                                                                          \
+    {.name = "padding", .high = QX_PADDING_SAME}, QX_SIZE_OPTION("stride_h"),                      \
+        QX_SIZE_OPTION("stride_w"), QX_ACTIVATION_OPTION
+
+/* Slides a window of taps_h x taps_w over input 0, an image, as the node's options say, and places
+ * an output of that size with `channels` channels. */
+qx_status qx_slide_window(const qx_node *node, size_t taps_h, size_t taps_w, size_t channels,
+                          qx_axis *y, qx_axis *x, qx_view *out);
+
+static inline qx_image_strides qx_image_strides_of(const qx_view *image)
+{
+    return (qx_image_strides){(size_t)image->strides[0], (size_t)image->strides[1],
+                              (size_t)image->strides[2]};
+}
+
+#endif

@@ -1,0 +1,96 @@
+#include "primitives/program.h"
+
+static bool recording(const qx_program *program)
+{
+    return program->memory.allocator && !program->failed;
+}
+
+void qx_program_init(qx_program *program, const qx_allocator *allocator)
+{
+    *program = (qx_program){.memory = {.allocator = allocator}, .node = QX_NO_NODE};
+    qx_program_buffer(program, (qx_buffer){.kind = QX_BUFFER_CONSTANT}); /* 0: the absent one */
+}
+
+void qx_program_free(qx_program *program)
+{
+    qx_free(program->memory.allocator, program->buffers);
+    qx_free(program->memory.allocator, program->steps);
+    qx_region_free(&program->memory);
+}
+
+void *qx_program_alloc(qx_program *program, size_t count, size_t size)
+{
+    if (!recording(program))
+        return NULL;
+    void *memory = qx_region_alloc(&program->memory, count, size);
+    program->failed = !memory;
+    return memory;
+}
+
+qx_operand qx_program_buffer(qx_program *program, qx_buffer buffer)
+{
+    if (!recording(program))
+        return (qx_operand){0};
+    qx_buffer *buffers = qx_grow(program->memory.allocator, program->buffers, program->buffer_count,
+                                 &program->buffer_capacity, sizeof *buffers);
+    program->failed = !buffers;
+    if (!buffers)
+        return (qx_operand){0};
+    program->buffers = buffers;
+    buffers[program->buffer_count] = buffer;
+    return (qx_operand){.buffer = program->buffer_count++};
+}
+
+qx_operand qx_program_temporary(qx_program *program, size_t bytes)
+{
+    return qx_program_buffer(program, (qx_buffer){.kind = QX_BUFFER_ARENA, .bytes = bytes});
+}
+
+qx_operand qx_program_constant(qx_program *program, const void *data, size_t bytes)
+{
+    void *copy = qx_program_alloc(program, bytes, 1);
+    if (copy && bytes)
+        memcpy(copy, data, bytes);
+    return qx_program_buffer(program, (qx_buffer){QX_BUFFER_CONSTANT, bytes, .data = copy});
+}
+
+void qx_program_add(qx_program *program, const qx_step *step)
+{
+    if (!recording(program))
+        return;
+    qx_step *steps = qx_grow(program->memory.allocator, program->steps, program->step_count,
+                             &program->step_capacity, sizeof *steps);
+    program->failed = !steps;
+    if (!steps)
+        return;
+    program->steps = steps;
+    steps[program->step_count] = *step;
+    steps[program->step_count++].node = program->node;
+}
+
+const void *qx_program_data(const qx_program *program, qx_operand operand)
+{
+    const uint8_t *data = operand.buffer ? program->buffers[operand.buffer].data : NULL;
+    return data ? data + operand.offset : NULL;
+}
+
+void qx_program_prune(qx_program *program)
+{
+    bool *read = qx_program_alloc(program, program->buffer_count, sizeof *read);
+    if (!read || !program->step_count)
+        return;
+    memset(read, 0, program->buffer_count * sizeof *read);
+
+    size_t first = program->step_count;
+    for (size_t i = program->step_count; i-- > 0;) {
+        const qx_operand *operands = program->steps[i].operands;
+        if (program->buffers[operands[0].buffer].kind == QX_BUFFER_ARENA &&
+            !read[operands[0].buffer])
+            continue;
+        for (size_t k = 1; k < QX_MAX_OPERANDS; k++)
+            read[operands[k].buffer] = true;
+        program->steps[--first] = program->steps[i];
+    }
+    program->step_count -= first;
+    memmove(program->steps, program->steps + first, program->step_count * sizeof *program->steps);
+}

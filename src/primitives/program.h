@@ -1,0 +1,69 @@
+/* A program is a list of primitives over numbered buffers: what a graph or a stand-alone operator
+ * is lowered to, and the same for every back end.
+ *
+ * Adding to a program cannot fail. One that runs out of memory stops recording and says so in
+ * `failed`, and one made with no allocator never records: lowering into it is validation. */
+#ifndef QX_PRIMITIVES_PROGRAM_H
+#define QX_PRIMITIVES_PROGRAM_H
+
+#include "primitives/primitive.h"
+
+#define QX_NO_NODE SIZE_MAX
+
+typedef enum {
+    QX_BUFFER_ARENA,    /* lives from its first use to its last */
+    QX_BUFFER_KEPT,     /* in the arena, and still there after the run */
+    QX_BUFFER_EXTERNAL, /* the caller's */
+    QX_BUFFER_CONSTANT
+} qx_buffer_kind;
+
+typedef struct {
+    qx_buffer_kind kind;
+    size_t bytes;
+    size_t place;     /* an external's number; in the arena, its offset once that is planned */
+    const void *data; /* of a constant */
+} qx_buffer;
+
+typedef struct {
+    size_t buffer; /* 0 if absent */
+    size_t offset; /* in bytes */
+} qx_operand;
+
+typedef struct {
+    qx_primitive primitive;
+    qx_operand operands[QX_MAX_OPERANDS];
+    size_t node; /* the one that it was lowered from, or QX_NO_NODE */
+} qx_step;
+
+typedef struct {
+    qx_region memory; /* tables and constants */
+    qx_buffer *buffers;
+    qx_step *steps;
+    size_t buffer_count, buffer_capacity, step_count, step_capacity;
+    size_t node; /* for the steps that are added next */
+    bool failed;
+} qx_program;
+
+void qx_program_init(qx_program *program, const qx_allocator *allocator);
+void qx_program_free(qx_program *program);
+
+/* Memory that lives as long as the program; NULL if it is not recording. */
+void *qx_program_alloc(qx_program *program, size_t count, size_t size);
+
+qx_operand qx_program_buffer(qx_program *program, qx_buffer buffer);
+
+/* An arena buffer. */
+qx_operand qx_program_temporary(qx_program *program, size_t bytes);
+
+/* A constant buffer that holds a copy of `data`. */
+qx_operand qx_program_constant(qx_program *program, const void *data, size_t bytes);
+
+void qx_program_add(qx_program *program, const qx_step *step);
+
+/* An operand's bytes if it is constant, and otherwise NULL. */
+const void *qx_program_data(const qx_program *program, qx_operand operand);
+
+/* Drops the steps whose results reach no external or kept buffer. */
+void qx_program_prune(qx_program *program);
+
+#endif

@@ -1,0 +1,80 @@
+"""What the tests that start the qexact command share."""
+
+import ast
+import json
+import math
+import struct
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+CODES = {"i1": "b", "u1": "B", "i2": "h", "i4": "i", "f4": "f"}
+
+
+def npy_bytes(header, data=b"", version=1):
+    length = struct.pack("<H" if version == 1 else "<I", len(header))
+    return b"\x93NUMPY" + bytes([version, 0]) + length + header.encode() + data
+
+
+def npy(shape, values=None, descr="|i1", fortran=False, version=1):
+    values = [0] * math.prod(shape) if values is None else values
+    header = f"{{'descr': '{descr}', 'fortran_order': {fortran}, 'shape': {tuple(shape)}, }}\n"
+    layout = f"{'>' if descr[0] == '>' else '<'}{len(values)}{CODES[descr[1:]]}"
+    return npy_bytes(header, struct.pack(layout, *values), version)
+
+
+def load(path):
+    """The shape and the values of a version 1 .npy file."""
+    raw = path.read_bytes()
+    start = 10 + int.from_bytes(raw[8:10], "little")
+    header = ast.literal_eval(raw[10:start].decode())
+    layout = f"<{math.prod(header['shape'])}{CODES[header['descr'][1:]]}"
+    return header["shape"], list(struct.unpack(layout, raw[start:]))
+
+
+class CommandTest(unittest.TestCase):
+    command = ""
+
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory()
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+
+    def qexact(self, *words, status=0, **how):
+        """Runs the command in the test's folder. A word that is bytes is passed as a file."""
+        line = [self.command]
+        for index, word in enumerate(words):
+            if isinstance(word, bytes):
+                (self.folder / f"file{index}").write_bytes(word)
+            line.append(f"file{index}" if isinstance(word, bytes) else str(word))
+        how = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **how}
+        result = subprocess.run(
+            line, cwd=self.folder, encoding="utf-8", timeout=120, check=False, **how
+        )
+        self.assertEqual(result.returncode, status, result.stderr)
+        self.assertEqual(bool(result.stderr), status != 0, result.stderr)
+
+        # The sanitizers also exit with 1.
+        self.assertNotRegex(result.stderr, "Sanitizer|runtime error")
+        return result
+
+    def output(self, *words):
+        self.qexact("run", *words, "-o", "out")
+        return load(self.folder / "out" / "output_0.npy")
+
+    def json(self, *words):
+        return json.loads(self.qexact(*words, "--json").stdout)
+
+    def fails(self, message, *words, status=1, **how):
+        result = self.qexact(*words, status=status, **how)
+        self.assertIn(message, result.stderr)
+        self.assertFalse(result.stdout)
+
+
+def main():
+    if len(sys.argv) < 2:
+        sys.exit(f"usage: {sys.argv[0]} QEXACT [unittest options]")
+    CommandTest.command = str(Path(sys.argv.pop(1)).resolve())
+    unittest.main()

@@ -1,0 +1,94 @@
+"""Writes small .tflite files, sound or not, with the standard library alone.
+
+A table is a dict from a field's slot in the schema to its value: bytes for a scalar, a Vector, a
+dict for another table, or a list for a vector of tables.
+"""
+
+import struct
+from dataclasses import dataclass
+
+INT32, INT8 = 2, 9
+ADD, MAX_POOL_2D, RESHAPE, CUSTOM = 0, 17, 22, 32
+POOL_OPTIONS, ADD_OPTIONS, RESHAPE_OPTIONS = 5, 11, 17
+
+
+@dataclass
+class Vector:
+    count: int
+    data: bytes
+
+
+def scalar(code, value):
+    return struct.pack(f"<{code}", value)
+
+
+def vector(code, values):
+    return Vector(len(values), struct.pack(f"<{len(values)}{code}", *values))
+
+
+def _append(out, value):
+    """Adds a value, then whatever it refers to, and gives its place."""
+    start = len(out)
+    if isinstance(value, Vector):
+        out += scalar("I", value.count) + value.data + b"\0"
+        return start
+    if isinstance(value, list):
+        out += scalar("I", len(value))
+        fields = dict(enumerate(value))
+    else:
+        fields, offsets, size = value, [0] * (max(value, default=-1) + 1), 4
+        for slot, field in fields.items():
+            offsets[slot] = size
+            size += len(field) if isinstance(field, bytes) else 4
+        vtable = vector("H", [4 + 2 * len(offsets), size, *offsets]).data
+        out += vtable + scalar("i", len(vtable))
+        start += len(vtable)
+    references = []
+    for field in fields.values():
+        if not isinstance(field, bytes):
+            references.append((len(out), field))
+        out += field if isinstance(field, bytes) else bytes(4)
+    for place, field in references:
+        out[place : place + 4] = scalar("I", _append(out, field) - place)
+    return start
+
+
+def tensor(shape, dtype=INT8, *, buffer=0, name=b"", signature=None, **quantization):
+    fields = {0: vector("i", shape), 1: scalar("b", dtype), 2: scalar("I", buffer)}
+    fields[3] = vector("B", name)
+    if dtype == INT8:
+        fields[4] = {
+            2: vector("f", quantization.get("scales", [0.5])),
+            3: vector("q", quantization.get("zero_points", [0])),
+            6: scalar("i", quantization.get("axis", 0)),
+        }
+    if signature:
+        fields[7] = vector("i", signature)
+    return fields
+
+
+def builtin(code):
+    return {0: scalar("b", min(code, 127)), 3: scalar("i", code)}
+
+
+def custom(name):
+    return {**builtin(CUSTOM), 1: vector("B", name)}
+
+
+def operator(inputs, outputs, options_type=0, options=None, code_index=0):
+    fields = {0: scalar("I", code_index), 1: vector("i", inputs), 2: vector("i", outputs)}
+    return {**fields, 3: scalar("B", options_type), 4: options or {}}
+
+
+def buffer(code, values):
+    return {0: vector("B", vector(code, values).data)}
+
+
+def model(codes, tensors, operators, *, inputs=(0,), outputs=None, buffers=(), version=3):
+    """The output is the last tensor unless given. `buffers` are numbered from 1."""
+    outputs = [len(tensors) - 1] if outputs is None else outputs
+    graph = {0: tensors, 1: vector("i", inputs), 2: vector("i", outputs), 3: operators}
+    root = {0: scalar("I", version), 1: codes, 2: [graph], 4: [{}, *buffers]}
+    out = bytearray(b"\0\0\0\0TFL3")
+    out[:4] = scalar("I", _append(out, root))
+    return bytes(out)
