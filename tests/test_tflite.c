@@ -1,0 +1,259 @@
+/* The importer on the bundled model: whole, cut short, corrupted and out of memory.
+ * test_import.py covers the schema's features, on models that it writes. */
+#include "support/check.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CORRUPTIONS 6000
+#define LARGEST_ALLOCATION ((size_t)8 << 20) /* a corrupted size can ask for any amount */
+#define MOST_MACS 20000000                   /* and for any amount of work */
+
+static const char *model_path;
+static uint8_t *file;
+static size_t file_bytes;
+static qx_context *context;
+
+static size_t live_allocations, allocations_left = SIZE_MAX;
+
+static void *allocate(void *user, size_t bytes)
+{
+    (void)user;
+    void *memory = bytes <= LARGEST_ALLOCATION && allocations_left-- ? malloc(bytes) : NULL;
+    live_allocations += memory != NULL;
+    return memory;
+}
+
+static void release(void *user, void *memory)
+{
+    (void)user;
+    live_allocations--;
+    free(memory);
+}
+
+static bool error_has(const char *part)
+{
+    return strstr(qx_context_error(context), part) != NULL;
+}
+
+static void graph_keeps_the_files_numbers(void)
+{
+    qx_graph *graph;
+    CHECK_OK(context, qx_graph_read_file(context, model_path, &graph));
+    CHECK_EQ(qx_graph_input_count(graph), 1);
+    CHECK_EQ(qx_graph_output_count(graph), 1);
+    CHECK_EQ(qx_graph_node_count(graph), 10);
+
+    const qx_tensor_def *input = qx_graph_tensor(graph, qx_graph_input(graph, 0));
+    CHECK_EQ(input->tensor.type, QX_INT8);
+    CHECK_EQ(input->tensor.shape.rank, 4);
+    CHECK_EQ(qx_shape_elements(&input->tensor.shape), 64);
+    CHECK_EQ(input->tensor.zero_point, -128);
+    CHECK(!input->data);
+
+    const qx_node_def *depthwise = qx_graph_node(graph, 2);
+    const qx_tensor_def *weights = qx_graph_tensor(graph, depthwise->inputs[1]);
+    CHECK(strcmp(depthwise->op, "DEPTHWISE_CONV_2D") == 0);
+    CHECK(weights->tensor.channel_scales != NULL);
+    CHECK_EQ(weights->tensor.channel_axis, 3);
+    CHECK_EQ(weights->data_bytes, qx_tensor_bytes(&weights->tensor));
+
+    const qx_node_def *softmax = qx_graph_node(graph, 9);
+    CHECK_EQ(softmax->outputs[0], qx_graph_output(graph, 0));
+    CHECK(qx_graph_tensor(graph, softmax->outputs[0])->tensor.scale == 1.0f / 256);
+    qx_graph_destroy(graph);
+}
+
+/* Runs a session on zeros, in buffers that end at guard pages. */
+static void run_session(qx_session *session, size_t input_count, size_t output_count)
+{
+    enum { MOST_BUFFERS = 16 };
+    guarded buffers[MOST_BUFFERS];
+    void *data[MOST_BUFFERS];
+    size_t count = 0;
+    for (; count < input_count + output_count && count < MOST_BUFFERS; count++) {
+        size_t bytes =
+            qx_tensor_bytes(count < input_count ? qx_session_input(session, count)
+                                                : qx_session_output(session, count - input_count));
+        if (bytes > LARGEST_ALLOCATION)
+            break;
+        buffers[count] = guarded_make(bytes, GUARD_AFTER);
+        data[count] = memset(buffers[count].data, 0, bytes);
+    }
+    if (count == input_count + output_count)
+        CHECK_OK(context, qx_session_run(session, (const void *const *)data, data + input_count));
+    while (count)
+        guarded_free(buffers[--count]);
+}
+
+/* Takes a model as far as it goes, and destroys it. */
+static qx_status run_model(qx_model *model)
+{
+    const qx_graph *graph = qx_model_graph(model);
+    qx_session *session;
+    qx_status status = qx_session_create(model, NULL, &session);
+    if (status == QX_OK) {
+        uint64_t macs = 0;
+        for (size_t n = 0; n < qx_graph_node_count(graph); n++)
+            macs += qx_session_node_macs(session, n);
+        if (macs <= MOST_MACS)
+            run_session(session, qx_graph_input_count(graph), qx_graph_output_count(graph));
+        qx_session_destroy(session);
+    }
+    qx_model_destroy(model);
+    return status;
+}
+
+static qx_status load_and_run(const uint8_t *data, size_t bytes)
+{
+    qx_model *model;
+    qx_status status = qx_model_load_memory(context, data, bytes, &model);
+    CHECK_EQ(model != NULL, status == QX_OK);
+    if (status == QX_OK)
+        status = run_model(model);
+    CHECK(status == QX_OK || qx_context_error(context)[0]);
+    return status;
+}
+
+static void data_needs_no_alignment_and_is_not_kept(void)
+{
+    for (size_t shift = 0; shift < 8; shift++) {
+        guarded buffer = guarded_make(file_bytes + shift, GUARD_BEFORE);
+        memcpy(buffer.data + shift, file, file_bytes);
+        qx_model *model;
+        CHECK_OK(context, qx_model_load_memory(context, buffer.data + shift, file_bytes, &model));
+        guarded_free(buffer);
+        CHECK_OK(context, run_model(model));
+    }
+}
+
+static void every_truncation_is_refused(void)
+{
+    guarded buffer = guarded_make(file_bytes, GUARD_AFTER);
+    size_t located = 0;
+    for (size_t bytes = 0; bytes < file_bytes; bytes++) {
+        uint8_t *start = memcpy(buffer.data + file_bytes - bytes, file, bytes);
+
+        /* The last few bytes may be padding, or a field that is never read. */
+        if (load_and_run(start, bytes) == QX_OK) {
+            CHECK(bytes + 16 > file_bytes);
+            continue;
+        }
+        CHECK(error_has(bytes < 8 ? "not a .tflite model" : "damaged or cut short"));
+        located += error_has("at byte ");
+    }
+    CHECK(located + 24 > file_bytes);
+    guarded_free(buffer);
+}
+
+/* Small changes and extreme values get past more checks than random bytes do. */
+static void corrupt(rng *random, uint8_t *data)
+{
+    static const int32_t extremes[] = {0, 1, -1, -2, 9, 65536, INT32_MAX, INT32_MIN};
+    size_t at = rng_size(random, 0, file_bytes - sizeof(int32_t));
+    switch (rng_range(random, 0, 3)) {
+    case 0:
+        data[at] = (uint8_t)rng_next(random);
+        break;
+    case 1:
+        data[at] ^= (uint8_t)(1 << rng_range(random, 0, 7));
+        break;
+    case 2:
+        data[at - at % 4] += (uint8_t)rng_range(random, -2, 2);
+        break;
+    default:
+        memcpy(data + at - at % 4, &extremes[rng_size(random, 0, COUNT(extremes) - 1)], 4);
+    }
+}
+
+static void corruption_gives_an_error_or_a_model_that_runs(void)
+{
+    guarded buffers[] = {guarded_make(file_bytes, GUARD_AFTER),
+                         guarded_make(file_bytes, GUARD_BEFORE)};
+    size_t ran = 0, in_tensor = 0, in_operator = 0;
+    for (size_t seed = 0; seed < CORRUPTIONS; seed++) {
+        rng random = {seed};
+        uint8_t *data = memcpy(buffers[seed % 2].data, file, file_bytes);
+        for (int32_t changes = rng_range(&random, 1, 12); changes > 0; changes--)
+            corrupt(&random, data);
+        if (load_and_run(data, file_bytes) == QX_OK) {
+            ran++;
+        } else {
+            in_tensor += error_has("tensor ");
+            in_operator += error_has("operator ");
+        }
+    }
+    CHECK(ran > CORRUPTIONS / 20);
+    CHECK(in_tensor > CORRUPTIONS / 20);
+    CHECK(in_operator > CORRUPTIONS / 100);
+    guarded_free(buffers[0]);
+    guarded_free(buffers[1]);
+}
+
+static void failures_name_the_file(void)
+{
+    qx_model *model;
+    CHECK_EQ(qx_model_load_file(context, "no/such/model.tflite", &model), QX_IO);
+    CHECK_CONTAINS(qx_context_error(context), "no/such/model.tflite: cannot open");
+    CHECK(!model);
+    CHECK_EQ(qx_model_load_file(context, ".", &model), QX_IO);
+    CHECK_CONTAINS(qx_context_error(context), ".: cannot read");
+    CHECK_EQ(qx_model_load_file(context, "/dev/zero", &model), QX_INVALID);
+    CHECK_CONTAINS(qx_context_error(context), "/dev/zero: not a .tflite model");
+}
+
+static void null_arguments_are_refused(void)
+{
+    qx_model *model;
+    CHECK_EQ(qx_model_load_memory(NULL, file, file_bytes, &model), QX_INVALID);
+    CHECK_EQ(qx_model_load_memory(context, NULL, file_bytes, &model), QX_INVALID);
+    CHECK_EQ(qx_model_load_memory(context, NULL, 0, &model), QX_INVALID);
+    CHECK_EQ(qx_model_load_memory(context, file, file_bytes, NULL), QX_INVALID);
+    CHECK_EQ(qx_model_load_file(context, NULL, &model), QX_INVALID);
+    CHECK_EQ(qx_graph_read_file(context, model_path, NULL), QX_INVALID);
+    CHECK_EQ(qx_graph_read_memory(context, file, file_bytes, NULL), QX_INVALID);
+}
+
+static void each_allocation_may_fail(void)
+{
+    size_t failures = 0;
+    for (qx_status status = QX_NO_MEMORY; status == QX_NO_MEMORY; failures++) {
+        qx_model *model;
+        allocations_left = failures;
+        status = qx_model_load_file(context, model_path, &model);
+        allocations_left = SIZE_MAX;
+        CHECK(status == QX_OK || (status == QX_NO_MEMORY && !model && error_has("memory")));
+        qx_model_destroy(model);
+    }
+    CHECK(failures > 10);
+}
+
+static void nothing_leaks(void)
+{
+    qx_context_destroy(context);
+    CHECK_EQ(live_allocations, 0);
+}
+
+int main(int argc, char **argv)
+{
+    qx_context_options options = {
+        .struct_size = sizeof options, .threads = 1, .allocate = allocate, .release = release};
+    if (argc != 2 || qx_context_create(&options, &context, NULL) != QX_OK) {
+        fputs("usage: test_tflite examples/digits/model.tflite\n", stderr);
+        return 2;
+    }
+    model_path = argv[1];
+    file = read_file(model_path, &file_bytes);
+
+    RUN(graph_keeps_the_files_numbers);
+    RUN(data_needs_no_alignment_and_is_not_kept);
+    RUN(every_truncation_is_refused);
+    RUN(corruption_gives_an_error_or_a_model_that_runs);
+    RUN(failures_name_the_file);
+    RUN(null_arguments_are_refused);
+    RUN(each_allocation_may_fail);
+    RUN(nothing_leaks);
+    free(file);
+    return check_finish();
+}

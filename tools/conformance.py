@@ -1,0 +1,144 @@
+#!/usr/bin/env python3
+"""Run the qexact command on real models and compare with the reference's answers.
+
+Integer models must match byte for byte, in their outputs and in every layer's checksum.
+Models that compute in float32 must come within 1% of each output's range.
+Needs only the standard library. Exits 0 when every model passes.
+"""
+
+from __future__ import annotations
+
+import argparse
+import array
+import ast
+import csv
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+DEFAULT_MODELS = Path(__file__).resolve().parent.parent.parent / "shared" / "models"
+FLOAT_TOLERANCE = 0.01
+TIMEOUT_S = 900  # emulated runs of the large models are slow
+REFUSALS = {"refuse_edgetpu": "edgetpu", "refuse_vela": "ethos-u"}  # word the message must hold
+
+
+class Mismatch(Exception):
+    """The command's answer is not the reference's."""
+
+
+def read_table(path: Path) -> list[dict[str, str]]:
+    with path.open(newline="") as table:
+        return list(csv.DictReader(table, delimiter="\t"))
+
+
+def read_npy(path: Path) -> tuple[str, tuple[int, ...], bytes]:
+    """Element type, shape and data of a version 1 .npy file."""
+    raw = path.read_bytes()
+    start = 10 + int.from_bytes(raw[8:10], "little")
+    header = ast.literal_eval(raw[10:start].decode("latin-1"))
+    return header["descr"].lstrip("<|"), header["shape"], raw[start:]
+
+
+def compare_output(got_path: Path, want_path: Path, exact: bool) -> None:
+    if not got_path.exists():
+        raise Mismatch(f"{want_path.name} was not written")
+    *got_form, got = read_npy(got_path)
+    *want_form, want = read_npy(want_path)
+    if got_form != want_form or len(got) != len(want):
+        raise Mismatch(f"{want_path.name} is {got_form}, expected {want_form}")
+    if got == want:
+        return
+    if exact or want_form[0] != "f4":
+        wrong = sum(a != b for a, b in zip(got, want, strict=True))
+        raise Mismatch(f"{want_path.name}: {wrong} of {len(want)} bytes differ")
+    values, reference = array.array("f", got), array.array("f", want)
+    allowed = FLOAT_TOLERANCE * (max(max(reference), 0.0) - min(min(reference), 0.0))
+    if not all(abs(a - b) <= allowed for a, b in zip(values, reference, strict=True)):
+        raise Mismatch(f"{want_path.name} is off by more than {allowed:.3g}")
+
+
+def compare_layers(got_path: Path, want_path: Path) -> None:
+    if not got_path.exists():
+        raise Mismatch("no checksums were written")
+    got = {(row["op_index"], row["tensor"]): row["crc32"] for row in read_table(got_path)}
+    for row in read_table(want_path):
+        if row["crc32"] != "-" and got.get((row["op_index"], row["tensor"])) != row["crc32"]:
+            raise Mismatch(f"first wrong layer is {row['op_index']} ({row['op']})")
+
+
+def qexact_run(options: argparse.Namespace, *words: str | Path) -> subprocess.CompletedProcess[str]:
+    command = [*shlex.split(options.qexact), "run", *map(str, words)]
+    command += ["--backend", options.backend, "--threads", str(options.threads)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False)
+
+
+def check_case(options: argparse.Namespace, case: Path, exact: bool, layers: bool) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        out = Path(scratch)
+        count = len(list(case.glob("input_*.npy")))
+        words: list[str | Path] = [case / f"input_{i}.npy" for i in range(count)]
+        words += ["-o", out]
+        if case.name == "stream":
+            words.append("--stream")
+        if layers:
+            words += ["--checksums", out / "tensors.tsv"]
+        result = qexact_run(options, case.parent / "model.tflite", *words)
+        if result.returncode != 0:
+            raise Mismatch(f"exit {result.returncode}: {result.stderr.strip()[-160:]}")
+        if layers:
+            compare_layers(out / "tensors.tsv", case / "tensors.tsv")
+        for want in sorted(case.glob("output_*.npy")):
+            compare_output(out / want.name, want, exact)
+
+
+def check_model(options: argparse.Namespace, folder: Path, activation_type: str) -> None:
+    if folder.name in REFUSALS:
+        any_input = folder.parent / "hello_world" / "case0" / "input_0.npy"
+        result = qexact_run(options, folder / "model.tflite", any_input)
+        message = result.stderr.replace(str(folder), "").lower()
+        if result.returncode != 1 or REFUSALS[folder.name] not in message:
+            raise Mismatch("expected exit 1 and a message that names the custom operator")
+        return
+    exact = activation_type in ("int8", "uint8", "int16")
+    cases = sorted({path.parent for path in folder.glob("*/output_0.npy")})
+    if not cases:
+        raise Mismatch("no cases found")
+    for case in cases:
+        try:
+            if exact and (case / "tensors.tsv").exists():
+                check_case(options, case, exact, layers=True)
+            check_case(options, case, exact, layers=False)
+        except Mismatch as mismatch:
+            raise Mismatch(f"{case.name}: {mismatch}") from None
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="models to run; default: all")
+    parser.add_argument("--qexact", default="build/qexact", help="the command, with any emulator")
+    parser.add_argument("--models", type=Path, default=DEFAULT_MODELS)
+    parser.add_argument("--backend", default="auto")
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--core", action="store_true", help="only the models in core.txt")
+    options = parser.parse_args()
+
+    types = {r["name"]: r["activation_type"] for r in read_table(options.models / "manifest.tsv")}
+    names = (options.models / "core.txt").read_text().split() if options.core else options.names
+    names = names or list(types)
+    if unknown := sorted(set(names) - set(types)):
+        parser.error(f"not in the manifest: {', '.join(unknown)}")
+    failed = 0
+    for name in names:
+        try:
+            check_model(options, options.models / name, types[name])
+        except (Mismatch, OSError, subprocess.TimeoutExpired) as error:
+            print(f"FAIL {name}: {error}", flush=True)
+            failed += 1
+    print(f"{len(names) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
