@@ -16,8 +16,12 @@
 
 #include "qexact/context.h"
 #include "qexact/fixedpoint.h"
+#include "qexact/gemm.h"
 #include "qexact/graph.h"
+#include "qexact/layers.h"
+#include "qexact/lstm.h"
 #include "qexact/model.h"
+#include "qexact/op.h"
 #include "qexact/session.h"
 #include "qexact/status.h"
 #include "qexact/tensor.h"
