@@ -45,6 +45,7 @@ void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_v
     qx_step step = {.primitive.kind = QX_PRIMITIVE_MAP};
     const qx_view *views[] = {out, a, b};
     map.in_type = a->type;
+    map.second_type = b ? b->type : QX_NO_TYPE;
     map.out_type = out->type;
     map.walk = (qx_walk){.rank = out->shape.rank};
     memcpy(map.walk.dims, out->shape.dims, sizeof map.walk.dims);

@@ -32,15 +32,6 @@ size_t qx_map_element_size(const qx_map *map, size_t operand)
 {
     if (operand < 2)
         return qx_type_size(operand ? map->in_type : map->out_type);
-    switch (map->kind) {
-    case QX_MAP_COPY:
-    case QX_MAP_LOOKUP:
-    case QX_MAP_REQUANTIZE:
-        return 0;
-    case QX_MAP_QUANTIZE:
-    case QX_MAP_DEQUANTIZE:
-        return map->affine.scale == 0 ? sizeof(qx_affine) : 0;
-    default:
-        return qx_type_size(map->in_type);
-    }
+    bool converts = map->kind == QX_MAP_QUANTIZE || map->kind == QX_MAP_DEQUANTIZE;
+    return converts && map->affine.scale == 0 ? sizeof(qx_affine) : qx_type_size(map->second_type);
 }

@@ -14,8 +14,12 @@
 
 /* How a 32-bit sum v becomes t (section 2.2). Rounding is data: a new rule is a new kind. */
 typedef enum {
-    QX_SCALE_NONE,   /* t = v + offset */
-    QX_SCALE_DOUBLE, /* t = M2(v, multiplier) + offset */
+    QX_SCALE_NONE,    /* t = v + offset */
+    QX_SCALE_DOUBLE,  /* t = M2(v, multiplier) + offset */
+    QX_SCALE_SINGLE,  /* t = M1(v, multiplier) + offset */
+    QX_SCALE_INTEGER, /* t = floor(wrap((v + offset) * mantissa) * 2^shift), wrapping to the left */
+    QX_SCALE_FLOAT /* t = away(f32[v * scale + offset]); the mantissa holds the finite scale's bits
+                    */
 } qx_scaling;
 
 /* The output stage: t clamped to [min, max], a range within `type`. */
@@ -49,7 +53,8 @@ typedef struct {
     size_t batch, groups, depth, channels;
     qx_axis y, x;
     qx_type in_type, weight_type; /* int8 or uint8 */
-    int32_t in_zero, weight_zero; /* within their types */
+    int32_t in_zero,
+        weight_zero; /* at most 255 in size; in_zero within its type if there is padding */
     qx_image_strides in, out;
     struct {
         size_t batch, channel, element;
@@ -78,12 +83,46 @@ typedef struct {
     qx_stage stage;
 } qx_reduce;
 
-/* Softmax of dense 8-bit rows (section 4.1). exps[d] is E for a value d below its row's maximum. */
+/* An output stage over int32 matrices whose columns are consecutive. Inputs, each optional but the
+ * first: the sums, a bias, column terms and row terms, the last three with consecutive elements.
+ *
+ *   out[n][i][j] = stage(in[n][i][j] + bias[j] + col_factor * col[n][j] + row_factor * row[n][i] +
+ * constant)
+ *
+ * The output may be the sums, if their strides are the same. */
+typedef struct {
+    size_t batch, rows, cols;
+    struct {
+        size_t batch, row;
+    } in, out;
+    size_t col_batch, row_batch; /* strides */
+    bool has_bias;
+    int32_t col_factor, row_factor, constant; /* a factor is 0 just when its input is absent */
+    qx_stage stage;
+} qx_finish;
+
+/* A 513-entry table of section 4.2 as 512 words: T[i] in the low half, T[i + 1] - T[i] in the high.
+ */
+#define QX_CURVE_WORDS 512
+
+/* Softmax of dense rows. For 8-bit inputs (section 4.1), exps[d] is E for a value d below its row's
+ * maximum. For int16 (section 4.3), exps and reciprocals are the curves T_E and T_R. */
 typedef struct {
     size_t rows, length;
     qx_type in_type, out_type;
-    const int32_t *exps;
+    const int32_t *exps, *reciprocals;
+    qx_multiplier multiplier; /* r, for int16 */
 } qx_softmax;
+
+/* Layer normalization of dense int16 rows (section 5.1). Inputs: the rows, int16 weights, and
+ * optionally an int32 bias. */
+typedef struct {
+    size_t rows, length;
+    bool has_bias;
+    bool ties_up;             /* step 4 divides by 1024 as U does, and not as D */
+    int32_t flat_variance;    /* replaces a variance below 1 */
+    qx_multiplier multiplier; /* (m, e + 12) */
+} qx_norm;
 
 /* A loop nest over the elements of an output and up to two inputs. A stride of 0 broadcasts. The
  * rank is at least 1, and no axis could be dropped or merged with the next. */
@@ -96,36 +135,49 @@ typedef struct {
 /* Brings a loop nest to that form. */
 void qx_walk_simplify(qx_walk *walk);
 
-/* y = stage(M2((a - zero[0]) << shift, scale[0]) + M2((b - zero[1]) << shift, scale[1])), with
- * scales below 1 (section 3.2). The inputs have the stage's type, and it has one multiplier. */
-typedef struct {
-    int32_t zero[2], shift;
-    qx_multiplier scale[2];
-    qx_stage stage;
-} qx_binary;
-
 typedef struct {
     float scale;
     int32_t zero;
 } qx_affine;
 
+/* With A = a - zero[0] and B = b - zero[1], wrapping, and a stage that has one multiplier:
+ *
+ *   QX_MAP_REQUANTIZE  stage(A)
+ *   QX_MAP_MUL         stage(A * B)
+ *   QX_MAP_ADD         stage(M2(A << shift, scale[0]) +- M2(B << shift, scale[1])); scales are
+ * below 1 QX_MAP_ADD_FLOAT   even(f32[(A * real[0] +- B * real[1]) / real[2] + offset]), then the
+ * stage's clamp; a NaN gives its min (section 3.1) */
+typedef struct {
+    int32_t zero[2], shift;
+    bool subtract;
+    qx_multiplier scale[2];
+    float real[3];
+    qx_stage stage;
+} qx_binary;
+
 typedef enum {
-    QX_MAP_COPY,       /* y = a, for any type */
-    QX_MAP_LOOKUP,     /* y = table[a as an unsigned byte], for 8-bit types */
-    QX_MAP_REQUANTIZE, /* y = stage(a - zero[0]), with `binary` */
+    QX_MAP_COPY,     /* y = a, for any type */
+    QX_MAP_LOOKUP,   /* y = table[a as an unsigned byte], for 8-bit types */
     QX_MAP_QUANTIZE, /* from float32 (section 6.4), with `affine` or else a second input of them */
     QX_MAP_DEQUANTIZE, /* to float32, likewise */
-    QX_MAP_ADD,        /* see qx_binary */
+    QX_MAP_LOGISTIC, /* SIG(a, integer_bits) of section 1.5, for int16 and 0 <= integer_bits <= 6 */
+    QX_MAP_TANH,     /* TANH, likewise */
+    QX_MAP_REQUANTIZE, /* this and the rest take int8, uint8, int16 or int32: see qx_binary */
+    QX_MAP_ADD,
+    QX_MAP_ADD_FLOAT,
+    QX_MAP_MUL,
     QX_MAP_KINDS
 } qx_map_kind;
 
-/* An elementwise function. The output may be an input, if their strides are the same. */
+/* An elementwise function. The output may be an input, if their types and strides are the same. */
 typedef struct {
     qx_map_kind kind;
-    qx_type in_type, out_type;
+    qx_type in_type, second_type,
+        out_type; /* second_type is QX_NO_TYPE but for ADD and MUL kinds */
     qx_walk walk;
     const uint8_t *table;
     qx_affine affine; /* scale 0 if there is one for each element */
+    int32_t integer_bits;
     qx_binary binary;
 } qx_map;
 
@@ -136,7 +188,9 @@ typedef enum {
     QX_PRIMITIVE_CONV,
     QX_PRIMITIVE_POOLING,
     QX_PRIMITIVE_REDUCE,
+    QX_PRIMITIVE_FINISH,
     QX_PRIMITIVE_SOFTMAX,
+    QX_PRIMITIVE_NORM,
     QX_PRIMITIVE_MAP,
     QX_PRIMITIVE_KINDS
 } qx_primitive_kind;
@@ -147,7 +201,9 @@ typedef struct {
         qx_conv conv;
         qx_pooling pooling;
         qx_reduce reduce;
+        qx_finish finish;
         qx_softmax softmax;
+        qx_norm norm;
         qx_map map;
     };
 } qx_primitive;
