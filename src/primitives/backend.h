@@ -14,9 +14,28 @@ typedef struct {
 
 typedef struct qx_backend qx_backend;
 
+/* What a back end with memory of its own adds. Every address that it launches on is in that memory,
+ * and it computes all the `samples` of a primitive. Launches return before they are done. */
+typedef struct {
+    qx_status (*allocate)(qx_backend *backend, size_t bytes, void **memory, qx_message *why);
+    void (*free)(qx_backend *backend, void *memory);
+
+    /* These three wait for all that the calling thread launched, and for the copy. */
+    qx_status (*write)(qx_backend *backend, qx_address to, const void *from, size_t bytes,
+                       qx_message *why);
+    qx_status (*read)(qx_backend *backend, void *to, qx_address from, size_t bytes,
+                      qx_message *why);
+    qx_status (*finish)(qx_backend *backend, qx_message *why);
+
+    /* Whether a launch needs an operand's address. It does not for a constant that was packed. */
+    bool (*uses)(const void *prepared, size_t operand);
+} qx_device;
+
 struct qx_backend {
     qx_backend_info info;
     size_t threads;
+    const qx_device *device; /* NULL if it computes in the host's memory */
+    bool fuses;              /* it takes a qx_conv with a residual */
 
     /* Does all the work that need not wait for a run: chooses kernels and packs weights.
      * constants[i] is the host's copy of operand i if it never changes, and otherwise NULL; it is

@@ -31,6 +31,21 @@ typedef struct {
     int32_t offset, min, max;
 } qx_stage;
 
+/* With A = a - zero[0] and B = b - zero[1], wrapping, and a stage that has one multiplier:
+ *
+ *   QX_MAP_REQUANTIZE  stage(A)
+ *   QX_MAP_MUL         stage(A * B)
+ *   QX_MAP_ADD         stage(M2(A << shift, scale[0]) +- M2(B << shift, scale[1])); scales are
+ * below 1 QX_MAP_ADD_FLOAT   even(f32[(A * real[0] +- B * real[1]) / real[2] + offset]), then the
+ * stage's clamp; a NaN gives its min (section 3.1) */
+typedef struct {
+    int32_t zero[2], shift;
+    bool subtract;
+    qx_multiplier scale[2];
+    float real[3];
+    qx_stage stage;
+} qx_binary;
+
 /* A window sliding along one axis: tap t of output o is input o * stride + t * dilation - pad. */
 typedef struct {
     size_t in, out, taps, stride, dilation, pad;
@@ -40,6 +55,18 @@ typedef struct {
 typedef struct {
     size_t batch, row, pixel;
 } qx_image_strides;
+
+/* A sum fused into a product, only for a back end that `fuses`. The product's result r, after its
+ * own stage, and the element e of a fourth input that has the output's strides give
+ * QX_MAP_ADD(r, e), or QX_MAP_ADD(e, r). r, e and the output have one 8-bit type, and the output
+ * does not overlap that input. */
+typedef struct {
+    bool present;
+    bool product_is_second;
+    qx_binary sum;
+} qx_residual;
+
+#define QX_RESIDUAL_OPERAND 4
 
 /* The one matrix product: convolutions, depthwise ones, dense layers and GEMM. Inputs: image,
  * weights, and optionally an int32 bias. With g = j / (channels / groups):
@@ -61,6 +88,7 @@ typedef struct {
     } weights;
     bool has_bias;
     qx_stage stage;
+    qx_residual residual;
 } qx_conv;
 
 /* The largest, or the mean with ties away from zero, of the taps inside the image, clamped. Every
@@ -140,21 +168,6 @@ typedef struct {
     int32_t zero;
 } qx_affine;
 
-/* With A = a - zero[0] and B = b - zero[1], wrapping, and a stage that has one multiplier:
- *
- *   QX_MAP_REQUANTIZE  stage(A)
- *   QX_MAP_MUL         stage(A * B)
- *   QX_MAP_ADD         stage(M2(A << shift, scale[0]) +- M2(B << shift, scale[1])); scales are
- * below 1 QX_MAP_ADD_FLOAT   even(f32[(A * real[0] +- B * real[1]) / real[2] + offset]), then the
- * stage's clamp; a NaN gives its min (section 3.1) */
-typedef struct {
-    int32_t zero[2], shift;
-    bool subtract;
-    qx_multiplier scale[2];
-    float real[3];
-    qx_stage stage;
-} qx_binary;
-
 typedef enum {
     QX_MAP_COPY,     /* y = a, for any type */
     QX_MAP_LOOKUP,   /* y = table[a as an unsigned byte], for 8-bit types */
@@ -206,6 +219,12 @@ typedef struct {
         qx_norm norm;
         qx_map map;
     };
+
+    /* The rest is set after lowering, and only for a back end that has a `device`. */
+    size_t samples;                         /* independent times to compute it; 0 means 1 */
+    size_t sample_strides[QX_MAX_OPERANDS]; /* in bytes; 0 for a constant */
+    size_t alignments[QX_MAX_OPERANDS];     /* powers of two that divide the first sample's
+                                               addresses in every launch; 0 means 1 */
 } qx_primitive;
 
 #endif

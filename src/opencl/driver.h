@@ -1,0 +1,160 @@
+/* A driver turns one kind of primitive into a list of kernel launches, once, when it is prepared.
+ * It calls no OpenCL function, and nothing of it runs later:
+ *
+ *   qx_cl_kernel kernel = {"portable/pooling.cl", "pool"};
+ *   qx_cl_define(&kernel, "AVERAGE", p->average);
+ *   qx_cl_add_launch(plan, &kernel, &(qx_cl_launch){
+ *       .global = {p->channels, pixels}, .local = {16, 4},
+ *       .arguments = {qx_cl_operand(0), qx_cl_operand(1), qx_cl_int(p->min)}});
+ *
+ * The first call on a plan that fails is recorded in it, and the later ones do nothing. */
+#ifndef QX_OPENCL_DRIVER_H
+#define QX_OPENCL_DRIVER_H
+
+#include "primitives/primitive.h"
+
+typedef enum {
+    QX_CL_DOT_NONE,
+    QX_CL_DOT_KHR, /* cl_khr_integer_dot_product, with 4 x 8-bit inputs */
+    QX_CL_DOT_ARM  /* cl_arm_integer_dot_product_int8 */
+} qx_cl_dot;
+
+typedef struct {
+    bool is_gpu;
+    size_t compute_units;
+    size_t group_items;   /* the most work-items in a group */
+    size_t group_dims[3]; /* and along each axis */
+    size_t local_bytes;
+    size_t buffer_bytes; /* the largest allocation */
+    qx_cl_dot dot;
+    bool exact_division;   /* it takes -cl-fp32-correctly-rounded-divide-sqrt */
+    bool denormals;        /* in binary32 */
+    unsigned nvidia_level; /* compute capability, as 90 for 9.0; 0 for another maker */
+    bool tensor_cores;     /* that is at least 80, and the caller has not switched them off */
+} qx_cl_facts;
+
+typedef struct {
+    const qx_cl_facts *facts;
+
+    /* It has one sample: a batch has become its own outermost axis or, where the strides do not
+     * allow that, is run by repeating the launches. */
+    const qx_primitive *primitive;
+
+    /* The host's copy of each operand that never changes, or NULL. */
+    const void *const *constants;
+
+    /* A power of two, at most 256, that divides each operand's address in every launch. */
+    size_t alignments[QX_MAX_OPERANDS];
+} qx_cl_plan;
+
+/* Adds the launches that compute plan->primitive, or declines by adding none. */
+typedef void qx_cl_driver(qx_cl_plan *plan);
+
+/* By kind of primitive. With tensor cores, an NVIDIA driver that is not NULL is asked first. */
+extern qx_cl_driver *const qx_cl_portable_drivers[QX_PRIMITIVE_KINDS];
+extern qx_cl_driver *const qx_cl_nvidia_drivers[QX_PRIMITIVE_KINDS];
+
+/* Each distinct file and options is one program, compiled once and kept on disk.
+ *
+ * Files are named from src/opencl, where every *.cl and *.cl.h is embedded in the library. A line
+ * that starts with #include "NAME", for such a file or qexact/fixedpoint.h, is replaced by that
+ * file the first time, whatever #if is around it, and is dropped after that. */
+typedef struct {
+    const char *file, *name;
+    char options[1024];
+} qx_cl_kernel;
+
+/* Appends -DNAME=value. */
+void qx_cl_define(qx_cl_kernel *kernel, const char *name, int64_t value);
+
+/* Appends any other option. */
+void qx_cl_option(qx_cl_kernel *kernel, const char *format, ...) QX_PRINTF(2, 3);
+
+typedef enum {
+    QX_CL_END,
+    QX_CL_OPERAND,
+    QX_CL_SCRATCH,
+    QX_CL_TABLE,
+    QX_CL_LOCAL,
+    QX_CL_SCALAR,
+    QX_CL_STRUCT
+} qx_cl_argument_kind;
+
+typedef struct {
+    qx_cl_argument_kind kind;
+    size_t size; /* in bytes; or an operand's number, or an offset in the scratch */
+    union {
+        const void *data;
+        void *table;
+        int32_t i32;
+        int64_t i64;
+        float f32;
+    };
+} qx_cl_argument;
+
+/* Two parameters, `global T *base, ulong offset`, with the offset in bytes. The base is NULL for an
+ * absent operand. A constant operand is uploaded if any launch names it. */
+static inline qx_cl_argument qx_cl_operand(size_t number)
+{
+    return (qx_cl_argument){QX_CL_OPERAND, .size = number};
+}
+
+/* Two parameters likewise: new memory, aligned to 256, that this plan's launches share in a run. */
+qx_cl_argument qx_cl_scratch(qx_cl_plan *plan, size_t bytes);
+
+/* One parameter, `global const T *`: a copy of `data`, aligned to 128; NULL if `data` is. */
+qx_cl_argument qx_cl_table(qx_cl_plan *plan, const void *data, size_t bytes);
+
+/* One parameter, `local T *`. */
+static inline qx_cl_argument qx_cl_local(size_t bytes)
+{
+    return (qx_cl_argument){QX_CL_LOCAL, .size = bytes};
+}
+
+/* An int or a uint. */
+static inline qx_cl_argument qx_cl_int(int64_t value)
+{
+    return (qx_cl_argument){QX_CL_SCALAR, 4, .i32 = qx_wrap(value)};
+}
+
+/* A long or a ulong. */
+static inline qx_cl_argument qx_cl_long(int64_t value)
+{
+    return (qx_cl_argument){QX_CL_SCALAR, 8, .i64 = value};
+}
+
+static inline qx_cl_argument qx_cl_float(float value)
+{
+    return (qx_cl_argument){QX_CL_SCALAR, 4, .f32 = value};
+}
+
+/* A struct or a vector by value. qx_cl_add_launch() copies it. */
+static inline qx_cl_argument qx_cl_struct(const void *data, size_t bytes)
+{
+    return (qx_cl_argument){QX_CL_STRUCT, bytes, .data = data};
+}
+
+#define QX_CL_MAX_ARGUMENTS 40
+
+typedef struct {
+    size_t global[3]; /* work-items, which are rounded up to whole groups; 0 means 1 */
+    size_t local[3];  /* 0 means 1 */
+    bool any_local;   /* the kernel works with smaller groups, so halve them until they fit */
+    qx_cl_argument arguments[QX_CL_MAX_ARGUMENTS];
+} qx_cl_launch;
+
+/* Builds the kernel, and adds a launch that runs after the plan's earlier ones. */
+void qx_cl_add_launch(qx_cl_plan *plan, const qx_cl_kernel *kernel, const qx_cl_launch *launch);
+
+/* Builds the kernel, and gives the most work-items that a group of it may have, which can be fewer
+ * than the device's limit. 0 if the plan has failed. */
+size_t qx_cl_group_limit(qx_cl_plan *plan, const qx_cl_kernel *kernel);
+
+/* Zeroed host memory to pack a table in, freed when the driver returns. NULL if the plan has
+ * failed. */
+void *qx_cl_temporary(qx_cl_plan *plan, size_t count, size_t size);
+
+/* Fails the plan, as for sizes that its kernels cannot index. */
+void qx_cl_fail(qx_cl_plan *plan, qx_status status, const char *format, ...) QX_PRINTF(3, 4);
+
+#endif

@@ -1,0 +1,21 @@
+/* The OpenCL back end, as the rest of the library sees it. It needs no OpenCL header. */
+#ifndef QX_OPENCL_OPENCL_H
+#define QX_OPENCL_OPENCL_H
+
+#include "primitives/backend.h"
+
+typedef struct {
+    const char *device;    /* as in qx_context_options */
+    const char *cache_dir; /* likewise */
+    bool portable;         /* never use the kernels of one maker */
+    void *queue;           /* the caller's cl_command_queue, or NULL */
+} qx_cl_options;
+
+/* Describes the device that is chosen by default. False if there is none. */
+bool qx_cl_describe(qx_backend_info *info);
+
+/* Fails with QX_UNSUPPORTED if there is no driver or no such device. */
+qx_status qx_cl_create(const qx_allocator *allocator, const qx_cl_options *options,
+                       qx_backend **backend, qx_message *why);
+
+#endif
