@@ -7,6 +7,7 @@ project(qexact VERSION ${version} LANGUAGES C)
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" top_level)
 option(QEXACT_BUILD_TESTS "Build the tests and the kernel checker" ${top_level})
+option(QEXACT_OPENCL "Build the OpenCL back end, if the Khronos headers are found" ON)
 option(QEXACT_WERROR "Treat compiler warnings as errors" OFF)
 set(QEXACT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 

@@ -12,7 +12,29 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID
     set(levels QX_HAVE_X86)
 endif()
 
+# The OpenCL library is opened at run time, so only its headers are needed here.
+if(QEXACT_OPENCL)
+    find_path(QEXACT_OPENCL_HEADERS CL/cl.h)
+endif()
+if(QEXACT_OPENCL AND QEXACT_OPENCL_HEADERS)
+    file(GLOB_RECURSE opencl_sources CONFIGURE_DEPENDS opencl/*.c)
+    list(FILTER opencl_sources EXCLUDE REGEX "/absent\\.c$")
+    file(GLOB_RECURSE kernels CONFIGURE_DEPENDS opencl/*.cl opencl/*.cl.h)
+    list(APPEND kernels ${PROJECT_SOURCE_DIR}/include/qexact/fixedpoint.h)
+    set(embedded ${CMAKE_CURRENT_BINARY_DIR}/opencl_sources.c)
+    set(embed ${CMAKE_CURRENT_SOURCE_DIR}/opencl/embed.cmake)
+    add_custom_command(OUTPUT ${embedded} DEPENDS ${kernels} ${embed} VERBATIM
+        COMMAND ${CMAKE_COMMAND} -DOUTPUT=${embedded} "-DFILES=${kernels}" -P ${embed})
+    list(APPEND sources ${opencl_sources} ${embedded})
+    set(opencl_headers ${QEXACT_OPENCL_HEADERS})
+    set(opencl_libraries ${CMAKE_DL_LIBS})
+else()
+    message(STATUS "Building without OpenCL: QEXACT_OPENCL is off, or CL/cl.h was not found")
+    list(APPEND sources opencl/absent.c)
+endif()
+
 add_library(qexact_objects OBJECT ${sources})
+target_include_directories(qexact_objects SYSTEM PRIVATE ${opencl_headers})
 target_include_directories(qexact_objects PRIVATE . ../include)
 target_compile_definitions(qexact_objects PRIVATE ${levels})
 set_target_properties(qexact_objects PROPERTIES
@@ -22,7 +44,7 @@ add_library(qexact_static STATIC $<TARGET_OBJECTS:qexact_objects>)
 add_library(qexact_shared SHARED $<TARGET_OBJECTS:qexact_objects>)
 foreach(library qexact_static qexact_shared)
     target_include_directories(${library} PUBLIC ${PROJECT_SOURCE_DIR}/include)
-    target_link_libraries(${library} PUBLIC m Threads::Threads)
+    target_link_libraries(${library} PUBLIC m Threads::Threads ${opencl_libraries})
     set_target_properties(${library} PROPERTIES OUTPUT_NAME qexact
         ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endforeach()

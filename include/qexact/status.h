@@ -21,7 +21,8 @@ typedef enum {
     QX_INVALID = 1,     /* an argument, a description or a model contradicts itself */
     QX_UNSUPPORTED = 2, /* well formed, but this library or this machine cannot run it */
     QX_NO_MEMORY = 3,   /* an allocation failed, or a supplied arena is too small */
-    QX_IO = 4           /* a file could not be read */
+    QX_IO = 4,          /* a file could not be read */
+    QX_DEVICE = 5       /* a device's driver failed to build, copy or launch */
 } qx_status;
 
 /* Receives the cause of a failure from a call that has no context. May always be NULL. */

@@ -22,6 +22,7 @@ const char *qx_status_name(qx_status status)
         [QX_UNSUPPORTED] = "unsupported",
         [QX_NO_MEMORY] = "out of memory",
         [QX_IO] = "input or output error",
+        [QX_DEVICE] = "device error",
     };
     return (size_t)status < QX_COUNT(names) ? names[status] : "unknown status";
 }

@@ -43,7 +43,7 @@ typedef struct {
     /* The host's copy of each operand that never changes, or NULL. */
     const void *const *constants;
 
-    /* A power of two, at most 256, that divides each operand's address in every launch. */
+    /* A power of two, at most 128, that divides each operand's address in every launch. */
     size_t alignments[QX_MAX_OPERANDS];
 } qx_cl_plan;
 
@@ -58,7 +58,8 @@ extern qx_cl_driver *const qx_cl_nvidia_drivers[QX_PRIMITIVE_KINDS];
  *
  * Files are named from src/opencl, where every *.cl and *.cl.h is embedded in the library. A line
  * that starts with #include "NAME", for such a file or qexact/fixedpoint.h, is replaced by that
- * file the first time, whatever #if is around it, and is dropped after that. */
+ * file the first time, whatever #if is around it, and is dropped after that. The two names must be
+ * string literals. */
 typedef struct {
     const char *file, *name;
     char options[1024];
@@ -99,7 +100,7 @@ static inline qx_cl_argument qx_cl_operand(size_t number)
     return (qx_cl_argument){QX_CL_OPERAND, .size = number};
 }
 
-/* Two parameters likewise: new memory, aligned to 256, that this plan's launches share in a run. */
+/* Two parameters likewise: new memory, aligned to 128, that this plan's launches share in a run. */
 qx_cl_argument qx_cl_scratch(qx_cl_plan *plan, size_t bytes);
 
 /* One parameter, `global const T *`: a copy of `data`, aligned to 128; NULL if `data` is. */

@@ -9,6 +9,7 @@ typedef struct {
     const char *cache_dir; /* likewise */
     bool portable;         /* never use the kernels of one maker */
     void *queue;           /* the caller's cl_command_queue, or NULL */
+    size_t threads;        /* that copy to and from pinned memory; 0 means 1 */
 } qx_cl_options;
 
 /* Describes the device that is chosen by default. False if there is none. */
@@ -17,5 +18,13 @@ bool qx_cl_describe(qx_backend_info *info);
 /* Fails with QX_UNSUPPORTED if there is no driver or no such device. */
 qx_status qx_cl_create(const qx_allocator *allocator, const qx_cl_options *options,
                        qx_backend **backend, qx_message *why);
+
+typedef struct {
+    void *queue;
+    size_t programs_compiled;
+} qx_cl_state;
+
+/* Zero for any other back end. */
+qx_cl_state qx_cl_state_of(const qx_backend *backend);
 
 #endif

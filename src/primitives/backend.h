@@ -2,6 +2,7 @@
 #ifndef QX_PRIMITIVES_BACKEND_H
 #define QX_PRIMITIVES_BACKEND_H
 
+#include "base/pool.h"
 #include "primitives/primitive.h"
 #include "qexact/context.h"
 
@@ -14,9 +15,34 @@ typedef struct {
 
 typedef struct qx_backend qx_backend;
 
+#define QX_DEVICE_ALIGNMENT 128 /* of every allocation on a device */
+
+/* The largest power of two, up to that, which divides `offset`. */
+static inline size_t qx_alignment_of(size_t offset)
+{
+    offset |= QX_DEVICE_ALIGNMENT;
+    return offset & (0 - offset);
+}
+
+/* About memory that a caller allocated on a device. */
+typedef struct {
+    qx_address start; /* in the allocation that it is part of */
+    size_t bytes, alignment;
+    bool readable, writable;
+} qx_memory_facts;
+
+/* Memory on a device, and as much pinned memory on the host to fill it from and empty it into. */
+typedef struct {
+    void *memory;
+    uint8_t *host;
+} qx_lane;
+
 /* What a back end with memory of its own adds. Every address that it launches on is in that memory,
  * and it computes all the `samples` of a primitive. Launches return before they are done. */
 typedef struct {
+    size_t buffer_bytes; /* the largest allocation */
+    qx_pool *copiers;    /* for large copies into and out of lanes */
+
     qx_status (*allocate)(qx_backend *backend, size_t bytes, void **memory, qx_message *why);
     void (*free)(qx_backend *backend, void *memory);
 
@@ -26,6 +52,31 @@ typedef struct {
     qx_status (*read)(qx_backend *backend, void *to, qx_address from, size_t bytes,
                       qx_message *why);
     qx_status (*finish)(qx_backend *backend, qx_message *why);
+
+    /* Takes its turn among the launches, and does not wait. `bytes` is not 0. */
+    qx_status (*copy)(qx_backend *backend, qx_address to, qx_address from, size_t bytes,
+                      qx_message *why);
+
+    /* Fails with QX_INVALID for memory that this back end cannot use. */
+    qx_status (*inspect)(qx_backend *backend, void *memory, qx_memory_facts *facts,
+                         qx_message *why);
+
+    /* A lane goes round send, launches, fetch and await. Send uploads its first bytes for the
+     * launches that follow; fetch downloads a range after those before, and await waits for that.
+     * If it `overlaps`, its copies run beside the launches of other lanes, at some cost in
+     * latency. Closing waits for whatever is under way, and takes NULL. */
+    qx_status (*open_lane)(qx_backend *backend, size_t bytes, bool overlaps, qx_lane **lane,
+                           qx_message *why);
+    qx_status (*send)(qx_backend *backend, qx_lane *lane, size_t bytes, qx_message *why);
+    qx_status (*fetch)(qx_backend *backend, qx_lane *lane, size_t offset, size_t bytes,
+                       qx_message *why);
+    qx_status (*await)(qx_backend *backend, qx_lane *lane, qx_message *why);
+    void (*close_lane)(qx_backend *backend, qx_lane *lane);
+
+    /* A launch that waits, and adds the time that the device spent on it to *seconds. */
+    qx_status (*time)(qx_backend *backend, const void *prepared,
+                      const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
+                      double *seconds, qx_message *why);
 
     /* Whether a launch needs an operand's address. It does not for a constant that was packed. */
     bool (*uses)(const void *prepared, size_t operand);

@@ -1,0 +1,212 @@
+#include "opencl/device.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#define MAX_PLATFORMS 16
+#define MAX_DEVICES 64
+
+/* From cl_nv_device_attribute_query. */
+#define NVIDIA_MAJOR 0x4000
+#define NVIDIA_MINOR 0x4001
+
+typedef struct {
+    char text[512];
+} property;
+
+/* This and the next give "" or 0 for a property that the driver does not have. */
+static property text_of(const qx_cl_api *api, cl_device_id device, cl_device_info name)
+{
+    property value = {""};
+    if (api->GetDeviceInfo(device, name, sizeof value.text - 1, value.text, NULL) != CL_SUCCESS)
+        value.text[0] = 0;
+    return value;
+}
+
+static uint64_t number_of(const qx_cl_api *api, cl_device_id device, cl_device_info name)
+{
+    union {
+        uint32_t narrow;
+        uint64_t wide;
+    } value = {.wide = 0};
+    size_t bytes = 0;
+    if (api->GetDeviceInfo(device, name, sizeof value, &value, &bytes) != CL_SUCCESS)
+        return 0;
+    return bytes == sizeof value.narrow ? value.narrow : value.wide;
+}
+
+static size_t size_of(const qx_cl_api *api, cl_device_id device, cl_device_info name)
+{
+    uint64_t value = number_of(api, device, name);
+    return value < QX_MAX_BYTES ? (size_t)value : QX_MAX_BYTES;
+}
+
+static property platform_text(const qx_cl_api *api, cl_device_id device, cl_platform_info name)
+{
+    property value = {""};
+    if (api->GetPlatformInfo(qx_cl_platform(api, device), name, sizeof value.text - 1, value.text,
+                             NULL) != CL_SUCCESS)
+        value.text[0] = 0;
+    return value;
+}
+
+static bool has_extension(const qx_cl_api *api, cl_device_id device, const char *name)
+{
+    char all[16384] = " ";
+    if (api->GetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof all - 2, all + 1, NULL) !=
+        CL_SUCCESS)
+        return false;
+    size_t length = strlen(name);
+    for (const char *at = strstr(all, name); at; at = strstr(at + 1, name))
+        if (at[-1] == ' ' && (at[length] == ' ' || !at[length]))
+            return true;
+    return false;
+}
+
+cl_platform_id qx_cl_platform(const qx_cl_api *api, cl_device_id device)
+{
+    cl_platform_id platform = NULL;
+    api->GetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, (void *)&platform, NULL);
+    return platform;
+}
+
+const char *qx_cl_obstacle(const qx_cl_api *api, cl_device_id device)
+{
+    property version = text_of(api, device, CL_DEVICE_VERSION);
+    if (!number_of(api, device, CL_DEVICE_AVAILABLE))
+        return "not available";
+    if (!strncmp(version.text, "OpenCL 1.0", 10) || !strncmp(version.text, "OpenCL 1.1", 10))
+        return "older than OpenCL 1.2";
+    if (!number_of(api, device, CL_DEVICE_COMPILER_AVAILABLE))
+        return "no compiler";
+    if (!number_of(api, device, CL_DEVICE_ENDIAN_LITTLE))
+        return "big-endian";
+    if (!strcmp(text_of(api, device, CL_DEVICE_PROFILE).text, "EMBEDDED_PROFILE") &&
+        !has_extension(api, device, "cles_khr_int64"))
+        return "no 64-bit integers";
+    return NULL;
+}
+
+void qx_cl_name(const qx_cl_api *api, cl_device_id device, qx_backend_info *info)
+{
+    snprintf(info->name, sizeof info->name, "opencl");
+    snprintf(info->device, sizeof info->device, "%.150s, %.70s",
+             text_of(api, device, CL_DEVICE_NAME).text,
+             platform_text(api, device, CL_PLATFORM_NAME).text);
+}
+
+void qx_cl_identify(const qx_cl_api *api, cl_device_id device, char *text, size_t size)
+{
+    snprintf(text, size, "%s\n%s\n%s\n%s\n%s\n", text_of(api, device, CL_DEVICE_NAME).text,
+             text_of(api, device, CL_DEVICE_VERSION).text,
+             text_of(api, device, CL_DRIVER_VERSION).text,
+             platform_text(api, device, CL_PLATFORM_NAME).text,
+             platform_text(api, device, CL_PLATFORM_VERSION).text);
+}
+
+qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device)
+{
+    uint64_t floats = number_of(api, device, CL_DEVICE_SINGLE_FP_CONFIG);
+    qx_cl_facts facts = {
+        .is_gpu = number_of(api, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU,
+        .compute_units = qx_max(1, size_of(api, device, CL_DEVICE_MAX_COMPUTE_UNITS)),
+        .group_items = qx_max(1, size_of(api, device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
+        .local_bytes = size_of(api, device, CL_DEVICE_LOCAL_MEM_SIZE),
+        .buffer_bytes = size_of(api, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+        .exact_division = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
+        .denormals = floats & CL_FP_DENORM,
+    };
+    size_t dims[16] = {1, 1, 1};
+    api->GetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof dims, dims, NULL);
+    memcpy(facts.group_dims, dims, sizeof facts.group_dims);
+
+    if (has_extension(api, device, "cl_khr_integer_dot_product"))
+        facts.dot = QX_CL_DOT_KHR;
+    else if (has_extension(api, device, "cl_arm_integer_dot_product_int8"))
+        facts.dot = QX_CL_DOT_ARM;
+    if (has_extension(api, device, "cl_nv_device_attribute_query"))
+        facts.nvidia_level = (unsigned)(10 * number_of(api, device, NVIDIA_MAJOR) +
+                                        number_of(api, device, NVIDIA_MINOR));
+    facts.tensor_cores = facts.nvidia_level >= 80;
+    return facts;
+}
+
+/* A platform that fails to answer has no devices: another may still work. */
+static size_t list_devices(const qx_cl_api *api, cl_device_id devices[MAX_DEVICES])
+{
+    cl_platform_id platforms[MAX_PLATFORMS];
+    cl_uint platform_count = 0;
+    if (api->GetPlatformIDs(MAX_PLATFORMS, platforms, &platform_count) != CL_SUCCESS)
+        return 0;
+    size_t count = 0;
+    for (size_t i = 0; i < qx_min(platform_count, MAX_PLATFORMS) && count < MAX_DEVICES; i++) {
+        cl_uint found = 0, room = (cl_uint)(MAX_DEVICES - count);
+        if (api->GetDeviceIDs(platforms[i], CL_DEVICE_TYPE_ALL, room, devices + count, &found) ==
+            CL_SUCCESS)
+            count += qx_min(found, room);
+    }
+    return count;
+}
+
+static bool selects(const qx_cl_api *api, const char *wanted, cl_device_id device, size_t number)
+{
+    if (!wanted || !*wanted)
+        return true;
+    if (!strcmp(wanted, "gpu") || !strcmp(wanted, "cpu"))
+        return number_of(api, device, CL_DEVICE_TYPE) &
+               (*wanted == 'g' ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU);
+
+    /* A longer number is part of a name, as in "4090". */
+    if (strlen(wanted) <= 2 && !wanted[strspn(wanted, "0123456789")])
+        return strtoul(wanted, NULL, 10) == number;
+    qx_backend_info info;
+    qx_cl_name(api, device, &info);
+    return strcasestr(info.device, wanted);
+}
+
+/* A GPU with its own memory, then any GPU, then an accelerator, then a CPU. */
+static int merit(const qx_cl_api *api, cl_device_id device)
+{
+    uint64_t type = number_of(api, device, CL_DEVICE_TYPE);
+    if (type & CL_DEVICE_TYPE_GPU)
+        return number_of(api, device, CL_DEVICE_HOST_UNIFIED_MEMORY) ? 3 : 4;
+    return type & CL_DEVICE_TYPE_CPU ? 1 : 2;
+}
+
+static void list_choices(const qx_cl_api *api, const cl_device_id *devices, size_t count,
+                         qx_message *why)
+{
+    for (size_t i = 0; why && i < count; i++) {
+        qx_backend_info info;
+        qx_cl_name(api, devices[i], &info);
+        const char *obstacle = qx_cl_obstacle(api, devices[i]);
+        qx_message before = *why;
+        qx_message_set(why, "%s; device %zu is %s%s%s", before.text, i, info.device,
+                       obstacle ? ": " : "", obstacle ? obstacle : "");
+    }
+}
+
+qx_status qx_cl_choose(const qx_cl_api *api, const char *wanted, cl_device_id *device,
+                       qx_message *why)
+{
+    cl_device_id devices[MAX_DEVICES];
+    size_t count = list_devices(api, devices);
+    if (!count)
+        return QX_FAIL(why, QX_UNSUPPORTED, "no OpenCL driver offers a device");
+    int best = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (selects(api, wanted, devices[i], i) && !qx_cl_obstacle(api, devices[i]) &&
+            merit(api, devices[i]) > best) {
+            best = merit(api, devices[i]);
+            *device = devices[i];
+        }
+    }
+    if (best)
+        return QX_OK;
+    if (wanted && *wanted)
+        qx_message_set(why, "no usable OpenCL device matches \"%.64s\"", wanted);
+    else
+        qx_message_set(why, "no OpenCL device is usable");
+    list_choices(api, devices, count, why);
+    return QX_UNSUPPORTED;
+}

@@ -1,0 +1,27 @@
+/* Choosing a device, and learning what it can do. */
+#ifndef QX_OPENCL_DEVICE_H
+#define QX_OPENCL_DEVICE_H
+
+#include "opencl/api.h"
+#include "opencl/driver.h"
+#include "qexact/context.h"
+
+/* Finds the best usable device, over all platforms, of those that `wanted` selects (see
+ * qx_context_options.device). Fails with QX_UNSUPPORTED, and lists the devices that there are. */
+qx_status qx_cl_choose(const qx_cl_api *api, const char *wanted, cl_device_id *device,
+                       qx_message *why);
+
+/* Why the kernels cannot run on a device, or NULL if they can. */
+const char *qx_cl_obstacle(const qx_cl_api *api, cl_device_id device);
+
+cl_platform_id qx_cl_platform(const qx_cl_api *api, cl_device_id device);
+
+void qx_cl_name(const qx_cl_api *api, cl_device_id device, qx_backend_info *info);
+
+/* Text that differs whenever a compiled program might: the device, the driver and their versions.
+ */
+void qx_cl_identify(const qx_cl_api *api, cl_device_id device, char *text, size_t size);
+
+qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device);
+
+#endif

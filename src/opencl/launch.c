@@ -1,0 +1,84 @@
+/* Putting a prepared primitive's launches in a queue. */
+#include "opencl/plan.h"
+
+typedef struct {
+    qx_cl *cl;
+    qx_cl_prepared *prepared;
+    const qx_address *operands;
+    qx_address scratch;
+    double *seconds; /* if not NULL, each launch is waited for and its time added */
+    qx_message *why;
+} job;
+
+static qx_status enqueue(const job *run, const qx_cl_command *command, size_t repeat,
+                         cl_event *event)
+{
+    const qx_cl *cl = run->cl;
+    for (size_t i = 0; i < command->binding_count; i++) {
+        const qx_cl_binding *binding = &command->bindings[i];
+        bool in_scratch = binding->operand == QX_CL_IN_SCRATCH;
+        qx_address place = in_scratch ? run->scratch : run->operands[binding->operand];
+        cl_mem buffer = place.base;
+        cl_ulong offset =
+            place.offset +
+            (in_scratch ? binding->offset : repeat * run->prepared->strides[binding->operand]);
+        QX_TRY(QX_CL_CALL(cl->api, run->why, SetKernelArg, command->kernel, binding->parameter,
+                          sizeof buffer, (const void *)&buffer));
+        QX_TRY(QX_CL_CALL(cl->api, run->why, SetKernelArg, command->kernel, binding->parameter + 1,
+                          sizeof offset, &offset));
+    }
+    return QX_CL_CALL(cl->api, run->why, EnqueueNDRangeKernel, event ? cl->timed : cl->queue,
+                      command->kernel, 3, NULL, command->global, command->local, 0, NULL, event);
+}
+
+static qx_status add_time(const job *run, cl_event event)
+{
+    const qx_cl *cl = run->cl;
+    cl_ulong start = 0, end = 0;
+    QX_TRY(QX_CL_CALL(cl->api, run->why, WaitForEvents, 1, &event));
+    QX_TRY(QX_CL_CALL(cl->api, run->why, GetEventProfilingInfo, event, CL_PROFILING_COMMAND_START,
+                      sizeof start, &start, NULL));
+    QX_TRY(QX_CL_CALL(cl->api, run->why, GetEventProfilingInfo, event, CL_PROFILING_COMMAND_END,
+                      sizeof end, &end, NULL));
+    *run->seconds += 1e-9 * (double)(end > start ? end - start : 1); /* 0 would mean "not run" */
+    return QX_OK;
+}
+
+static qx_status run_command(const job *run, const qx_cl_command *command, size_t repeat)
+{
+    cl_event event = NULL;
+    pthread_mutex_lock(&run->prepared->lock);
+    qx_status status = enqueue(run, command, repeat, run->seconds ? &event : NULL);
+    pthread_mutex_unlock(&run->prepared->lock);
+    if (status == QX_OK && run->seconds) {
+        status = add_time(run, event);
+        run->cl->api.ReleaseEvent(event);
+    }
+    if (status != QX_OK)
+        qx_message_locate(run->why, "kernel %s", command->name);
+    return status;
+}
+
+static qx_status run_commands(const job *run)
+{
+    for (size_t repeat = 0; repeat < run->prepared->repeats; repeat++)
+        for (const qx_cl_command *c = run->prepared->commands; c; c = c->next)
+            QX_TRY(run_command(run, c, repeat));
+    return QX_OK;
+}
+
+qx_status qx_cl_run(qx_backend *backend, const void *prepared,
+                    const qx_address operands[QX_MAX_OPERANDS], qx_address scratch, qx_message *why)
+{
+    return run_commands(
+        &(job){(qx_cl *)backend, (qx_cl_prepared *)prepared, operands, scratch, NULL, why});
+}
+
+qx_status qx_cl_time(qx_backend *backend, const void *prepared,
+                     const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
+                     double *seconds, qx_message *why)
+{
+    qx_cl *cl = (qx_cl *)backend;
+    QX_TRY(QX_CL_CALL(cl->api, why, Finish, cl->queue));
+    return run_commands(&(job){cl, (qx_cl_prepared *)prepared, operands, scratch, seconds, why});
+}

@@ -1,0 +1,269 @@
+/* Preparing a primitive: the other side of driver.h. */
+#include "opencl/plan.h"
+
+#include "primitives/samples.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+typedef struct {
+    qx_cl_plan plan;
+    qx_cl *cl;
+    qx_cl_prepared *prepared;
+    qx_cl_command **tail;
+    size_t scratch_bytes;
+    qx_region temporaries;
+    qx_status status;
+    qx_message *why;
+} builder;
+
+void qx_cl_option(qx_cl_kernel *kernel, const char *format, ...)
+{
+    size_t length = strlen(kernel->options);
+    if (length && length + 1 < sizeof kernel->options)
+        kernel->options[length++] = ' ';
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(kernel->options + length, sizeof kernel->options - length, format, arguments);
+    va_end(arguments);
+}
+
+void qx_cl_define(qx_cl_kernel *kernel, const char *name, int64_t value)
+{
+    qx_cl_option(kernel, "-D%s=%lld", name, (long long)value);
+}
+
+void qx_cl_fail(qx_cl_plan *plan, qx_status status, const char *format, ...)
+{
+    builder *self = (builder *)plan;
+    if (self->status != QX_OK)
+        return;
+    self->status = status;
+    if (!self->why)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(self->why->text, sizeof self->why->text, format, arguments);
+    va_end(arguments);
+}
+
+void *qx_cl_temporary(qx_cl_plan *plan, size_t count, size_t size)
+{
+    builder *self = (builder *)plan;
+    void *memory = self->status == QX_OK ? qx_region_alloc(&self->temporaries, count, size) : NULL;
+    if (!memory)
+        qx_cl_fail(plan, QX_NO_MEMORY, "out of memory");
+    return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+qx_cl_argument qx_cl_scratch(qx_cl_plan *plan, size_t bytes)
+{
+    builder *self = (builder *)plan;
+    size_t offset = self->scratch_bytes;
+    self->scratch_bytes = qx_size_add(offset, qx_round_up(bytes, QX_DEVICE_ALIGNMENT));
+    return (qx_cl_argument){QX_CL_SCRATCH, .size = offset};
+}
+
+static qx_status add_table(builder *self, const void *data, size_t bytes, cl_mem *table)
+{
+    qx_cl_prepared *prepared = self->prepared;
+    cl_mem *tables = qx_grow(self->cl->allocator, (void *)prepared->tables, prepared->table_count,
+                             &prepared->table_capacity, sizeof *tables);
+    if (!tables)
+        return QX_FAIL_MEMORY(self->why);
+    prepared->tables = tables;
+    QX_TRY(qx_cl_buffer(self->cl, CL_MEM_READ_ONLY, data, bytes, table, self->why));
+    tables[prepared->table_count++] = *table;
+    return QX_OK;
+}
+
+qx_cl_argument qx_cl_table(qx_cl_plan *plan, const void *data, size_t bytes)
+{
+    builder *self = (builder *)plan;
+    cl_mem table = NULL;
+    if (data && self->status == QX_OK)
+        self->status = add_table(self, data, bytes, &table);
+    return (qx_cl_argument){QX_CL_TABLE, .table = table};
+}
+
+/* Gives a kernel object, which is the caller's even after a failure, and its largest group. */
+static qx_status build(builder *self, const qx_cl_kernel *kernel, cl_kernel *built, size_t *limit)
+{
+    qx_cl *cl = self->cl;
+    if (strlen(kernel->options) + 1 == sizeof kernel->options)
+        return QX_FAIL(self->why, QX_UNSUPPORTED, "the build options are too long");
+    QX_TRY(qx_cl_build(cl, kernel, built, self->why));
+    QX_TRY(QX_CL_CALL(cl->api, self->why, GetKernelWorkGroupInfo, *built, cl->device,
+                      CL_KERNEL_WORK_GROUP_SIZE, sizeof *limit, limit, NULL));
+    *limit = qx_max(1, qx_min(*limit, cl->facts.group_items));
+    return QX_OK;
+}
+
+static void record(builder *self, const qx_cl_kernel *kernel, qx_status status)
+{
+    self->status = status;
+    if (status != QX_OK)
+        qx_message_locate(self->why, "kernel %s of %s", kernel->name, kernel->file);
+}
+
+size_t qx_cl_group_limit(qx_cl_plan *plan, const qx_cl_kernel *kernel)
+{
+    builder *self = (builder *)plan;
+    cl_kernel built = NULL;
+    size_t limit = 0;
+    if (self->status == QX_OK)
+        record(self, kernel, build(self, kernel, &built, &limit));
+    if (built)
+        self->cl->api.ReleaseKernel(built);
+    return self->status == QX_OK ? limit : 0;
+}
+
+static void shape(qx_cl_command *command, const qx_cl_launch *launch, const qx_cl_facts *facts,
+                  size_t limit)
+{
+    size_t *local = command->local;
+    for (size_t i = 0; i < 3; i++) {
+        local[i] = qx_max(1, launch->local[i]);
+        while (launch->any_local && local[i] > qx_max(1, facts->group_dims[i]))
+            local[i] /= 2;
+    }
+
+    /* The first axis shrinks last, since neighbours along it tend to share cache lines. */
+    for (size_t i = 3; launch->any_local && i-- > 0;)
+        while (local[i] > 1 && local[0] * local[1] * local[2] > limit)
+            local[i] /= 2;
+    for (size_t i = 0; i < 3; i++)
+        command->global[i] = qx_round_up(qx_max(1, launch->global[i]), local[i]);
+}
+
+static bool is_address(const qx_cl_argument *argument)
+{
+    return argument->kind == QX_CL_OPERAND || argument->kind == QX_CL_SCRATCH;
+}
+
+static qx_status set_argument(builder *self, qx_cl_command *command, cl_uint parameter,
+                              const qx_cl_argument *argument)
+{
+    if (is_address(argument)) {
+        command->bindings[command->binding_count++] =
+            argument->kind == QX_CL_OPERAND
+                ? (qx_cl_binding){parameter, argument->size, 0}
+                : (qx_cl_binding){parameter, QX_CL_IN_SCRATCH, argument->size};
+        return QX_OK;
+    }
+    size_t bytes = argument->kind == QX_CL_TABLE ? sizeof(cl_mem) : argument->size;
+    const void *value = &argument->i64; /* where every member of the union starts */
+    if (argument->kind == QX_CL_STRUCT)
+        value = argument->data;
+    else if (argument->kind == QX_CL_LOCAL)
+        value = NULL;
+    qx_status status = QX_CL_CALL(self->cl->api, self->why, SetKernelArg, command->kernel,
+                                  parameter, bytes, value);
+    if (status != QX_OK)
+        qx_message_locate(self->why, "parameter %u", (unsigned)parameter);
+    return status;
+}
+
+static qx_status add_command(builder *self, const qx_cl_kernel *kernel, const qx_cl_launch *launch)
+{
+    size_t count = 0, addresses = 0, limit = 0;
+    for (; count < QX_CL_MAX_ARGUMENTS && launch->arguments[count].kind != QX_CL_END; count++)
+        addresses += is_address(&launch->arguments[count]);
+    qx_cl_command *command = qx_alloc_zeroed(self->cl->allocator, 1,
+                                             sizeof *command + addresses * sizeof(qx_cl_binding));
+    if (!command)
+        return QX_FAIL_MEMORY(self->why);
+    *self->tail = command;
+    self->tail = &command->next;
+    command->name = kernel->name;
+    QX_TRY(build(self, kernel, &command->kernel, &limit));
+    shape(command, launch, &self->cl->facts, limit);
+    for (size_t i = 0; i < count; i++)
+        QX_TRY(set_argument(self, command, (cl_uint)(i + command->binding_count),
+                            &launch->arguments[i]));
+    return QX_OK;
+}
+
+void qx_cl_add_launch(qx_cl_plan *plan, const qx_cl_kernel *kernel, const qx_cl_launch *launch)
+{
+    builder *self = (builder *)plan;
+    if (self->status == QX_OK)
+        record(self, kernel, add_command(self, kernel, launch));
+}
+
+static void ask(builder *self, qx_cl_driver *driver)
+{
+    if (driver && self->status == QX_OK && !self->prepared->commands) {
+        self->scratch_bytes = 0;
+        driver(&self->plan);
+    }
+}
+
+qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
+                        const void *const constants[QX_MAX_OPERANDS], void **made,
+                        size_t *scratch_bytes, qx_message *why)
+{
+    qx_cl *cl = (qx_cl *)backend;
+    qx_cl_prepared *prepared = qx_alloc_zeroed(cl->allocator, 1, sizeof *prepared);
+    if (!prepared)
+        return QX_FAIL_MEMORY(why);
+    pthread_mutex_init(&prepared->lock, NULL);
+
+    qx_primitive single = *primitive;
+    qx_merge_samples(&single);
+    prepared->repeats = qx_max(1, single.samples);
+    single.samples = 1;
+    builder self = {.plan = {&cl->facts, &single, constants, {0}},
+                    .cl = cl,
+                    .prepared = prepared,
+                    .tail = &prepared->commands,
+                    .temporaries = {.allocator = cl->allocator},
+                    .why = why};
+    for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
+        prepared->strides[k] = prepared->repeats > 1 ? single.sample_strides[k] : 0;
+        self.plan.alignments[k] =
+            qx_alignment_of(qx_max(1, single.alignments[k]) | prepared->strides[k]);
+    }
+
+    if (cl->facts.tensor_cores)
+        ask(&self, qx_cl_nvidia_drivers[single.kind]);
+    ask(&self, qx_cl_portable_drivers[single.kind]);
+    if (!prepared->commands)
+        qx_cl_fail(&self.plan, QX_UNSUPPORTED, "no OpenCL kernel computes this primitive");
+    qx_region_free(&self.temporaries);
+    if (self.status != QX_OK) {
+        qx_cl_release(backend, prepared);
+        return self.status;
+    }
+    *scratch_bytes = self.scratch_bytes;
+    *made = prepared;
+    return QX_OK;
+}
+
+bool qx_cl_uses(const void *prepared, size_t operand)
+{
+    for (const qx_cl_command *c = ((const qx_cl_prepared *)prepared)->commands; c; c = c->next)
+        for (size_t i = 0; i < c->binding_count; i++)
+            if (c->bindings[i].operand == operand)
+                return true;
+    return false;
+}
+
+/* The driver keeps what launches still in its queues need. */
+void qx_cl_release(qx_backend *backend, void *made)
+{
+    qx_cl *cl = (qx_cl *)backend;
+    qx_cl_prepared *prepared = made;
+    while (prepared->commands) {
+        qx_cl_command *command = prepared->commands;
+        prepared->commands = command->next;
+        if (command->kernel)
+            cl->api.ReleaseKernel(command->kernel);
+        qx_free(cl->allocator, command);
+    }
+    for (size_t i = 0; i < prepared->table_count; i++)
+        cl->api.ReleaseMemObject(prepared->tables[i]);
+    qx_free(cl->allocator, (void *)prepared->tables);
+    pthread_mutex_destroy(&prepared->lock);
+    qx_free(cl->allocator, prepared);
+}

@@ -1,0 +1,64 @@
+/* The back end's state, and the parts of its host code that share it. */
+#ifndef QX_OPENCL_RUNTIME_H
+#define QX_OPENCL_RUNTIME_H
+
+#include "opencl/api.h"
+#include "opencl/cache.h"
+#include "opencl/driver.h"
+#include "opencl/opencl.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+typedef struct {
+    qx_backend backend;
+    qx_device device_calls;
+    const qx_allocator *allocator;
+    qx_cl_api api;
+    qx_cl_facts facts;
+    cl_device_id device;
+    cl_context context;
+
+    /* Every launch of a run goes to `queue`, in order. The next two let copies overlap launches,
+     * and the last records times, which would slow the others. */
+    cl_command_queue queue, uploads, downloads, timed;
+
+    qx_cl_cache cache;
+    pthread_mutex_t lock; /* guards the programs */
+    struct qx_cl_program *programs;
+    atomic_size_t compiled; /* those that came from source */
+} qx_cl;
+
+/* program.c */
+
+/* Makes a kernel object for the caller to release, from a program that is built only once. */
+qx_status qx_cl_build(qx_cl *cl, const qx_cl_kernel *kernel, cl_kernel *built, qx_message *why);
+void qx_cl_release_programs(qx_cl *cl);
+
+/* plan.c: the members of qx_backend and qx_device that have these names. */
+
+qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
+                        const void *const constants[QX_MAX_OPERANDS], void **prepared,
+                        size_t *scratch_bytes, qx_message *why);
+void qx_cl_release(qx_backend *backend, void *prepared);
+bool qx_cl_uses(const void *prepared, size_t operand);
+
+/* launch.c, likewise. */
+
+qx_status qx_cl_run(qx_backend *backend, const void *prepared,
+                    const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
+                    qx_message *why);
+qx_status qx_cl_time(qx_backend *backend, const void *prepared,
+                     const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
+                     double *seconds, qx_message *why);
+
+/* memory.c */
+
+/* A buffer, which starts as a copy of `data` unless that is NULL. */
+qx_status qx_cl_buffer(qx_cl *cl, cl_mem_flags flags, const void *data, size_t bytes,
+                       cl_mem *buffer, qx_message *why);
+
+/* Fills in the members that allocate and copy. */
+void qx_cl_install_memory(qx_device *device);
+
+#endif
