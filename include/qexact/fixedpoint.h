@@ -124,11 +124,11 @@ static inline int32_t qx_exp(int32_t a, int k, int width)
 /* N: 2 / (1 + a) in Q2 for a >= 0 in Q0, by three Newton steps from 48/17 - 32/17 * (1 + a) / 2. */
 static inline int32_t qx_twice_reciprocal(int32_t a, int width)
 {
-    int32_t half = (a >> 1) + (1 << (width - 2)), one = 1 << (width - 3);
+    int32_t halved = (a >> 1) + (1 << (width - 2)), one = 1 << (width - 3);
     int32_t x = qx_divide_pow2(1515870810, 32 - width) +
-                qx_high_mul(half, qx_divide_pow2(-1010580540, 32 - width), width);
+                qx_high_mul(halved, qx_divide_pow2(-1010580540, 32 - width), width);
     for (int i = 0; i < 3; i++)
-        x += qx_multiply_pow2(qx_high_mul(x, one - qx_high_mul(half, x, width), width), 2, width);
+        x += qx_multiply_pow2(qx_high_mul(x, one - qx_high_mul(halved, x, width), width), 2, width);
     return x;
 }
 
@@ -164,10 +164,10 @@ static inline qx_multiplier qx_inverse_sqrt(int32_t v)
         n++;
     for (; v < 1 << 27; v <<= 2)
         n--;
-    int32_t half = qx_divide_pow2(v >> 1, 1), x = 1 << 28;
+    int32_t halved = qx_divide_pow2(v >> 1, 1), x = 1 << 28;
     for (int i = 0; i < 5; i++) {
         int32_t cube = qx_multiply_pow2(qx_high_mul(qx_high_mul(x, x, 32), x, 32), 6, 32);
-        x = qx_multiply_pow2(qx_high_mul(3 << 27, x, 32) - qx_high_mul(half, cube, 32), 3, 32);
+        x = qx_multiply_pow2(qx_high_mul(3 << 27, x, 32) - qx_high_mul(halved, cube, 32), 3, 32);
     }
     m.mantissa = qx_high_mul(x, 1518500250, 32) << (n < 0 ? -n : 0);
     m.shift = n < 0 ? 0 : -n;
