@@ -2,7 +2,8 @@ set(THREADS_PREFER_PTHREAD_FLAG ON)
 find_package(Threads REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS
-    base/*.c primitives/*.c cpu/*.c cpu/kernels/portable/*.c ops/*.c graph/*.c tflite/*.c)
+    base/*.c primitives/*.c cpu/*.c cpu/kernels/portable/*.c ops/*.c graph/*.c tflite/*.c
+    standalone/*.c)
 
 # Only the files of a level get its instruction set, so one binary runs on every CPU of its family.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)

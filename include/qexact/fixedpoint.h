@@ -22,7 +22,7 @@ typedef long int64_t;
 extern "C" {
 #endif
 
-/* The real number mantissa * 2^(shift - 31), with -31 <= shift <= 30. */
+/* The real number mantissa * 2^(shift - 31), with -31 <= shift <= 31. */
 typedef struct {
     int32_t mantissa;
     int32_t shift;
@@ -176,12 +176,13 @@ static inline qx_multiplier qx_inverse_sqrt(int32_t v)
 
 #ifndef __OPENCL_VERSION__
 /* Q: the multiplier nearest to `real`, which may be negative or above 1. One below 2^-32 in size
- * becomes 0. Fails with QX_INVALID if it is not finite, or needs a shift above 30. */
+ * becomes 0. Fails with QX_INVALID if it is not finite, or needs a shift above 31. Only a softmax
+ * has use for that last shift: output stages take at most 30. */
 QX_API qx_status qx_multiplier_from_real(double real, qx_multiplier *multiplier, qx_message *why);
 
 /* The multipliers of a product's `channels` output channels:
  * Q(input_scale * weight_scales[i] / output_scale), worked out in binary64. Fails with QX_INVALID
- * as qx_multiplier_from_real() does, or for a NULL pointer, and then writes nothing. */
+ * for one that no output stage would take, or for a NULL pointer, and then writes nothing. */
 QX_API qx_status qx_multipliers_from_scales(float input_scale, const float *weight_scales,
                                             size_t channels, float output_scale,
                                             qx_multiplier *multipliers, qx_message *why);

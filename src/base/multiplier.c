@@ -15,15 +15,24 @@ qx_multiplier qx_split_real(double real)
     return shift < -31 ? (qx_multiplier){0, 0} : (qx_multiplier){(int32_t)mantissa, shift};
 }
 
-qx_status qx_multiplier_from_real(double real, qx_multiplier *multiplier, qx_message *why)
+static qx_status split_within(double real, int most, qx_multiplier *multiplier, qx_message *why)
 {
-    if (!multiplier)
-        return QX_FAIL(why, QX_INVALID, "multiplier is NULL");
     qx_multiplier split = isfinite(real) ? qx_split_real(real) : (qx_multiplier){0, INT32_MAX};
-    if (split.shift > 30)
-        return QX_FAIL(why, QX_INVALID, "the multiplier %g is not a number below 2^30", real);
+    if (split.shift > most)
+        return QX_FAIL(why, QX_INVALID, "the multiplier %g is not a number below 2^%d", real, most);
     *multiplier = split;
     return QX_OK;
+}
+
+qx_status qx_derive_multiplier(double real, qx_multiplier *multiplier, qx_message *why)
+{
+    return split_within(real, 30, multiplier, why);
+}
+
+qx_status qx_multiplier_from_real(double real, qx_multiplier *multiplier, qx_message *why)
+{
+    return multiplier ? split_within(real, 31, multiplier, why)
+                      : QX_FAIL(why, QX_INVALID, "multiplier is NULL");
 }
 
 qx_status qx_multipliers_from_scales(float input_scale, const float *weight_scales, size_t channels,
@@ -36,7 +45,7 @@ qx_status qx_multipliers_from_scales(float input_scale, const float *weight_scal
         for (size_t i = 0; i < channels; i++) {
             qx_multiplier unused;
             double real = (double)input_scale * weight_scales[i] / output_scale;
-            if (qx_multiplier_from_real(real, writing ? &multipliers[i] : &unused, why) != QX_OK) {
+            if (qx_derive_multiplier(real, writing ? &multipliers[i] : &unused, why) != QX_OK) {
                 qx_message_locate(why, "channel %zu", i);
                 return QX_INVALID;
             }

@@ -76,6 +76,9 @@ static void estimate_sum(qx_map_constants *constants, const qx_binary *sum)
     for (size_t i = 0; i < 2; i++)
         factor[i] = real_value(sum->scale[i]) * scale;
 
+    if (sum->subtract)
+        factor[1] = -factor[1];
+
     int bits = 0; /* of the largest result */
     frexp(256 * (fabs(factor[0]) + fabs(factor[1])) + 1, &bits);
     int shift = 31 - bits;
@@ -97,6 +100,7 @@ void qx_map_constants_init(qx_map_constants *constants, const qx_map *map)
 {
     *constants = (qx_map_constants){.map = map};
     qx_stage_block_init(&constants->stage, &map->binary.stage, 0, 1);
-    if (map->kind == QX_MAP_ADD && constants->stage.form != QX_FORM_GENERAL)
+    if (map->kind == QX_MAP_ADD && constants->stage.form != QX_FORM_GENERAL &&
+        map->in_type == map->out_type && map->second_type == map->out_type)
         estimate_sum(constants, &map->binary);
 }

@@ -123,6 +123,11 @@ typedef struct {
     qx_depthwise_3x3 depthwise_3x3;
     qx_stage_fn *stage;
 
+    /* sums[i][j] = in[i][j] + col_terms[j] + row_terms[i] for i < rows and j < cols, with `in`
+     * int32. There are QX_LANES column terms, and row_terms may be NULL. */
+    void (*gather)(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
+                   const int32_t *col_terms, const int32_t *row_terms, int32_t *sums);
+
     /* For c < channels: sums[c] = start + the sum of channel c over the window. */
     void (*window_sum)(size_t channels, const qx_window *in, int32_t start, int32_t *sums);
     /* out[c] = the largest of channel c over the window, clamped. */
@@ -136,6 +141,10 @@ typedef struct {
 
     /* `rows` rows of a softmax. */
     void (*softmax)(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out);
+
+    /* `rows` rows of a layer normalization. `bias` may be NULL. */
+    void (*norm)(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
+                 const uint8_t *bias, uint8_t *out);
 
     /* out[i][j] = in[j][i] for i < rows and j < cols, in bytes. */
     void (*transpose)(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,

@@ -57,7 +57,7 @@ static qx_status check_nodes(const qx_graph *graph)
         return QX_OK;
 
     text out = {.allocator = &graph->context->allocator};
-    append(&out, "%zu of the model's %zu operators cannot run:", refused, graph->node_count);
+    append(&out, "%zu operator%s cannot run:", refused, refused > 1 ? "s" : "");
     for (size_t i = 0; i < graph->node_count; i++) {
         qx_message why;
         const qx_node_def *def = graph->nodes[i];

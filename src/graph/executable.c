@@ -132,20 +132,37 @@ static qx_status run_on_host(const qx_program *program, const qx_step *step, qx_
     return status;
 }
 
-qx_status qx_fold(qx_program *program, size_t first_step, size_t first_buffer, qx_backend *host,
-                  qx_message *why)
+static bool reads_only_constants(const qx_program *program, const qx_step *step)
 {
-    for (size_t b = first_buffer; b < program->buffer_count; b++) {
-        qx_buffer *buffer = &program->buffers[b];
-        if (buffer->kind == QX_BUFFER_ARENA) {
+    for (size_t k = 1; k < QX_MAX_OPERANDS; k++)
+        if (program->buffers[step->operands[k].buffer].kind != QX_BUFFER_CONSTANT)
+            return false;
+    return true;
+}
+
+/* The steps that first fill a buffer follow one another, and are folded together or not at all. */
+qx_status qx_fold(qx_program *program, size_t first_step, qx_backend *host, qx_message *why)
+{
+    size_t kept = first_step;
+    for (size_t first = first_step, end = first; first < program->step_count && !program->failed;
+         first = end) {
+        size_t written = program->steps[first].operands[0].buffer;
+        qx_buffer *buffer = &program->buffers[written];
+        bool foldable = buffer->kind == QX_BUFFER_ARENA;
+        for (; end < program->step_count && program->steps[end].operands[0].buffer == written;
+             end++)
+            foldable = foldable && reads_only_constants(program, &program->steps[end]);
+        if (foldable) {
             buffer->kind = QX_BUFFER_CONSTANT;
             buffer->data = qx_program_alloc(program, buffer->bytes, 1);
         }
+        for (size_t i = first; i < end && !program->failed; i++) {
+            if (foldable)
+                QX_TRY(run_on_host(program, &program->steps[i], host, why));
+            else
+                program->steps[kept++] = program->steps[i];
+        }
     }
-    if (program->failed)
-        return QX_FAIL_MEMORY(why);
-    for (size_t i = first_step; i < program->step_count; i++)
-        QX_TRY(run_on_host(program, &program->steps[i], host, why));
-    program->step_count = first_step;
-    return QX_OK;
+    program->step_count = kept;
+    return program->failed ? QX_FAIL_MEMORY(why) : QX_OK;
 }

@@ -31,9 +31,8 @@ qx_address qx_executable_locate(const qx_executable *executable, qx_operand oper
 qx_status qx_executable_run(const qx_executable *executable, void *const *externals, void *arena,
                             double *seconds, qx_message *why);
 
-/* Runs the steps from `first_step` on, which must read only constants, and drops them. The buffers
- * from `first_buffer` on become constants. */
-qx_status qx_fold(qx_program *program, size_t first_step, size_t first_buffer, qx_backend *host,
-                  qx_message *why);
+/* Of the steps from `first_step` on, runs and drops those that compute an arena buffer from
+ * constants alone, and makes that buffer a constant. */
+qx_status qx_fold(qx_program *program, size_t first_step, qx_backend *host, qx_message *why);
 
 #endif

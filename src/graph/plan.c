@@ -85,18 +85,14 @@ static qx_status lower_node(qx_plan *plan, const qx_graph *graph, size_t index, 
                     .why = why,
                     .values = plan->values,
                     .program = program};
-    size_t first_step = program->step_count, first_buffer = program->buffer_count;
+    size_t first_step = program->step_count;
     if (program->failed)
         return QX_FAIL_MEMORY(why);
     program->node = index;
     QX_TRY(node.op->lower(&node));
     program->node = QX_NO_NODE;
     plan->macs[index] = count_macs(program, first_step);
-
-    for (size_t i = 0; i < def->input_count; i++)
-        if (qx_input(&node, i) && !qx_program_data(program, qx_input_value(&node, i)->place))
-            return QX_OK;
-    return qx_fold(program, first_step, first_buffer, graph->context->host, why);
+    return qx_fold(program, first_step, graph->context->host, why);
 }
 
 static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key *key,

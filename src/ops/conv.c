@@ -1,4 +1,5 @@
 /* CONV_2D, DEPTHWISE_CONV_2D and FULLY_CONNECTED (section 6.2). */
+#include "ops/matrix.h"
 #include "ops/quantization.h"
 #include "ops/window.h"
 
@@ -23,7 +24,7 @@ static qx_status derive_stage(const qx_node *node, size_t channel_axis, ratio_ru
     if (!weights->channel_scales) {
         float rounded = in->scale * weights->scale;
         double product = rule == RATIO_FLOAT_PRODUCT ? rounded : (double)in->scale * weights->scale;
-        return qx_multiplier_from_real(product / out->scale, &stage->multiplier, node->why);
+        return qx_derive_multiplier(product / out->scale, &stage->multiplier, node->why);
     }
 
     if (weights->channel_axis != channel_axis)
@@ -32,8 +33,8 @@ static qx_status derive_stage(const qx_node *node, size_t channel_axis, ratio_ru
     size_t channels = weights->shape.dims[channel_axis];
     qx_multiplier *each = qx_program_alloc(node->program, channels, sizeof *each), unused;
     for (size_t i = 0; i < channels; i++)
-        QX_TRY(qx_multiplier_from_real((double)in->scale * weights->channel_scales[i] / out->scale,
-                                       each ? &each[i] : &unused, node->why));
+        QX_TRY(qx_derive_multiplier((double)in->scale * weights->channel_scales[i] / out->scale,
+                                    each ? &each[i] : &unused, node->why));
     stage->per_channel = each;
     return QX_OK;
 }
@@ -152,18 +153,8 @@ static qx_status lower_fully_connected(const qx_node *node)
     shape.dims[shape.rank - 1] = channels;
     qx_view out;
     QX_TRY(qx_place_output(node, &shape, &out));
-    qx_conv conv = {
-        .batch = 1,
-        .groups = 1,
-        .depth = depth,
-        .channels = channels,
-        .y = {1, 1, 1, 1, 1, 0},
-        .x = {rows, rows, 1, 1, 1, 0},
-        .in.pixel = depth,
-        .out.pixel = channels,
-        .weights = {.channel = depth, .element = 1},
-        .weight_zero = weights->channel_scales ? 0 : weights->zero_point,
-    };
+    qx_conv conv = qx_dense_product(rows, depth, channels);
+    conv.weight_zero = weights->channel_scales ? 0 : weights->zero_point;
     return emit_product(node, conv, qx_input_view(node, 0).place, out.place, 0,
                         RATIO_FLOAT_PRODUCT);
 }

@@ -49,7 +49,7 @@ static qx_status lower_quantize(const qx_node *node)
     qx_view in = qx_input_view(node, 0), out;
     QX_TRY(qx_place_output(node, &in.shape, &out));
     qx_stage stage = qx_stage_into(to, QX_ACTIVATION_NONE);
-    QX_TRY(qx_multiplier_from_real((double)from->scale / to->scale, &stage.multiplier, node->why));
+    QX_TRY(qx_derive_multiplier((double)from->scale / to->scale, &stage.multiplier, node->why));
 
     qx_map map = {.kind = QX_MAP_REQUANTIZE,
                   .binary = {.zero = {from->zero_point}, .stage = stage}};

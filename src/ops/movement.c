@@ -24,8 +24,7 @@ static qx_status requested_shape(const qx_node *node, int64_t *sizes, size_t *ra
         return QX_FAIL(node->why, QX_UNSUPPORTED, "new_shape has more than %d axes", QX_MAX_RANK);
     for (size_t i = 0; i < *rank; i++)
         sizes[i] = (int64_t)node->def->options[i].value;
-    if (*rank == 1 && sizes[0] == 0) /* how early converters wrote a scalar */
-        *rank = 0;
+
     return QX_OK;
 }
 

@@ -11,6 +11,12 @@ static qx_status check(const qx_node *node)
     return qx_expect_type(qx_output(node), QX_TYPE_BIT(in->type), "output", node->why);
 }
 
+static bool has_empty_window(const qx_axis *axis)
+{
+    return axis->out &&
+           (axis->pad >= axis->taps || (axis->out - 1) * axis->stride >= axis->pad + axis->in);
+}
+
 static qx_status lower(const qx_node *node, bool average)
 {
     enum { MOST_TAPS = 1 << 23 }; /* whose sum fits 32 bits */
@@ -26,6 +32,9 @@ static qx_status lower(const qx_node *node, bool average)
                        .max = clamp.max};
     QX_TRY(qx_slide_window(node, qx_option_size(node, "filter_h"), qx_option_size(node, "filter_w"),
                            pool.channels, &pool.y, &pool.x, &out));
+    if (has_empty_window(&pool.y) || has_empty_window(&pool.x))
+        return QX_FAIL(node->why, QX_INVALID,
+                       "the padding is so wide that a window holds nothing else");
     if (average && qx_min(pool.y.taps, pool.y.in) * qx_min(pool.x.taps, pool.x.in) > MOST_TAPS)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "a window has more than %d pixels", MOST_TAPS);
     pool.out = qx_image_strides_of(&out);

@@ -51,6 +51,22 @@ qx_status qx_expect_quantized_node(const qx_node *node, unsigned types)
     return qx_expect_quantized(qx_output(node), QX_TYPE_BIT(in->type), "output", node->why);
 }
 
+qx_status qx_expect_fixed_scale(const qx_tensor *out, double steps, int32_t zero_point,
+                                qx_message *why)
+{
+    if (out->zero_point == zero_point && fabs(out->scale * steps - 1) <= 1e-3)
+        return QX_OK;
+    return QX_FAIL(why, QX_INVALID, "output has scale %g and zero point %ld, expected 1/%g and %ld",
+                   out->scale, (long)out->zero_point, steps, (long)zero_point);
+}
+
+bool qx_is_power_of_two(float scale, int *exponent)
+{
+    double real = log2((double)scale);
+    *exponent = (int)round(real);
+    return fabs(real - *exponent) < 1e-3;
+}
+
 static int32_t quantize_bound(const qx_tensor *out, float real)
 {
     float steps = fmaxf(-0x1p40F, fminf(roundf(real / out->scale), 0x1p40F));

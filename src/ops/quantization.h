@@ -2,6 +2,7 @@
 #ifndef QX_OPS_QUANTIZATION_H
 #define QX_OPS_QUANTIZATION_H
 
+#include "base/multiplier.h"
 #include "ops/op.h"
 
 /* One of `types`, with zero points that it can hold. Scales are not looked at. */
@@ -19,6 +20,13 @@ qx_status qx_expect_quantized(const qx_tensor *tensor, unsigned types, const cha
 /* Checks that input 0 is quantized and of `types`, and that the output is quantized and of its
  * type. */
 qx_status qx_expect_quantized_node(const qx_node *node, unsigned types);
+
+/* Checks an output whose scale must be 1 / steps, with this zero point. */
+qx_status qx_expect_fixed_scale(const qx_tensor *out, double steps, int32_t zero_point,
+                                qx_message *why);
+
+/* Whether a scale is a power of two, as nearly as the reference asks; and the nearest exponent. */
+bool qx_is_power_of_two(float scale, int *exponent);
 
 /* A double-rounding stage into `out` with the clamp of section 6.1, and as yet no multiplier. */
 qx_stage qx_stage_into(const qx_tensor *out, qx_activation activation);

@@ -66,7 +66,7 @@ static qx_status lower(const qx_node *node)
     qx_reduce reduce = {.type = in.type, .stage = qx_stage_into(to, QX_ACTIVATION_NONE)};
     qx_operand grouped = group_axes(node->program, &in, reduced, &reduce);
     qx_multiplier ratio;
-    QX_TRY(qx_multiplier_from_real((double)from->scale / to->scale, &ratio, node->why));
+    QX_TRY(qx_derive_multiplier((double)from->scale / to->scale, &ratio, node->why));
     reduce.stage.multiplier = divide_multiplier(ratio, reduce.length);
     reduce.start = qx_wrap(-(int64_t)from->zero_point * (uint32_t)reduce.length);
     qx_program_add(node->program, &(qx_step){.primitive = {QX_PRIMITIVE_REDUCE, .reduce = reduce},

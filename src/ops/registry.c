@@ -8,8 +8,10 @@
     X(depthwise_conv_2d)                                                                           \
     X(dequantize)                                                                                  \
     X(fully_connected)                                                                             \
+    X(logistic)                                                                                    \
     X(max_pool_2d)                                                                                 \
     X(mean)                                                                                        \
+    X(mul)                                                                                         \
     X(pack)                                                                                        \
     X(pad)                                                                                         \
     X(quantize)                                                                                    \
@@ -17,6 +19,8 @@
     X(shape)                                                                                       \
     X(softmax)                                                                                     \
     X(strided_slice)                                                                               \
+    X(sub)                                                                                         \
+    X(tanh)                                                                                        \
     X(transpose)
 
 #define DECLARE(name) extern const qx_op_def qx_op_##name;

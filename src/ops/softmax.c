@@ -1,5 +1,4 @@
 /* SOFTMAX (section 4). */
-#include "base/multiplier.h"
 #include "ops/quantization.h"
 
 #include <float.h>
@@ -13,20 +12,42 @@ static double scaled_beta(const qx_node *node)
 static qx_status check(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    QX_TRY(qx_expect_quantized(in, QX_8_BIT, "input", node->why));
+    QX_TRY(qx_expect_quantized(in, QX_8_OR_16_BIT, "input", node->why));
     QX_TRY(qx_expect_type(out, QX_TYPE_BIT(in->type) | QX_TYPE_BIT(QX_INT16), "output", node->why));
+    if (in->type == QX_INT16)
+        return qx_expect_fixed_scale(out, 32768, 0, node->why);
     if (scaled_beta(node) <= 1)
         return QX_FAIL(node->why, QX_UNSUPPORTED,
                        "beta times the input's scale is not above 2^-26");
+    /* The reference gives a uint8 input's results on this scale, whatever the model says. */
+    if (in->type == QX_UINT8)
+        return QX_OK;
+    return qx_expect_fixed_scale(out, out->type == QX_INT16 ? 65536 : 256, qx_type_min(out->type),
+                                 node->why);
+}
 
-    /* The reference takes a uint8 input's results to be on this scale, whatever the model says. */
-    double steps = out->type == QX_INT16 ? 65536 : 256;
-    if (in->type != QX_UINT8 &&
-        (out->zero_point != qx_type_min(out->type) || !(fabs(out->scale * steps - 1) <= 1e-3)))
-        return QX_FAIL(node->why, QX_INVALID,
-                       "output has scale %g and zero point %ld, expected 1/%g and %ld", out->scale,
-                       (long)out->zero_point, steps, (long)qx_type_min(out->type));
-    return QX_OK;
+static double one_over_one_plus(double x)
+{
+    return 1 / (1 + x);
+}
+
+/* The table of section 4.2 for g, whose input has scale s and zero point z, in steps of 2 / 65535.
+ */
+static const int32_t *tabulate_curve(qx_program *program, double (*g)(double), double s, double z)
+{
+    int32_t *curve = qx_program_alloc(program, QX_CURVE_WORDS, sizeof *curve);
+    double low = s * (-32768 - z), high = s * (32767 - z), step = (high - low) / QX_CURVE_WORDS;
+    double t = 2.0 / 65535, unit = 65536 / (32767 * t + 32768 * t);
+    int32_t next = qx_saturate((int64_t)round(g(high) * unit), 16);
+    for (int i = QX_CURVE_WORDS - 1; curve && i >= 0; i--) {
+        double at = low + i * step, value = round(g(at) * unit);
+        double chord = round((g(low + (i + 1) * step) * unit + value) / 2),
+               middle = round(g(at + step / 2) * unit);
+        int32_t entry = qx_saturate((int64_t)(value - round((chord - middle) / 2)), 16);
+        curve[i] = (int32_t)((uint32_t)(next - entry) << 16 | (uint16_t)entry);
+        next = entry;
+    }
+    return curve;
 }
 
 static const int32_t *tabulate_exps(const qx_node *node)
@@ -41,29 +62,52 @@ static const int32_t *tabulate_exps(const qx_node *node)
     return exps;
 }
 
+static qx_status derive(const qx_node *node, qx_softmax *softmax)
+{
+    enum { LONGEST_WIDENED_ROW = 4095 };
+    if (softmax->in_type == QX_INT16) {
+        float scale = qx_input(node, 0)->scale * (float)qx_option_value(node, "beta");
+        softmax->exps = tabulate_curve(node->program, exp, 10.0 / 65535, 32767);
+        softmax->reciprocals =
+            tabulate_curve(node->program, one_over_one_plus, 1.0 / 65535, -32768);
+        return qx_derive_multiplier(scale / (10.0 / 65535), &softmax->multiplier, node->why);
+    }
+    if (softmax->out_type == QX_INT16 && softmax->length > LONGEST_WIDENED_ROW)
+        return QX_FAIL(node->why, QX_UNSUPPORTED,
+                       "rows of %zu are too long for int16 results; the limit is %d",
+                       softmax->length, LONGEST_WIDENED_ROW);
+    softmax->exps = tabulate_exps(node);
+    return QX_OK;
+}
+
 static qx_status lower(const qx_node *node)
 {
-    enum { LONGEST_16_BIT_ROW = 4095 };
     qx_view in = qx_input_view(node, 0), out;
-    if (!in.shape.rank)
-        return QX_FAIL(node->why, QX_INVALID, "input is a scalar, expected at least one axis");
+    size_t axis = 0;
+    QX_TRY(
+        qx_resolve_axis((int64_t)qx_option_value(node, "axis"), in.shape.rank, &axis, node->why));
     QX_TRY(qx_place_output(node, &in.shape, &out));
-    size_t length = in.shape.dims[in.shape.rank - 1], elements = qx_shape_elements(&in.shape);
-    if (out.type == QX_INT16 && length > LONGEST_16_BIT_ROW)
-        return QX_FAIL(node->why, QX_UNSUPPORTED,
-                       "rows of %zu are too long for int16 results; the limit is %d", length,
-                       LONGEST_16_BIT_ROW);
-    if (!elements)
+    qx_softmax softmax = {.length = in.shape.dims[axis], .in_type = in.type, .out_type = out.type};
+    QX_TRY(derive(node, &softmax));
+    if (!qx_shape_elements(&in.shape))
         return QX_OK;
-    qx_softmax softmax = {elements / length, length, in.type, out.type, tabulate_exps(node)};
+
+    softmax.rows = qx_shape_elements(&in.shape) / softmax.length;
+    in = qx_view_axis_last(&in, axis);
+    out = qx_view_axis_last(&out, axis);
+    qx_operand rows = qx_densify(node->program, &in);
+    qx_view target = qx_dense_target(node->program, &out);
     qx_program_add(node->program,
                    &(qx_step){.primitive = {QX_PRIMITIVE_SOFTMAX, .softmax = softmax},
-                              .operands = {out.place, in.place}});
+                              .operands = {target.place, rows}});
+    qx_deliver(node->program, &out, &target);
     return QX_OK;
 }
 
 static const qx_option_spec options[] = {
-    {.name = "beta", .high = FLT_MAX, .fallback = 1, .real = true}, {0}};
+    {.name = "beta", .high = FLT_MAX, .fallback = 1, .real = true},
+    {.name = "axis", .low = -QX_MAX_RANK, .high = QX_MAX_RANK - 1, .fallback = -1},
+    {0}};
 
 const qx_op_def qx_op_softmax = {"SOFTMAX",     1, 1, .options = options, .check = check,
                                  .lower = lower};

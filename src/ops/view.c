@@ -37,6 +37,14 @@ qx_view qx_view_permute(const qx_view *view, const size_t *order)
     return permuted;
 }
 
+qx_view qx_view_axis_last(const qx_view *view, size_t axis)
+{
+    size_t order[QX_MAX_RANK] = {0};
+    for (size_t i = 0; i < view->shape.rank; i++)
+        order[i] = i + 1 == view->shape.rank ? axis : i + (i >= axis);
+    return qx_view_permute(view, order);
+}
+
 void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_view *a,
                  const qx_view *b)
 {
@@ -76,13 +84,24 @@ void qx_emit_fill(qx_program *program, const qx_view *out, int32_t value)
     qx_emit_copy(program, out, &scalar);
 }
 
-qx_operand qx_densify(qx_program *program, const qx_view *view)
+qx_view qx_dense_target(qx_program *program, const qx_view *view)
 {
     qx_view dense = qx_dense_view(view->type, &view->shape, view->place);
     if (!memcmp(dense.strides, view->strides, view->shape.rank * sizeof *view->strides))
-        return view->place;
-    dense = qx_temporary_view(program, view->type, &view->shape);
-    qx_emit_copy(program, &dense, view);
+        return dense;
+    return qx_temporary_view(program, view->type, &view->shape);
+}
+
+void qx_deliver(qx_program *program, const qx_view *view, const qx_view *target)
+{
+    if (target->place.buffer != view->place.buffer)
+        qx_emit_copy(program, view, target);
+}
+
+qx_operand qx_densify(qx_program *program, const qx_view *view)
+{
+    qx_view dense = qx_dense_target(program, view);
+    qx_deliver(program, &dense, view);
     return dense.place;
 }
 

@@ -23,6 +23,9 @@ qx_view qx_view_slice(qx_view view, size_t axis, size_t first, size_t count, ptr
 /* Axis i of the result is axis order[i] of the view. */
 qx_view qx_view_permute(const qx_view *view, const size_t *order);
 
+/* Moves one axis to the end, and keeps the others in order. */
+qx_view qx_view_axis_last(const qx_view *view, size_t axis);
+
 /* Adds a map from `a` and `b`, which may be NULL, to `out`. The inputs are broadcast to the
  * output's shape as in NumPy. The map's types and walk are filled in here. */
 void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_view *a,
@@ -35,6 +38,11 @@ void qx_emit_fill(qx_program *program, const qx_view *out, int32_t value);
 
 /* Where the view's elements lie densely: in place if they already do, and otherwise in a copy. */
 qx_operand qx_densify(qx_program *program, const qx_view *view);
+
+/* Where a step that writes densely should put a view's elements, and the step that then brings them
+ * home. If the view is dense, that is the view itself, and no step. */
+qx_view qx_dense_target(qx_program *program, const qx_view *view);
+void qx_deliver(qx_program *program, const qx_view *view, const qx_view *target);
 
 /* The shape to which both broadcast. */
 qx_status qx_broadcast_shape(const qx_shape *a, const qx_shape *b, qx_shape *out, qx_message *why);

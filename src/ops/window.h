@@ -4,9 +4,14 @@
 
 #include "ops/op.h"
 
+#define QX_PAD_OPTION(option)                                                                      \
+    {                                                                                              \
+        .name = (option), .high = INT32_MAX                                                        \
+    }
 #define QX_WINDOW_OPTIONS                                                                          \
     {.name = "padding", .high = QX_PADDING_SAME}, QX_SIZE_OPTION("stride_h"),                      \
-        QX_SIZE_OPTION("stride_w"), QX_ACTIVATION_OPTION
+        QX_SIZE_OPTION("stride_w"), QX_PAD_OPTION("pad_top"), QX_PAD_OPTION("pad_bottom"),         \
+        QX_PAD_OPTION("pad_left"), QX_PAD_OPTION("pad_right"), QX_ACTIVATION_OPTION
 
 /* Slides a window of taps_h x taps_w over input 0, an image, as the node's options say, and places
  * an output of that size with `channels` channels. */

@@ -157,7 +157,7 @@ typedef struct {
 
 typedef enum {
     QX_MAP_COPY,     /* y = a, for any type */
-    QX_MAP_LOOKUP,   /* y = table[a as an unsigned byte], for 8-bit types */
+    QX_MAP_LOOKUP,   /* y = table[a as unsigned]: 256 bytes for 8-bit types, or 65536 int16 */
     QX_MAP_QUANTIZE, /* from float32 (section 6.4), with `affine` or else a second input of them */
     QX_MAP_DEQUANTIZE, /* to float32, likewise */
     QX_MAP_LOGISTIC, /* SIG(a, integer_bits) of section 1.5, for int16 and 0 <= integer_bits <= 6 */

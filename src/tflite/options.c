@@ -32,13 +32,14 @@ typedef struct {
 /* clang-format off */
 #define WINDOW_FIELDS \
     {"padding", 0, FIELD_PADDING, 0}, {"stride_w", 1, FIELD_INT, 0}, {"stride_h", 2, FIELD_INT, 0}
+#define SUM_FIELDS {"activation", 0, FIELD_ENUM, 0}, {"pot_scale_int16", 1, FIELD_BOOL, 1}
 #define POOL_FIELDS \
     WINDOW_FIELDS, {"filter_w", 3, FIELD_INT, 0}, {"filter_h", 4, FIELD_INT, 0}, \
     {"activation", 5, FIELD_ENUM, 0}
 
 /* Fields that repeat what the tensors say, such as depth_multiplier, are left out. */
 static const option_map maps[] = {
-    {"ADD", 11, {{"activation", 0, FIELD_ENUM, 0}}},
+    {"ADD", 11, {SUM_FIELDS}},
     {"AVERAGE_POOL_2D", 5, {POOL_FIELDS}},
     {"CONV_2D", 1, {
         WINDOW_FIELDS, {"activation", 3, FIELD_ENUM, 0},
@@ -51,6 +52,7 @@ static const option_map maps[] = {
         {"keep_dims", 2, FIELD_BOOL, 0}}},
     {"MAX_POOL_2D", 5, {POOL_FIELDS}},
     {"MEAN", 27, {{"keep_dims", 0, FIELD_BOOL, 0}}},
+    {"MUL", 21, {{"activation", 0, FIELD_ENUM, 0}}},
     {"PACK", 59, {{"axis", 1, FIELD_INT, 0}}},
     {"RESHAPE", 17, {{"new_shape", 0, FIELD_SHAPE, 0}}},
     {"SOFTMAX", 9, {{"beta", 0, FIELD_FLOAT, 0}}},
@@ -58,6 +60,7 @@ static const option_map maps[] = {
         {"begin_mask", 0, FIELD_INT, 0}, {"end_mask", 1, FIELD_INT, 0},
         {"ellipsis_mask", 2, FIELD_INT, 0}, {"new_axis_mask", 3, FIELD_INT, 0},
         {"shrink_axis_mask", 4, FIELD_INT, 0}, {"offset", 5, FIELD_BOOL, 0}}},
+    {"SUB", 28, {SUM_FIELDS}},
 };
 /* clang-format on */
 

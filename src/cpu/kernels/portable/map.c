@@ -15,18 +15,12 @@ static void lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *ou
 {
     (void)b;
     const uint8_t *table = constants->map->table;
-    for (size_t i = 0; i < count; i++)
-        out[i] = table[a[i]];
-}
-
-static void requantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
-{
-    (void)b;
-    const qx_map *map = constants->map;
-    for (size_t i = 0; i < count; i++) {
-        int32_t centred = qx_wrap((int64_t)qx_load(a, i, map->in_type) - map->binary.zero[0]);
-        qx_store(out, i, map->out_type, qx_stage_apply(&constants->stage, 0, centred));
+    if (constants->map->in_type == QX_INT16) {
+        for (size_t i = 0; i < count; i++)
+            qx_store(out, i, QX_INT16, qx_load(table, (uint16_t)qx_load(a, i, QX_INT16), QX_INT16));
+    } else {
+        for (size_t i = 0; i < count; i++)
+            out[i] = table[a[i]];
     }
 }
 
@@ -65,27 +59,58 @@ static void dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t
     }
 }
 
-static void add(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                const qx_map_constants *constants)
+static void nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                      const qx_map_constants *constants)
 {
-    const qx_binary *sum = &constants->map->binary;
-    qx_type type = constants->map->in_type;
+    (void)b;
+    const qx_map *map = constants->map;
     for (size_t i = 0; i < count; i++) {
-        int32_t x = (qx_load(a, i, type) - sum->zero[0]) * (1 << sum->shift);
-        int32_t y = (qx_load(b, i, type) - sum->zero[1]) * (1 << sum->shift);
-        int64_t total =
-            (int64_t)qx_multiply_double(x, sum->scale[0]) + qx_multiply_double(y, sum->scale[1]);
-        qx_store(out, i, type, qx_stage_apply(&constants->stage, 0, qx_wrap(total)));
+        int32_t x = qx_load(a, i, QX_INT16), bits = map->integer_bits;
+        qx_store(out, i, QX_INT16,
+                 map->kind == QX_MAP_TANH ? qx_tanh(x, bits, 16) : qx_logistic(x, bits, 16));
+    }
+}
+
+static int32_t combine(const qx_map_constants *constants, qx_map_kind kind, int32_t x, int32_t y)
+{
+    const qx_binary *how = &constants->map->binary;
+    if (kind == QX_MAP_ADD_FLOAT) {
+        float first = (float)x * how->real[0], second = (float)y * how->real[1];
+        float steps = (how->subtract ? first - second : first + second) / how->real[2];
+        steps = nearbyintf(steps + (float)how->stage.offset);
+        return qx_clamp((int64_t)fminf(fmaxf(steps, -0x1p30F), 0x1p30F), how->stage.min,
+                        how->stage.max);
+    }
+    if (kind == QX_MAP_ADD) {
+        int64_t first = qx_multiply_double((int32_t)((uint32_t)x << how->shift), how->scale[0]);
+        int64_t second = qx_multiply_double((int32_t)((uint32_t)y << how->shift), how->scale[1]);
+        x = qx_wrap(how->subtract ? first - second : first + second);
+    }
+    return qx_stage_apply(&constants->stage, 0, kind == QX_MAP_MUL ? qx_wrap((int64_t)x * y) : x);
+}
+
+static void arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                       const qx_map_constants *constants)
+{
+    const qx_map *map = constants->map;
+    for (size_t i = 0; i < count; i++) {
+        int32_t x = qx_wrap((int64_t)qx_load(a, i, map->in_type) - map->binary.zero[0]);
+        int32_t y = b ? qx_wrap((int64_t)qx_load(b, i, map->second_type) - map->binary.zero[1]) : 0;
+        qx_store(out, i, map->out_type, combine(constants, map->kind, x, y));
     }
 }
 
 static qx_map_fn *const maps[QX_MAP_KINDS] = {
     [QX_MAP_COPY] = copy,
     [QX_MAP_LOOKUP] = lookup,
-    [QX_MAP_REQUANTIZE] = requantize,
     [QX_MAP_QUANTIZE] = quantize,
     [QX_MAP_DEQUANTIZE] = dequantize,
-    [QX_MAP_ADD] = add,
+    [QX_MAP_LOGISTIC] = nonlinear,
+    [QX_MAP_TANH] = nonlinear,
+    [QX_MAP_REQUANTIZE] = arithmetic,
+    [QX_MAP_ADD] = arithmetic,
+    [QX_MAP_ADD_FLOAT] = arithmetic,
+    [QX_MAP_MUL] = arithmetic,
 };
 
 void qx_portable_map(size_t first, size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,

@@ -22,12 +22,27 @@ static inline int32_t qx_bias_at(const qx_weights *w, size_t j)
     return w->bias && j < w->cols ? qx_load(w->bias, j, QX_INT32) : 0;
 }
 
+/* Section 2.2's float stage, before its clamp. */
+int64_t qx_scale_float(int32_t sum, int32_t scale_bits, int32_t offset);
+
 /* The output stage of lane j. */
 static inline int32_t qx_stage_apply(const qx_stage_block *stage, size_t j, int32_t sum)
 {
     qx_multiplier m = {stage->mantissa[j], stage->shift[j]};
-    int64_t scaled = stage->scaling == QX_SCALE_DOUBLE ? qx_multiply_double(sum, m) : sum;
-    return qx_clamp(scaled + stage->offset, stage->min, stage->max);
+    int64_t t = stage->offset;
+    if (stage->scaling == QX_SCALE_DOUBLE) {
+        t += qx_multiply_double(sum, m);
+    } else if (stage->scaling == QX_SCALE_NONE) {
+        t += sum;
+    } else if (stage->scaling == QX_SCALE_SINGLE) {
+        t += qx_multiply_single(sum, m);
+    } else if (stage->scaling == QX_SCALE_INTEGER) {
+        int32_t product = qx_wrap((int64_t)qx_wrap(t + sum) * m.mantissa);
+        t = m.shift > 0 ? (int32_t)((uint32_t)product << m.shift) : product >> -m.shift;
+    } else {
+        t = qx_scale_float(sum, m.mantissa, stage->offset);
+    }
+    return qx_clamp(t, stage->min, stage->max);
 }
 
 /* A row's results are D(H(reciprocal, E), shift), given the sum of D(E, 12) over it. */
@@ -36,6 +51,17 @@ typedef struct {
 } qx_softmax_scale;
 
 qx_softmax_scale qx_softmax_scale_of(uint64_t sum, qx_type out_type);
+
+/* For int16, they are U(E * reciprocal, shift), given the sum of E. */
+qx_softmax_scale qx_softmax16_scale_of(uint64_t sum, const qx_softmax *softmax);
+
+/* What a layer normalization needs of a whole row: 1024 times its mean, and ISQ of its variance. */
+typedef struct {
+    int32_t mean;
+    qx_multiplier inverse_deviation;
+} qx_row_moments;
+
+qx_row_moments qx_row_moments_of(int64_t sum, uint64_t squares, const qx_norm *norm);
 
 /* Elements [first, count) of a map. */
 void qx_portable_map(size_t first, size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
@@ -51,5 +77,9 @@ int32_t qx_portable_row_sum(size_t count, const uint8_t *in, qx_type type);
 void qx_portable_transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
                            uint8_t *out, ptrdiff_t out_stride);
 void qx_portable_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out);
+void qx_portable_norm(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
+                      const uint8_t *bias, uint8_t *out);
+void qx_portable_gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
+                        const int32_t *col_terms, const int32_t *row_terms, int32_t *sums);
 
 #endif

@@ -1,4 +1,4 @@
-/* Products and the output stage. The band and the weights are int16, less their zero points, and
+/* Products. The band and the weights are int16, less their zero points, and
  * the loops are shaped so that a compiler can vectorize them. */
 #include "cpu/kernels/portable/portable.h"
 
@@ -120,16 +120,6 @@ static void depthwise_3x3(const qx_conv *conv, const qx_tile *tile, const uint8_
     }
 }
 
-void qx_portable_stage(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
-                       uint8_t *out, size_t out_stride)
-{
-    qx_stage_block own = *stage; /* so that stores of bytes cannot alias it */
-    for (size_t j = 0; j < cols; j++)
-        for (size_t i = 0; i < rows; i++)
-            qx_store(out + i * out_stride, j, own.type,
-                     qx_stage_apply(&own, j, sums[i * QX_LANES + j]));
-}
-
 void qx_install_portable_products(qx_kernels *kernels)
 {
     kernels->product = (qx_product){load, panel_bytes, pack_product, product, sizeof(int16_t), 1};
@@ -137,5 +127,4 @@ void qx_install_portable_products(qx_kernels *kernels)
     kernels->depthwise =
         (qx_product){load, panel_bytes, pack_depthwise, depthwise, sizeof(int16_t), 1};
     kernels->depthwise_3x3 = (qx_depthwise_3x3){panel_bytes(9, 1), pack_3x3, depthwise_3x3};
-    kernels->stage = qx_portable_stage;
 }

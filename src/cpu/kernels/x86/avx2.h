@@ -14,15 +14,17 @@ void qx_install_avx2_products(qx_kernels *kernels);
 void qx_install_avx2_depthwise(qx_kernels *kernels);
 void qx_install_avx2_windows(qx_kernels *kernels);
 void qx_install_avx2_maps(qx_kernels *kernels);
+void qx_install_avx2_arithmetic(qx_kernels *kernels);
+void qx_install_avx2_nonlinear(qx_kernels *kernels);
 void qx_install_avx2_softmax(qx_kernels *kernels);
+void qx_install_avx2_norm(qx_kernels *kernels);
+void qx_install_avx2_stage(qx_kernels *kernels);
 
 /* The band of every AVX2 product is int16, less the zero point. */
 void qx_avx2_load_band(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
                        qx_type type, int32_t zero, void *band);
 
-qx_stage_fn qx_avx2_stage;
-
-/* The same for whole rows whose channels are in the order that unpacking leaves them:
+/* The output stage for whole rows whose channels are in the order that unpacking leaves them:
  * 0-3, 8-11, 4-7, 12-15. Overwrites the sums. */
 void qx_avx2_stage_unpacked(size_t rows, int32_t *sums, const qx_stage_block *stage, uint8_t *out,
                             size_t out_stride);
@@ -96,6 +98,12 @@ static inline int32_t sum_lanes(__m256i x)
     __m128i sum = _mm_add_epi32(low_half(x), high_half(x));
     sum = _mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0x4E));
     return _mm_cvtsi128_si32(_mm_add_epi32(sum, _mm_shuffle_epi32(sum, 0xB1)));
+}
+
+static inline int64_t sum_wide_lanes(__m256i x)
+{
+    __m128i sum = _mm_add_epi64(low_half(x), high_half(x));
+    return _mm_cvtsi128_si64(_mm_add_epi64(sum, _mm_unpackhi_epi64(sum, sum)));
 }
 
 /* Each odd lane, in the even lane below it. */
@@ -172,11 +180,48 @@ static inline stage8 stage_lanes(const qx_stage_block *block, size_t first)
     };
 }
 
+/* M1 of the even lanes. Flipping the sign bit around a logical shift makes it arithmetic. */
+static inline __m256i multiply_single4(__m256i x, __m256i mantissa, __m256i shift)
+{
+    __m256i n = _mm256_blend_epi32(shift, _mm256_setzero_si256(), 0xAA),
+            sign = _mm256_set1_epi64x(INT64_MIN);
+    __m256i half = _mm256_srli_epi64(_mm256_sllv_epi64(_mm256_set1_epi64x(1), n), 1);
+    __m256i sum = _mm256_xor_si256(_mm256_add_epi64(_mm256_mul_epi32(x, mantissa), half), sign);
+    return _mm256_sub_epi64(_mm256_srlv_epi64(sum, n), _mm256_srlv_epi64(sign, n));
+}
+
+static inline __m256i multiply_single8(__m256i x, multiplier8 m)
+{
+    __m256i shift = _mm256_sub_epi32(_mm256_add_epi32(_mm256_set1_epi32(31), m.right), m.left);
+    __m256i odd = multiply_single4(odd_lanes(x), odd_lanes(m.mantissa), odd_lanes(shift));
+    return _mm256_blend_epi32(multiply_single4(x, m.mantissa, shift), _mm256_slli_epi64(odd, 32),
+                              0xAA);
+}
+
+/* 2^31 - 128 is the largest float that converts; anything above it saturates. */
+static inline __m256i scale_float8(__m256i x, __m256i scale_bits, __m256i offset)
+{
+    __m256 top = _mm256_set1_ps(0x1p31F - 128);
+    __m256 t = _mm256_add_ps(_mm256_mul_ps(_mm256_cvtepi32_ps(x), _mm256_castsi256_ps(scale_bits)),
+                             _mm256_cvtepi32_ps(offset));
+    __m256i above = _mm256_srli_epi32(_mm256_castps_si256(_mm256_cmp_ps(t, top, _CMP_GT_OQ)), 1);
+    return _mm256_or_si256(
+        round_away8(_mm256_max_ps(_mm256_min_ps(t, top), _mm256_set1_ps(-0x1p31F))), above);
+}
+
 QX_TEMPLATE __m256i apply_stage8(__m256i x, const stage8 *stage)
 {
-    if (stage->scaling == QX_SCALE_DOUBLE)
-        x = multiply8(x, stage->multiplier);
-    x = _mm256_add_epi32(clamp8(x, stage->low, stage->high), stage->offset);
+    const multiplier8 *m = &stage->multiplier;
+    if (stage->scaling == QX_SCALE_INTEGER) {
+        x = _mm256_mullo_epi32(_mm256_add_epi32(x, stage->offset), m->mantissa);
+        x = _mm256_srav_epi32(_mm256_sllv_epi32(x, m->left), m->right);
+    } else if (stage->scaling == QX_SCALE_FLOAT) {
+        x = scale_float8(x, m->mantissa, stage->offset);
+    } else {
+        if (stage->scaling != QX_SCALE_NONE)
+            x = stage->scaling == QX_SCALE_DOUBLE ? multiply8(x, *m) : multiply_single8(x, *m);
+        x = _mm256_add_epi32(clamp8(x, stage->low, stage->high), stage->offset);
+    }
     return clamp8(x, stage->min, stage->max);
 }
 

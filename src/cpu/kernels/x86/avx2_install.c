@@ -7,5 +7,8 @@ void qx_install_avx2(qx_kernels *kernels)
     qx_install_avx2_windows(kernels);
     qx_install_avx2_maps(kernels);
     qx_install_avx2_softmax(kernels);
-    kernels->stage = qx_avx2_stage;
+    qx_install_avx2_arithmetic(kernels);
+    qx_install_avx2_nonlinear(kernels);
+    qx_install_avx2_norm(kernels);
+    qx_install_avx2_stage(kernels);
 }

@@ -1,4 +1,5 @@
-/* Elementwise functions. Elements that do not fill a vector go to the portable kernels. */
+/* Tables, conversions and transposition. What does not fill a vector goes to the portable kernels.
+ */
 #include "cpu/kernels/x86/avx2.h"
 
 /* vpshufb looks up 16 entries, and gives 0 for an index whose top bit is set. Each half of the
@@ -8,7 +9,7 @@ static void lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *ou
                    const qx_map_constants *constants)
 {
     size_t i = 0;
-    if (count >= 32) {
+    if (count >= 32 && constants->map->in_type != QX_INT16) {
         __m256i rows[16];
         for (size_t r = 0; r < 16; r++) {
             const uint8_t *row = constants->map->table + 16 * r;
@@ -26,18 +27,6 @@ static void lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *ou
             store256(out + i, _mm256_blendv_epi8(low, high, x));
         }
     }
-    qx_portable_map(i, count, a, b, out, constants);
-}
-
-static void requantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
-{
-    qx_type from = constants->map->in_type, to = constants->map->out_type;
-    stage8 stage = stage_lanes(&constants->stage, 0);
-    __m256i zero = _mm256_set1_epi32(constants->map->binary.zero[0]);
-    size_t i = 0;
-    for (; i + 8 <= count; i += 8)
-        store8(out, i, to, apply_stage8(_mm256_sub_epi32(load8(a, i, from), zero), &stage));
     qx_portable_map(i, count, a, b, out, constants);
 }
 
@@ -87,69 +76,6 @@ static void dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t
     qx_portable_map(i, count, a, b, out, constants);
 }
 
-/* Elements [first, end) by the definition; returns where it stopped, for want of a whole vector. */
-static size_t add_exactly(size_t first, size_t end, const uint8_t *a, const uint8_t *b,
-                          uint8_t *out, const qx_map_constants *constants)
-{
-    const qx_binary *sum = &constants->map->binary;
-    qx_type type = constants->map->in_type;
-    stage8 stage = stage_lanes(&constants->stage, 0);
-    multiplier8 scale[2];
-    __m256i zero[2];
-    for (size_t k = 0; k < 2; k++) {
-        scale[k] = broadcast_multiplier(sum->scale[k]);
-        scale[k].left = _mm256_set1_epi32(sum->shift);
-        zero[k] = _mm256_set1_epi32(sum->zero[k]);
-    }
-    for (; first + 8 <= end; first += 8) {
-        __m256i x = multiply8(_mm256_sub_epi32(load8(a, first, type), zero[0]), scale[0]);
-        __m256i y = multiply8(_mm256_sub_epi32(load8(b, first, type), zero[1]), scale[1]);
-        store8(out, first, type, apply_stage8(_mm256_add_epi32(x, y), &stage));
-    }
-    return first;
-}
-
-/* Takes the estimate for each 32 elements of which none is in doubt. */
-QX_TEMPLATE size_t add_estimating(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                                  const qx_map_constants *constants, qx_type type)
-{
-    __m256i factor_a = _mm256_set1_epi32(constants->estimate.factor[0]);
-    __m256i factor_b = _mm256_set1_epi32(constants->estimate.factor[1]);
-    __m256i constant = _mm256_set1_epi32(constants->estimate.constant);
-    __m256i shift = _mm256_set1_epi32(constants->estimate.shift);
-    __m256i fraction = _mm256_set1_epi32((1 << constants->estimate.shift) - 1);
-    __m256i safe = _mm256_set1_epi32(constants->estimate.doubt + 1);
-    byte_clamp clamp = byte_clamp_of(&constants->stage);
-    size_t i = 0;
-    for (; i + 32 <= count; i += 32) {
-        __m256i y[4], least = fraction;
-        for (size_t v = 0; v < 4; v++) {
-            __m256i x =
-                _mm256_add_epi32(_mm256_mullo_epi32(load8(a, i + 8 * v, type), factor_a), constant);
-            x = _mm256_add_epi32(x, _mm256_mullo_epi32(load8(b, i + 8 * v, type), factor_b));
-            least = _mm256_min_epi32(least, _mm256_and_si256(x, fraction));
-            y[v] = _mm256_srav_epi32(x, shift);
-        }
-        if (__builtin_expect(_mm256_movemask_epi8(_mm256_cmpgt_epi32(safe, least)), 0))
-            add_exactly(i, i + 32, a, b, out, constants);
-        else
-            store256(out + i, unshuffle_bytes(pack_bytes(y, clamp)));
-    }
-    return i;
-}
-
-static void add(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                const qx_map_constants *constants)
-{
-    size_t i = 0;
-    if (constants->estimate.shift)
-        i = constants->map->in_type == QX_INT8
-                ? add_estimating(count, a, b, out, constants, QX_INT8)
-                : add_estimating(count, a, b, out, constants, QX_UINT8);
-    if (i < count)
-        qx_portable_map(add_exactly(i, count, a, b, out, constants), count, a, b, out, constants);
-}
-
 /* Four rounds of interleaving transpose 16 x 16 bytes. Blocks at the edges overlap their
  * neighbours. */
 static void transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
@@ -183,9 +109,7 @@ static void transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_
 void qx_install_avx2_maps(qx_kernels *kernels)
 {
     kernels->map[QX_MAP_LOOKUP] = lookup;
-    kernels->map[QX_MAP_REQUANTIZE] = requantize;
     kernels->map[QX_MAP_QUANTIZE] = quantize;
     kernels->map[QX_MAP_DEQUANTIZE] = dequantize;
-    kernels->map[QX_MAP_ADD] = add;
     kernels->transpose = transpose;
 }

@@ -126,12 +126,16 @@ QX_TEMPLATE void pack_tap(const qx_weights *w, size_t tap, size_t j, void *weigh
         }
     }
     for (; k < w->depth; k += 2) {
-        uint8_t pairs[16];
-        memset(pairs, thin ? thin_shift(w) : w->zero, sizeof pairs);
-        for (size_t n = 0; n < 8 && j + n < w->cols; n++)
-            for (size_t i = 0; i < 2 && k + i < w->depth; i++)
-                pairs[2 * n + i] = w->data[start + n * w->channel + (k + i) * w->element];
-        put_pairs(weights, at + k * QX_LANES, load128(pairs), w, thin);
+        for (size_t i = 0; i < 16; i++) {
+            size_t n = i / 2, index = tap * w->depth + k + i % 2;
+            bool real = j + n < w->cols && k + i % 2 < w->depth;
+            int32_t weight = real ? qx_weight_at(w, j + n, index) : 0;
+            if (thin)
+                ((int8_t *)weights)[at + k * QX_LANES + i] =
+                    (int8_t)(real ? weight + w->zero - thin_shift(w) : 0);
+            else
+                ((int16_t *)weights)[at + k * QX_LANES + i] = (int16_t)weight;
+        }
     }
 }
 

@@ -169,13 +169,22 @@ static void general_rows(size_t rows, size_t cols, const int32_t *sums, const qx
     }
 }
 
-void qx_avx2_stage(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
-                   uint8_t *out, size_t out_stride)
+static bool changes_nothing(const qx_stage_block *stage)
+{
+    return stage->scaling == QX_SCALE_NONE && !stage->offset && stage->min == INT32_MIN &&
+           stage->max == INT32_MAX;
+}
+
+static void any_rows(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
+                     uint8_t *out, size_t out_stride)
 {
     if (stage->form == QX_FORM_RECTIFIED)
         shifted_rows(rows, cols, sums, stage, out, out_stride, true);
     else if (stage->form == QX_FORM_RIGHT_SHIFT)
         shifted_rows(rows, cols, sums, stage, out, out_stride, false);
+    else if (cols == QX_LANES && changes_nothing(stage))
+        for (size_t i = 0; i < rows; i++)
+            memcpy(out + i * out_stride, sums + i * QX_LANES, QX_LANES * sizeof *sums);
     else
         general_rows(rows, cols, sums, stage, out, out_stride);
 }
@@ -192,4 +201,27 @@ void qx_avx2_stage_unpacked(size_t rows, int32_t *sums, const qx_stage_block *st
             store256(row + 4, _mm256_permute4x64_epi64(load256(row + 4), 0x4E));
         general_rows(rows, QX_LANES, sums, stage, out, out_stride);
     }
+}
+
+static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
+                   const int32_t *col_terms, const int32_t *row_terms, int32_t *sums)
+{
+    if (cols < QX_LANES) {
+        qx_portable_gather(rows, cols, in, in_stride, col_terms, row_terms, sums);
+        return;
+    }
+    __m256i terms[2] = {load256(col_terms), load256(col_terms + 8)};
+    for (size_t i = 0; i < rows; i++) {
+        __m256i own = _mm256_set1_epi32(row_terms ? row_terms[i] : 0);
+        for (size_t h = 0; h < 2; h++)
+            store256(sums + i * QX_LANES + 8 * h,
+                     _mm256_add_epi32(load256(in + i * in_stride + 32 * h),
+                                      _mm256_add_epi32(terms[h], own)));
+    }
+}
+
+void qx_install_avx2_stage(qx_kernels *kernels)
+{
+    kernels->stage = any_rows;
+    kernels->gather = gather;
 }

@@ -1,0 +1,100 @@
+/* The life of a stand-alone operator. */
+#include "standalone/builder.h"
+
+static qx_status lower(qx_op *op, const qx_allocator *allocator, qx_describe_fn *describe,
+                       const void *desc, qx_message *why)
+{
+    qx_builder builder = {.program = &op->executable.program, .buffers = op->buffers, .why = why};
+    qx_program_init(builder.program, allocator);
+    return desc ? describe(&builder, desc) : QX_FAIL(why, QX_INVALID, "desc is NULL");
+}
+
+qx_status qx_op_validate(qx_describe_fn *describe, const void *desc, qx_message *why)
+{
+    qx_op unused = {0};
+    return lower(&unused, NULL, describe, desc, why);
+}
+
+static qx_status build(qx_op *op, qx_describe_fn *describe, const void *desc, qx_message *why)
+{
+    qx_context *context = op->context;
+    QX_TRY(lower(op, &context->allocator, describe, desc, why));
+    QX_TRY(qx_fold(&op->executable.program, 0, context->host, why));
+    QX_TRY(qx_executable_build(&op->executable, context->backend, why));
+    op->arena = qx_alloc(&context->allocator, op->executable.arena_bytes);
+    return op->arena ? QX_OK : QX_FAIL_MEMORY(why);
+}
+
+qx_status qx_op_configure(qx_context *context, qx_describe_fn *describe, const void *desc,
+                          qx_op **made)
+{
+    if (made)
+        *made = NULL;
+    if (!context || !made)
+        return qx_report(context, QX_INVALID, "op is NULL");
+    /* Validating first means that constants are read only if the whole description is sound. */
+    qx_message why;
+    QX_TRY(qx_report(context, qx_op_validate(describe, desc, &why), why.text));
+    qx_op *op = qx_alloc_zeroed(&context->allocator, 1, sizeof *op);
+    if (!op)
+        return qx_report(context, QX_NO_MEMORY, "out of memory");
+    op->context = context;
+    context->references++;
+    qx_status status = build(op, describe, desc, &why);
+    if (status == QX_OK)
+        *made = op;
+    else
+        qx_op_destroy(op);
+    return qx_report(context, status, why.text);
+}
+
+void qx_op_destroy(qx_op *op)
+{
+    if (!op)
+        return;
+    qx_context *context = op->context;
+    qx_executable_free(&op->executable);
+    qx_free(&context->allocator, op->arena);
+    qx_free(&context->allocator, op);
+    qx_context_destroy(context);
+}
+
+static qx_status bind(const qx_op *op, const void *const *inputs, void *const *outputs,
+                      void **externals, qx_message *why)
+{
+    if (!op || !inputs || !outputs)
+        return QX_FAIL(why, QX_INVALID, "op, inputs or outputs is NULL");
+    for (size_t i = 0; i < QX_COUNT(op->buffers); i++) {
+        const qx_op_buffer *buffer = &op->buffers[i];
+        externals[i] = !buffer->name      ? NULL
+                       : i < QX_OP_INPUTS ? (void *)inputs[i]
+                                          : outputs[i - QX_OP_INPUTS];
+        if (buffer->bytes && !externals[i])
+            return QX_FAIL(why, QX_INVALID, "the buffer of %s is NULL", buffer->name);
+        for (size_t k = 0; k < i && i >= QX_OP_INPUTS; k++)
+            if (qx_overlap(externals[i], buffer->bytes, externals[k], op->buffers[k].bytes) &&
+                !(externals[i] == externals[k] && buffer->same_as >> k & 1))
+                return QX_FAIL(why, QX_INVALID, "%s overlaps %s", buffer->name,
+                               op->buffers[k].name);
+    }
+    return QX_OK;
+}
+
+qx_status qx_op_validate_buffers(const qx_op *op, const void *const *inputs, void *const *outputs,
+                                 qx_message *why)
+{
+    void *externals[QX_OP_INPUTS + QX_OP_OUTPUTS];
+    return bind(op, inputs, outputs, externals, why);
+}
+
+qx_status qx_op_run(qx_op *op, const void *const *inputs, void *const *outputs)
+{
+    if (!op)
+        return QX_INVALID;
+    void *externals[QX_OP_INPUTS + QX_OP_OUTPUTS];
+    qx_message why;
+    qx_status status = bind(op, inputs, outputs, externals, &why);
+    if (status == QX_OK)
+        status = qx_executable_run(&op->executable, externals, op->arena, NULL, &why);
+    return qx_report(op->context, status, why.text);
+}
