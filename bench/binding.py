@@ -23,14 +23,14 @@ class QexactError(Exception):
     """A call failed; the text is the library's."""
 
 
-class _Shape(ctypes.Structure):
+class Shape(ctypes.Structure):
     _fields_ = (("rank", c_size_t), ("dims", c_size_t * MAX_RANK))
 
 
-class _Tensor(ctypes.Structure):
+class Tensor(ctypes.Structure):
     _fields_ = (
         ("type", c_int),
-        ("shape", _Shape),
+        ("shape", Shape),
         ("scale", c_float),
         ("zero_point", c_int32),
         ("channel_scales", c_void_p),
@@ -54,7 +54,7 @@ class _ContextOptions(ctypes.Structure):
 class _SessionOptions(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
-        ("input_shapes", POINTER(_Shape)),
+        ("input_shapes", POINTER(Shape)),
         ("batch", c_size_t),
         ("arena", c_void_p),
         ("arena_bytes", c_size_t),
@@ -89,8 +89,8 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "qx_session_create": (c_int, c_void_p, POINTER(_SessionOptions), _NEW_HANDLE),
     "qx_session_destroy": (None, c_void_p),
     "qx_session_run": (c_int, c_void_p, POINTER(c_void_p), POINTER(c_void_p)),
-    "qx_session_input": (POINTER(_Tensor), c_void_p, c_size_t),
-    "qx_session_output": (POINTER(_Tensor), c_void_p, c_size_t),
+    "qx_session_input": (POINTER(Tensor), c_void_p, c_size_t),
+    "qx_session_output": (POINTER(Tensor), c_void_p, c_size_t),
 }
 
 
@@ -127,7 +127,7 @@ class Context:
         self.handle = c_void_p()
 
 
-def _addresses(arrays: Sequence[Array]) -> ctypes.Array[c_void_p]:
+def addresses(arrays: Sequence[Array]) -> ctypes.Array[c_void_p]:
     return (c_void_p * len(arrays))(*(array.ctypes.data for array in arrays))
 
 
@@ -152,8 +152,8 @@ class Session:
             if input_shapes:
                 if len(input_shapes) != input_count:
                     raise QexactError(f"{len(input_shapes)} shapes for {input_count} inputs")
-                shapes = [_Shape(len(shape), tuple(shape)) for shape in input_shapes]
-                options.input_shapes = (_Shape * input_count)(*shapes)
+                shapes = [Shape(len(shape), tuple(shape)) for shape in input_shapes]
+                options.input_shapes = (Shape * input_count)(*shapes)
             context.check(library.qx_session_create(model, byref(options), byref(self._handle)))
         finally:
             library.qx_model_destroy(model)
@@ -162,7 +162,7 @@ class Session:
         self.outputs = self._arrays(library.qx_session_output, output_count)
         # qx_session_run() with its arguments bound, for timing. It gives the status.
         self.call: Callable[[], int] = functools.partial(
-            library.qx_session_run, self._handle, _addresses(self.inputs), _addresses(self.outputs)
+            library.qx_session_run, self._handle, addresses(self.inputs), addresses(self.outputs)
         )
 
     def _arrays(self, describe: Callable[[c_void_p, int], Any], count: int) -> tuple[Array, ...]:

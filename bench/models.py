@@ -28,6 +28,7 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 from binding import DEFAULT_LIBRARY, Array, Context, QexactError, Session, load_library
+from machine import unused_instructions
 from timing import Timing, interleave
 
 HEADLINE_MODELS = (
@@ -37,12 +38,6 @@ HEADLINE_MODELS = (
     "mlperf_vww",
     "mlperf_ic_resnet8",
     "mlperf_kws_dscnn",
-)
-
-# Back ends from the lowest level up, with the flag in /proc/cpuinfo of each one's instructions.
-LEVELS = (
-    {"avx2": "avx2", "avxvnni": "avx_vnni", "avx512": "avx512_vnni", "amx": "amx_int8"},
-    {"neon": "asimd", "dotprod": "asimddp", "i8mm": "i8mm"},
 )
 
 
@@ -120,17 +115,6 @@ def measure(context: Context, model: Path, rounds: int) -> Result:
         our_wrong_bytes=wrong_bytes(outputs, answers) if answers else None,
         peer_wrong_bytes=wrong_bytes(peer_outputs, answers or outputs),
     )
-
-
-def unused_instructions(backend: str) -> list[str]:
-    """What this CPU offers above the level of our back end."""
-    cpuinfo = Path("/proc/cpuinfo")
-    flags = set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
-    unused = []
-    for levels in LEVELS:
-        above = list(levels).index(backend) + 1 if backend in levels else 0
-        unused += [flag for flag in list(levels.values())[above:] if flag in flags]
-    return unused
 
 
 def print_heading(library: ctypes.CDLL, context: Context, rounds: int) -> None:

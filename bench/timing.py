@@ -7,6 +7,7 @@ see nearly the same machine, so a ratio is taken within each round, and then its
 from __future__ import annotations
 
 import gc
+import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -16,9 +17,13 @@ Call = Callable[[], object]
 
 WARM_UP_SECONDS = 0.01
 TURN_SECONDS = 0.02
-LEAST_CALLS = 3  # timed in a turn, however slow they are
+LEAST_CALLS = 3  # timed in a turn, unless fewer already take LONG_TURN_SECONDS
+LONG_TURN_SECONDS = 0.1
 LEAST_PAUSE_SECONDS = 0.005
-SPIN_WATCH_SECONDS = 0.1
+SPIN_STEP_SECONDS = 0.012  # over a scheduler tick, which is when a running thread's time counts
+SPIN_STEPS = 9
+TRYOUT_PASSES = 3
+TRYOUT_SECONDS = 1.0  # after which no further pass starts
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,10 @@ class Timing:
     def median(self) -> float:
         return statistics.median(self.rounds)
 
+    def less(self, seconds: float) -> Timing:
+        """Without a fixed cost of each call."""
+        return Timing(tuple(each - seconds for each in self.rounds), self.spin_seconds)
+
     def speedup_over(self, rival: Timing) -> tuple[float, float, float]:
         """The lower quartile, median and upper quartile of the rival's time over this one's."""
         ratios = [theirs / ours for ours, theirs in zip(self.rounds, rival.rounds, strict=True)]
@@ -39,9 +48,8 @@ class Timing:
 
 def _time_calls(call: Call, seconds: float, least_calls: int) -> list[float]:
     times: list[float] = []
-    now = time.perf_counter()
-    deadline = now + seconds
-    while now < deadline or len(times) < least_calls:
+    now = began = time.perf_counter()
+    while now - began < (LONG_TURN_SECONDS if len(times) < least_calls else seconds):
         start = time.perf_counter()
         call()
         now = time.perf_counter()
@@ -61,10 +69,29 @@ def measure_spin(call: Call) -> float:
     spins = [0.0]
     for _ in range(3):
         _time_calls(call, WARM_UP_SECONDS, 1)
-        before = _other_threads_seconds()
-        time.sleep(SPIN_WATCH_SECONDS)
-        spins.append(_other_threads_seconds() - before)
+        before = after = _other_threads_seconds()
+        for _ in range(SPIN_STEPS):
+            time.sleep(SPIN_STEP_SECONDS)
+            previous, after = after, _other_threads_seconds()
+            if after - previous < SPIN_STEP_SECONDS / 100:
+                break
+        spins.append(after - before)
     return max(spins)
+
+
+def fastest_first(calls: Sequence[Call]) -> list[int]:
+    """Ranks ways of doing one job by their best times in a brief tryout, and gives their indices.
+
+    Time the winner afresh: the tryout's own figure is biased by having won.
+    """
+    best = [math.inf] * len(calls)
+    deadline = time.perf_counter() + TRYOUT_SECONDS
+    for _ in range(TRYOUT_PASSES):
+        for i, call in enumerate(calls):
+            best[i] = min(best[i], *_time_calls(call, WARM_UP_SECONDS, 2))
+        if time.perf_counter() > deadline:
+            break
+    return sorted(range(len(calls)), key=best.__getitem__)
 
 
 def interleave(calls: Sequence[Call], rounds: int) -> list[Timing]:
