@@ -106,7 +106,8 @@ typedef struct {
 #define QX_CURVE_WORDS 512
 
 /* Softmax of dense rows. For 8-bit inputs (section 4.1), exps[d] is E for a value d below its row's
- * maximum. For int16 (section 4.3), exps and reciprocals are the curves T_E and T_R. */
+ * maximum, and falls as d grows. For int16 (section 4.3), exps and reciprocals are the curves T_E
+ * and T_R. */
 typedef struct {
     size_t rows, length;
     qx_type in_type, out_type;

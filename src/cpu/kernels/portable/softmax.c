@@ -5,10 +5,7 @@ qx_softmax_scale qx_softmax_scale_of(uint64_t sum, qx_type out_type)
     /* From 2^32 up, every result is far below one half. */
     if (sum > UINT32_MAX)
         return (qx_softmax_scale){0, 0};
-    int zeros = 0;
-    while (!(sum << zeros & 0x80000000))
-        zeros++;
-    int shift = 43 - zeros - 8 * (int)qx_type_size(out_type);
+    int zeros = __builtin_clz((uint32_t)sum), shift = 43 - zeros - (out_type == QX_INT16 ? 16 : 8);
     if (shift > 31)
         return (qx_softmax_scale){0, 0};
     return (qx_softmax_scale){qx_reciprocal((int32_t)(sum << zeros & 0x7FFFFFFF), 32), shift};
@@ -23,9 +20,7 @@ static int32_t look_up(const int32_t *curve, int32_t v)
 
 qx_softmax_scale qx_softmax16_scale_of(uint64_t sum, const qx_softmax *softmax)
 {
-    int bits = 0; /* 32 - h; at least 15, since the largest element alone gives 32767 */
-    while (sum >> bits)
-        bits++;
+    int bits = 64 - __builtin_clzll(sum); /* 32 - h; the largest element alone makes it 15 */
     int64_t normal = (int64_t)(bits > 31 ? sum >> (bits - 31) : sum << (31 - bits));
     int32_t fraction = qx_saturate(qx_divide_pow2_up(normal, 14) - 98304, 16);
     return (qx_softmax_scale){look_up(softmax->reciprocals, fraction), bits - 1};
