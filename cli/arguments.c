@@ -30,6 +30,12 @@ static const option options[] = {
     {OPTION_THREADS, NULL, "--threads", "N", "threads in a run (default: one for each usable CPU)"},
     {OPTION_REFERENCE, NULL, "--reference", "NAME",
      "whose bytes to give; only tflite is available"},
+    {OPTION_DEVICE, NULL, "--device", "WHICH", "opencl: gpu, cpu, a number, or part of a name"},
+    {OPTION_PORTABLE_KERNELS, NULL, "--portable-kernels", NULL,
+     "opencl: no kernels tuned for one maker"},
+    {OPTION_CACHE_DIR, NULL, "--cache-dir", "DIR",
+     "opencl: keep compiled programs there (default: ~/.cache/qexact)"},
+    {OPTION_NO_CACHE, NULL, "--no-cache", NULL, "opencl: keep none"},
     {OPTION_HELP, "-h", "--help", NULL, "print this help"},
 };
 
@@ -109,6 +115,16 @@ static bool apply(const option *given, const char *value, arguments *args)
         return parse_count(given->name, value, QX_MAX_THREADS, &args->threads);
     case OPTION_REFERENCE:
         return parse_reference(given->name, value, &args->reference);
+    case OPTION_DEVICE:
+        args->device = value;
+        break;
+    case OPTION_PORTABLE_KERNELS:
+        args->portable_kernels = true;
+        break;
+    case OPTION_CACHE_DIR:
+    case OPTION_NO_CACHE:
+        args->cache_dir = value;
+        break;
     case OPTION_HELP:
         args->help = true;
         break;
@@ -175,6 +191,6 @@ void command_print_help(const command *which)
         char form[32];
         snprintf(form, sizeof form, "%s%s%s %s", o->short_name ? o->short_name : "",
                  o->short_name ? ", " : "", o->name, o->value ? o->value : "");
-        printf("  %-18s %s\n", form, o->help);
+        printf("  %-19s %s\n", form, o->help);
     }
 }

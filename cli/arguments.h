@@ -22,20 +22,27 @@ typedef enum {
     OPTION_BACKEND = 1 << 7,
     OPTION_THREADS = 1 << 8,
     OPTION_REFERENCE = 1 << 9,
-    OPTION_HELP = 1 << 10
+    OPTION_HELP = 1 << 10,
+    OPTION_DEVICE = 1 << 11,
+    OPTION_PORTABLE_KERNELS = 1 << 12,
+    OPTION_CACHE_DIR = 1 << 13,
+    OPTION_NO_CACHE = 1 << 14
 } option_id;
 
-#define OPTIONS_COMMON (OPTION_BACKEND | OPTION_THREADS | OPTION_REFERENCE)
+#define OPTIONS_OPENCL                                                                             \
+    (OPTION_DEVICE | OPTION_PORTABLE_KERNELS | OPTION_CACHE_DIR | OPTION_NO_CACHE)
+#define OPTIONS_COMMON (OPTION_BACKEND | OPTION_THREADS | OPTION_REFERENCE | OPTIONS_OPENCL)
 
 /* Whatever was not given is zero. Strings point into argv. */
 typedef struct {
     const char *model;
     char *const *inputs;
     size_t input_count;
-    const char *output, *checksums, *backend, *reference;
+    const char *output, *checksums, *backend, *reference, *device;
+    const char *cache_dir; /* "" for none */
     size_t threads, batch;
     double seconds;
-    bool stream, layers, json, help;
+    bool stream, layers, json, portable_kernels, help;
 } arguments;
 
 typedef struct {

@@ -86,13 +86,30 @@ static shape_string output_shape(const runner *run, const qx_node_def *node)
     return tensor ? shape_text(&tensor->shape) : (shape_string){"[]"};
 }
 
+static double layer_seconds(const runner *run, const double *seconds)
+{
+    double total = 0;
+    for (size_t n = 0; n < qx_graph_node_count(run->graph); n++)
+        total += seconds[n];
+    return total;
+}
+
+static bool on_device(const runner *run)
+{
+    return qx_opencl_context_queue(run->context);
+}
+
+/* On a device every layer is kernels, so the rest of a run is copies and launches. */
+static double host_seconds(const runner *run, const results *found)
+{
+    double rest = found->whole.median - layer_seconds(run, found->node_seconds);
+    return rest > 0 ? rest : 0;
+}
+
 static void print_layers(const runner *run, const double *seconds)
 {
     size_t nodes = qx_graph_node_count(run->graph);
-    double total = 0;
-    for (size_t n = 0; n < nodes; n++)
-        total += seconds[n];
-
+    double total = layer_seconds(run, seconds);
     printf("%5s  %-20s %-20s %10s %6s %8s\n", "index", "operator", "output", "ms", "share", "GOPS");
     for (size_t n = 0; n < nodes; n++) {
         const qx_node_def *node = qx_graph_node(run->graph, n);
@@ -124,6 +141,11 @@ static void print_text(const runner *run, const results *found)
     printf("rate      %.1f GOPS\n", gops(run, total_macs(run), whole->median));
     printf("load      %.3f ms\n", run->load_seconds * 1e3);
     printf("arena     %zu bytes\n", qx_session_arena_bytes(run->session));
+    if (on_device(run))
+        printf("compiled  %zu programs\n", qx_opencl_programs_compiled(run->context));
+    if (on_device(run) && found->node_seconds)
+        printf("host      %.4f ms of copies and launches; no layer\n",
+               host_seconds(run, found) * 1e3);
 }
 
 static void print_json_layers(const runner *run, const double *seconds)
@@ -156,6 +178,10 @@ static void print_json(const runner *run, const results *found)
     printf(", \"arena_bytes\": %zu, \"macs\": %" PRIu64 ", \"gops\": %.6g",
            qx_session_arena_bytes(run->session), total_macs(run),
            gops(run, total_macs(run), whole->median));
+    if (on_device(run))
+        printf(", \"programs_compiled\": %zu", qx_opencl_programs_compiled(run->context));
+    if (on_device(run) && found->node_seconds)
+        printf(", \"host_ms\": %.6g", host_seconds(run, found) * 1e3);
     if (found->node_seconds)
         print_json_layers(run, found->node_seconds);
     puts("}");

@@ -18,8 +18,13 @@ static exit_status create_context(runner *self)
         complain("the reference '%s' is not available; only 'tflite' is", args->reference);
         return STATUS_FAILED;
     }
-    qx_context_options options = {
-        .struct_size = sizeof options, .backend = args->backend, .threads = args->threads};
+    qx_context_options options = {.struct_size = sizeof options,
+                                  .backend = args->backend,
+                                  .threads = args->threads,
+                                  .device = args->device,
+                                  .cache_dir = args->cache_dir,
+                                  .flags =
+                                      args->portable_kernels ? QX_CONTEXT_PORTABLE_KERNELS : 0};
     qx_message why;
     qx_status status = qx_context_create(&options, &self->context, &why);
     if (status == QX_OK)

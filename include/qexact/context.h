@@ -6,6 +6,7 @@
 #include "qexact/status.h"
 
 #include <stddef.h>
+#include <stdint.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -15,6 +16,11 @@ extern "C" {
 
 typedef struct qx_context qx_context;
 
+enum {
+    /* On a device, uses only the kernels that every device runs, and none tuned for its maker. */
+    QX_CONTEXT_PORTABLE_KERNELS = 1
+};
+
 typedef struct {
     size_t struct_size;
 
@@ -22,7 +28,8 @@ typedef struct {
     const char *backend;
 
     /* Threads that share a run, the caller's included. 0 takes one for each CPU that the process
-     * may use, given its affinity and its cgroup's quota. Idle threads sleep. */
+     * may use, given its affinity and its cgroup's quota. Idle threads sleep. A device uses up
+     * to 8, for large copies. */
     size_t threads;
 
     /* Both or neither; the default is malloc and free. allocate returns memory of any alignment,
@@ -30,6 +37,17 @@ typedef struct {
     void *(*allocate)(void *user, size_t bytes);
     void (*release)(void *user, void *memory);
     void *allocator_user;
+
+    /* For "opencl" only: "gpu", "cpu", a device's number counted from 0 over all platforms, or part
+     * of its name in either case. Of those that match, or of all if NULL, a GPU comes first. */
+    const char *device;
+
+    /* The folder that keeps a device's compiled programs; "" for none. NULL takes the first that is
+     * set of $QEXACT_CACHE_DIR, $XDG_CACHE_HOME/qexact and $HOME/.cache/qexact. It holds code, so
+     * only trusted users should be able to write to it. */
+    const char *cache_dir;
+
+    uint64_t flags; /* QX_CONTEXT_* */
 } qx_context_options;
 
 typedef struct {
@@ -37,12 +55,14 @@ typedef struct {
     char device[224]; /* the hardware that it runs on */
 } qx_backend_info;
 
-/* Describes the back ends that can run on this machine, slowest CPU one first. Fills at most
- * `capacity` entries and returns how many there are. */
+/* Describes the back ends that can run on this machine, slowest CPU one first, then "opencl" with
+ * the device that it takes by default. Fills at most `capacity` entries and returns how many there
+ * are. It loads the OpenCL drivers, which a context on the CPU never does. */
 QX_API size_t qx_backend_list(qx_backend_info *list, size_t capacity);
 
 /* Makes a context; NULL options mean the defaults. Fails with QX_INVALID for an unknown back end
- * or too many threads, QX_UNSUPPORTED for a back end that cannot run here, or QX_NO_MEMORY. */
+ * or too many threads, QX_UNSUPPORTED for a back end or device that cannot run here, QX_DEVICE or
+ * QX_NO_MEMORY. */
 QX_API qx_status qx_context_create(const qx_context_options *options, qx_context **context,
                                    qx_message *why);
 

@@ -22,6 +22,7 @@
 #include "qexact/lstm.h"
 #include "qexact/model.h"
 #include "qexact/op.h"
+#include "qexact/opencl.h"
 #include "qexact/session.h"
 #include "qexact/status.h"
 #include "qexact/tensor.h"

@@ -17,7 +17,11 @@ typedef struct qx_session qx_session;
 enum {
     /* Keeps every tensor for qx_session_read_tensor(). Outputs are the same; the arena is larger.
      */
-    QX_SESSION_KEEP_TENSORS = 1
+    QX_SESSION_KEEP_TENSORS = 1,
+
+    /* A device splits a large batch so that copying one part overlaps computing another. This
+     * splits it only as memory requires, which suits data that is already on the device. */
+    QX_SESSION_WHOLE_BATCH = 2
 };
 
 typedef struct {
@@ -32,7 +36,8 @@ typedef struct {
 
     /* Working memory, at any alignment, of at least qx_session_measure() bytes. It must outlive the
      * session, but holds nothing between runs except kept tensors: sessions that never run at once
-     * may share it. If NULL, the session allocates its own. */
+     * may share it. If NULL, the session allocates its own. With "opencl" the arena is on the
+     * device, and giving one fails with QX_UNSUPPORTED. */
     void *arena;
     size_t arena_bytes;
 
@@ -54,12 +59,14 @@ QX_API void qx_session_destroy(qx_session *session);
 /* Computes the outputs from the inputs, both in the model's order. Each buffer has
  * batch * qx_tensor_bytes() bytes. Gives the same bytes on every back end and with any number of
  * threads. Fails with QX_INVALID, writing nothing, if a buffer is NULL or an output overlaps
- * another buffer. */
+ * another buffer. A device can also fail with QX_DEVICE or QX_NO_MEMORY, which leaves the outputs
+ * undefined. */
 QX_API qx_status qx_session_run(qx_session *session, const void *const *inputs,
                                 void *const *outputs);
 
 /* qx_session_run() that also stores the time taken by each of the graph's nodes in `seconds`.
- * A node that was folded, or fused into another, takes 0. */
+ * A node that was folded, or fused into another, takes 0. A device gives the time of its kernels,
+ * without copies or launches. */
 QX_API qx_status qx_session_profile(qx_session *session, const void *const *inputs,
                                     void *const *outputs, double *seconds);
 

@@ -3,23 +3,64 @@
 
 #include "base/machine.h"
 #include "cpu/cpu.h"
+#include "opencl/opencl.h"
+#include "qexact/opencl.h"
 
 size_t qx_backend_list(qx_backend_info *list, size_t capacity)
 {
-    return qx_cpu_list(list, list ? capacity : 0);
+    size_t count = qx_cpu_list(list, list ? capacity : 0);
+    qx_backend_info unused;
+    return count + qx_cl_describe(list && count < capacity ? &list[count] : &unused);
 }
 
 static void list_choices(qx_message *why)
 {
     qx_backend_info list[16];
-    size_t count = qx_min(qx_backend_list(list, QX_COUNT(list)), QX_COUNT(list));
-    for (size_t i = 0; why && i < count; i++) {
+    size_t count = why ? qx_min(qx_backend_list(list, QX_COUNT(list)), QX_COUNT(list)) : 0;
+    for (size_t i = 0; i < count; i++) {
         qx_message before = *why;
         qx_message_set(why, "%s%s%s", before.text, i ? ", " : "; this machine has ", list[i].name);
     }
 }
 
-qx_status qx_context_create(const qx_context_options *given, qx_context **made, qx_message *why)
+/* Whether a name is that of a CPU back end on some machine, whether or not this build has it. */
+static bool is_cpu_name(const char *name)
+{
+    static const char *const names[] = {"portable", "avx2", "avxvnni", "avx512",
+                                        "amx",      "neon", "dotprod", "i8mm"};
+    for (size_t i = 0; i < QX_COUNT(names); i++)
+        if (!strcmp(name, names[i]))
+            return true;
+    return false;
+}
+
+static qx_status create_backend(qx_context *context, const qx_context_options *options, void *queue,
+                                qx_message *why)
+{
+    size_t threads = options->threads ? options->threads : qx_min(qx_cpu_count(), QX_MAX_THREADS);
+    const char *name =
+        options->backend && strcmp(options->backend, "auto") != 0 ? options->backend : NULL;
+    bool opencl = name ? !strcmp(name, "opencl") : queue != NULL;
+    if (queue && (!opencl || options->device))
+        return QX_FAIL(why, QX_INVALID, "the queue settles the back end and the device");
+    if (opencl) {
+        qx_cl_options chosen = {.device = options->device,
+                                .cache_dir = options->cache_dir,
+                                .portable = options->flags & QX_CONTEXT_PORTABLE_KERNELS,
+                                .queue = queue,
+                                .threads = threads};
+        return qx_cl_create(&context->allocator, &chosen, &context->backend, why);
+    }
+    if (options->device)
+        return QX_FAIL(why, QX_INVALID, "a device can be chosen only for the back end \"opencl\"");
+    qx_status status = qx_cpu_create(&context->allocator, name, threads, &context->backend, why);
+    if (status != QX_OK && status != QX_NO_MEMORY)
+        list_choices(why);
+    return status == QX_INVALID && name && is_cpu_name(name) ? QX_UNSUPPORTED : status;
+}
+
+static qx_status create(const qx_context_options *given, void *queue, qx_context **made,
+                        qx_message *why)
 {
     if (!made)
         return QX_FAIL(why, QX_INVALID, "context is NULL");
@@ -31,9 +72,9 @@ qx_status qx_context_create(const qx_context_options *given, qx_context **made, 
     if (options.threads > QX_MAX_THREADS)
         return QX_FAIL(why, QX_INVALID, "%zu threads is above the limit of %d", options.threads,
                        QX_MAX_THREADS);
-    size_t threads = options.threads ? options.threads : qx_min(qx_cpu_count(), QX_MAX_THREADS);
-    const char *name =
-        options.backend && strcmp(options.backend, "auto") != 0 ? options.backend : NULL;
+    if (options.flags & ~(uint64_t)QX_CONTEXT_PORTABLE_KERNELS)
+        return QX_FAIL(why, QX_UNSUPPORTED, "flags %#llx has a bit that Qexact %s lacks",
+                       (unsigned long long)options.flags, qx_version());
     qx_allocator allocator = qx_default_allocator;
     if (options.allocate)
         allocator = (qx_allocator){options.allocate, options.release, options.allocator_user};
@@ -44,17 +85,27 @@ qx_status qx_context_create(const qx_context_options *given, qx_context **made, 
     context->references = 1;
     context->allocator = allocator;
     pthread_mutex_init(&context->lock, NULL);
-    qx_status status = qx_cpu_create(&context->allocator, name, threads, &context->backend, why);
+    qx_status status = create_backend(context, &options, queue, why);
     if (status == QX_OK)
         status = qx_cpu_create(&context->allocator, "portable", 1, &context->host, why);
-    if (status != QX_OK) {
-        if (status != QX_NO_MEMORY)
-            list_choices(why);
+    if (status == QX_OK)
+        *made = context;
+    else
         qx_context_destroy(context);
-        return status;
-    }
-    *made = context;
-    return QX_OK;
+    return status;
+}
+
+qx_status qx_context_create(const qx_context_options *options, qx_context **made, qx_message *why)
+{
+    return create(options, NULL, made, why);
+}
+
+qx_status qx_opencl_context_create(const qx_context_options *options, qx_opencl_queue queue,
+                                   qx_context **made, qx_message *why)
+{
+    if (made)
+        *made = NULL;
+    return queue ? create(options, queue, made, why) : QX_FAIL(why, QX_INVALID, "queue is NULL");
 }
 
 void qx_context_destroy(qx_context *context)
@@ -79,4 +130,14 @@ const qx_backend_info *qx_context_backend(const qx_context *context)
 size_t qx_context_threads(const qx_context *context)
 {
     return context ? context->backend->threads : 0;
+}
+
+qx_opencl_queue qx_opencl_context_queue(const qx_context *context)
+{
+    return context ? qx_cl_state_of(context->backend).queue : NULL;
+}
+
+size_t qx_opencl_programs_compiled(const qx_context *context)
+{
+    return context ? qx_cl_state_of(context->backend).programs_compiled : 0;
 }

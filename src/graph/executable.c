@@ -2,6 +2,7 @@
 
 #include "base/machine.h"
 #include "graph/arena.h"
+#include "graph/device.h"
 
 static qx_status prepare_step(const qx_program *program, const qx_step *step, qx_backend *backend,
                               void **prepared, size_t *scratch_bytes, qx_message *why)
@@ -12,20 +13,25 @@ static qx_status prepare_step(const qx_program *program, const qx_step *step, qx
     return backend->prepare(backend, &step->primitive, constants, prepared, scratch_bytes, why);
 }
 
-/* There is a block for each buffer, then one for each step's scratch. Kept buffers go after the
- * rest, end to end, since they can share with nothing. */
-static qx_status plan(qx_executable *executable, qx_block *blocks, qx_message *why)
+static size_t room_for(const qx_executable *executable, size_t bytes)
+{
+    return qx_round_up(bytes, executable->backend->device ? QX_DEVICE_ALIGNMENT : QX_ALIGNMENT);
+}
+
+/* There is a block for each buffer, then one for each step's scratch, whose size the caller sets.
+ * Kept buffers go after the rest, end to end, since they can share with nothing. */
+static qx_status lay_out(qx_executable *executable, qx_block *blocks, qx_message *why)
 {
     qx_program *program = &executable->program;
     qx_block *scratch = blocks + program->buffer_count;
+    memset(blocks, 0, program->buffer_count * sizeof *blocks);
     for (size_t i = 0; i < program->step_count; i++) {
-        QX_TRY(prepare_step(program, &program->steps[i], executable->backend,
-                            &executable->steps[i].prepared, &scratch[i].bytes, why));
-        scratch[i].first = scratch[i].last = i;
+        scratch[i] = (qx_block){room_for(executable, scratch[i].bytes), i, i, 0};
         for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
             size_t b = program->steps[i].operands[k].buffer;
+            size_t bytes = qx_size_mul(program->buffers[b].bytes, executable->samples);
             if (program->buffers[b].kind == QX_BUFFER_ARENA)
-                blocks[b] = (qx_block){program->buffers[b].bytes,
+                blocks[b] = (qx_block){room_for(executable, bytes),
                                        blocks[b].bytes ? blocks[b].first : i, i, 0};
         }
     }
@@ -42,7 +48,8 @@ static qx_status plan(qx_executable *executable, qx_block *blocks, qx_message *w
             buffer->place = blocks[b].offset;
         if (buffer->kind == QX_BUFFER_KEPT) {
             buffer->place = bytes;
-            bytes = qx_size_add(bytes, qx_round_up(buffer->bytes, QX_ALIGNMENT));
+            bytes = qx_size_add(
+                bytes, room_for(executable, qx_size_mul(buffer->bytes, executable->samples)));
         }
     }
     if (bytes > QX_MAX_BYTES)
@@ -51,11 +58,30 @@ static qx_status plan(qx_executable *executable, qx_block *blocks, qx_message *w
     return QX_OK;
 }
 
+static qx_status plan(qx_executable *executable, qx_block *blocks, qx_message *why)
+{
+    qx_program *program = &executable->program;
+    const qx_device *device = executable->backend->device;
+    executable->samples = 1;
+    if (device) {
+        QX_TRY(lay_out(executable, blocks, why));
+        qx_device_size_passes(executable, executable->arena_bytes);
+    }
+    for (size_t i = 0; i < program->step_count; i++)
+        QX_TRY(prepare_step(program, &program->steps[i], executable->backend,
+                            &executable->steps[i].prepared,
+                            &blocks[program->buffer_count + i].bytes, why));
+    QX_TRY(lay_out(executable, blocks, why));
+    return device ? qx_device_upload(executable, why) : QX_OK;
+}
+
 qx_status qx_executable_build(qx_executable *executable, qx_backend *backend, qx_message *why)
 {
     qx_program *program = &executable->program;
     const qx_allocator *allocator = program->memory.allocator;
     qx_program_prune(program);
+    if (backend->fuses)
+        qx_program_fuse_residuals(program);
     if (program->failed)
         return QX_FAIL_MEMORY(why);
     executable->backend = backend;
@@ -73,6 +99,7 @@ void qx_executable_free(qx_executable *executable)
     for (size_t i = 0; executable->steps && i < executable->program.step_count; i++)
         if (executable->steps[i].prepared)
             executable->backend->release(executable->backend, executable->steps[i].prepared);
+    qx_device_free_constants(executable);
     qx_free(executable->program.memory.allocator, executable->steps);
     qx_program_free(&executable->program);
 }

@@ -12,18 +12,26 @@ typedef struct {
 
 typedef struct {
     qx_program program;
+    size_t batch;     /* for a device: the samples of a run; 0 means 1 */
+    bool whole_batch; /* for a device: do not split them just to overlap copies */
+
     qx_backend *backend;
     qx_prepared_step *steps;
     size_t arena_bytes; /* with room to align an arena that starts anywhere */
+    size_t samples;     /* computed at once, which is 1 without a device */
+    void **constants;   /* by buffer: its copy on the device, if it needs one */
 } qx_executable;
 
-/* Prunes the program, which the caller has filled, prepares its steps and plans the arena. */
+/* Prunes the program, prepares its steps and plans the arena. The caller has filled in the members
+ * before `backend`. */
 qx_status qx_executable_build(qx_executable *executable, qx_backend *backend, qx_message *why);
 
 /* Frees the program too. */
 void qx_executable_free(qx_executable *executable);
 
-/* Where an operand is in a run. externals[i] is the caller's buffer number i. */
+/* These two are for a back end with no device; otherwise see offload.h.
+ *
+ * Where an operand is in a run. externals[i] is the caller's buffer number i. */
 qx_address qx_executable_locate(const qx_executable *executable, qx_operand operand,
                                 void *const *externals, void *arena);
 

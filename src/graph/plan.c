@@ -13,7 +13,8 @@ bool qx_plan_matches(const qx_plan *plan, const qx_graph *graph, const qx_plan_k
         if (!qx_shape_equal(&plan->values[graph->inputs.ids[i]].tensor.shape,
                             input_shape(graph, key, i)))
             return false;
-    return plan->keep_tensors == key->keep_tensors;
+    return plan->keep_tensors == key->keep_tensors && plan->executable.batch == key->batch &&
+           plan->executable.whole_batch == key->whole_batch;
 }
 
 static qx_operand external(qx_program *program, const qx_tensor *tensor, size_t number)
@@ -142,6 +143,8 @@ qx_status qx_plan_create(const qx_graph *graph, const qx_plan_key *key, qx_plan 
     if (!plan)
         return QX_FAIL_MEMORY(why);
     plan->keep_tensors = key->keep_tensors;
+    plan->executable.batch = key->batch;
+    plan->executable.whole_batch = key->whole_batch;
     qx_program_init(&plan->executable.program, allocator);
     qx_status status = compile(plan, graph, key, why);
     if (status == QX_OK)

@@ -9,6 +9,8 @@
 typedef struct {
     const qx_shape *input_shapes; /* NULL for the graph's own */
     bool keep_tensors;
+    size_t batch; /* this and the next are the executable's, and zero without a device */
+    bool whole_batch;
 } qx_plan_key;
 
 /* Its externals are the graph's inputs, then its outputs. */

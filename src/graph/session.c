@@ -1,12 +1,14 @@
 #include "qexact/session.h"
 
+#include "graph/offload.h"
 #include "graph/plan.h"
 
 struct qx_session {
     qx_model *model;
     qx_plan *plan;
     size_t batch;
-    void *arena, *own_arena;
+    void *arena, *own_arena; /* these are for a CPU ... */
+    qx_offload offload;      /* ... and this for a device */
     bool has_run;
     size_t buffer_count;  /* the inputs, then the outputs */
     size_t *sample_bytes; /* of each */
@@ -22,10 +24,18 @@ static qx_status acquire(qx_model *model, const qx_session_options *given,
                          qx_session_options *options, qx_plan **plan, qx_message *why)
 {
     QX_TRY(QX_STRUCT_READ(qx_session_options, flags, options, given, why));
-    if (options->flags & ~(uint64_t)QX_SESSION_KEEP_TENSORS)
+    if (options->flags & ~(uint64_t)(QX_SESSION_KEEP_TENSORS | QX_SESSION_WHOLE_BATCH))
         return QX_FAIL(why, QX_UNSUPPORTED, "flags %#llx has a bit that Qexact %s lacks",
                        (unsigned long long)options->flags, qx_version());
-    qx_plan_key key = {options->input_shapes, options->flags & QX_SESSION_KEEP_TENSORS};
+    qx_plan_key key = {.input_shapes = options->input_shapes,
+                       .keep_tensors = options->flags & QX_SESSION_KEEP_TENSORS};
+    if (context_of(model)->backend->device) {
+        if (options->arena)
+            return QX_FAIL(why, QX_UNSUPPORTED,
+                           "this back end keeps its arena on the device; leave `arena` NULL");
+        key.batch = qx_max(1, options->batch);
+        key.whole_batch = options->flags & QX_SESSION_WHOLE_BATCH;
+    }
     return qx_model_acquire(model, &key, plan, why);
 }
 
@@ -42,36 +52,58 @@ qx_status qx_session_measure(qx_model *model, const qx_session_options *given, s
     return QX_OK;
 }
 
+static qx_status set_up_arena(qx_session *session, const qx_session_options *options,
+                              qx_message *why)
+{
+    size_t needed = qx_session_arena_bytes(session);
+    if (options->arena && options->arena_bytes < needed)
+        return QX_FAIL(why, QX_NO_MEMORY, "the arena has %zu bytes, but the session needs %zu",
+                       options->arena_bytes, needed);
+    if (!options->arena)
+        session->own_arena = qx_alloc(&context_of(session->model)->allocator, needed);
+    session->arena = options->arena ? options->arena : session->own_arena;
+    if (!session->arena)
+        return QX_FAIL(why, QX_NO_MEMORY, "out of memory for an arena of %zu bytes", needed);
+    return QX_OK;
+}
+
+static const qx_tensor *buffer_tensor(const qx_session *session, size_t index)
+{
+    size_t inputs = session->model->graph->inputs.count;
+    return index < inputs ? qx_session_input(session, index)
+                          : qx_session_output(session, index - inputs);
+}
+
+static qx_status set_up_offload(qx_session *session, qx_message *why)
+{
+    const qx_graph *graph = session->model->graph;
+    QX_TRY(qx_offload_init(&session->offload, &session->plan->executable, graph->inputs.count,
+                           graph->outputs.count, why));
+    for (size_t i = 0; i < session->buffer_count; i++)
+        session->offload.ports[i].tensor = buffer_tensor(session, i);
+    return qx_offload_allocate(&session->offload, why);
+}
+
 static qx_status set_up(qx_session *session, const qx_session_options *given, qx_message *why)
 {
     const qx_graph *graph = session->model->graph;
     const qx_allocator *allocator = &graph->context->allocator;
     qx_session_options options;
     QX_TRY(acquire(session->model, given, &options, &session->plan, why));
-    size_t needed = qx_session_arena_bytes(session), inputs = graph->inputs.count;
-    if (options.arena && options.arena_bytes < needed)
-        return QX_FAIL(why, QX_NO_MEMORY, "the arena has %zu bytes, but the session needs %zu",
-                       options.arena_bytes, needed);
-    if (!options.arena)
-        session->own_arena = qx_alloc(allocator, needed);
-    session->arena = options.arena ? options.arena : session->own_arena;
-    if (!session->arena)
-        return QX_FAIL(why, QX_NO_MEMORY, "out of memory for an arena of %zu bytes", needed);
-
     session->batch = qx_max(1, options.batch);
-    session->buffer_count = inputs + graph->outputs.count;
+    session->buffer_count = graph->inputs.count + graph->outputs.count;
     session->sample_bytes = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(size_t));
     session->buffers = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(void *));
     if (!session->sample_bytes || !session->buffers)
         return QX_FAIL_MEMORY(why);
     for (size_t i = 0; i < session->buffer_count; i++) {
-        session->sample_bytes[i] = qx_tensor_bytes(
-            i < inputs ? qx_session_input(session, i) : qx_session_output(session, i - inputs));
+        session->sample_bytes[i] = qx_tensor_bytes(buffer_tensor(session, i));
         if (qx_size_mul(session->sample_bytes[i], session->batch) > PTRDIFF_MAX)
             return QX_FAIL(why, QX_INVALID, "a batch of %zu is too large to address",
                            session->batch);
     }
-    return QX_OK;
+    return graph->context->backend->device ? set_up_offload(session, why)
+                                           : set_up_arena(session, &options, why);
 }
 
 qx_status qx_session_create(qx_model *model, const qx_session_options *options, qx_session **made)
@@ -101,6 +133,7 @@ void qx_session_destroy(qx_session *session)
         return;
     qx_model *model = session->model;
     const qx_allocator *allocator = &context_of(model)->allocator;
+    qx_offload_free(&session->offload);
     if (session->plan)
         qx_model_release(model, session->plan);
     qx_free(allocator, session->own_arena);
@@ -124,7 +157,8 @@ static qx_status bind(qx_session *session, const void *const *inputs, void *cons
         void *buffer = session->buffers[i] = is_input ? (void *)inputs[number] : outputs[number];
         if (!buffer && bytes)
             return QX_FAIL(why, QX_INVALID, "%s %zu is NULL", kind, number);
-        if (qx_overlap(buffer, bytes, session->arena, qx_session_arena_bytes(session)))
+        if (session->arena &&
+            qx_overlap(buffer, bytes, session->arena, qx_session_arena_bytes(session)))
             return QX_FAIL(why, QX_INVALID, "%s %zu overlaps the arena", kind, number);
         for (size_t k = 0; k < i && !is_input; k++)
             if (qx_overlap(buffer, bytes, session->buffers[k],
@@ -136,12 +170,8 @@ static qx_status bind(qx_session *session, const void *const *inputs, void *cons
     return QX_OK;
 }
 
-static qx_status run(qx_session *session, const void *const *inputs, void *const *outputs,
-                     double *seconds, qx_message *why)
+static qx_status run_each_sample(qx_session *session, double *seconds, qx_message *why)
 {
-    QX_TRY(bind(session, inputs, outputs, why));
-    for (size_t i = 0; seconds && i < session->model->graph->node_count; i++)
-        seconds[i] = 0;
     for (size_t sample = 0; sample < session->batch; sample++) {
         QX_TRY(qx_executable_run(&session->plan->executable, session->buffers, session->arena,
                                  seconds, why));
@@ -149,8 +179,30 @@ static qx_status run(qx_session *session, const void *const *inputs, void *const
             if (session->sample_bytes[i])
                 session->buffers[i] = (uint8_t *)session->buffers[i] + session->sample_bytes[i];
     }
+    return QX_OK;
+}
+
+static qx_status run(qx_session *session, const void *const *inputs, void *const *outputs,
+                     double *seconds, qx_message *why)
+{
+    QX_TRY(bind(session, inputs, outputs, why));
+    for (size_t i = 0; seconds && i < session->model->graph->node_count; i++)
+        seconds[i] = 0;
+    QX_TRY(session->arena ? run_each_sample(session, seconds, why)
+                          : qx_offload_run(&session->offload, session->buffers, seconds, why));
     session->has_run = true;
     return QX_OK;
+}
+
+qx_status qx_opencl_enqueue_session(qx_session *session, const qx_opencl_buffer *inputs,
+                                    const qx_opencl_buffer *outputs)
+{
+    if (!session)
+        return QX_INVALID;
+    qx_message why;
+    qx_status status = qx_offload_enqueue(&session->offload, inputs, outputs, &why);
+    session->has_run |= status == QX_OK;
+    return qx_report(context_of(session->model), status, why.text);
 }
 
 qx_status qx_session_profile(qx_session *session, const void *const *inputs, void *const *outputs,
@@ -198,6 +250,8 @@ static qx_status read_tensor(const qx_session *session, qx_tensor_id id, void *d
     if (bytes != qx_tensor_bytes(&value->tensor) || (bytes && !data))
         return QX_FAIL(why, QX_INVALID, "tensor %ld has %zu bytes, but the buffer has %zu",
                        (long)id, qx_tensor_bytes(&value->tensor), data ? bytes : 0);
+    if (!session->arena && !qx_program_data(&session->plan->executable.program, value->place))
+        return qx_offload_read(&session->offload, value->place, data, bytes, why);
     qx_address from = qx_executable_locate(&session->plan->executable, value->place,
                                            session->buffers, session->arena);
     if (bytes)

@@ -3,6 +3,7 @@
 
 typedef struct {
     qx_lane lane;
+    size_t bytes;
     bool overlaps;
     cl_mem pinned;    /* mapped at lane.host, and never used by the device otherwise */
     cl_event fetched; /* the download that is under way, if it overlaps */
@@ -107,48 +108,49 @@ static void close_lane(qx_backend *backend, qx_lane *opened)
     if (!lane)
         return;
 
-    /* A run that failed may have left copies under way. */
-    cl->api.Finish(cl->queue);
-    cl->api.Finish(cl->uploads);
-    cl->api.Finish(cl->downloads);
-    if (lane->fetched)
-        cl->api.ReleaseEvent(lane->fetched);
     if (opened->host) {
+        /* A run that failed may have left copies under way. */
+        cl->api.Finish(lane->overlaps ? cl->downloads : cl->queue);
         cl->api.EnqueueUnmapMemObject(cl->uploads, lane->pinned, opened->host, 0, NULL, NULL);
         cl->api.Finish(cl->uploads);
     }
+    if (lane->fetched)
+        cl->api.ReleaseEvent(lane->fetched);
     free_memory(backend, lane->pinned);
     free_memory(backend, opened->memory);
     qx_free(cl->allocator, lane);
 }
 
-/* OpenCL has no call for pinned memory; drivers give it for a mapped buffer of this kind. */
-static qx_status fill_lane(qx_cl *cl, cl_lane *lane, size_t bytes, qx_message *why)
-{
-    QX_TRY(allocate(&cl->backend, bytes, &lane->lane.memory, why));
-    QX_TRY(qx_cl_buffer(cl, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, NULL, bytes, &lane->pinned,
-                        why));
-    cl_int error = CL_SUCCESS;
-    lane->lane.host =
-        cl->api.EnqueueMapBuffer(cl->uploads, lane->pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE, 0,
-                                 qx_max(1, bytes), 0, NULL, NULL, &error);
-    return qx_cl_check(error, "clEnqueueMapBuffer", why);
-}
-
 static qx_status open_lane(qx_backend *backend, size_t bytes, bool overlaps, qx_lane **opened,
                            qx_message *why)
 {
-    qx_cl *cl = (qx_cl *)backend;
-    cl_lane *lane = qx_alloc_zeroed(cl->allocator, 1, sizeof *lane);
+    const qx_cl *cl = (qx_cl *)backend;
+    cl_lane *lane = qx_alloc(cl->allocator, sizeof *lane);
     if (!lane)
         return QX_FAIL_MEMORY(why);
-    lane->overlaps = overlaps;
-    qx_status status = fill_lane(cl, lane, bytes, why);
+    *lane = (cl_lane){.bytes = qx_max(1, bytes), .overlaps = overlaps};
+    qx_status status = allocate(backend, bytes, &lane->lane.memory, why);
     if (status == QX_OK)
         *opened = &lane->lane;
     else
-        close_lane(backend, &lane->lane);
+        qx_free(cl->allocator, lane);
     return status;
+}
+
+/* OpenCL has no call for pinned memory; drivers give it for a mapped buffer of this kind. */
+static qx_status pin(qx_backend *backend, qx_lane *opened, qx_message *why)
+{
+    qx_cl *cl = (qx_cl *)backend;
+    cl_lane *lane = (cl_lane *)opened;
+    if (!lane->pinned)
+        QX_TRY(qx_cl_buffer(cl, CL_MEM_READ_WRITE | CL_MEM_ALLOC_HOST_PTR, NULL, lane->bytes,
+                            &lane->pinned, why));
+    cl_int error = CL_SUCCESS;
+    if (!opened->host)
+        opened->host =
+            cl->api.EnqueueMapBuffer(cl->uploads, lane->pinned, CL_TRUE, CL_MAP_READ | CL_MAP_WRITE,
+                                     0, lane->bytes, 0, NULL, NULL, &error);
+    return qx_cl_check(error, "clEnqueueMapBuffer", why);
 }
 
 /* Makes `queue` wait for an event of `source`, and releases the event. A queue must be flushed
@@ -217,6 +219,7 @@ void qx_cl_install_memory(qx_device *device)
     device->inspect = inspect;
     device->open_lane = open_lane;
     device->close_lane = close_lane;
+    device->pin = pin;
     device->send = send;
     device->fetch = fetch;
     device->await = await;

@@ -34,7 +34,7 @@ typedef struct {
 /* Memory on a device, and as much pinned memory on the host to fill it from and empty it into. */
 typedef struct {
     void *memory;
-    uint8_t *host;
+    uint8_t *host; /* NULL until it is pinned, which a caller on the device never needs */
 } qx_lane;
 
 /* What a back end with memory of its own adds. Every address that it launches on is in that memory,
@@ -61,12 +61,13 @@ typedef struct {
     qx_status (*inspect)(qx_backend *backend, void *memory, qx_memory_facts *facts,
                          qx_message *why);
 
-    /* A lane goes round send, launches, fetch and await. Send uploads its first bytes for the
+    /* A lane goes round pin, send, launches, fetch and await. Send uploads its first bytes for the
      * launches that follow; fetch downloads a range after those before, and await waits for that.
      * If it `overlaps`, its copies run beside the launches of other lanes, at some cost in
-     * latency. Closing waits for whatever is under way, and takes NULL. */
+     * latency. Closing waits for any copy that is under way, and takes NULL. */
     qx_status (*open_lane)(qx_backend *backend, size_t bytes, bool overlaps, qx_lane **lane,
                            qx_message *why);
+    qx_status (*pin)(qx_backend *backend, qx_lane *lane, qx_message *why);
     qx_status (*send)(qx_backend *backend, qx_lane *lane, size_t bytes, qx_message *why);
     qx_status (*fetch)(qx_backend *backend, qx_lane *lane, size_t offset, size_t bytes,
                        qx_message *why);

@@ -15,7 +15,10 @@ static qx_view bind_external(qx_builder *builder, size_t number, const char *nam
                              const qx_tensor *tensor)
 {
     size_t bytes = qx_tensor_bytes(tensor);
-    builder->buffers[number] = (qx_op_buffer){.name = name, .bytes = bytes};
+    qx_op_buffer *buffer = &builder->buffers[number];
+    *buffer = (qx_op_buffer){
+        .name = name, .layout = {.type = tensor->type, .shape = tensor->shape}, .bytes = bytes};
+    memcpy(buffer->layout.strides, tensor->strides, sizeof tensor->strides);
     return qx_view_of(tensor,
                       qx_program_buffer(builder->program,
                                         (qx_buffer){QX_BUFFER_EXTERNAL, bytes, .place = number}));

@@ -4,7 +4,7 @@
 #define QX_STANDALONE_BUILDER_H
 
 #include "base/context.h"
-#include "graph/executable.h"
+#include "graph/offload.h"
 #include "ops/op.h"
 #include "qexact/op.h"
 
@@ -13,6 +13,7 @@ enum { QX_OP_INPUTS = 4, QX_OP_OUTPUTS = 2 };
 /* A buffer that the caller gives at each run. */
 typedef struct {
     const char *name; /* NULL if there is none */
+    qx_tensor layout; /* its type, shape and strides */
     size_t bytes;
     unsigned same_as; /* of an output: bit i is set if it may be input i */
 } qx_op_buffer;
@@ -22,7 +23,8 @@ struct qx_op {
     qx_context *context;
     qx_executable executable;
     qx_op_buffer buffers[QX_OP_INPUTS + QX_OP_OUTPUTS];
-    void *arena;
+    void *arena;        /* for a CPU */
+    qx_offload offload; /* for a device */
 };
 
 typedef struct {

@@ -15,12 +15,24 @@ qx_status qx_op_validate(qx_describe_fn *describe, const void *desc, qx_message 
     return lower(&unused, NULL, describe, desc, why);
 }
 
+static qx_status set_up_offload(qx_op *op, qx_message *why)
+{
+    QX_TRY(qx_offload_init(&op->offload, &op->executable, QX_OP_INPUTS, QX_OP_OUTPUTS, why));
+    for (size_t i = 0; i < QX_COUNT(op->buffers); i++)
+        if (op->buffers[i].name)
+            op->offload.ports[i] =
+                (qx_port){.tensor = &op->buffers[i].layout, .same_as = op->buffers[i].same_as};
+    return qx_offload_allocate(&op->offload, why);
+}
+
 static qx_status build(qx_op *op, qx_describe_fn *describe, const void *desc, qx_message *why)
 {
     qx_context *context = op->context;
     QX_TRY(lower(op, &context->allocator, describe, desc, why));
     QX_TRY(qx_fold(&op->executable.program, 0, context->host, why));
     QX_TRY(qx_executable_build(&op->executable, context->backend, why));
+    if (context->backend->device)
+        return set_up_offload(op, why);
     op->arena = qx_alloc(&context->allocator, op->executable.arena_bytes);
     return op->arena ? QX_OK : QX_FAIL_MEMORY(why);
 }
@@ -53,6 +65,7 @@ void qx_op_destroy(qx_op *op)
     if (!op)
         return;
     qx_context *context = op->context;
+    qx_offload_free(&op->offload);
     qx_executable_free(&op->executable);
     qx_free(&context->allocator, op->arena);
     qx_free(&context->allocator, op);
@@ -95,6 +108,16 @@ qx_status qx_op_run(qx_op *op, const void *const *inputs, void *const *outputs)
     qx_message why;
     qx_status status = bind(op, inputs, outputs, externals, &why);
     if (status == QX_OK)
-        status = qx_executable_run(&op->executable, externals, op->arena, NULL, &why);
+        status = op->arena ? qx_executable_run(&op->executable, externals, op->arena, NULL, &why)
+                           : qx_offload_run(&op->offload, externals, NULL, &why);
     return qx_report(op->context, status, why.text);
+}
+
+qx_status qx_opencl_enqueue_op(qx_op *op, const qx_opencl_buffer *inputs,
+                               const qx_opencl_buffer *outputs)
+{
+    qx_message why;
+    return op ? qx_report(op->context, qx_offload_enqueue(&op->offload, inputs, outputs, &why),
+                          why.text)
+              : QX_INVALID;
 }

@@ -1,0 +1,106 @@
+#include "graph/device.h"
+
+#define MIB ((size_t)1 << 20)
+
+static size_t external_bytes(const qx_program *program)
+{
+    size_t bytes = 0;
+    for (size_t b = 0; b < program->buffer_count; b++)
+        if (program->buffers[b].kind == QX_BUFFER_EXTERNAL)
+            bytes = qx_size_add(bytes, program->buffers[b].bytes);
+    return bytes;
+}
+
+/* A pass stays within 1 GiB, which kernels index with 32 bits, and leaves half of the largest
+ * allocation for scratch. Splitting further lets copies overlap launches: four passes hide most of
+ * them, as long as each is large enough to fill a GPU. */
+static size_t count_passes(const qx_executable *executable, size_t sample_arena_bytes)
+{
+    size_t copied = external_bytes(&executable->program), batch = qx_max(1, executable->batch);
+    size_t room = qx_min(executable->backend->device->buffer_bytes / 2, 1024 * MIB);
+    size_t passes =
+        qx_div_up(batch, qx_max(1, room / qx_max(1, qx_max(copied, sample_arena_bytes))));
+    if (executable->whole_batch)
+        return passes;
+    size_t total = qx_size_mul(copied, batch);
+    return qx_max(passes, qx_max(qx_min(4, total / (4 * MIB)), qx_div_up(total, 64 * MIB)));
+}
+
+void qx_device_size_passes(qx_executable *executable, size_t sample_arena_bytes)
+{
+    qx_program *program = &executable->program;
+    executable->samples =
+        qx_div_up(qx_max(1, executable->batch), count_passes(executable, sample_arena_bytes));
+    for (size_t i = 0; i < program->step_count; i++) {
+        qx_step *step = &program->steps[i];
+        step->primitive.samples = executable->samples;
+        for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
+            const qx_buffer *buffer = &program->buffers[step->operands[k].buffer];
+            size_t start = buffer->kind == QX_BUFFER_EXTERNAL ? QX_EXTERNAL_ALIGNMENT : 0;
+            step->primitive.alignments[k] = qx_alignment_of(start | step->operands[k].offset);
+            step->primitive.sample_strides[k] =
+                buffer->kind == QX_BUFFER_CONSTANT ? 0 : buffer->bytes;
+        }
+    }
+}
+
+qx_status qx_device_upload(qx_executable *executable, qx_message *why)
+{
+    const qx_program *program = &executable->program;
+    qx_backend *backend = executable->backend;
+    void **constants = executable->constants =
+        qx_alloc_zeroed(program->memory.allocator, program->buffer_count, sizeof(void *));
+    if (!constants)
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = 0; i < program->step_count; i++) {
+        for (size_t k = 1; k < QX_MAX_OPERANDS; k++) {
+            size_t b = program->steps[i].operands[k].buffer;
+            const qx_buffer *buffer = &program->buffers[b];
+            if (!buffer->data || constants[b] ||
+                !backend->device->uses(executable->steps[i].prepared, k))
+                continue;
+            QX_TRY(backend->device->allocate(backend, buffer->bytes, &constants[b], why));
+            QX_TRY(backend->device->write(backend, (qx_address){constants[b], 0}, buffer->data,
+                                          buffer->bytes, why));
+        }
+    }
+    return QX_OK;
+}
+
+void qx_device_free_constants(qx_executable *executable)
+{
+    for (size_t b = 0; executable->constants && b < executable->program.buffer_count; b++)
+        executable->backend->device->free(executable->backend, executable->constants[b]);
+    qx_free(executable->program.memory.allocator, (void *)executable->constants);
+}
+
+static qx_address locate(const qx_executable *executable, qx_operand operand,
+                         const qx_address *externals, void *arena)
+{
+    const qx_buffer *buffer = &executable->program.buffers[operand.buffer];
+    qx_address start = {arena, buffer->place};
+    if (buffer->kind == QX_BUFFER_CONSTANT)
+        start = (qx_address){executable->constants[operand.buffer], 0};
+    else if (buffer->kind == QX_BUFFER_EXTERNAL)
+        start = externals[buffer->place];
+    return (qx_address){start.base, start.offset + operand.offset};
+}
+
+qx_status qx_device_launch(const qx_executable *executable, const qx_address *externals,
+                           void *arena, double *seconds, qx_message *why)
+{
+    qx_backend *backend = executable->backend;
+    for (size_t i = 0; i < executable->program.step_count; i++) {
+        const qx_step *step = &executable->program.steps[i];
+        const void *prepared = executable->steps[i].prepared;
+        qx_address operands[QX_MAX_OPERANDS], scratch = {arena, executable->steps[i].scratch};
+        for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
+            operands[k] = locate(executable, step->operands[k], externals, arena);
+        if (seconds && step->node != QX_NO_NODE)
+            QX_TRY(backend->device->time(backend, prepared, operands, scratch, &seconds[step->node],
+                                         why));
+        else
+            QX_TRY(backend->launch(backend, prepared, operands, scratch, why));
+    }
+    return QX_OK;
+}

@@ -1,0 +1,64 @@
+/* An offload runs an executable on a device for one session or operator. It owns the arena there,
+ * and the memory that inputs and outputs pass through. One thread at a time may use it. */
+#ifndef QX_GRAPH_OFFLOAD_H
+#define QX_GRAPH_OFFLOAD_H
+
+#include "graph/executable.h"
+#include "qexact/opencl.h"
+
+/* One of the executable's externals. */
+typedef struct {
+    const qx_tensor *tensor; /* one sample; NULL if there is none. It must outlive the offload. */
+    unsigned same_as;        /* of an output: bit i is set if it may be input i */
+
+    /* The rest is the offload's. */
+    size_t bytes, lane_offset;
+    qx_address given;      /* the caller's memory on the device ... */
+    qx_memory_facts facts; /* ... and what is known of it */
+} qx_port;
+
+/* Starts as zero, and stays so for a back end with no device. */
+typedef struct {
+    const qx_executable *executable;
+    size_t input_count, port_count;
+    qx_port *ports;        /* the inputs, then the outputs */
+    qx_address *externals; /* of the pass that is being launched */
+    void *arena;
+    qx_lane *lanes[2];       /* the second only if a batch takes several passes */
+    size_t sent, lane_bytes; /* a lane has the inputs up to `sent`, then the outputs */
+    bool unsettled;          /* work in the queue may still use a lane */
+} qx_offload;
+
+/* Makes zeroed ports, for the caller to describe before qx_offload_allocate(). */
+qx_status qx_offload_init(qx_offload *offload, const qx_executable *executable, size_t inputs,
+                          size_t outputs, qx_message *why);
+qx_status qx_offload_allocate(qx_offload *offload, qx_message *why);
+void qx_offload_free(qx_offload *offload);
+
+/* Runs the whole batch on host memory that has been checked, one buffer for each port, and waits.
+ * `seconds` is as for qx_executable_run(). */
+qx_status qx_offload_run(qx_offload *offload, void *const *buffers, double *seconds,
+                         qx_message *why);
+
+/* Checks the caller's memory on the device, and launches the whole batch on it. */
+qx_status qx_offload_enqueue(qx_offload *offload, const qx_opencl_buffer *inputs,
+                             const qx_opencl_buffer *outputs, qx_message *why);
+
+/* Copies part of a kept buffer, as the batch's last sample left it. */
+qx_status qx_offload_read(const qx_offload *offload, qx_operand kept, void *data, size_t bytes,
+                          qx_message *why);
+
+static inline size_t qx_offload_passes(const qx_offload *offload)
+{
+    return qx_div_up(qx_max(1, offload->executable->batch), offload->executable->samples);
+}
+
+/* The first sample of a pass. All passes are the same size, so the last may repeat a few samples.
+ */
+static inline size_t qx_offload_first(const qx_offload *offload, size_t pass)
+{
+    size_t samples = offload->executable->samples;
+    return qx_min(pass * samples, qx_max(1, offload->executable->batch) - samples);
+}
+
+#endif
