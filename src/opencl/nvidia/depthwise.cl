@@ -1,0 +1,121 @@
+/* A qx_conv with one input and one output channel in each group, and no dilation, on dp4a:
+ *
+ *   out[n][y][x][j] = stage(bias[j] + sum over taps of image * (weights - weight_zero))
+ *
+ * Taps outside the image read the bytes of `fill`. `weights` holds int8 as [tap row][word][j], four
+ * taps of a row to a word and 0 after the last.
+ *
+ * dp4a sums along a word, but a word of the image holds four channels. So the words of four
+ * neighbouring pixels are transposed, giving a word of four pixels for each channel. Each output
+ * whose window reaches those pixels then takes them in one instruction, with its weights shifted
+ * to where the window starts. A transposed row serves every output row that it is a tap of.
+ *
+ *   ROWS, COLUMNS  a work-item's pixels, of four channels. A warp's loads are wide together.
+ *   ROW_SUMS       whether weight_zero is not 0
+ *
+ * The rest is the geometry, with TAPS_X at most 8. Every offset is below 2^31. */
+#include "nvidia/stage.cl"
+
+#define SPAN_Y ((ROWS - 1) * STRIDE_Y + TAPS_Y)
+#define SPAN_X ((COLUMNS - 1) * STRIDE_X + TAPS_X)
+#define QUADS ((SPAN_X + 3) / 4)
+#define TAP_WORDS ((TAPS_X + 3) / 4)
+#define STRIPS_Y ((OUT_H + ROWS - 1) / ROWS)
+#define STRIPS_X ((OUT_W + COLUMNS - 1) / COLUMNS)
+#define ONES (0x0101010101010101UL >> (64 - 8 * TAPS_X))
+
+/* Four words: one for each of a work-item's channels, or of four pixels. */
+typedef struct {
+    uint of[4];
+} four;
+
+/* Byte j of word i becomes byte i of word j. */
+INLINE four transpose(four in)
+{
+    uint low01 = pick_bytes(in.of[0], in.of[1], 0x5140);
+    uint low23 = pick_bytes(in.of[2], in.of[3], 0x5140);
+    uint high01 = pick_bytes(in.of[0], in.of[1], 0x7362);
+    uint high23 = pick_bytes(in.of[2], in.of[3], 0x7362);
+    return (four){{pick_bytes(low01, low23, 0x5410), pick_bytes(low01, low23, 0x7632),
+                   pick_bytes(high01, high23, 0x5410), pick_bytes(high01, high23, 0x7632)}};
+}
+
+INLINE four load_four(global const uint *from)
+{
+    uint4 words = *(global const uint4 *)from;
+    return (four){{words.x, words.y, words.z, words.w}};
+}
+
+/* Loads and transposes SPAN_X pixels from (y, x) on, which would be at `from`. */
+INLINE void load_row(four quads[QUADS], global const uchar *from, uint y, uint x, uint fill)
+{
+    UNROLL
+    for (int q = 0; q < QUADS; q++) {
+        four pixels;
+        UNROLL
+        for (int i = 4 * q; i < 4 * q + 4; i++) {
+            bool inside = (i < SPAN_X) & (y < IN_H) & (x + i < IN_W);
+            pixels.of[i % 4] = inside ? *(global const uint *)(from + i * IN_PIXEL) : fill;
+        }
+        quads[q] = transpose(pixels);
+    }
+}
+
+/* sum plus a row of taps times the pixels of channel j from `start` on. */
+INLINE int dot_row(four quads[QUADS], int j, int start, ulong taps, int sum)
+{
+    UNROLL
+    for (int q = 0; q < QUADS; q++) {
+        int first = 4 * q - start; /* the tap that meets this word's first pixel */
+        if (first > -4 && first < TAPS_X)
+            sum = dot_bytes(quads[q].of[j], first < 0 ? taps << -8 * first : taps >> 8 * first, sum);
+    }
+    return sum;
+}
+
+kernel __attribute__((reqd_work_group_size(128, 1, 1))) void
+depthwise(global uchar *restrict out, ulong out_at, global const uchar *restrict image,
+          ulong image_at, global const uint *restrict weights, global const uint *restrict bias,
+          global const uint *restrict multipliers, uint items, uint fill, int weight_zero,
+          qx_nv_stage stage)
+{
+    uint item = get_global_id(0), strip = item / (CHANNELS / 4);
+    if (item >= items)
+        return;
+    uint channel = item % (CHANNELS / 4) * 4, n = strip / (STRIPS_X * STRIPS_Y);
+    uint top = strip / STRIPS_X % STRIPS_Y * ROWS, left = strip % STRIPS_X * COLUMNS;
+    uint y = top * STRIDE_Y - PAD_Y, x = left * STRIDE_X - PAD_X;
+    image += (long)image_at + (int)(n * IN_BATCH + y * IN_ROW + x * IN_PIXEL + channel);
+    out += out_at + (n * OUT_BATCH + top * OUT_ROW + left * OUT_PIXEL + channel);
+
+    four taps[TAPS_Y][2] = {0}, starts = load_four(bias + channel);
+    four scales[2] = {load_four(multipliers + 2 * channel), load_four(multipliers + 2 * channel + 4)};
+    UNROLL
+    for (int i = 0; i < TAPS_Y * TAP_WORDS; i++)
+        taps[i / TAP_WORDS][i % TAP_WORDS] = load_four(weights + i * CHANNELS + channel);
+    four quads[SPAN_Y][QUADS];
+    UNROLL
+    for (int i = 0; i < SPAN_Y; i++)
+        load_row(quads[i], image + (long)i * IN_ROW, y + i, x, fill);
+
+    UNROLL
+    for (int i = 0; i < ROWS * COLUMNS; i++) {
+        int r = i / COLUMNS, c = i % COLUMNS, scaled[4];
+        UNROLL
+        for (int j = 0; j < 4; j++) {
+            int sum = starts.of[j], plain = 0;
+            UNROLL
+            for (int t = 0; t < TAPS_Y; t++) {
+                ulong row = upsample(taps[t][1].of[j], taps[t][0].of[j]);
+                sum = dot_row(quads[r * STRIDE_Y + t], j, c * STRIDE_X, row, sum);
+                plain += dot_row(quads[r * STRIDE_Y + t], j, c * STRIDE_X, ONES, 0);
+            }
+            qx_multiplier m = {scales[j / 2].of[j % 2 * 2], scales[j / 2].of[j % 2 * 2 + 1]};
+            scaled[j] = scale_sum(sum - (uint)(ROW_SUMS * weight_zero * plain), m, stage.offset);
+        }
+        bool inside_y = OUT_H % ROWS ? top + r < OUT_H : true;
+        bool inside_x = OUT_W % COLUMNS ? left + c < OUT_W : true;
+        if (inside_y && inside_x)
+            *(global uint *)(out + r * OUT_ROW + c * OUT_PIXEL) = finish_word(scaled, 0, stage);
+    }
+}

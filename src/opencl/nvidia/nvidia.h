@@ -1,0 +1,88 @@
+/* Drivers for NVIDIA devices with tensor cores. Their kernels take a layer's geometry as build
+ * options and its quantization as arguments, and index with 32 bits. */
+#ifndef QX_OPENCL_NVIDIA_NVIDIA_H
+#define QX_OPENCL_NVIDIA_NVIDIA_H
+
+#include "opencl/driver.h"
+#include "opencl/nvidia/panel.cl.h"
+#include "opencl/nvidia/stage.cl.h"
+
+/* No size, stride or span that a kernel sees is larger. */
+#define QX_NV_MAX_SIZE ((size_t)INT32_MAX)
+
+/* These two take a qx_conv that passes qx_nv_indexable(), and has no stride for an axis of one. */
+void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv);
+void qx_nv_depthwise(qx_cl_plan *plan, const qx_conv *conv);
+
+/* geometry.c */
+
+/* Whether the image with its padding, and the output, are within QX_NV_MAX_SIZE. */
+bool qx_nv_indexable(const qx_conv *conv);
+
+/* The largest power of two, at most 16, that divides `bytes` and the address of every pixel. */
+size_t qx_nv_access(size_t bytes, size_t alignment, const qx_image_strides *strides, size_t size);
+
+/* Defines the windows, the image's type and strides, and the output's sizes and strides. */
+void qx_nv_define_geometry(qx_cl_kernel *kernel, const qx_conv *conv);
+
+/* What a kernel's `fill` and `weight_zero` are, given that its weights are int8. */
+static inline qx_cl_argument qx_nv_fill(const qx_conv *conv)
+{
+    return qx_cl_int((uint8_t)conv->in_zero * 0x01010101u);
+}
+
+static inline int32_t qx_nv_weight_zero(const qx_conv *conv)
+{
+    return conv->weight_zero - (conv->weight_type == QX_UINT8 ? 128 : 0);
+}
+
+/* stage.c */
+
+/* Defines the options of stage.cl, and gives its argument. */
+qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv);
+
+/* A table of the channels' multipliers, with `count` entries. */
+qx_cl_argument qx_nv_multipliers(qx_cl_plan *plan, const qx_conv *conv, size_t count);
+
+/* weights.c */
+
+/* Tap (ty, tx) of a product's weights starts at depth ty * row + tx * pixel of its panel. */
+typedef struct {
+    size_t row, pixel;
+} qx_nv_tap_strides;
+
+/* The four parameters `panel` to `bias_at` of product.cl. */
+typedef struct {
+    qx_cl_argument arguments[4];
+} qx_nv_weights;
+
+/* Packs a product's weights for `columns` channels, on the host if they and the bias are constant.
+ * Otherwise it adds launches that do so in each run, and the taps must follow one another. */
+qx_nv_weights qx_nv_pack(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                         qx_nv_tap_strides taps, size_t columns);
+
+/* Whether the plan has one matrix of weights, and it and the bias are constant. */
+bool qx_nv_weights_are_fixed(const qx_cl_plan *plan, const qx_conv *conv);
+
+/* Of fixed weights: one as int8, and a channel's bias with the image's zero point folded in. */
+int8_t qx_nv_weight(const qx_cl_plan *plan, const qx_conv *conv, size_t channel, size_t element);
+qx_cl_argument qx_nv_folded_bias(qx_cl_plan *plan, const qx_conv *conv, size_t count);
+
+/* tiles.c: the names are those of the kernels' options. */
+
+typedef struct {
+    size_t warps_down, warps_across, warp_rows, warp_columns, slice, stages;
+    size_t registers; /* the most for a work-item */
+} qx_nv_tile;
+
+typedef struct {
+    size_t rows, columns;
+} qx_nv_strip;
+
+/* For `count` products of rows x depth by depth x conv->channels. */
+qx_nv_tile qx_nv_choose_tile(const qx_cl_facts *facts, const qx_conv *conv, size_t count,
+                             size_t rows, size_t depth);
+
+qx_nv_strip qx_nv_choose_strip(const qx_cl_facts *facts, const qx_conv *conv);
+
+#endif

@@ -1,0 +1,179 @@
+/* Convolutions of one group, dense layers and GEMM on the tensor cores. */
+#include "opencl/nvidia/nvidia.h"
+
+#include <string.h>
+
+enum { OUT = 0, IMAGE = 1 };  /* operands */
+enum { MOST_GROUPS = 65535 }; /* along any axis but the first */
+
+/* A product as product.cl sees it. */
+typedef struct {
+    qx_conv conv;
+    qx_nv_tap_strides taps; /* of the original's weights */
+    size_t copy;
+    size_t count, rows; /* products with weights of their own, and the rows of each */
+    bool spread;        /* whether `conv` describes a copy of the image, made by spread.cl */
+} product;
+
+static size_t extent(const qx_axis *axis)
+{
+    return (axis->out - 1) * axis->stride + (axis->taps - 1) * axis->dilation + 1;
+}
+
+static bool is_padded(const qx_axis *axis)
+{
+    return axis->pad || extent(axis) > axis->in;
+}
+
+/* Describes a copy of the image with aligned pixels and no padding. The taps of a row then follow
+ * one another, and are taken as one: 3 x 3 pixels of three channels are 3 runs of 16 bytes. */
+static void use_spread_image(product *p)
+{
+    qx_conv *conv = &p->conv;
+    size_t pixel = conv->depth <= 8 ? qx_round_up(conv->depth, 4) : qx_round_up(conv->depth, 16);
+    size_t width = extent(&conv->x);
+    p->spread = true;
+    p->copy = qx_nv_access(pixel, 16, &(qx_image_strides){0}, 1);
+    p->taps = (qx_nv_tap_strides){conv->x.taps * pixel, pixel};
+    conv->depth = pixel;
+    if (conv->x.dilation == 1) {
+        p->copy = qx_nv_access(pixel * conv->x.stride, 16, &(qx_image_strides){0}, 1);
+        conv->depth = p->taps.row = qx_round_up(p->taps.row, p->copy);
+        width += conv->depth / pixel - conv->x.taps;
+        conv->x.taps = 1;
+    }
+    conv->y.in = extent(&conv->y);
+    conv->x.in = width;
+    conv->y.pad = conv->x.pad = 0;
+    conv->in.pixel = pixel;
+    conv->in.row = qx_round_up(qx_size_mul(width, pixel), 16);
+    conv->in.batch = qx_size_mul(conv->y.in, conv->in.row);
+}
+
+/* Adds the launch that makes that copy, and gives its place. */
+static qx_cl_argument spread_image(qx_cl_plan *plan, const qx_conv *from, const qx_conv *to)
+{
+    size_t bytes = to->batch * to->in.batch;
+    qx_cl_argument copy = qx_cl_scratch(plan, bytes);
+    qx_cl_kernel kernel = {.file = "nvidia/spread.cl", .name = "spread"};
+    qx_cl_option(&kernel, "-DDEPTH=%zu -DSPAN=%zu -DHEIGHT=%zu -DROW_UNITS=%zu", from->depth,
+                 to->in.pixel, to->y.in, to->in.row / 16);
+    qx_cl_option(&kernel, "-DIN_H=%zu -DIN_W=%zu -DPAD_Y=%zu -DPAD_X=%zu", from->y.in, from->x.in,
+                 from->y.pad, from->x.pad);
+    qx_cl_option(&kernel, "-DIN_BATCH=%zu -DIN_ROW=%zu -DIN_PIXEL=%zu", from->in.batch,
+                 from->in.row, from->in.pixel);
+    qx_cl_add_launch(plan, &kernel,
+                     &(qx_cl_launch){.global = {bytes / 16},
+                                     .local = {256},
+                                     .arguments = {copy, qx_cl_operand(IMAGE),
+                                                   qx_cl_int(bytes / 16), qx_nv_fill(from)}});
+    return copy;
+}
+
+/* If a product's rows are evenly spaced at these strides, makes that spacing the pixel's stride. */
+static bool flatten(const product *p, qx_image_strides *strides)
+{
+    const qx_conv *conv = &p->conv;
+    size_t width = conv->x.out, pixels = conv->y.out * width;
+    size_t step = width > 1 ? strides->pixel : pixels > 1 ? strides->row : strides->batch;
+    if ((pixels > width && strides->row != width * step) ||
+        (p->rows > pixels && strides->batch != pixels * step))
+        return false;
+    *strides = (qx_image_strides){.batch = p->count > 1 ? strides->batch : 0, .pixel = step};
+    return true;
+}
+
+/* Defines the geometry. Layers that differ only in their number of rows share a program. */
+static void define_rows(qx_cl_kernel *kernel, const product *p)
+{
+    qx_conv conv = p->conv;
+    bool padded = is_padded(&conv.y) || is_padded(&conv.x);
+    bool in_flat = !padded && conv.y.stride == 1 && conv.x.stride == 1 &&
+                   conv.y.taps * conv.x.taps == 1 && flatten(p, &conv.in);
+    bool out_flat = flatten(p, &conv.out);
+    if (in_flat && out_flat)
+        conv.y = conv.x = (qx_axis){1, 1, 1, 1, 1, 0};
+    qx_nv_define_geometry(kernel, &conv);
+    qx_cl_option(kernel, "-DIN_FLAT=%d -DOUT_FLAT=%d -DPADDED=%d", in_flat, out_flat, padded);
+    qx_cl_option(kernel, "-DDEPTH=%zu -DCOPY=%zu -DDILATION_Y=%zu -DDILATION_X=%zu", conv.depth,
+                 p->copy, conv.y.dilation, conv.x.dilation);
+}
+
+/* The table `used` of product.cl. */
+static qx_cl_argument used_depths(qx_cl_plan *plan, const qx_conv *conv, qx_nv_tap_strides taps,
+                                  size_t depth)
+{
+    uint8_t *used = qx_nv_weight_zero(conv) ? qx_cl_temporary(plan, depth, 1) : NULL;
+    for (size_t y = 0; used && y < conv->y.taps; y++)
+        for (size_t x = 0; x < conv->x.taps; x++)
+            memset(used + y * taps.row + x * taps.pixel, 1, conv->depth);
+    return qx_cl_table(plan, used, depth);
+}
+
+static bool can_pack_on_device(const qx_conv *conv, const product *p, qx_nv_panel panel)
+{
+    bool taps_follow = (conv->x.taps == 1 || p->taps.pixel == conv->depth) &&
+                       (conv->y.taps == 1 || p->taps.row == conv->x.taps * conv->depth);
+    size_t last = (p->count - 1) * conv->weights.batch +
+                  (conv->channels - 1) * conv->weights.channel +
+                  (conv->y.taps * conv->x.taps * conv->depth - 1) * conv->weights.element;
+    return taps_follow && last <= QX_NV_MAX_SIZE && qx_max(p->count, panel.steps) <= MOST_GROUPS;
+}
+
+static size_t output_access(const qx_cl_plan *plan, const qx_conv *conv, size_t run)
+{
+    size_t size = qx_type_size(conv->stage.type), alignment = plan->alignments[OUT];
+    if (conv->residual.present)
+        alignment |= plan->alignments[QX_RESIDUAL_OPERAND];
+    return qx_nv_access((conv->channels | run) * size, alignment, &conv->out, size);
+}
+
+void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
+{
+    product p = {.conv = *conv,
+                 .taps = {conv->x.taps * conv->depth, conv->depth},
+                 .copy = qx_nv_access(conv->depth, plan->alignments[IMAGE], &conv->in, 1),
+                 .count = conv->weights.batch ? conv->batch : 1};
+    p.rows = conv->batch / p.count * conv->y.out * conv->x.out;
+    if (p.copy < 4)
+        use_spread_image(&p);
+    size_t depth = qx_size_mul(conv->y.taps, p.taps.row);
+    if (depth > QX_NV_MAX_SIZE || !qx_nv_indexable(&p.conv))
+        return;
+
+    qx_nv_tile tile = qx_nv_choose_tile(plan->facts, conv, p.count, p.rows, depth);
+    size_t tile_columns = tile.warps_across * tile.warp_columns;
+    size_t columns = qx_round_up(conv->channels, tile_columns);
+    size_t tiles = qx_div_up(p.rows, tile.warps_down * tile.warp_rows) * (columns / tile_columns);
+    depth = qx_round_up(depth, tile.slice);
+    qx_nv_panel panel = {depth / 32, tile.warps_across, tile.warp_columns,
+                         qx_min(tile.warp_columns / 4, 16 / qx_type_size(conv->stage.type))};
+    if (qx_size_mul(qx_size_mul(p.count, columns), depth) > QX_NV_MAX_SIZE ||
+        !(qx_nv_weights_are_fixed(plan, conv) || can_pack_on_device(conv, &p, panel)))
+        return;
+
+    qx_cl_kernel kernel = {.file = "nvidia/product.cl", .name = "product"};
+    qx_nv_stage stage = qx_nv_define_stage(&kernel, conv);
+    define_rows(&kernel, &p);
+    qx_cl_option(&kernel, "-DWARPS_DOWN=%zu -DWARPS_ACROSS=%zu -DWARP_ROWS=%zu -DWARP_COLUMNS=%zu",
+                 tile.warps_down, tile.warps_across, tile.warp_rows, tile.warp_columns);
+    qx_cl_option(&kernel, "-DSLICE=%zu -DSLICES=%zu -DSTAGES=%zu -DRUN=%u -DACCESS=%zu", tile.slice,
+                 depth / tile.slice, tile.stages, panel.run, output_access(plan, conv, panel.run));
+    qx_cl_option(&kernel, "-cl-nv-maxrregcount=%zu", tile.registers);
+
+    qx_cl_argument image = p.spread ? spread_image(plan, conv, &p.conv) : qx_cl_operand(IMAGE);
+    size_t items = 32 * tile.warps_down * tile.warps_across;
+    qx_cl_launch launch = {
+        .global = {tiles * items, p.count},
+        .local = {items},
+        .arguments = {qx_cl_operand(OUT), image, qx_cl_operand(QX_RESIDUAL_OPERAND),
+                      qx_nv_multipliers(plan, conv, columns),
+                      used_depths(plan, conv, p.taps, depth), qx_cl_int(p.rows), qx_nv_fill(conv),
+                      qx_cl_int(qx_nv_weight_zero(conv)), qx_cl_struct(&stage, sizeof stage)}};
+    qx_nv_weights weights = qx_nv_pack(plan, conv, panel, p.taps, columns);
+    size_t count = 0;
+    while (launch.arguments[count].kind != QX_CL_END)
+        count++;
+    memcpy(launch.arguments + count, weights.arguments, sizeof weights.arguments);
+    qx_cl_add_launch(plan, &kernel, &launch);
+}

@@ -1,0 +1,128 @@
+/* The instructions that OpenCL C cannot express, for compute capability 8.0 and later.
+ * IN_SIGNED says whether the image's bytes are int8 or uint8. Packed weights are always int8. */
+
+#define UNROLL _Pragma("unroll")
+#define INLINE static inline __attribute__((always_inline))
+
+#if IN_SIGNED
+#define IN_BYTES "s8"
+#define IN_WORDS "s32"
+#else
+#define IN_BYTES "u8"
+#define IN_WORDS "u32"
+#endif
+
+/* Starts a copy of 4, 8 or 16 aligned bytes to an address in local memory. */
+INLINE void start_copy(uint to, global const uchar *from, int bytes)
+{
+    if (bytes == 16)
+        __asm__ volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from));
+    else if (bytes == 8)
+        __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 8;" ::"r"(to), "l"(from));
+    else
+        __asm__ volatile("cp.async.ca.shared.global [%0], [%1], 4;" ::"r"(to), "l"(from));
+}
+
+/* Closes a batch: the copies that this work-item has started since the last one. */
+INLINE void end_batch(void)
+{
+    __asm__ volatile("cp.async.commit_group;" ::: "memory");
+}
+
+/* Waits for all of this work-item's batches but the latest `pending`, a constant. */
+#define AWAIT_BATCHES(pending) __asm__ volatile("cp.async.wait_group %0;" ::"n"(pending) : "memory")
+
+/* Repeats a word over 4, 8 or 16 aligned bytes of local memory. */
+INLINE void fill_local(uint to, uint word, int bytes)
+{
+    if (bytes == 16)
+        __asm__ volatile("st.shared.v4.b32 [%0], {%1, %1, %1, %1};" ::"r"(to), "r"(word));
+    else if (bytes == 8)
+        __asm__ volatile("st.shared.v2.b32 [%0], {%1, %1};" ::"r"(to), "r"(word));
+    else
+        __asm__ volatile("st.shared.b32 [%0], %1;" ::"r"(to), "r"(word));
+}
+
+INLINE uint4 load_local(uint from)
+{
+    uint a, b, c, d;
+    __asm__ volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
+                     : "r"(from));
+    return (uint4)(a, b, c, d);
+}
+
+/* Loads four blocks of 8 rows by 16 bytes for a warp. Lane l gives the address of row l % 8 of
+ * block l / 8, and receives word l % 4 of row l / 4 of every block. */
+INLINE uint4 load_blocks(uint row_address)
+{
+    uint a, b, c, d;
+    __asm__ volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
+                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
+                     : "r"(row_address));
+    return (uint4)(a, b, c, d);
+}
+
+/* sums += a b for a warp, wrapping, with a of 16 x 32 bytes and b of 32 x 8. With g = lane / 4 and
+ * t = lane % 4, a lane holds
+ *
+ *   of a     word t of rows g and g + 8, then word t + 4 of the same rows
+ *   of b     words t and t + 4 of column g
+ *   of sums  columns 2t and 2t + 1 of row g, then of row g + 8 */
+INLINE void multiply_tile(int sums[4], uint4 a, uint2 b)
+{
+    __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32." IN_BYTES ".s8.s32 "
+                     "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
+                     : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+                     : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+}
+
+/* sum plus the four products of the image's bytes and the weights', wrapping. */
+INLINE int dot_bytes(uint image, uint weights, int sum)
+{
+    int result;
+    __asm__("dp4a." IN_WORDS ".s32 %0, %1, %2, %3;"
+            : "=r"(result)
+            : "r"(image), "r"(weights), "r"(sum));
+    return result;
+}
+
+/* Byte i of the result is byte number (hex digit i of `choice`) of the pair, low word first.
+ * Adding 8 to a digit gives copies of that byte's top bit. */
+INLINE uint pick_bytes(uint low, uint high, uint choice)
+{
+    uint result;
+    __asm__("prmt.b32 %0, %1, %2, %3;" : "=r"(result) : "r"(low), "r"(high), "r"(choice));
+    return result;
+}
+
+/* a * b + c in one instruction. */
+INLINE long multiply_wide(int a, int b, long c)
+{
+    long result;
+    __asm__("mad.wide.s32 %0, %1, %2, %3;" : "=l"(result) : "r"(a), "r"(b), "l"(c));
+    return result;
+}
+
+/* Saturates two values to bytes, and puts them below the low half of `upper`. */
+INLINE uint pack_pair(int first, int second, uint upper, bool is_signed)
+{
+    uint result;
+    if (is_signed)
+        __asm__("cvt.pack.sat.s8.s32.b32 %0, %2, %1, %3;"
+                : "=r"(result)
+                : "r"(first), "r"(second), "r"(upper));
+    else
+        __asm__("cvt.pack.sat.u8.s32.b32 %0, %2, %1, %3;"
+                : "=r"(result)
+                : "r"(first), "r"(second), "r"(upper));
+    return result;
+}
+
+/* The wrapping sum of a value from each of the 32 lanes. */
+INLINE int sum_over_warp(int value)
+{
+    int result;
+    __asm__ volatile("redux.sync.add.s32 %0, %1, 0xffffffff;" : "=r"(result) : "r"(value));
+    return result;
+}

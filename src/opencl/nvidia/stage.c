@@ -1,0 +1,139 @@
+/* Chooses the shortest forms of an output stage and a residual sum that give the same bytes. */
+#include "opencl/nvidia/nvidia.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static qx_multiplier multiplier_of(const qx_stage *stage, size_t channel)
+{
+    qx_multiplier m = stage->per_channel ? stage->per_channel[channel] : stage->multiplier;
+    if (!m.mantissa)
+        m.shift = -1; /* any shift gives 0, and this one suits every form */
+    return m;
+}
+
+static int choose_form(const qx_stage *stage, size_t channels)
+{
+    static const int general[] = {[QX_SCALE_NONE] = QX_NV_UNSCALED,
+                                  [QX_SCALE_DOUBLE] = QX_NV_DOUBLE,
+                                  [QX_SCALE_SINGLE] = QX_NV_SINGLE,
+                                  [QX_SCALE_INTEGER] = QX_NV_INTEGER,
+                                  [QX_SCALE_FLOAT] = QX_NV_FLOAT};
+    int form = general[stage->scaling];
+    if (form != QX_NV_DOUBLE && form != QX_NV_SINGLE)
+        return form;
+
+    bool needs_sign = form == QX_NV_DOUBLE && stage->min < stage->offset;
+    for (size_t i = 0; i < channels; i++) {
+        qx_multiplier m = multiplier_of(stage, i);
+        if (m.mantissa < 0 || m.shift > (needs_sign ? -1 : 0))
+            return form;
+        /* The short forms add the offset with no saturation. */
+        if ((m.mantissa >> -m.shift) + 1LL + llabs(stage->offset) > INT32_MAX)
+            return form;
+    }
+    if (form == QX_NV_SINGLE)
+        return QX_NV_ONE_SHIFT_SINGLE;
+    return needs_sign ? QX_NV_ONE_SHIFT_SIGNED : QX_NV_ONE_SHIFT;
+}
+
+static void set_full_sum(qx_nv_stage *stage, const qx_residual *residual)
+{
+    const qx_binary *sum = &residual->sum;
+    for (size_t i = 0; i < 2; i++) {
+        size_t input = i ^ residual->product_is_second;
+        stage->factors[i] = input == 1 && sum->subtract ? -1 : 1;
+        stage->zeros[i] = sum->zero[input];
+        stage->scales[i] = sum->scale[input];
+    }
+    stage->shift = sum->shift;
+    stage->addend = sum->stage.offset;
+    stage->sum_scale = sum->stage.multiplier;
+    stage->sum_min = sum->stage.min;
+    stage->sum_max = sum->stage.max;
+}
+
+/* What input i of a full sum adds to it. */
+static int64_t full_term(const qx_nv_stage *full, size_t i, int32_t value)
+{
+    int32_t shifted = qx_wrap(((int64_t)value - full->zeros[i]) * ((int64_t)1 << full->shift));
+    return (int64_t)qx_multiply_double(shifted, full->scales[i]) * full->factors[i];
+}
+
+static double real_of(qx_multiplier m)
+{
+    return ldexp(m.mantissa, m.shift - 31);
+}
+
+/* Replaces a full sum by a linear one, if there is an addend with which they agree on every pair.
+ *
+ * A full sum rounds three times, but the first two are far below a step of the output, so it is
+ * nearly always the floor of a linear function. With the factors fixed, a pair whose result is y
+ * needs y <= (linear + addend) / 2^shift < y + 1, or just one of those at an end of the clamp. */
+static bool linearize_sum(qx_nv_stage *stage, qx_type type)
+{
+    double slopes[2], largest = fabs((double)stage->addend) + 2;
+    for (size_t i = 0; i < 2; i++) {
+        slopes[i] = ldexp(real_of(stage->scales[i]) * real_of(stage->sum_scale), stage->shift);
+        slopes[i] *= stage->factors[i];
+        largest += fabs(slopes[i]) * (qx_type_max(type) + 1 + fabs((double)stage->zeros[i]));
+    }
+    int shift = 30 - ilogb(largest); /* so that nothing overflows */
+    if (shift < 16)
+        return false;
+    int64_t factors[2] = {llround(ldexp(slopes[0], shift)), llround(ldexp(slopes[1], shift))};
+
+    int64_t terms[256], unit = (int64_t)1 << shift, low = INT32_MIN, high = INT32_MAX;
+    int32_t first = qx_type_min(type);
+    for (int32_t i = 0; i < 256; i++)
+        terms[i] = full_term(stage, 1, first + i);
+    for (int32_t r = stage->min; r <= stage->max && low <= high; r++) {
+        int64_t term = full_term(stage, 0, r);
+        for (int32_t i = 0; i < 256; i++) {
+            int64_t t = qx_multiply_double(qx_wrap(term + terms[i]), stage->sum_scale);
+            int64_t y = qx_clamp(t + stage->addend, stage->sum_min, stage->sum_max);
+            int64_t least = y * unit - r * factors[0] - (first + i) * factors[1];
+            if (y > stage->sum_min && least > low)
+                low = least;
+            if (y < stage->sum_max && least + unit - 1 < high)
+                high = least + unit - 1;
+        }
+    }
+    int64_t addend = (low + high) / 2;
+    int64_t spread = (llabs(factors[0]) + llabs(factors[1])) * (qx_type_max(type) + 1);
+    if (low > high || llabs(addend) + spread > INT32_MAX)
+        return false;
+    stage->factors[0] = (int32_t)factors[0];
+    stage->factors[1] = (int32_t)factors[1];
+    stage->addend = (int32_t)addend;
+    stage->shift = shift;
+    return true;
+}
+
+qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv)
+{
+    const qx_stage *last = &conv->stage;
+    qx_nv_stage stage = {.offset = last->offset, .min = last->min, .max = last->max};
+    int sum = QX_NV_NO_SUM;
+    if (conv->residual.present) {
+        last = &conv->residual.sum.stage;
+        set_full_sum(&stage, &conv->residual);
+        sum = linearize_sum(&stage, last->type) ? QX_NV_LINEAR_SUM : QX_NV_FULL_SUM;
+    }
+    size_t size = qx_type_size(last->type);
+    bool whole_range = last->min == qx_type_min(last->type) && last->max == qx_type_max(last->type);
+    qx_cl_define(kernel, "FORM", choose_form(&conv->stage, conv->channels));
+    qx_cl_define(kernel, "RESIDUAL", sum);
+    qx_cl_define(kernel, "OUT_SIZE", size);
+    qx_cl_define(kernel, "OUT_SIGNED", last->type != QX_UINT8);
+    qx_cl_define(kernel, "CLAMP", !whole_range || size == 2);
+    return stage;
+}
+
+qx_cl_argument qx_nv_multipliers(qx_cl_plan *plan, const qx_conv *conv, size_t count)
+{
+    qx_multiplier *table = qx_cl_temporary(plan, count, sizeof *table);
+    for (size_t i = 0; table && i < conv->channels; i++)
+        table[i] = multiplier_of(&conv->stage, i);
+    return qx_cl_table(plan, table, count * sizeof *table);
+}

@@ -1,0 +1,73 @@
+/* From sums to stored outputs, for the product and the depthwise kernel.
+ *
+ *   FORM, RESIDUAL        see stage.cl.h
+ *   OUT_SIZE, OUT_SIGNED  the output's type
+ *   CLAMP                 0 if saturating to a byte is all that the last clamp does */
+#include "nvidia/ptx.cl"
+#include "nvidia/stage.cl.h"
+
+/* x * m + offset, before the clamp.
+ *
+ * M2 with m >= 0 and a right shift s >= 1 is floor((h + 2^(s-1) - [h < 0]) / 2^s), where
+ * h = floor((x m + 2^30) / 2^31). Nested floors merge, and x < 0 can stand for h < 0 because both
+ * give 0 where they differ:
+ *
+ *   M2(x) = (x m + 2^30 + 2^(30+s) - [x < 0] 2^31) >> (31 + s)
+ *
+ * Without the last term a negative x still gives at most 0. For s = 0 only the 2^30 is added. */
+INLINE int scale_sum(int x, qx_multiplier m, int offset)
+{
+#if FORM >= QX_NV_ONE_SHIFT
+    int shift = 31 - m.shift;
+    long rounding = (1L << (shift - 1)) | (FORM == QX_NV_ONE_SHIFT_SINGLE ? 0 : 1L << 30);
+    if (FORM == QX_NV_ONE_SHIFT_SIGNED)
+        rounding = multiply_wide((uint)x >> 31, INT_MIN, rounding);
+    return (int)(multiply_wide(x, m.mantissa, rounding) >> shift) + offset;
+#elif FORM == QX_NV_DOUBLE
+    return add_sat(qx_multiply_double(x, m), offset);
+#elif FORM == QX_NV_SINGLE
+    return add_sat(qx_multiply_single(x, m), offset);
+#elif FORM == QX_NV_INTEGER
+    uint product = ((uint)x + offset) * m.mantissa;
+    return m.shift > 0 ? (int)(product << m.shift) : (int)product >> -m.shift;
+#elif FORM == QX_NV_FLOAT
+    /* An instruction with an explicit rounding is never fused. */
+    float product;
+    __asm__("mul.rn.f32 %0, %1, %2;" : "=f"(product) : "f"((float)x), "f"(as_float(m.mantissa)));
+    return convert_int_sat(round(product + (float)offset));
+#else
+    return add_sat(x, offset);
+#endif
+}
+
+/* The residual sum of r and e, before its clamp. */
+INLINE int add_residual(int r, int e, qx_nv_stage stage)
+{
+#if RESIDUAL == QX_NV_LINEAR_SUM
+    return (r * stage.factors[0] + e * stage.factors[1] + stage.addend) >> stage.shift;
+#else
+    uint a = qx_multiply_double((uint)(r - stage.zeros[0]) << stage.shift, stage.scales[0]);
+    uint b = qx_multiply_double((uint)(e - stage.zeros[1]) << stage.shift, stage.scales[1]);
+    int sum = a * stage.factors[0] + b * stage.factors[1];
+    return add_sat(qx_multiply_double(sum, stage.sum_scale), stage.addend);
+#endif
+}
+
+/* One word of the output, from the 4 / OUT_SIZE results of scale_sum() at `scaled` and the same
+ * word of the residual. */
+INLINE uint finish_word(private const int *scaled, uint residual, qx_nv_stage stage)
+{
+    int t[4];
+    UNROLL
+    for (int i = 0; i < 4 / OUT_SIZE; i++) {
+        t[i] = CLAMP + RESIDUAL ? min(max(scaled[i], stage.min), stage.max) : scaled[i];
+        if (RESIDUAL) {
+            int e = pick_bytes(residual, 0, OUT_SIGNED ? 0x8880 + 0x1111 * i : 0x4440 + i);
+            t[i] = add_residual(t[i], e, stage);
+            t[i] = CLAMP ? min(max(t[i], stage.sum_min), stage.sum_max) : t[i];
+        }
+    }
+    if (OUT_SIZE == 1)
+        return pack_pair(t[0], t[1], pack_pair(t[2], t[3], 0, OUT_SIGNED), OUT_SIGNED);
+    return OUT_SIZE == 2 ? pick_bytes(t[0], t[1], 0x5410) : t[0];
+}

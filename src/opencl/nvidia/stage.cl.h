@@ -1,0 +1,33 @@
+/* What the host tells stage.cl. In the common subset of C and OpenCL C. */
+#ifndef QX_OPENCL_NVIDIA_STAGE_CL_H
+#define QX_OPENCL_NVIDIA_STAGE_CL_H
+
+#include "qexact/fixedpoint.h"
+
+/* FORM: a qx_scaling, or a shorter way to the same result. */
+#define QX_NV_UNSCALED 0
+#define QX_NV_DOUBLE 1
+#define QX_NV_SINGLE 2
+#define QX_NV_INTEGER 3
+#define QX_NV_FLOAT 4
+#define QX_NV_ONE_SHIFT 5        /* M2 if no negative t survives the clamp */
+#define QX_NV_ONE_SHIFT_SIGNED 6 /* M2 */
+#define QX_NV_ONE_SHIFT_SINGLE 7 /* M1 */
+
+/* RESIDUAL: how the stage's result r and the other input's element e are added. */
+#define QX_NV_NO_SUM 0
+#define QX_NV_FULL_SUM 1   /* as qx_binary says */
+#define QX_NV_LINEAR_SUM 2 /* (r * factors[0] + e * factors[1] + addend) >> shift, clamped */
+
+typedef struct {
+    int32_t offset, min, max;
+
+    /* The sum, with r first and e second. */
+    int32_t factors[2]; /* 1 or -1 in a full sum */
+    int32_t shift, sum_min, sum_max;
+    int32_t addend; /* the output's offset in a full sum */
+    int32_t zeros[2];
+    qx_multiplier scales[2], sum_scale;
+} qx_nv_stage;
+
+#endif

@@ -1,0 +1,95 @@
+/* Packs weights as int8, and folds the image's zero point z into the bias:
+ *
+ *   sum of (a - z) (w - weight_zero) = sum of a (w - weight_zero) - z sum of (w - weight_zero)
+ *
+ * The sums run over all taps, so the kernels read z for those outside the image. */
+#include "opencl/nvidia/nvidia.h"
+
+enum { WEIGHTS = 2, BIAS = 3 }; /* operands */
+
+static size_t elements_of(const qx_conv *conv)
+{
+    return conv->y.taps * conv->x.taps * conv->depth;
+}
+
+bool qx_nv_weights_are_fixed(const qx_cl_plan *plan, const qx_conv *conv)
+{
+    return plan->constants[WEIGHTS] && !conv->weights.batch &&
+           (!conv->has_bias || plan->constants[BIAS]);
+}
+
+int8_t qx_nv_weight(const qx_cl_plan *plan, const qx_conv *conv, size_t channel, size_t element)
+{
+    const uint8_t *weights = plan->constants[WEIGHTS];
+    uint8_t stored = weights[channel * conv->weights.channel + element * conv->weights.element];
+    return (int8_t)(conv->weight_type == QX_UINT8 ? stored ^ 128 : stored);
+}
+
+qx_cl_argument qx_nv_folded_bias(qx_cl_plan *plan, const qx_conv *conv, size_t count)
+{
+    int32_t *table = qx_cl_temporary(plan, count, sizeof *table);
+    for (size_t j = 0; table && j < conv->channels; j++) {
+        int64_t sum = 0;
+        for (size_t k = 0; k < elements_of(conv); k++)
+            sum += qx_nv_weight(plan, conv, j, k) - qx_nv_weight_zero(conv);
+        int32_t bias = conv->has_bias ? qx_load(plan->constants[BIAS], j, QX_INT32) : 0;
+        table[j] = qx_wrap(bias - conv->in_zero * sum);
+    }
+    return qx_cl_table(plan, table, count * sizeof *table);
+}
+
+static qx_nv_weights pack_on_host(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                                  qx_nv_tap_strides taps, size_t columns)
+{
+    size_t depth = (size_t)panel.steps * 32;
+    int8_t *packed = qx_cl_temporary(plan, columns, depth);
+    for (size_t j = 0; packed && j < conv->channels; j++) {
+        for (size_t tap = 0; tap < conv->y.taps * conv->x.taps; tap++) {
+            size_t start = tap / conv->x.taps * taps.row + tap % conv->x.taps * taps.pixel;
+            for (size_t c = 0; c < conv->depth; c += 4) {
+                size_t word = qx_nv_panel_word(panel, j, start + c);
+                for (size_t i = 0; i < 4 && c + i < conv->depth; i++)
+                    packed[4 * word + i] = qx_nv_weight(plan, conv, j, tap * conv->depth + c + i);
+            }
+        }
+    }
+    return (qx_nv_weights){{qx_cl_table(plan, packed, columns * depth), qx_cl_long(0),
+                            qx_nv_folded_bias(plan, conv, columns), qx_cl_long(0)}};
+}
+
+static qx_nv_weights pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                                    size_t columns)
+{
+    size_t count = conv->weights.batch ? conv->batch : 1;
+    qx_cl_argument packed = qx_cl_scratch(plan, count * columns * panel.steps * 32);
+    qx_cl_argument folded = qx_cl_scratch(plan, count * columns * sizeof(int32_t));
+
+    qx_cl_kernel kernel = {.file = "nvidia/pack.cl", .name = "pack_weights"};
+    qx_cl_option(&kernel, "-DSTEPS=%u -DWARPS_ACROSS=%u -DWARP_COLUMNS=%u -DRUN=%u", panel.steps,
+                 panel.warps, panel.columns, panel.run);
+    qx_cl_option(&kernel, "-DCHANNELS=%zu -DCOLUMNS=%zu -DDEPTH=%zu", conv->channels, columns,
+                 elements_of(conv));
+    qx_cl_option(&kernel, "-DWEIGHT_BATCH=%zu -DWEIGHT_CHANNEL=%zu -DWEIGHT_ELEMENT=%zu",
+                 conv->weights.batch, conv->weights.channel, conv->weights.element);
+    qx_cl_define(&kernel, "FLIP", conv->weight_type == QX_UINT8 ? 128 : 0);
+    qx_cl_add_launch(plan, &kernel,
+                     &(qx_cl_launch){.global = {columns, panel.steps, count},
+                                     .local = {128},
+                                     .arguments = {packed, qx_cl_operand(WEIGHTS)}});
+
+    int64_t constant = (int64_t)elements_of(conv) * conv->in_zero * qx_nv_weight_zero(conv);
+    kernel.name = "fold_bias";
+    qx_cl_add_launch(plan, &kernel,
+                     &(qx_cl_launch){.global = {32 * columns, 1, count},
+                                     .local = {32},
+                                     .arguments = {folded, packed, qx_cl_operand(BIAS),
+                                                   qx_cl_int(conv->in_zero), qx_cl_int(constant)}});
+    return (qx_nv_weights){{packed, folded}};
+}
+
+qx_nv_weights qx_nv_pack(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                         qx_nv_tap_strides taps, size_t columns)
+{
+    return qx_nv_weights_are_fixed(plan, conv) ? pack_on_host(plan, conv, panel, taps, columns)
+                                               : pack_on_device(plan, conv, panel, columns);
+}
