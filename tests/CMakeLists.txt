@@ -18,3 +18,4 @@ endfunction()
 qx_add_test(test_operators ${CMAKE_CURRENT_SOURCE_DIR}/data/operator_cases.bin)
 
 include(cli.cmake)
+include(opencl_kernels.cmake)

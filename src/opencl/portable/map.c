@@ -1,0 +1,170 @@
+/* The driver of elementwise functions. */
+#include "opencl/portable/portable.h"
+
+_Static_assert(QX_CL_MAX_RANK >= QX_MAX_RANK, "a kernel's walk must hold any primitive's");
+
+enum { VECTOR_BYTES = 16 };
+
+/* Columns [first, first + steps * lanes) of the innermost axis, with a work-item for each `lanes`.
+ */
+static qx_cl_walk walk_of(qx_cl_plan *plan, size_t first, size_t steps, size_t lanes)
+{
+    const qx_map *map = &plan->primitive->map;
+    qx_cl_walk walk = {.rank = (uint32_t)map->walk.rank};
+    size_t items = 1, last = map->walk.rank - 1;
+    for (size_t axis = 0; axis <= last; axis++) {
+        size_t size = axis ? map->walk.dims[last - axis] : steps;
+        walk.dims[axis] = qx_cl_divisor_of(plan, size);
+        items = qx_size_mul(items, size);
+        for (size_t k = 0; k < 3; k++)
+            walk.strides[axis][k] =
+                map->walk.strides[k][last - axis] * (int64_t)qx_map_element_size(map, k);
+    }
+    for (size_t k = 0; k < 3; k++) {
+        walk.starts[k] = walk.strides[0][k] * (int64_t)first;
+        walk.strides[0][k] *= (int64_t)lanes;
+    }
+    walk.items = qx_cl_narrow(plan, items);
+    return walk;
+}
+
+/* Whether every row of operand k can be taken in aligned vectors of `lanes` elements. */
+static bool has_vectors(const qx_cl_plan *plan, size_t k, size_t lanes, bool may_broadcast)
+{
+    const qx_map *map = &plan->primitive->map;
+    size_t last = map->walk.rank - 1, size = qx_map_element_size(map, k);
+    if (!size)
+        return true;
+    if (may_broadcast && map->walk.strides[k][last] == 0)
+        return plan->alignments[k] >= size;
+    bool aligned = map->walk.strides[k][last] == 1 && plan->alignments[k] >= lanes * size;
+    for (size_t axis = 0; axis < last; axis++)
+        aligned &= map->walk.strides[k][axis] % (ptrdiff_t)lanes == 0;
+    return aligned;
+}
+
+static void launch_copy(qx_cl_plan *plan, size_t first, size_t steps, size_t lanes)
+{
+    if (!steps)
+        return;
+    qx_cl_kernel kernel = qx_cl_portable_kernel(plan, "portable/map.cl", "copy");
+    qx_cl_walk walk = walk_of(plan, first, steps, lanes);
+    size_t bytes = lanes * qx_map_element_size(&plan->primitive->map, 0);
+    qx_cl_launch_items(plan, &kernel, walk.items,
+                       &(qx_cl_launch){.arguments = {qx_cl_operand(0), qx_cl_operand(1),
+                                                     QX_CL_VALUE(walk), qx_cl_int(bytes)}});
+}
+
+static void copy(qx_cl_plan *plan)
+{
+    const qx_map *map = &plan->primitive->map;
+    size_t last = map->walk.rank - 1, length = map->walk.dims[last], lanes = 1;
+    if (map->walk.strides[0][last] == 1 && map->walk.strides[1][last] == 1) {
+        /* Neighbours that move single bytes do best with a word each. */
+        size_t size = qx_map_element_size(map, 0);
+        lanes = VECTOR_BYTES / size;
+        if (!has_vectors(plan, 0, lanes, false) || !has_vectors(plan, 1, lanes, false))
+            lanes = qx_div_up(4, size);
+    }
+    launch_copy(plan, 0, length / lanes, lanes);
+    launch_copy(plan, length - length % lanes, length % lanes != 0, length % lanes);
+}
+
+static qx_cl_binary function_of(const qx_map *map)
+{
+    qx_binary binary = map->binary;
+    if (map->kind == QX_MAP_QUANTIZE || map->kind == QX_MAP_DEQUANTIZE)
+        binary = (qx_binary){
+            .zero = {0, map->affine.zero},
+            .real = {map->affine.scale},
+            .stage = {.min = qx_type_min(map->out_type), .max = qx_type_max(map->out_type)}};
+    if (map->kind == QX_MAP_LOGISTIC || map->kind == QX_MAP_TANH)
+        binary.shift = map->integer_bits;
+    binary.stage.type = map->out_type;
+    return qx_cl_binary_of(&binary, map->kind == QX_MAP_LOOKUP ? QX_INT8 : map->in_type,
+                           map->second_type);
+}
+
+static int operation_of(const qx_map *map)
+{
+    static const int operations[QX_MAP_KINDS] = {
+        [QX_MAP_LOOKUP] = QX_CL_LOOKUP,
+        [QX_MAP_QUANTIZE] = QX_CL_QUANTIZE,
+        [QX_MAP_DEQUANTIZE] = QX_CL_DEQUANTIZE,
+        [QX_MAP_LOGISTIC] = QX_CL_LOGISTIC,
+        [QX_MAP_TANH] = QX_CL_TANH,
+        [QX_MAP_REQUANTIZE] = QX_CL_REQUANTIZE,
+        [QX_MAP_ADD] = QX_CL_ADD,
+        [QX_MAP_ADD_FLOAT] = QX_CL_ADD_FLOAT,
+        [QX_MAP_MUL] = QX_CL_MUL,
+    };
+    return operations[map->kind];
+}
+
+/* The elements that a work-item of map_vectors would do, or 0 if that kernel is not to be used. */
+static size_t vector_lanes(const qx_cl_plan *plan)
+{
+    const qx_map *map = &plan->primitive->map;
+    size_t widest = 1, elements = 1;
+    for (size_t k = 0; k < 3; k++)
+        widest = qx_max(widest, qx_map_element_size(map, k));
+    for (size_t axis = 0; axis < map->walk.rank; axis++)
+        elements *= map->walk.dims[axis];
+    size_t lanes = VECTOR_BYTES / widest;
+
+    /* The fixed-point functions are long enough to hide any cost of memory. */
+    bool usable = elements >= QX_CL_LARGE && widest <= 4 && map->kind != QX_MAP_LOGISTIC &&
+                  map->kind != QX_MAP_TANH && map->walk.dims[map->walk.rank - 1] >= lanes;
+    for (size_t k = 0; k < 3; k++)
+        usable &= has_vectors(plan, k, lanes, k > 0);
+    return usable ? lanes : 0;
+}
+
+static qx_cl_kernel vector_kernel(const qx_cl_plan *plan, size_t lanes)
+{
+    const qx_map *map = &plan->primitive->map;
+    qx_cl_kernel kernel = qx_cl_portable_kernel(plan, "portable/map.cl", "map_vectors");
+    qx_cl_define(&kernel, "LANES", (int64_t)lanes);
+    qx_cl_define(&kernel, "OPERATION", operation_of(map));
+    qx_cl_define(&kernel, "OUT_SIZE", (int64_t)qx_map_element_size(map, 0));
+    qx_cl_define(&kernel, "A_SIZE", (int64_t)qx_map_element_size(map, 1));
+    qx_cl_define(&kernel, "B_SIZE", (int64_t)qx_map_element_size(map, 2));
+    if (map->kind == QX_MAP_ADD)
+        qx_cl_define(&kernel, "SCALING", qx_cl_sum_scaling(&map->binary));
+    if (map->kind == QX_MAP_MUL || map->kind == QX_MAP_REQUANTIZE)
+        qx_cl_define(&kernel, "SCALING", qx_cl_stage_scaling(&map->binary.stage, 1));
+    return kernel;
+}
+
+void qx_cl_portable_map(qx_cl_plan *plan)
+{
+    const qx_map *map = &plan->primitive->map;
+    if (map->kind == QX_MAP_COPY) {
+        copy(plan);
+        return;
+    }
+    qx_cl_binary f = function_of(map);
+    qx_cl_argument table = qx_cl_table(plan, map->kind == QX_MAP_LOOKUP ? map->table : NULL,
+                                       map->in_type == QX_INT16 ? 2 << 16 : 256);
+    size_t length = map->walk.dims[map->walk.rank - 1], lanes = vector_lanes(plan), done = 0;
+    if (lanes) {
+        qx_cl_kernel kernel = vector_kernel(plan, lanes);
+        qx_cl_walk walk = walk_of(plan, 0, length / lanes, lanes);
+        qx_cl_launch_items(
+            plan, &kernel, walk.items,
+            &(qx_cl_launch){.arguments = {qx_cl_operand(0), qx_cl_operand(1), qx_cl_operand(2),
+                                          table, QX_CL_VALUE(walk), QX_CL_VALUE(f)}});
+        done = length - length % lanes;
+    }
+    if (done < length) {
+        qx_cl_kernel kernel = qx_cl_portable_kernel(plan, "portable/map.cl", "map_elements");
+        qx_cl_walk walk = walk_of(plan, done, length - done, 1);
+        qx_cl_launch_items(
+            plan, &kernel, walk.items,
+            &(qx_cl_launch){.arguments = {qx_cl_operand(0), qx_cl_operand(1), qx_cl_operand(2),
+                                          table, QX_CL_VALUE(walk), QX_CL_VALUE(f),
+                                          qx_cl_int(operation_of(map)),
+                                          qx_cl_int(qx_map_element_size(map, 1)),
+                                          qx_cl_int(qx_map_element_size(map, 2))}});
+    }
+}

@@ -1,0 +1,141 @@
+/* Elementwise functions. A driver that defines LANES, OPERATION, A_SIZE, B_SIZE and OUT_SIZE gets
+ * map_vectors; any other gets the kernels that take all of that as arguments. */
+#include "portable/stage.cl"
+
+/* The offsets of this work-item's elements in the output and the two inputs. */
+static inline long3 locate(const qx_cl_walk *walk)
+{
+    uint rest = get_global_id(0);
+    long3 at = (long3)(walk->starts[0], walk->starts[1], walk->starts[2]);
+#pragma unroll
+    for (uint axis = 0; axis < QX_CL_MAX_RANK; axis++) {
+        if (axis >= walk->rank)
+            break;
+        at += (long)split(&rest, walk->dims[axis]) *
+              (long3)(walk->strides[axis][0], walk->strides[axis][1], walk->strides[axis][2]);
+    }
+    return at;
+}
+
+static inline int add_float(qx_cl_binary f, int a, int b)
+{
+    uint x = f32_mul(f32_from_int(wrapping_sub(a, f.zero[0])), f.real[0]);
+    uint y = f32_mul(f32_from_int(wrapping_sub(b, f.zero[1])), f.real[1]);
+    uint sum = f32_add(x, y ^ (as_uint(f.sign) & F32_SIGN));
+    uint result = f32_add(f32_div(sum, f.real[2]), f32_from_int(f.stage.offset));
+    return f32_is_nan(result) ? f.stage.min
+                              : clamp(f32_to_int_even(result), f.stage.min, f.stage.max);
+}
+
+/* A float comes and goes as its bits. */
+static inline int apply(uint operation, qx_cl_binary f, global const uchar *table, int a, int b)
+{
+    int centred = wrapping_sub(a, f.zero[0]);
+    switch (operation) {
+    case QX_CL_LOOKUP:
+        return SIZE_OF(f.stage) == 2 ? ((global const short *)table)[a & 0xFFFF] : table[a & 0xFF];
+    case QX_CL_QUANTIZE: {
+        uint ratio = f32_div(as_uint(a), f.real[0]);
+        long steps = f32_is_nan(ratio) ? 0 : f32_to_int_away(ratio);
+        return qx_clamp(steps + f.zero[1], f.stage.min, f.stage.max);
+    }
+    case QX_CL_DEQUANTIZE:
+        return as_int(f32_mul(f32_from_int(wrapping_sub(centred, f.zero[1])), f.real[0]));
+    case QX_CL_LOGISTIC:
+        return qx_logistic(a, f.shift, 16);
+    case QX_CL_TANH:
+        return qx_tanh(a, f.shift, 16);
+    case QX_CL_REQUANTIZE:
+        return apply_stage(f.stage, f.stage.multiplier, centred);
+    case QX_CL_ADD:
+        return add_quantized(f, a, b);
+    case QX_CL_ADD_FLOAT:
+        return add_float(f, a, b);
+    default:
+        return apply_stage(f.stage, f.stage.multiplier,
+                           wrapping_mul(centred, wrapping_sub(b, f.zero[1])));
+    }
+}
+
+#ifdef LANES
+
+/* LANES elements fill 4, 8 or 16 bytes. They are all the first one unless `step`. */
+static inline void load_lanes(global const uchar *p, uint size, bool step, uint flip, int *values)
+{
+    uint4 v = 0;
+    if (!step)
+        v = size == 1   ? *p * 0x01010101u
+            : size == 2 ? *(global const ushort *)p * 0x00010001u
+                        : *(global const uint *)p;
+    else if (size * LANES == 16)
+        v = *(global const uint4 *)p;
+    else if (size * LANES == 8)
+        v.lo = *(global const uint2 *)p;
+    else
+        v.x = *(global const uint *)p;
+    uint words[4] = {v.x ^ flip, v.y ^ flip, v.z ^ flip, v.w ^ flip};
+#pragma unroll
+    for (uint i = 0; i < LANES; i++)
+        values[i] = extend(words[i * size / 4] >> i * size % 4 * 8, size);
+}
+
+/* Each work-item does LANES consecutive elements, which are aligned as a vector of them would be.
+ */
+kernel void map_vectors(global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,
+                        global const uchar *b, ulong b_offset, global const uchar *restrict table,
+                        qx_cl_walk walk, qx_cl_binary f)
+{
+    if (get_global_id(0) >= walk.items)
+        return;
+    long3 at = locate(&walk);
+    int x[LANES], y[LANES] = {0};
+    load_lanes(a + a_offset + at.y, A_SIZE, walk.strides[0][1], f.flip[0], x);
+    if (B_SIZE)
+        load_lanes(b + b_offset + at.z, B_SIZE, walk.strides[0][2], f.flip[1], y);
+
+    uint words[4] = {0};
+#pragma unroll
+    for (uint i = 0; i < LANES; i++) {
+        uint bits = as_uint(apply(OPERATION, f, table, x[i], y[i])) & ~0u >> (32 - 8 * OUT_SIZE);
+        words[i * OUT_SIZE / 4] |= bits << i * OUT_SIZE % 4 * 8;
+    }
+    out += out_offset + at.x;
+    if (OUT_SIZE * LANES == 16)
+        *(global uint4 *)out = (uint4)(words[0], words[1], words[2], words[3]);
+    else if (OUT_SIZE * LANES == 8)
+        *(global uint2 *)out = (uint2)(words[0], words[1]);
+    else
+        *(global uint *)out = words[0];
+}
+
+#else
+
+/* Each work-item does one element. A second input of 8 bytes is a qx_affine. */
+kernel void map_elements(global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,
+                         global const uchar *b, ulong b_offset, global const uchar *restrict table,
+                         qx_cl_walk walk, qx_cl_binary f, uint operation, uint a_size, uint b_size)
+{
+    if (get_global_id(0) >= walk.items)
+        return;
+    long3 at = locate(&walk);
+    int x = load_element(a + a_offset + at.y, a_size, f.flip[0]), y = 0;
+    if (b_size == 8) {
+        f.real[0] = load_word(b + b_offset + at.z, 4);
+        f.zero[1] = as_int(load_word(b + b_offset + at.z + 4, 4));
+    } else if (b_size) {
+        y = load_element(b + b_offset + at.z, b_size, f.flip[1]);
+    }
+    store_element(out + out_offset + at.x, f.stage.size, apply(operation, f, table, x, y));
+}
+
+/* Each work-item moves up to 16 bytes. */
+kernel void copy(global uchar *out, ulong out_offset, global const uchar *in, ulong in_offset,
+                 qx_cl_walk walk, uint bytes)
+{
+    if (get_global_id(0) >= walk.items)
+        return;
+    long3 at = locate(&walk);
+    store_vector(out + out_offset + at.x, bytes, load_vector(in + in_offset + at.y, bytes));
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* The drivers for any OpenCL 1.2 device, and what they share.
+ *
+ * A compiler may take a second for each program, so shapes and quantization are always arguments.
+ * Only a large primitive gets a program that is built for its types. */
+#ifndef QX_OPENCL_PORTABLE_PORTABLE_H
+#define QX_OPENCL_PORTABLE_PORTABLE_H
+
+#include "opencl/driver.h"
+#include "opencl/portable/arguments.cl.h"
+
+qx_cl_driver qx_cl_portable_conv, qx_cl_portable_pooling, qx_cl_portable_reduce,
+    qx_cl_portable_finish, qx_cl_portable_softmax, qx_cl_portable_norm, qx_cl_portable_map;
+
+#define QX_CL_LARGE 4096      /* elements */
+#define QX_CL_GROUP_ITEMS 256 /* in a group whose work-items are independent */
+
+#define QX_CL_VALUE(value) qx_cl_struct(&(value), sizeof(value))
+
+/* A count or a stride for a kernel's 32-bit arithmetic. Fails the plan unless it is below 2^31. */
+uint32_t qx_cl_narrow(qx_cl_plan *plan, size_t value);
+
+/* The same, for kernels to divide by. 0 becomes 1. */
+qx_cl_divisor qx_cl_divisor_of(qx_cl_plan *plan, size_t value);
+
+static inline uint32_t qx_cl_flip(qx_type type)
+{
+    return type == QX_UINT8 ? 0x80808080 : 0;
+}
+
+/* A zero point, once its tensor is flipped. */
+static inline int32_t qx_cl_zero(qx_type type, int32_t zero)
+{
+    return qx_wrap((int64_t)zero - (type == QX_UINT8 ? 128 : 0));
+}
+
+/* A stride, or 0 if its axis has one step, so that it says nothing against alignment. */
+static inline size_t qx_cl_stride(size_t steps, size_t stride)
+{
+    return steps > 1 ? stride : 0;
+}
+
+/* The geometry of a window over 8-bit images. */
+qx_cl_images qx_cl_images_of(qx_cl_plan *plan, size_t batch, const qx_axis *y, const qx_axis *x,
+                             const qx_image_strides *in, const qx_image_strides *out,
+                             size_t out_size);
+
+/* Whether every pixel of the output and the image is a whole number of aligned `unit`s. */
+bool qx_cl_images_aligned(const qx_cl_plan *plan, const qx_cl_images *images, size_t channels,
+                          size_t unit);
+
+qx_cl_stage qx_cl_stage_of(const qx_stage *stage);
+qx_cl_binary qx_cl_binary_of(const qx_binary *binary, qx_type first, qx_type second);
+
+/* The SCALING that a program for this stage, or for this sum, may be built with. */
+int qx_cl_stage_scaling(const qx_stage *stage, size_t channels);
+int qx_cl_sum_scaling(const qx_binary *sum);
+
+/* The `per_channel` parameter of a kernel. */
+qx_cl_argument qx_cl_multipliers(qx_cl_plan *plan, const qx_stage *stage, size_t channels);
+
+/* A kernel, with the options that tell binary32.cl what the device's floats can do. */
+qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, const char *name);
+
+/* Adds a launch of independent work-items. */
+void qx_cl_launch_items(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t items,
+                        qx_cl_launch *launch);
+
+/* The size of a group whose work-items each need `local_bytes`: a power of two, at most `wanted`.
+ */
+size_t qx_cl_group_size(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t wanted,
+                        size_t local_bytes);
+
+#endif

@@ -1,0 +1,119 @@
+/* The output stage, and the sum of two quantized numbers.
+ *
+ * A driver may define SCALING and OUT_SIZE, to fix those members of every stage in the program.
+ * Only then can the scaling be QX_CL_SCALE_SHORT. */
+#include "portable/access.cl"
+#include "portable/binary32.cl"
+
+#ifdef SCALING
+#define SCALING_OF(stage) SCALING
+#define IS_SHORT (SCALING == QX_CL_SCALE_SHORT)
+#define STAGE_FUNCTION static inline
+#else
+#define SCALING_OF(stage) (stage).scaling
+#define IS_SHORT false
+#define STAGE_FUNCTION static __attribute__((noinline)) /* too long to repeat for every sum */
+#endif
+
+#ifdef OUT_SIZE
+#define SIZE_OF(stage) OUT_SIZE
+#else
+#define SIZE_OF(stage) (stage).size
+#endif
+
+/* For a mantissa m >= 0 and a right shift s >= 1, double rounding is one shift:
+ *
+ *   M2(x) = (x * m + 2^30 + 2^(30 + s) - (x < 0 ? 2^31 : 0)) >> (31 + s)
+ *
+ * and for s = 0 only the 2^30 is added. All but x is the same in every call, so compilers work it
+ * out once. */
+static inline int multiply_double(int x, qx_multiplier m)
+{
+    if (!IS_SHORT)
+        return qx_multiply_double(x, m);
+    int right = max(-m.shift, 0);
+    long rounding = (1L << 30) + (right ? 1L << (30 + right) : 0);
+    uint sign = right ? 0x80000000u : 0;
+    x = wrapping_shift(x, max(m.shift, 0));
+    return qx_wrap(((long)x * m.mantissa + (rounding - (as_uint(x) & sign))) >> (31 + right));
+}
+
+/* The t of qx_scaling, saturated. */
+STAGE_FUNCTION int scale_sum(int scaling, int offset, int mantissa, int shift, int sum)
+{
+    qx_multiplier m = {mantissa, shift};
+    if (scaling == QX_CL_SCALE_INTEGER) {
+        int product = wrapping_mul(wrapping_add(sum, offset), mantissa);
+        return shift > 0 ? wrapping_shift(product, shift) : product >> -shift;
+    }
+    if (scaling == QX_CL_SCALE_FLOAT)
+        return f32_to_int_away(
+            f32_add(f32_mul(f32_from_int(sum), as_uint(mantissa)), f32_from_int(offset)));
+    if (scaling == QX_CL_SCALE_DOUBLE)
+        sum = qx_multiply_double(sum, m);
+    if (scaling == QX_CL_SCALE_SINGLE)
+        sum = qx_multiply_single(sum, m);
+    return qx_saturate((long)sum + offset, 32);
+}
+
+static inline int apply_stage(qx_cl_stage stage, qx_multiplier m, int sum)
+{
+    if (IS_SHORT)
+        return clamp(multiply_double(sum, m), stage.min - stage.offset, stage.max - stage.offset) +
+               stage.offset;
+    return clamp(scale_sum(SCALING_OF(stage), stage.offset, m.mantissa, m.shift, sum), stage.min,
+                 stage.max);
+}
+
+typedef struct {
+    qx_multiplier x, y, z, w;
+} multiplier_quad;
+
+/* The multipliers of channels from `first` on, of which `count` >= 1 exist. */
+static inline multiplier_quad
+load_multipliers(qx_cl_stage stage, global const qx_multiplier *per_channel, uint first, uint count)
+{
+    multiplier_quad m = {stage.multiplier, stage.multiplier, stage.multiplier, stage.multiplier};
+    if (per_channel) {
+        uint last = ALIGNED ? 3 : count - 1;
+        per_channel += first;
+        m.x = per_channel[0];
+        m.y = per_channel[min(1u, last)];
+        m.z = per_channel[min(2u, last)];
+        m.w = per_channel[min(3u, last)];
+    }
+    return m;
+}
+
+static inline int4 apply_stage_quad(qx_cl_stage stage, multiplier_quad m, uint4 sums)
+{
+    int4 v = as_int4(sums);
+    return (int4)(apply_stage(stage, m.x, v.x), apply_stage(stage, m.y, v.y),
+                  apply_stage(stage, m.z, v.z), apply_stage(stage, m.w, v.w));
+}
+
+static inline int scale_addend(int x, int zero, int shift, qx_multiplier scale)
+{
+    if (IS_SHORT) /* the driver has checked this, and a compiler drops the left shift for it */
+        scale.shift = min(scale.shift, 0);
+    /* Distributing the shift leaves one multiply-add. */
+    return multiply_double(
+        wrapping_sub(wrapping_mul(x, wrapping_shift(1, shift)), wrapping_shift(zero, shift)),
+        scale);
+}
+
+/* QX_MAP_ADD. */
+static inline int add_quantized(qx_cl_binary sum, int a, int b)
+{
+    int x = scale_addend(a, sum.zero[0], sum.shift, sum.scale[0]);
+    int y = scale_addend(b, sum.zero[1], sum.shift, sum.scale[1]);
+    return apply_stage(sum.stage, sum.stage.multiplier, wrapping_add(x, wrapping_mul(y, sum.sign)));
+}
+
+/* QX_MAP_ADD of four 8-bit pairs, as they are stored. */
+static inline int4 add_words(qx_cl_binary sum, uint first, uint second)
+{
+    int4 a = unpack_bytes(first ^ sum.flip[0]), b = unpack_bytes(second ^ sum.flip[1]);
+    return (int4)(add_quantized(sum, a.x, b.x), add_quantized(sum, a.y, b.y),
+                  add_quantized(sum, a.z, b.z), add_quantized(sum, a.w, b.w));
+}

@@ -1,0 +1,10 @@
+include_guard()
+if(NOT (QEXACT_OPENCL AND QEXACT_OPENCL_HEADERS))
+    return()
+endif()
+
+file(GLOB checker_sources CONFIGURE_DEPENDS kernels_opencl/*.c)
+add_executable(check_opencl_kernels ${checker_sources})
+target_include_directories(check_opencl_kernels PRIVATE ../src)
+target_include_directories(check_opencl_kernels SYSTEM PRIVATE ${QEXACT_OPENCL_HEADERS})
+target_link_libraries(check_opencl_kernels PRIVATE test_support)
