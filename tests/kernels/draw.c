@@ -1,0 +1,129 @@
+#include "kernels/draw.h"
+
+/* Every qx_scaling but QX_SCALE_DOUBLE, which is drawn most of the time for its many forms. */
+static const qx_scaling other_scalings[] = {QX_SCALE_NONE};
+
+bool one_in(trial *t, uint32_t n)
+{
+    return !t->typical && rng_next(&t->random) % n == 0;
+}
+
+int32_t draw_int(trial *t, int32_t low, int32_t high, int32_t typical)
+{
+    return t->typical ? typical : rng_range(&t->random, low, high);
+}
+
+size_t draw_size(trial *t, size_t low, size_t high, size_t typical)
+{
+    return t->typical ? typical : rng_size(&t->random, low, high);
+}
+
+size_t draw_count(trial *t, size_t most, size_t typical)
+{
+    if (!one_in(t, 2))
+        return draw_size(t, 1, most, typical);
+    size_t width = (size_t)4 << rng_size(&t->random, 0, 4);
+    size_t multiple = width * rng_size(&t->random, 1, qx_max(1, qx_min(4, most / width)));
+    return qx_min(most, multiple - 1 + rng_size(&t->random, 0, 2));
+}
+
+size_t draw_gap(trial *t)
+{
+    return one_in(t, 2) ? rng_size(&t->random, 1, 19) : 0;
+}
+
+qx_type draw_type(trial *t, unsigned types)
+{
+    qx_type choices[QX_OPAQUE] = {0};
+    size_t count = 0;
+    for (qx_type type = QX_INT8; type <= QX_OPAQUE; type++)
+        if (qx_type_in(type, types))
+            choices[count++] = type;
+    return choices[draw_size(t, 0, count - 1, 0)];
+}
+
+int32_t draw_value(trial *t, qx_type type)
+{
+    int32_t min = qx_type_min(type), max = qx_type_max(type);
+    if (one_in(t, 3))
+        return one_in(t, 2) ? min : max;
+    return one_in(t, 6) ? 0 : draw_int(t, min, max, 3);
+}
+
+int32_t draw_sum(trial *t, int bits)
+{
+    if (one_in(t, 12)) {
+        int32_t inset = one_in(t, 2) ? 0 : rng_range(&t->random, 0, 1 << 16);
+        return one_in(t, 2) ? INT32_MIN + inset : INT32_MAX - inset;
+    }
+    return (int32_t)rng_next(&t->random) >> (31 - bits);
+}
+
+void draw_range(trial *t, qx_type type, int32_t *min, int32_t *max)
+{
+    *min = qx_type_min(type);
+    *max = qx_type_max(type);
+    if (one_in(t, 3))
+        *min = rng_range(&t->random, *min, *max);
+    if (one_in(t, 3))
+        *max = rng_range(&t->random, *min, *max);
+}
+
+/* Unless it is `wild`, the mantissa is not negative and the shift goes right. */
+static qx_multiplier draw_multiplier(trial *t, int shift, bool wild)
+{
+    static const int32_t tame_ends[] = {0, 1, 3 << 29, INT32_MAX};
+    static const int32_t wild_ends[] = {INT32_MIN, INT32_MIN + 1, -(1 << 30), -1};
+    qx_multiplier m = {.mantissa = draw_int(t, 1 << 30, INT32_MAX, 1518500250)};
+    if (one_in(t, 4))
+        m.mantissa = 1 << 30; /* a power of two, which makes ties */
+    else if (one_in(t, 8))
+        m.mantissa = tame_ends[rng_size(&t->random, 0, COUNT(tame_ends) - 1)];
+    else if (wild && one_in(t, 4))
+        m.mantissa = wild_ends[rng_size(&t->random, 0, COUNT(wild_ends) - 1)];
+    else if (wild && one_in(t, 4))
+        m.mantissa = -m.mantissa;
+
+    m.shift =
+        one_in(t, wild ? 3 : 12) ? rng_range(&t->random, -31, 30) : shift + draw_int(t, -2, 2, 0);
+    m.shift = qx_clamp(m.shift, -31, wild ? 30 : -1);
+    return m;
+}
+
+/* Offsets outside the type, around the limits of 16-bit and 32-bit arithmetic. */
+static int32_t draw_huge_offset(trial *t)
+{
+    static const int64_t sizes[] = {300, 1 << 14, 1 << 15, 1 << 16, 1 << 30, (int64_t)1 << 31};
+    int64_t size = sizes[rng_size(&t->random, 0, COUNT(sizes) - 1)];
+    size += rng_range(&t->random, -2, 2);
+    return qx_saturate(one_in(t, 2) ? -size : size, 32);
+}
+
+qx_stage draw_stage(trial *t, int bits, qx_multiplier *per_channel)
+{
+    qx_stage stage = {.scaling = QX_SCALE_DOUBLE};
+    if (one_in(t, 4))
+        stage.scaling = other_scalings[rng_size(&t->random, 0, COUNT(other_scalings) - 1)];
+    stage.type = draw_type(t, one_in(t, 3) ? QX_8_OR_16_BIT | QX_TYPE_BIT(QX_INT32) : QX_8_BIT);
+    stage.offset = one_in(t, 6) ? draw_huge_offset(t) : draw_value(t, stage.type);
+    draw_range(t, stage.type, &stage.min, &stage.max);
+    if (!one_in(t, 2) && stage.offset < stage.max) /* rectified, or one short of it */
+        stage.min = qx_clamp((int64_t)stage.offset - one_in(t, 4), stage.min, stage.max);
+
+    bool wild = one_in(t, 4);
+    int shift = 8 * (int)qx_type_size(stage.type) - 1 - bits;
+    stage.multiplier = draw_multiplier(t, shift, wild);
+    if (per_channel && !one_in(t, 4)) {
+        for (size_t j = 0; j < QX_LANES; j++)
+            per_channel[j] = draw_multiplier(t, shift, wild);
+        stage.per_channel = per_channel;
+    }
+    return stage;
+}
+
+void describe_stage(trial *t, const qx_stage_block *block)
+{
+    describe(t, ", %s stage (scaling %d, form %d, offset %ld, %ld to %ld)",
+             qx_type_name(block->type), (int)block->scaling, (int)block->form, (long)block->offset,
+             (long)block->min, (long)block->max);
+}

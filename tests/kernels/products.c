@@ -1,0 +1,183 @@
+/* Products and depthwise convolutions. Bands and panels are private to a level, so each side of a
+ * comparison makes its own from the same image and weights. */
+#include "kernels/draw.h"
+
+enum { WIDE, THIN, DEPTHWISE };
+
+/* Weights stored channel by channel, or element by element as depthwise ones are. */
+static qx_weights draw_weights(trial *t, size_t cols, size_t taps, size_t depth)
+{
+    qx_weights w = {.cols = cols, .taps = taps, .depth = depth};
+    w.type = draw_type(t, QX_8_BIT);
+    w.zero = one_in(t, 2) ? draw_value(t, w.type) : 0;
+    w.in_type = draw_type(t, QX_8_BIT);
+    w.in_zero = draw_value(t, w.in_type);
+    if (one_in(t, 2)) {
+        w.channel = one_in(t, 8) ? 2 : 1;
+        w.element = cols * w.channel + draw_gap(t);
+    } else {
+        w.element = one_in(t, 8) ? 2 : 1;
+        w.channel = taps * depth * w.element + draw_gap(t);
+    }
+    w.data = random_buffer(t, extent(cols, w.channel, extent(taps * depth, w.element, 1)));
+    if (!one_in(t, 4)) {
+        void *bias = buffer(t, cols * sizeof(int32_t), 1);
+        for (size_t j = 0; j < cols; j++)
+            qx_store(bias, j, QX_INT32, draw_sum(t, 14));
+        w.bias = bias;
+    }
+    describe(t, ", %s less %ld by %s less %ld (strides %zu, %zu)%s", qx_type_name(w.in_type),
+             (long)w.in_zero, qx_type_name(w.type), (long)w.zero, w.channel, w.element,
+             w.bias ? "" : ", no bias");
+    return w;
+}
+
+/* A band whose first and last pixels may be padding. Its parts are loaded back to front, so that
+ * a load that writes past its pixels spoils the next part. */
+static const uint8_t *load_band(trial *t, const qx_product *kernel, size_t pixels, size_t channels,
+                                const qx_weights *w)
+{
+    size_t before = one_in(t, 3) ? rng_size(&t->random, 0, pixels - 1) / 2 : 0;
+    size_t after = one_in(t, 3) ? rng_size(&t->random, 0, pixels - 1) / 2 : 0;
+    size_t inside = pixels - before - after, stride = channels + draw_gap(t);
+    size_t pixel = channels * kernel->element_bytes;
+    describe(t, ", band of %zu + %zu + %zu pixels of %zu, stride %zu", before, inside, after,
+             channels, stride);
+
+    const uint8_t *image = random_buffer(t, extent(inside, stride, channels));
+    uint8_t *band = buffer(t, pixels * pixel + QX_BAND_SLACK, kernel->element_bytes);
+    if (after)
+        kernel->load(after, channels, NULL, 0, w->in_type, w->in_zero,
+                     band + (before + inside) * pixel);
+    kernel->load(inside, channels, image, stride, w->in_type, w->in_zero, band + before * pixel);
+    if (before)
+        kernel->load(before, channels, NULL, 0, w->in_type, w->in_zero, band);
+    return band;
+}
+
+/* `count` rising offsets of whole pixels, the first 0. Adds the last, in pixels, to *reach. */
+static const uint32_t *draw_offsets(trial *t, size_t count, size_t pixel_bytes, size_t *reach)
+{
+    uint32_t *offsets = buffer(t, count * sizeof *offsets, sizeof *offsets);
+    size_t at = 0;
+    for (size_t i = 0; i < count; i++) {
+        at += i ? draw_size(t, 1, 3, 1) : 0;
+        offsets[i] = (uint32_t)(at * pixel_bytes);
+    }
+    *reach += at;
+    return offsets;
+}
+
+static void check_product(trial *t)
+{
+    const qx_product *kernel = t->slot;
+    bool depthwise = t->variant == DEPTHWISE;
+    size_t rows = draw_size(t, 1, 27, t->variant == THIN ? 1 : 120);
+    size_t cols = draw_count(t, QX_LANES, QX_LANES);
+    size_t taps = depthwise ? draw_size(t, 1, 26, 25) : draw_size(t, 1, 5, 1);
+
+    /* A tap of a product is `joined` whole pixels; of a depthwise one, channels from `first` on. */
+    size_t joined = 1, first = 0, channels = 0, depth = 1;
+    if (depthwise) {
+        first = draw_gap(t);
+        channels = first + cols + draw_gap(t);
+    } else {
+        joined = one_in(t, 4) ? 3 : 1;
+        channels = draw_count(t, one_in(t, 16) ? 600 : 70, t->variant == THIN ? 1024 : 96);
+        depth = joined * channels;
+    }
+    describe(t, "%zu x %zu, %zu taps of %zu", rows, cols, taps, depth);
+
+    qx_weights w = draw_weights(t, cols, taps, depth);
+    void *panel = buffer(t, kernel->panel_bytes(taps, depth), QX_ALIGNMENT);
+    kernel->pack(&w, panel);
+
+    size_t pixels = joined, pixel_bytes = channels * kernel->element_bytes;
+    qx_band_view in = {.tap_count = taps, .depth = depth};
+    in.rows = draw_offsets(t, rows, pixel_bytes, &pixels);
+    in.taps = draw_offsets(t, taps, pixel_bytes, &pixels);
+    in.band = load_band(t, kernel, pixels, channels, &w) + first * kernel->element_bytes;
+
+    int32_t *sums = buffer(t, rows * QX_LANES * sizeof *sums, QX_ALIGNMENT);
+    CALL(t, kernel->run(rows, cols, &in, panel, sums));
+    result_rows(t, sums, rows, cols * sizeof *sums, QX_LANES * sizeof *sums);
+}
+
+/* Three taps, whose windows overhang each end of the input by at most `overhang`. */
+static qx_axis draw_axis(trial *t, size_t longest, size_t stride, size_t overhang)
+{
+    qx_axis axis = {.taps = 3, .stride = stride, .dilation = 1};
+    axis.pad = draw_size(t, 0, overhang, 1);
+    axis.in = draw_size(t, axis.pad ? 1 : 2, longest, 14);
+    axis.out = (axis.pad + axis.in + overhang - 3) / stride + 1;
+    if (axis.out > 1 && one_in(t, 3))
+        axis.out--;
+    return axis;
+}
+
+/* All of an axis's outputs, or some of them. */
+static void draw_span(trial *t, const qx_axis *axis, size_t *first, size_t *count)
+{
+    *first = one_in(t, 3) ? rng_size(&t->random, 0, axis->out - 1) : 0;
+    *count = one_in(t, 3) ? rng_size(&t->random, 1, axis->out - *first) : axis->out - *first;
+}
+
+static qx_image_strides draw_strides(trial *t, size_t width)
+{
+    qx_image_strides strides = {.pixel = QX_LANES + draw_gap(t)};
+    strides.row = width * strides.pixel + draw_gap(t);
+    return strides;
+}
+
+static size_t image_elements(const qx_image_strides *strides, size_t height, size_t width)
+{
+    return extent(height, strides->row, extent(width, strides->pixel, QX_LANES));
+}
+
+static void check_depthwise_3x3(trial *t)
+{
+    const qx_depthwise_3x3 *kernel = t->slot;
+    qx_conv conv = {.batch = 1, .groups = QX_LANES, .depth = 1, .channels = QX_LANES};
+    conv.y = draw_axis(t, 7, draw_size(t, 1, 3, 1), one_in(t, 4) ? 4 : 1);
+    conv.x = draw_axis(t, 19, draw_size(t, 1, 2, 1), 1);
+    conv.in = draw_strides(t, conv.x.in);
+    conv.out = draw_strides(t, conv.x.out);
+    qx_tile tile;
+    draw_span(t, &conv.y, &tile.y, &tile.height);
+    draw_span(t, &conv.x, &tile.x, &tile.width);
+    describe(t, "%zu x %zu at (%zu, %zu) from %zu x %zu, strides %zu, %zu, padding %zu, %zu",
+             tile.height, tile.width, tile.y, tile.x, conv.y.in, conv.x.in, conv.y.stride,
+             conv.x.stride, conv.y.pad, conv.x.pad);
+
+    qx_weights w = draw_weights(t, QX_LANES, 9, 1);
+    conv.in_type = w.in_type;
+    conv.in_zero = w.in_zero;
+    conv.weight_type = w.type;
+    conv.weight_zero = w.zero;
+    conv.has_bias = w.bias;
+    void *panel = buffer(t, kernel->panel_bytes, QX_ALIGNMENT);
+    kernel->pack(&w, conv.x.stride, panel);
+
+    qx_multiplier per_channel[QX_LANES];
+    conv.stage = draw_stage(t, 16, per_channel);
+    qx_stage_block block;
+    qx_stage_block_init(&block, &conv.stage, 0, QX_LANES);
+    describe_stage(t, &block);
+
+    size_t size = qx_type_size(block.type);
+    const uint8_t *image = random_buffer(t, image_elements(&conv.in, conv.y.in, conv.x.in));
+    int32_t *sums = buffer(t, tile.height * tile.width * QX_LANES * sizeof *sums, QX_ALIGNMENT);
+    uint8_t *out = output_buffer(t, image_elements(&conv.out, conv.y.out, conv.x.out) * size, 1);
+    CALL(t, kernel->run(&conv, &tile, image, panel, &block, sums, out));
+    for (size_t y = tile.y; y < tile.y + tile.height; y++)
+        result_rows(t, out + (y * conv.out.row + tile.x * conv.out.pixel) * size, tile.width,
+                    QX_LANES * size, (ptrdiff_t)(conv.out.pixel * size));
+}
+
+const kernel_check product_checks[] = {
+    {"product", SLOT(product), check_product, WIDE},
+    {"thin_product", SLOT(thin_product), check_product, THIN},
+    {"depthwise", SLOT(depthwise), check_product, DEPTHWISE},
+    {"depthwise_3x3", SLOT(depthwise_3x3), check_depthwise_3x3, 0},
+    {0},
+};
