@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import statistics
+import functools
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from binding import Array, Context
 from machine import aligned
 from peers import Limit, Peer, PeerProduct, Peers
 from problems import SHAPES, Problem, make_problem
-from tables import print_header, print_row
+from tables import format_mean, print_header, print_row
 from timing import Call, Timing, fastest_first, interleave
 
 NOTES = """\
@@ -131,13 +131,17 @@ def compare_gemm(context: Context, peers: Peers, names: Sequence[str], rounds: i
             gops = entrant.operations / timings[rival].median / 1e9
             cells[rival] = f"{gops:.1f}{' †' if entrant.fault else ''}"
         for column, (ours, theirs) in RATIOS.items():
-            if theirs in entrants:
+            if theirs not in entrants:
+                continue
+            if timings[ours].crowded or timings[theirs].crowded:
+                cells[column] = "crowded"
+            else:
                 work = entrants[ours].operations / entrants[theirs].operations
                 ratios[column].append(work * timings[ours].speedup_over(timings[theirs])[1])
                 cells[column] = _format_ratio(column, ratios[column][-1])
         print_row(name, ", ".join(map(str, SHAPES[name])), *cells.values())
     means = [
-        f"**{_format_ratio(column, statistics.geometric_mean(values))}**" if values else ""
+        format_mean(values, len(names), functools.partial(_format_ratio, column))
         for column, values in ratios.items()
     ]
     print_row("**Geometric mean**", *[""] * (1 + len(rivals)), *means)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import statistics
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from binding import Context
 from litert_model import LiteRtModel, encode
 from machine import aligned
 from operators import Operator, Quantized
-from tables import print_header, print_row
+from tables import format_mean, print_header, print_row
 from timing import interleave
 
 NOTES = """\
@@ -106,15 +105,20 @@ def compare_layer(context: Context, name: str, sizes: Sequence[str], rounds: int
         our_time, *times = (timing.less(cost) for timing, cost in zip(timings, costs, strict=True))
         for form, model, time in zip(layer.models, models, times, strict=True):
             low, median, high = our_time.speedup_over(time)
-            speedups[form].append(median)
+            if our_time.crowded or time.crowded:
+                speedup = ("crowded", "")
+            else:
+                speedup = (f"{median:.2f}", f"{low:.2f} to {high:.2f}")
+                speedups[form].append(median)
             print_row(
                 *(size, form, model.kernel()),
                 *(f"{our_time.median * 1e6:.2f}", f"{time.median * 1e6:.2f}"),
-                *(f"{median:.2f}", f"{low:.2f} to {high:.2f}", str(our_wrong_bytes)),
+                *speedup,
+                str(our_wrong_bytes),
                 f"{np.count_nonzero(model.run() != answer)} of {answer.size}",
             )
     for form, values in speedups.items():
-        mean = f"**{statistics.geometric_mean(values):.2f}**"
+        mean = format_mean(values, len(sizes), "{:.2f}".format)
         print_row("**Geometric mean**", form, "", "", "", mean, "", "", "")
     each = zip(("Qexact", *(f"{form} model" for form in layer.models)), costs, strict=True)
     print(f"\nA call costs {', '.join(f'{cost * 1e6:.2f} µs ({who})' for who, cost in each)}.")

@@ -54,6 +54,7 @@ def print_heading(context: Context, cases: Cases, rounds: int) -> None:
     if unused := unused_instructions(context.backend):
         print(f"- Peers may use {', '.join(unused)}, which this back end does not")
     print(f"- Each ratio is the median of {rounds} alternating rounds")
+    print('- "Crowded" replaces a ratio if threads had to wait for a core, which stalls the peers')
     if "gemm" in cases:
         print(compare_gemm.NOTES)
     if cases.keys() - {"gemm"}:

@@ -6,12 +6,14 @@ see nearly the same machine, so a ratio is taken within each round, and then its
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import math
 import statistics
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 Call = Callable[[], object]
 
@@ -22,6 +24,7 @@ LONG_TURN_SECONDS = 0.1
 LEAST_PAUSE_SECONDS = 0.005
 SPIN_STEP_SECONDS = 0.012  # over a scheduler tick, which is when a running thread's time counts
 SPIN_STEPS = 9
+CROWDED_SHARE = 0.1  # of a turn, spent waiting for a core
 TRYOUT_PASSES = 3
 TRYOUT_SECONDS = 1.0  # after which no further pass starts
 
@@ -30,6 +33,7 @@ TRYOUT_SECONDS = 1.0  # after which no further pass starts
 class Timing:
     rounds: tuple[float, ...]  # seconds for one call: the median of each turn
     spin_seconds: float  # CPU time that its worker threads use after a call returns
+    crowded: bool  # its threads waited for a core in half of its turns or more
 
     @property
     def median(self) -> float:
@@ -37,7 +41,7 @@ class Timing:
 
     def less(self, seconds: float) -> Timing:
         """Without a fixed cost of each call."""
-        return Timing(tuple(each - seconds for each in self.rounds), self.spin_seconds)
+        return replace(self, rounds=tuple(each - seconds for each in self.rounds))
 
     def speedup_over(self, rival: Timing) -> tuple[float, float, float]:
         """The lower quartile, median and upper quartile of the rival's time over this one's."""
@@ -59,6 +63,15 @@ def _time_calls(call: Call, seconds: float, least_calls: int) -> list[float]:
 
 def _other_threads_seconds() -> float:
     return time.process_time() - time.thread_time()
+
+
+def _waiting_seconds() -> float:
+    """How long this process's threads have been ready to run with no core; 0 if Linux won't say."""
+    nanoseconds = 0
+    for path in Path("/proc/self/task").glob("*/schedstat"):
+        with contextlib.suppress(OSError):
+            nanoseconds += int(path.read_text().split()[1])
+    return nanoseconds / 1e9
 
 
 def measure_spin(call: Call) -> float:
@@ -103,6 +116,7 @@ def interleave(calls: Sequence[Call], rounds: int) -> list[Timing]:
     spins = [measure_spin(call) for call in calls]
     pause = max(LEAST_PAUSE_SECONDS, 2 * max(spins))
     medians: list[list[float]] = [[] for _ in calls]
+    crowded_turns = [0] * len(calls)
     order = list(range(len(calls)))
     gc.disable()
     try:
@@ -110,9 +124,14 @@ def interleave(calls: Sequence[Call], rounds: int) -> list[Timing]:
             for i in order:
                 time.sleep(pause)
                 _time_calls(calls[i], WARM_UP_SECONDS, 2)
+                waited = _waiting_seconds()
                 times = _time_calls(calls[i], TURN_SECONDS, LEAST_CALLS)
+                crowded_turns[i] += _waiting_seconds() - waited > CROWDED_SHARE * sum(times)
                 medians[i].append(statistics.median(times))
             order.reverse()  # so that a steady drift favours no one
     finally:
         gc.enable()
-    return [Timing(tuple(times), spin) for times, spin in zip(medians, spins, strict=True)]
+    return [
+        Timing(tuple(times), spin, 2 * crowded >= rounds)
+        for times, spin, crowded in zip(medians, spins, crowded_turns, strict=True)
+    ]
