@@ -15,6 +15,7 @@
 #include <stdatomic.h>
 
 #define SPIN_SECONDS 300e-6
+#define LONGEST_TURN_SECONDS 10e-6
 enum { SPINS_PER_YIELD = 128, PIECES_PER_THREAD = 8 };
 
 /* One thread's share of the job, all in one cache line. */
@@ -106,17 +107,18 @@ static void wake_all(qx_pool *pool)
     pthread_cond_broadcast(&pool->wake);
 }
 
-/* Whether work came before it was time to sleep. */
+/* Whether work came before it was time to sleep. Time spent off the CPU does not count: a worker
+ * that woke on the caller's CPU must stay runnable for the system to move it to an idle one. */
 static bool spin(const qx_pool *pool, const share *own)
 {
-    double since = 0;
+    double spun = 0, before = 0;
     for (unsigned turn = 1; is_empty(own->pieces); turn++) {
         if (!pause_or_yield(turn))
             continue;
         double now = qx_seconds();
-        if (since == 0)
-            since = now;
-        if (now - since > SPIN_SECONDS || pool->stopping)
+        spun += now - before < LONGEST_TURN_SECONDS ? now - before : LONGEST_TURN_SECONDS;
+        before = now;
+        if (spun > SPIN_SECONDS || pool->stopping)
             return false;
     }
     return true;

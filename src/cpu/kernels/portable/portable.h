@@ -45,12 +45,19 @@ static inline int32_t qx_stage_apply(const qx_stage_block *stage, size_t j, int3
     return qx_clamp(t, stage->min, stage->max);
 }
 
-/* A row's results are D(H(reciprocal, E), shift), given the sum of D(E, 12) over it. */
+/* A row's results are D(H(reciprocal, E), shift). */
 typedef struct {
     int32_t reciprocal, shift;
 } qx_softmax_scale;
 
-qx_softmax_scale qx_softmax_scale_of(uint64_t sum, qx_type out_type);
+/* From the sum of D(E, 12) over a row: sets the shift, and returns the argument of RECIP. A shift
+ * of 32 takes every result to 0, as any larger one would. */
+static inline int32_t qx_softmax_normalize(uint64_t sum, qx_type out_type, int32_t *shift)
+{
+    int zeros = __builtin_clzll(sum);
+    *shift = qx_clamp(75 - zeros - (out_type == QX_INT16 ? 16 : 8), 0, 32);
+    return (int32_t)(sum << zeros >> 32 & INT32_MAX);
+}
 
 /* For int16, they are U(E * reciprocal, shift), given the sum of E. */
 qx_softmax_scale qx_softmax16_scale_of(uint64_t sum, const qx_softmax *softmax);

@@ -1,14 +1,10 @@
 #include "cpu/kernels/portable/portable.h"
 
-qx_softmax_scale qx_softmax_scale_of(uint64_t sum, qx_type out_type)
+static qx_softmax_scale scale_of(uint64_t sum, qx_type out_type)
 {
-    /* From 2^32 up, every result is far below one half. */
-    if (sum > UINT32_MAX)
-        return (qx_softmax_scale){0, 0};
-    int zeros = __builtin_clz((uint32_t)sum), shift = 43 - zeros - (out_type == QX_INT16 ? 16 : 8);
-    if (shift > 31)
-        return (qx_softmax_scale){0, 0};
-    return (qx_softmax_scale){qx_reciprocal((int32_t)(sum << zeros & 0x7FFFFFFF), 32), shift};
+    qx_softmax_scale scale = {0};
+    scale.reciprocal = qx_reciprocal(qx_softmax_normalize(sum, out_type, &scale.shift), 32);
+    return scale;
 }
 
 /* LOOK */
@@ -52,7 +48,7 @@ void qx_portable_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *
                                             wide ? 0 : 12);
 
         qx_softmax_scale scale =
-            wide ? qx_softmax16_scale_of(sum, softmax) : qx_softmax_scale_of(sum, out_type);
+            wide ? qx_softmax16_scale_of(sum, softmax) : scale_of(sum, out_type);
         for (size_t i = first; i < first + length; i++) {
             int32_t e = exp_of(softmax, largest - qx_load(in, i, in_type));
             int32_t share = wide ? e * scale.reciprocal : qx_high_mul(scale.reciprocal, e, 32);

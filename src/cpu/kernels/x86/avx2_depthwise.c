@@ -173,12 +173,13 @@ QX_TEMPLATE void slide_by_1(size_t width, reader in, qx_type type, edges inside,
                             const panel_layout *panel, int32_t *sums)
 {
     const unpacked *w = panel->pairs;
+    const unpacked w0 = w[0], w1 = w[1];
     column left = read_column(&in, type, inside.first), now = read_column(&in, type, true);
     unpacked next = multiply_add(panel->bias, left.top, &w[0]),
              bottom = interleave(left.bottom, now.bottom);
     for (size_t i = 0;; i++) {
-        unpacked sum = multiply_add(multiply_add(next, now.top, &w[1]), bottom, &w[4]);
-        next = multiply_add(panel->bias, now.top, &w[0]);
+        unpacked sum = multiply_add(multiply_add(next, now.top, &w1), bottom, &w[4]);
+        next = multiply_add(panel->bias, now.top, &w0);
         __m256i before = now.bottom;
         now = read_column(&in, type, __builtin_expect(i + 1 < width, 1) || inside.last);
         bottom = interleave(before, now.bottom);
@@ -193,12 +194,13 @@ QX_TEMPLATE void slide_by_2(size_t width, reader in, qx_type type, edges inside,
                             const panel_layout *panel, int32_t *sums)
 {
     const unpacked *w = panel->pairs;
+    const unpacked w0 = w[0], w1 = w[1];
     column now = read_column(&in, type, inside.first);
     unpacked bottom = interleave(now.bottom, now.bottom);
     for (size_t i = 0; i < width; i++) {
-        unpacked sum = multiply_add(multiply_add(panel->bias, now.top, &w[0]), bottom, &w[4]);
+        unpacked sum = multiply_add(multiply_add(panel->bias, now.top, &w0), bottom, &w[4]);
         column middle = read_column(&in, type, true);
-        sum = multiply_add(sum, middle.top, &w[1]);
+        sum = multiply_add(sum, middle.top, &w1);
         now = read_column(&in, type, __builtin_expect(i + 1 < width, 1) || inside.last);
         bottom = interleave(middle.bottom, now.bottom);
         store_sums(sums + i * QX_LANES,

@@ -4,7 +4,7 @@
  * zero point, or for the thin product int8, which halves what it reads. */
 #include "cpu/kernels/x86/avx2.h"
 
-enum { TILE_ROWS = 6, THIN_TILE_ROWS = 4 };
+enum { TILE_ROWS = 6, THIN_TILE_ROWS = 4, PREFETCH_BYTES = 2048 };
 
 typedef struct {
     int32_t bias[QX_LANES];
@@ -206,6 +206,8 @@ QX_TEMPLATE void tile(size_t rows, size_t halves, bool thin, const qx_band_view 
                     sum[i][h] = accumulate(sum[i][h], terms[h]);
             }
             weights += step;
+            if (!thin) /* runs on into the next panel, so the address is not formed in C */
+                __asm__("prefetcht0 %c1(%0)" : : "r"(weights), "i"(PREFETCH_BYTES));
             k += 4;
         } while (k != end);
     } while (++tap != last);

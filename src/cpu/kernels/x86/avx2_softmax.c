@@ -1,7 +1,7 @@
 /* Softmax. For 8-bit inputs E is looked up with scalar loads, since vpgatherdd is slow on Zen. */
 #include "cpu/kernels/x86/avx2.h"
 
-enum { SHORT_ROW = 128, GROUP_ROWS = 8 };
+enum { SHORT_ROW = 48, GROUP_ROWS = 8 };
 
 QX_TEMPLATE int32_t row_max(size_t length, const uint8_t *in, qx_type type)
 {
@@ -30,13 +30,6 @@ typedef struct {
     __m256i reciprocal, rounding, shift;
 } share8;
 
-static inline share8 share_of(qx_softmax_scale scale)
-{
-    return (share8){_mm256_set1_epi32(scale.reciprocal),
-                    _mm256_set1_epi64x((1LL << 30) + (1LL << (30 + scale.shift))),
-                    _mm256_set1_epi32(scale.shift - 1)};
-}
-
 static inline __m256i shares(__m256i e, const share8 *scale)
 {
     __m256i even = _mm256_add_epi64(_mm256_mul_epu32(e, scale->reciprocal), scale->rounding);
@@ -45,43 +38,62 @@ static inline __m256i shares(__m256i e, const share8 *scale)
     return _mm256_srlv_epi32(_mm256_blend_epi32(odd_lanes(even), odd, 0xAA), scale->shift);
 }
 
-/* A few short rows at a time, so that their reciprocals, each a long chain, overlap. */
-QX_TEMPLATE void short_rows(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out,
-                            qx_type type)
+/* RECIP */
+static inline __m256i reciprocal8(__m256i a)
 {
-    size_t length = softmax->length, size = softmax->out_type == QX_INT16 ? 2 : 1;
+    __m256i half = _mm256_add_epi32(_mm256_srai_epi32(a, 1), _mm256_set1_epi32(1 << 30));
+    __m256i x = _mm256_add_epi32(_mm256_set1_epi32(1515870810),
+                                 high_mul8(half, _mm256_set1_epi32(-1010580540)));
+    for (int i = 0; i < 3; i++) {
+        __m256i error = _mm256_sub_epi32(_mm256_set1_epi32(1 << 29), high_mul8(half, x));
+        x = _mm256_add_epi32(x, _mm256_slli_epi32(high_mul8(x, error), 2));
+    }
+    return _mm256_min_epu32(_mm256_add_epi32(x, x), _mm256_set1_epi32(INT32_MAX));
+}
+
+/* Rows go GROUP_ROWS at a time, so that their reciprocals share a vector. */
+typedef struct {
+    int32_t largest[GROUP_ROWS], reciprocal[GROUP_ROWS], shift[GROUP_ROWS];
+} row_group;
+
+static inline share8 share_of(const row_group *group, size_t r)
+{
+    return (share8){_mm256_set1_epi32(group->reciprocal[r]),
+                    _mm256_set1_epi64x((1LL << 30) + (1LL << (30 + group->shift[r]))),
+                    _mm256_set1_epi32(group->shift[r] - 1)};
+}
+
+/* Short rows keep each E from the first pass. A row's last vector spills over the next row, which
+ * is written after it. */
+QX_TEMPLATE void short_rows(size_t count, const qx_softmax *softmax, const uint8_t *in,
+                            uint8_t *out, qx_type type)
+{
+    size_t length = softmax->length;
     const int32_t *exps = softmax->exps;
     qx_type out_type = softmax->out_type;
-    __m256i low = _mm256_set1_epi32(qx_type_min(out_type));
     int32_t e[GROUP_ROWS * SHORT_ROW + 8];
     uint8_t results[2 * QX_COUNT(e)];
-    for (size_t first = 0; first < rows; first += GROUP_ROWS) {
-        size_t count = qx_min(GROUP_ROWS, rows - first);
-        uint32_t sums[GROUP_ROWS];
-        qx_softmax_scale scales[GROUP_ROWS];
-        for (size_t r = 0; r < count; r++) {
-            const uint8_t *row = in + (first + r) * length;
-            ptrdiff_t largest = row_max(length, row, type);
-            uint32_t sum = 0;
-#pragma GCC unroll 4
-            for (size_t i = 0; i < length; i++) {
-                int32_t value = exps[largest - qx_load(row, i, type)];
-                e[r * length + i] = value;
-                sum += ((uint32_t)value + 2048) >> 12;
-            }
-            sums[r] = sum;
+    row_group group = {0};
+    for (size_t r = 0; r < count; r++) {
+        ptrdiff_t largest = row_max(length, in + r * length, type);
+        uint32_t sum = 0;
+        for (size_t i = r * length; i < (r + 1) * length; i++) {
+            e[i] = exps[largest - qx_load(in, i, type)];
+            sum += ((uint32_t)e[i] + 2048) >> 12;
+            __asm__("" : "+r"(sum)); /* keeps the loop scalar */
         }
-        store256(e + count * length, _mm256_setzero_si256());
-        for (size_t r = 0; r < count; r++)
-            scales[r] = qx_softmax_scale_of(sums[r], out_type);
-        for (size_t r = 0; r < count;
-             r++) { /* each row's last vector is overwritten by the next row */
-            share8 scale = share_of(scales[r]);
-            for (size_t i = r * length; i < (r + 1) * length; i += 8)
-                store8(results, i, out_type, _mm256_add_epi32(shares(load256(e + i), &scale), low));
-        }
-        memcpy(out + first * length * size, results, count * length * size);
+        group.reciprocal[r] = qx_softmax_normalize(sum, out_type, &group.shift[r]);
     }
+    store256(e + count * length, _mm256_setzero_si256());
+    store256(group.reciprocal, reciprocal8(load256(group.reciprocal)));
+    for (size_t r = 0; r < count; r++) {
+        share8 scale = share_of(&group, r);
+        for (size_t i = r * length; i < (r + 1) * length; i += 8)
+            store8(results, i, out_type,
+                   _mm256_add_epi32(shares(load256(e + i), &scale),
+                                    _mm256_set1_epi32(qx_type_min(out_type))));
+    }
+    memcpy(out, results, count * length * (out_type == QX_INT16 ? 2 : 1));
 }
 
 /* A long row's results are a table of the distance below its maximum. Usually all but the first
@@ -112,43 +124,68 @@ static void write_bytes(size_t length, const uint8_t *in, int32_t largest, const
     }
 }
 
-QX_TEMPLATE void long_rows(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out,
-                           qx_type type)
+QX_TEMPLATE void write_halves(size_t length, const uint8_t *in, int32_t largest,
+                              const int32_t *exps, const share8 *scale, qx_type type, uint8_t *out)
+{
+    int16_t table[256];
+    for (size_t d = 0; d < 256; d += 8)
+        store8((uint8_t *)table, d, QX_INT16,
+               _mm256_add_epi32(shares(load256(exps + d), scale), _mm256_set1_epi32(INT16_MIN)));
+    for (size_t i = 0; i < length; i++)
+        qx_store(out, i, QX_INT16, table[largest - qx_load(in, i, type)]);
+}
+
+/* `terms` is D(E, 12) in reverse, so that once it is offset by a row's maximum a value indexes it.
+ */
+QX_TEMPLATE void long_rows(size_t count, const qx_softmax *softmax, const uint32_t *terms,
+                           const uint8_t *in, uint8_t *out, qx_type type)
 {
     size_t length = softmax->length;
-    const int32_t *exps = softmax->exps;
-    uint32_t terms[256]; /* D(E, 12), in reverse so that a value indexes it directly */
-    for (size_t d = 0; d < 256; d++)
-        terms[255 - d] = ((uint32_t)exps[d] + 2048) >> 12;
-    for (size_t first = 0; first < rows * length; first += length) {
-        const uint8_t *row = in + first;
-        int32_t largest = row_max(length, row, type);
-        ptrdiff_t top = 255 - largest;
+    row_group group = {0};
+    for (size_t r = 0; r < count; r++) {
+        const uint8_t *row = in + r * length;
+        group.largest[r] = row_max(length, row, type);
+        const uint32_t *own = terms + (qx_type_max(type) - group.largest[r] - qx_type_min(type));
         uint64_t sum = 0;
         size_t i = 0;
         for (; i + 8 <= length; i += 8) {
             uint32_t part = 0;
             for (size_t k = 0; k < 8; k++) {
-                part += terms[top + qx_load(row, i + k, type)];
+                part += own[qx_load(row, i + k, type)];
                 __asm__("" : "+r"(part)); /* keeps the loop scalar */
             }
             sum += part;
         }
         for (; i < length; i++)
-            sum += terms[top + qx_load(row, i, type)];
+            sum += own[qx_load(row, i, type)];
+        group.reciprocal[r] = qx_softmax_normalize(sum, softmax->out_type, &group.shift[r]);
+    }
+    store256(group.reciprocal, reciprocal8(load256(group.reciprocal)));
+    for (size_t r = 0; r < count; r++) {
+        share8 scale = share_of(&group, r);
+        if (softmax->out_type == QX_INT16)
+            write_halves(length, in + r * length, group.largest[r], softmax->exps, &scale, type,
+                         out + 2 * r * length);
+        else
+            write_bytes(length, in + r * length, group.largest[r], softmax->exps, &scale, type,
+                        out + r * length);
+    }
+}
 
-        share8 scale = share_of(qx_softmax_scale_of(sum, softmax->out_type));
-        if (softmax->out_type != QX_INT16) {
-            write_bytes(length, row, largest, exps, &scale, type, out + first);
-            continue;
-        }
-        int16_t table[256];
-        for (size_t d = 0; d < 256; d += 8)
-            store8(
-                (uint8_t *)table, d, QX_INT16,
-                _mm256_add_epi32(shares(load256(exps + d), &scale), _mm256_set1_epi32(INT16_MIN)));
-        for (i = 0; i < length; i++)
-            qx_store(out, first + i, QX_INT16, table[largest - qx_load(row, i, type)]);
+QX_TEMPLATE void byte_rows(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out,
+                           qx_type type)
+{
+    size_t length = softmax->length, size = qx_type_size(softmax->out_type);
+    uint32_t terms[256 + 128]; /* the rest only keeps an offset pointer within the array */
+    for (size_t d = 0; d < 256 && length > SHORT_ROW; d++)
+        terms[255 - d] = ((uint32_t)softmax->exps[d] + 2048) >> 12;
+    for (size_t r = 0; r < rows; r += GROUP_ROWS) {
+        if (length > SHORT_ROW)
+            long_rows(qx_min(GROUP_ROWS, rows - r), softmax, terms, in + r * length,
+                      out + r * length * size, type);
+        else
+            short_rows(qx_min(GROUP_ROWS, rows - r), softmax, in + r * length,
+                       out + r * length * size, type);
     }
 }
 
@@ -205,14 +242,10 @@ static void softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, u
     else if (softmax->in_type == QX_INT16)
         for (size_t i = 0; i < rows; i++)
             softmax16_row(softmax, in + 2 * i * length, out + 2 * i * length);
-    else if (length <= SHORT_ROW && softmax->in_type == QX_INT8)
-        short_rows(rows, softmax, in, out, QX_INT8);
-    else if (length <= SHORT_ROW)
-        short_rows(rows, softmax, in, out, QX_UINT8);
     else if (softmax->in_type == QX_INT8)
-        long_rows(rows, softmax, in, out, QX_INT8);
+        byte_rows(rows, softmax, in, out, QX_INT8);
     else
-        long_rows(rows, softmax, in, out, QX_UINT8);
+        byte_rows(rows, softmax, in, out, QX_UINT8);
 }
 
 void qx_install_avx2_softmax(qx_kernels *kernels)
