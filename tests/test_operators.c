@@ -207,8 +207,10 @@ static bool run_variant(qx_context *context, qx_model *model, const variant *how
         return false;
     guarded arena = guarded_make(arena_bytes, how->side);
     memset(arena.data, 0xA5, arena_bytes);
-    options.arena = arena.data;
-    options.arena_bytes = arena_bytes;
+    if (strcmp(qx_context_backend(context)->name, "opencl") != 0) { /* that has its own memory */
+        options.arena = arena.data;
+        options.arena_bytes = arena_bytes;
+    }
 
     qx_session *session = NULL;
     bool passed = succeeded(context, qx_session_create(model, &options, &session)) &&
