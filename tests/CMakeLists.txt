@@ -19,3 +19,4 @@ qx_add_test(test_operators ${CMAKE_CURRENT_SOURCE_DIR}/data/operator_cases.bin)
 
 include(cli.cmake)
 include(opencl_kernels.cmake)
+include(opencl.cmake)

@@ -21,17 +21,22 @@ need() {
     fi
 }
 
-has_compiler() {
+can_include() {
     # shellcheck disable=SC2086 # CC may hold several words
-    echo '#include <pthread.h>' | ${CC:-cc} -E -x c -
+    echo "#include <$1>" | ${CC:-cc} -E -x c -
 }
 
 find_missing() {
-    need "gcc libc6-dev" "a C11 compiler, with the C library's headers" has_compiler
+    need "gcc libc6-dev" "a C11 compiler, with the C library's headers" can_include pthread.h
     need make "make" command -v make
     need cmake "CMake 3.16 or later" command -v cmake
     [ "$1" != build ] || return 0
     need python3 "Python 3.10 or later" python3 -c "import unittest"
+    if [ -f /etc/debian_version ]; then # elsewhere, the tests that lack these are skipped
+        need opencl-c-headers "the OpenCL headers" can_include CL/cl.h
+        need "ocl-icd-libopencl1 pocl-opencl-icd" "PoCL" test -f /etc/OpenCL/vendors/pocl.icd
+        need oclgrind "Oclgrind" command -v oclgrind
+    fi
     [ "$1" != test ] || return 0
     need python3-venv "Python's venv module" python3 -c "import ensurepip, venv"
     need clang-format "clang-format" command -v clang-format

@@ -69,7 +69,9 @@ void for_each_context(void (*test)(qx_context *context))
     qx_backend_info backends[16];
     size_t count = qx_backend_list(backends, COUNT(backends));
     for (size_t i = 0; i < count && i < COUNT(backends); i++) {
-        for (size_t threads = 1; threads <= 3; threads += 2) {
+        /* A device uses threads only to copy. */
+        size_t fewest = strcmp(backends[i].name, "opencl") == 0 ? 3 : 1;
+        for (size_t threads = fewest; threads <= 3; threads += 2) {
             qx_context_options options = {
                 .struct_size = sizeof options, .backend = backends[i].name, .threads = threads};
             qx_context *context = NULL;
@@ -81,6 +83,8 @@ void for_each_context(void (*test)(qx_context *context))
             qx_context_destroy(context);
         }
     }
+    if (strcmp(backends[count - 1].name, "opencl") != 0)
+        printf("  not run on opencl: there is no device\n");
 }
 
 guarded guarded_make(size_t bytes, guard_side side)

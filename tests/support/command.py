@@ -64,8 +64,8 @@ class CommandTest(unittest.TestCase):
         self.qexact("run", *words, "-o", "out")
         return load(self.folder / "out" / "output_0.npy")
 
-    def json(self, *words):
-        return json.loads(self.qexact(*words, "--json").stdout)
+    def json(self, *words, **how):
+        return json.loads(self.qexact(*words, "--json", **how).stdout)
 
     def fails(self, message, *words, status=1, **how):
         result = self.qexact(*words, status=status, **how)

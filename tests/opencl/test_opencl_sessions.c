@@ -1,0 +1,211 @@
+/* Sessions on a device, run on the host's memory: batches, fusion, kept tensors and threads. */
+#include "fixture.h"
+
+#include <stdlib.h>
+
+static qx_context *context;
+
+static __typeof__(clEnqueueNDRangeKernel) *real_launch;
+static __typeof__(clEnqueueWriteBuffer) *real_write;
+static __typeof__(clEnqueueReadBuffer) *real_read;
+static atomic_size_t launches, uploads, downloads;
+
+static cl_int count_launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
+                           const size_t *offset, const size_t *global, const size_t *local,
+                           cl_uint waits, const cl_event *list, cl_event *event)
+{
+    launches++;
+    return real_launch(queue, kernel, rank, offset, global, local, waits, list, event);
+}
+
+static cl_int count_write(cl_command_queue queue, cl_mem buffer, cl_bool block, size_t offset,
+                          size_t bytes, const void *data, cl_uint waits, const cl_event *list,
+                          cl_event *event)
+{
+    uploads++;
+    return real_write(queue, buffer, block, offset, bytes, data, waits, list, event);
+}
+
+static cl_int count_read(cl_command_queue queue, cl_mem buffer, cl_bool block, size_t offset,
+                         size_t bytes, void *data, cl_uint waits, const cl_event *list,
+                         cl_event *event)
+{
+    downloads++;
+    return real_read(queue, buffer, block, offset, bytes, data, waits, list, event);
+}
+
+static void count_calls(qx_cl_api *api)
+{
+    real_launch = api->EnqueueNDRangeKernel;
+    real_write = api->EnqueueWriteBuffer;
+    real_read = api->EnqueueReadBuffer;
+    api->EnqueueNDRangeKernel = count_launch;
+    api->EnqueueWriteBuffer = count_write;
+    api->EnqueueReadBuffer = count_read;
+}
+
+/* Runs a batch twice, and leaves the counts of the second run. */
+static void run_batch(size_t batch, uint64_t flags)
+{
+    samples set = samples_make(batch);
+    qx_session *session = make_session(context, NULL, batch, flags);
+    CHECK_OK(context, run_and_check(session, set));
+    launches = uploads = downloads = 0;
+    CHECK_OK(context, run_and_check(session, set));
+    qx_session_destroy(session);
+    samples_free(set);
+}
+
+static void a_batch_is_one_upload_the_same_launches_and_one_download(void)
+{
+    run_batch(1, 0);
+    size_t for_one = launches;
+    run_batch(37, 0);
+    CHECK_EQ(launches, for_one);
+    CHECK_EQ(uploads, 1);
+    CHECK_EQ(downloads, 1);
+}
+
+static void sums_are_fused_unless_tensors_are_kept(void)
+{
+    samples set = samples_make(3);
+    uint8_t out[3 * SAMPLE_BYTES];
+    for (uint64_t keep = 0; keep <= QX_SESSION_KEEP_TENSORS; keep++) {
+        qx_session *session = make_session(context, NULL, 3, keep);
+        double seconds[NODES];
+        CHECK_OK(context, qx_session_profile(session, (const void *[]){set.input}, (void *[]){out},
+                                             seconds));
+        CHECK(!memcmp(out, set.expected, sizeof out));
+        for (size_t node = 0; node < NODES; node++)
+            CHECK_EQ(seconds[node] > 0, keep || node % 2 == 0);
+        qx_session_destroy(session);
+    }
+    samples_free(set);
+}
+
+static void check_kept_tensors(size_t batch)
+{
+    samples set = samples_make(batch);
+    qx_context *cpu = NULL;
+    CHECK_OK(NULL, qx_context_create(NULL, &cpu, NULL));
+    qx_session *ours = make_session(context, NULL, batch, QX_SESSION_KEEP_TENSORS);
+    qx_session *theirs = make_session(cpu, NULL, batch, QX_SESSION_KEEP_TENSORS);
+    CHECK_OK(context, run_and_check(ours, set));
+    CHECK_OK(cpu, run_and_check(theirs, set));
+    for (qx_tensor_id id = 0; id < NODES + 2; id++) {
+        uint8_t got[SAMPLE_BYTES], want[SAMPLE_BYTES];
+        size_t bytes = qx_tensor_bytes(qx_session_tensor(ours, id));
+        CHECK_OK(context, qx_session_read_tensor(ours, id, got, bytes));
+        CHECK_OK(cpu, qx_session_read_tensor(theirs, id, want, bytes));
+        CHECK(!memcmp(got, want, bytes));
+    }
+    qx_session_destroy(ours);
+    qx_session_destroy(theirs);
+    qx_context_destroy(cpu);
+    samples_free(set);
+}
+
+static void kept_tensors_are_those_of_the_last_sample(void)
+{
+    check_kept_tensors(5);
+}
+
+static void a_batch_that_does_not_fit_runs_in_passes(void)
+{
+    size_t real = runtime_of(context)->device_calls.buffer_bytes;
+    shrink_device(context);
+    for (size_t batch = 2; batch <= 9; batch++) {
+        run_batch(batch, QX_SESSION_WHOLE_BATCH);
+        CHECK_EQ(uploads, (batch + 1) / 2);
+    }
+    check_kept_tensors(7);
+    runtime_of(context)->device_calls.buffer_bytes = real;
+}
+
+/* A model whose output is its input, so that large copies need little computing. */
+static qx_model *make_identity(size_t bytes)
+{
+    qx_graph *graph = NULL;
+    qx_model *model = NULL;
+    qx_tensor_id id = 0;
+    qx_tensor_def def = {.struct_size = sizeof def, .tensor = {QX_UINT8, {1, {bytes}}, .scale = 1}};
+    CHECK_OK(context, qx_graph_create(context, &graph));
+    CHECK_OK(context, qx_graph_add_tensor(graph, &def, &id));
+    CHECK_OK(context, qx_graph_add_input(graph, id));
+    CHECK_OK(context, qx_graph_add_output(graph, id));
+    CHECK_OK(context, qx_model_create(graph, &model));
+    qx_graph_destroy(graph);
+    return model;
+}
+
+static void a_large_batch_is_split_unless_it_is_wanted_whole(void)
+{
+    enum { BYTES = 900001, BATCH = 7 };
+    samples set = {BYTES * BATCH, malloc(BYTES * BATCH), NULL};
+    rng random = {7};
+    for (size_t i = 0; set.input && i < set.bytes; i++)
+        set.input[i] = (uint8_t)rng_next(&random);
+    set.expected = set.input;
+    qx_model *model = make_identity(BYTES);
+    for (int whole = 0; whole < 2; whole++) {
+        qx_session *session =
+            make_session(context, model, BATCH, whole ? QX_SESSION_WHOLE_BATCH : 0);
+        uploads = 0;
+        CHECK_OK(context, run_and_check(session, set));
+        CHECK_EQ(uploads, whole ? 1 : 3);
+        qx_session_destroy(session);
+    }
+    qx_model_destroy(model);
+    free(set.input);
+}
+
+static void *run_often(void *model)
+{
+    samples set = samples_make(2);
+    qx_session *session = make_session(context, model, 2, 0);
+    for (int i = 0; i < 50; i++)
+        CHECK_OK(context, run_and_check(session, set));
+    qx_session_destroy(session);
+    samples_free(set);
+    return NULL;
+}
+
+static void threads_share_a_plan(void)
+{
+    qx_model *model = NULL;
+    CHECK_OK(context, make_network(context, &model));
+    pthread_t threads[4];
+    for (size_t i = 0; i < COUNT(threads); i++)
+        CHECK_EQ(pthread_create(&threads[i], NULL, run_often, model), 0);
+    for (size_t i = 0; i < COUNT(threads); i++)
+        pthread_join(threads[i], NULL);
+    qx_model_destroy(model);
+}
+
+static void an_arena_on_the_host_is_refused(void)
+{
+    char arena[4096];
+    qx_session_options options = {
+        .struct_size = sizeof options, .arena = arena, .arena_bytes = sizeof arena};
+    qx_model *model = NULL;
+    qx_session *session = NULL;
+    CHECK_OK(context, make_network(context, &model));
+    CHECK_EQ(qx_session_create(model, &options, &session), QX_UNSUPPORTED);
+    CHECK_CONTAINS(qx_context_error(context), "arena on the device");
+    qx_model_destroy(model);
+}
+
+int main(void)
+{
+    context = opencl_context((qx_context_options){.threads = 3});
+    count_calls(&runtime_of(context)->api);
+    RUN(a_batch_is_one_upload_the_same_launches_and_one_download);
+    RUN(sums_are_fused_unless_tensors_are_kept);
+    RUN(kept_tensors_are_those_of_the_last_sample);
+    RUN(a_batch_that_does_not_fit_runs_in_passes);
+    RUN(a_large_batch_is_split_unless_it_is_wanted_whole);
+    RUN(threads_share_a_plan);
+    RUN(an_arena_on_the_host_is_refused);
+    qx_context_destroy(context);
+    return check_finish();
+}
