@@ -10,6 +10,7 @@
  * - Handles keep alive what they were made from, so they can be destroyed in any order. Destroying
  *   NULL does nothing.
  * - Buffers need no alignment and no padding: exactly the bytes of a tensor are read or written.
+ * - Where a run "never allocates", a device's driver still may.
  * - The library has no global state, and never prints, aborts or exits. */
 #ifndef QEXACT_QEXACT_H
 #define QEXACT_QEXACT_H
