@@ -5,10 +5,15 @@ file(GLOB sources CONFIGURE_DEPENDS
     base/*.c primitives/*.c cpu/*.c cpu/kernels/portable/*.c ops/*.c graph/*.c tflite/*.c
     standalone/*.c)
 
+# Vector kernels count on -O3 to unroll their tiles into registers.
+if(NOT QEXACT_SANITIZE)
+    set(unroll $<$<NOT:$<CONFIG:Debug>>:-O3>)
+endif()
+
 # Only the files of a level get its instruction set, so one binary runs on every CPU of its family.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
     file(GLOB avx2_sources CONFIGURE_DEPENDS cpu/kernels/x86/avx2_*.c)
-    set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS -mavx2)
+    set_source_files_properties(${avx2_sources} PROPERTIES COMPILE_OPTIONS "-mavx2;${unroll}")
     list(APPEND sources ${avx2_sources})
     set(levels QX_HAVE_X86)
 endif()

@@ -72,9 +72,8 @@ QX_API qx_status qx_sum_configure(qx_context *context, const qx_sum_desc *desc, 
 
 /* Applies the zero points to a product of stored values, which then equals qx_gemm's:
  *
- *   output[i][j] = stage(product[i][j] - a_zero_point * b_column_sums[j]
- *                        - b_zero_point * a_row_sums[i] + depth * a_zero_point * b_zero_point +
- * bias[j])
+ *   output[i][j] = stage(product[i][j] + bias[j] + depth * a_zero_point * b_zero_point
+ *                        - a_zero_point * b_column_sums[j] - b_zero_point * a_row_sums[i])
  *
  * Inputs, all int32: product, a_row_sums, b_column_sums, bias. The batch axes of the sums broadcast
  * to the product's. The output may be the product if their types and strides are the same. */

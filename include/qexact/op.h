@@ -4,9 +4,10 @@
  *
  *   qx_NAME_validate()   says whether a description can run, and if not, why: QX_INVALID or
  *                        QX_UNSUPPORTED. It needs no context, reads no tensor and allocates
- * nothing. qx_NAME_configure()  packs and allocates. It copies all that it is given, so the caller
- * may free it. Fails as validate would, or with QX_NO_MEMORY; *op is then NULL. qx_op_run()
- * computes. It never allocates, and gives the same bytes on every back end.
+ *                        nothing.
+ *   qx_NAME_configure()  packs and allocates. It copies all that it is given, so the caller may
+ *                        free it. Fails as validate would, or with QX_NO_MEMORY; *op is then NULL.
+ *   qx_op_run()          computes. It never allocates, and gives the same bytes on every back end.
  *
  * Tensors may have any size, alignment and strides, as long as no two elements of an output share a
  * place. An optional tensor is absent when its type is QX_NO_TYPE. An input that has a `_data`
@@ -24,9 +25,9 @@ extern "C" {
 /* One thread at a time may run an operator. Different operators may run at once. */
 typedef struct qx_op qx_op;
 
-/* Runs an operator on buffers in the order that its description lists. The entry of an input that
- * is constant or absent is not read, and need not exist. Fails as qx_op_validate_buffers() would,
- * and then writes nothing. */
+/* Runs an operator on buffers in the order that its description lists. An input that is constant
+ * or absent keeps its place in that order, but its entry is not read, so the array may end before
+ * it. Fails as qx_op_validate_buffers() would, and then writes nothing. */
 QX_API qx_status qx_op_run(qx_op *op, const void *const *inputs, void *const *outputs);
 
 /* Says whether qx_op_run() would take these buffers, without touching them. Fails with QX_INVALID

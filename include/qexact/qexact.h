@@ -4,7 +4,7 @@
  *
  * - A call that can fail returns a qx_status. The cause, in words, is at qx_context_error(), or in
  *   the qx_message that the call takes when it has no context. A handle that it was to make is
- * NULL.
+ *   then NULL.
  * - A struct that starts with `struct_size` may gain fields. Set that field to the struct's sizeof
  *   and leave the rest zero unless you need them: zero always selects the default.
  * - Handles keep alive what they were made from, so they can be destroyed in any order. Destroying
