@@ -1,5 +1,5 @@
-include_guard()
-if(NOT (QEXACT_OPENCL AND QEXACT_OPENCL_HEADERS))
+# The OpenCL kernels, against the portable CPU ones. These skip without a device, or Oclgrind.
+if(NOT QEXACT_OPENCL OR NOT QEXACT_OPENCL_HEADERS)
     return()
 endif()
 
@@ -8,3 +8,30 @@ add_executable(check_opencl_kernels ${checker_sources})
 target_include_directories(check_opencl_kernels PRIVATE ../src)
 target_include_directories(check_opencl_kernels SYSTEM PRIVATE ${QEXACT_OPENCL_HEADERS})
 target_link_libraries(check_opencl_kernels PRIVATE test_support)
+
+function(qx_add_kernel_test name)
+    add_test(NAME ${name} COMMAND ${ARGN})
+    set_tests_properties(${name} PROPERTIES LABELS opencl SKIP_RETURN_CODE 77)
+endfunction()
+
+qx_add_kernel_test(opencl_kernels check_opencl_kernels --rounds 200 --large-rounds 4)
+
+# What devices other than the one at hand would run.
+qx_add_kernel_test(opencl_kernels_integer_float check_opencl_kernels
+    --portable-kernels --integer-float --rounds 2000 convert float_add finish)
+qx_add_kernel_test(opencl_kernels_emulated_dot check_opencl_kernels
+    --portable-kernels --emulate-dot khr --rounds 40 dense)
+
+# A simulator is slow, so it gets only the large suites that reach other code. Sanitizers would add
+# nothing to it.
+if(NOT QEXACT_SANITIZE)
+    find_file(QEXACT_OCLGRIND liboclgrind-rt-icd.so
+        PATHS /usr/lib /usr/lib64 /usr/local/lib PATH_SUFFIXES oclgrind)
+    set(oclgrind sh ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.sh ${QEXACT_OCLGRIND})
+    set(check $<TARGET_FILE:check_opencl_kernels> --every-kernel --large-rounds 2)
+    set(suites pooling reduce finish softmax norm copy lookup nonlinear add float_add multiply
+        conv depthwise dense large_finish large_copy large_lookup large_convert large_add)
+    qx_add_kernel_test(oclgrind ${oclgrind} 256 32768 ${check} --rounds 6 ${suites})
+    qx_add_kernel_test(oclgrind_small_device ${oclgrind} 4 1024 ${check} --rounds 10 --seed 2
+        --integer-float --emulate-dot arm ${suites} large_pooling)
+endif()

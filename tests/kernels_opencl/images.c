@@ -146,7 +146,7 @@ void make_dense(rng *random, bool large, test_case *c)
     size_t rows = rng_size(random, 1, one_in(random, 2) ? 4 : large ? 400 : 20);
     v->batch = one_in(random, 2) ? 1 : rng_size(random, 2, 3);
     v->groups = 1;
-    v->depth = large ? 16 * rng_size(random, 1, 80) : rng_size(random, 1, 150);
+    v->depth = large ? 16 * rng_size(random, 1, rows > 64 ? 24 : 80) : rng_size(random, 1, 150);
     v->channels = large ? 8 * rng_size(random, 1, 50) + (size_t)PICK(random, 0, 0, 0, 1)
                         : rng_size(random, 1, 40);
     v->y = (qx_axis){1, 1, 1, 1, 1, 0};

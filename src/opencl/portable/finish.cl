@@ -31,12 +31,11 @@ kernel void finish(global uchar *out, ulong out_offset, global const uchar *in, 
 
 #pragma unroll
     for (uint i = 0; i < QX_CL_FINISH_ROWS; i++) {
-        if (i >= rows)
-            break;
         uint4 sum = sums[i] + common;
-        if (row_terms)
+        if (row_terms && i < rows)
             sum += as_uint(f.row_factor) *
                    load_word(row_terms + row_offset + n * f.row_batch + (row + i) * 4L, 4);
-        store_quad(out + i * f.out_row, count, size, apply_stage_quad(f.stage, m, sum));
+        if (i < rows)
+            store_quad(out + i * f.out_row, count, size, apply_stage_quad(f.stage, m, sum));
     }
 }

@@ -50,7 +50,7 @@ static inline void pool(global uchar *out, global const uchar *in, const qx_cl_p
     for (uint i = 0; i < 4; i++) {
         int4 stored = mean ? average(as_uint4(results[i]), taps, p->flip)
                            : results[i] + (int)(p->flip & 0x80);
-        words[i] = pack_bytes(clamp(stored, p->min, p->max));
+        words[i] = pack_bytes(clamp(stored, (int4)p->min, (int4)p->max));
     }
     store_vector(out + n * p->images.out_batch + (long)oy * p->images.y.out_stride +
                      (long)ox * p->images.x.out_stride + channel,
@@ -92,7 +92,7 @@ kernel void sum_columns(global uchar *out, ulong out_offset, global const uchar 
         for (uint i = id; i < items; i += across)
             total += parts[i];
         int4 values =
-            mean ? clamp(average(total, sums.length, flip), stage.min, stage.max)
+            mean ? clamp(average(total, sums.length, flip), (int4)stage.min, (int4)stage.max)
                  : apply_stage_quad(stage, load_multipliers(stage, 0, 0, 1), total + start);
         store_quad(out + out_offset + ((long)outer * inner + col) * stage.size, inner - col,
                    stage.size, values);
