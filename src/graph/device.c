@@ -18,8 +18,8 @@ static size_t count_passes(const qx_executable *executable, size_t sample_arena_
 {
     size_t copied = external_bytes(&executable->program), batch = qx_max(1, executable->batch);
     size_t room = qx_min(executable->backend->device->buffer_bytes / 2, 1024 * MIB);
-    size_t passes =
-        qx_div_up(batch, qx_max(1, room / qx_max(1, qx_max(copied, sample_arena_bytes))));
+    size_t fit = room / qx_max(1, qx_max(copied, sample_arena_bytes));
+    size_t passes = fit ? qx_div_up(batch, fit) : batch;
     if (executable->whole_batch)
         return passes;
     size_t total = qx_size_mul(copied, batch);
@@ -29,8 +29,8 @@ static size_t count_passes(const qx_executable *executable, size_t sample_arena_
 void qx_device_size_passes(qx_executable *executable, size_t sample_arena_bytes)
 {
     qx_program *program = &executable->program;
-    executable->samples =
-        qx_div_up(qx_max(1, executable->batch), count_passes(executable, sample_arena_bytes));
+    size_t passes = qx_max(1, count_passes(executable, sample_arena_bytes));
+    executable->samples = qx_div_up(qx_max(1, executable->batch), passes);
     for (size_t i = 0; i < program->step_count; i++) {
         qx_step *step = &program->steps[i];
         step->primitive.samples = executable->samples;

@@ -38,9 +38,9 @@ void qx_cl_release_programs(qx_cl *cl);
 /* plan.c: the members of qx_backend and qx_device that have these names. */
 
 qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
-                        const void *const constants[QX_MAX_OPERANDS], void **prepared,
+                        const void *const constants[QX_MAX_OPERANDS], void **made,
                         size_t *scratch_bytes, qx_message *why);
-void qx_cl_release(qx_backend *backend, void *prepared);
+void qx_cl_release(qx_backend *backend, void *made);
 bool qx_cl_uses(const void *prepared, size_t operand);
 
 /* launch.c, likewise. */

@@ -39,7 +39,7 @@ typedef qx_status qx_describe_fn(qx_builder *builder, const void *desc);
 
 qx_status qx_op_validate(qx_describe_fn *describe, const void *desc, qx_message *why);
 qx_status qx_op_configure(qx_context *context, qx_describe_fn *describe, const void *desc,
-                          qx_op **op);
+                          qx_op **made);
 
 /* qx_tensor_check(), with the tensor's name in the message. */
 qx_status qx_check_named(const qx_tensor *tensor, const char *name, qx_message *why);
