@@ -1,7 +1,11 @@
 #include "kernels/draw.h"
 
+#include <float.h>
+#include <math.h>
+
 /* Every qx_scaling but QX_SCALE_DOUBLE, which is drawn most of the time for its many forms. */
-static const qx_scaling other_scalings[] = {QX_SCALE_NONE};
+static const qx_scaling other_scalings[] = {QX_SCALE_NONE, QX_SCALE_SINGLE, QX_SCALE_INTEGER,
+                                            QX_SCALE_FLOAT};
 
 bool one_in(trial *t, uint32_t n)
 {
@@ -59,6 +63,14 @@ int32_t draw_sum(trial *t, int bits)
     return (int32_t)rng_next(&t->random) >> (31 - bits);
 }
 
+void *draw_words(trial *t, size_t count, int bits, size_t alignment)
+{
+    void *words = buffer(t, count * sizeof(int32_t), alignment);
+    for (size_t i = 0; i < count; i++)
+        qx_store(words, i, QX_INT32, draw_sum(t, bits));
+    return words;
+}
+
 void draw_range(trial *t, qx_type type, int32_t *min, int32_t *max)
 {
     *min = qx_type_min(type);
@@ -69,8 +81,7 @@ void draw_range(trial *t, qx_type type, int32_t *min, int32_t *max)
         *max = rng_range(&t->random, *min, *max);
 }
 
-/* Unless it is `wild`, the mantissa is not negative and the shift goes right. */
-static qx_multiplier draw_multiplier(trial *t, int shift, bool wild)
+qx_multiplier draw_multiplier(trial *t, int shift, bool wild)
 {
     static const int32_t tame_ends[] = {0, 1, 3 << 29, INT32_MAX};
     static const int32_t wild_ends[] = {INT32_MIN, INT32_MIN + 1, -(1 << 30), -1};
@@ -90,6 +101,21 @@ static qx_multiplier draw_multiplier(trial *t, int shift, bool wild)
     return m;
 }
 
+/* The same in the encoding of a kind of scaling. */
+static qx_multiplier draw_factor(trial *t, qx_scaling scaling, int shift, bool wild)
+{
+    qx_multiplier m = draw_multiplier(t, shift, wild);
+    if (scaling == QX_SCALE_INTEGER && !wild) {
+        m.mantissa >>= 24;
+        m.shift = qx_clamp(m.shift - 7, -31, 30);
+    } else if (scaling == QX_SCALE_FLOAT) {
+        float scale = wild && one_in(t, 8) ? FLT_MAX : ldexpf((float)m.mantissa, m.shift - 31);
+        m.shift = 0;
+        memcpy(&m.mantissa, &scale, sizeof scale);
+    }
+    return m;
+}
+
 /* Offsets outside the type, around the limits of 16-bit and 32-bit arithmetic. */
 static int32_t draw_huge_offset(trial *t)
 {
@@ -102,7 +128,7 @@ static int32_t draw_huge_offset(trial *t)
 qx_stage draw_stage(trial *t, int bits, qx_multiplier *per_channel)
 {
     qx_stage stage = {.scaling = QX_SCALE_DOUBLE};
-    if (one_in(t, 4))
+    if (one_in(t, 2))
         stage.scaling = other_scalings[rng_size(&t->random, 0, COUNT(other_scalings) - 1)];
     stage.type = draw_type(t, one_in(t, 3) ? QX_8_OR_16_BIT | QX_TYPE_BIT(QX_INT32) : QX_8_BIT);
     stage.offset = one_in(t, 6) ? draw_huge_offset(t) : draw_value(t, stage.type);
@@ -112,10 +138,10 @@ qx_stage draw_stage(trial *t, int bits, qx_multiplier *per_channel)
 
     bool wild = one_in(t, 4);
     int shift = 8 * (int)qx_type_size(stage.type) - 1 - bits;
-    stage.multiplier = draw_multiplier(t, shift, wild);
+    stage.multiplier = draw_factor(t, stage.scaling, shift, wild);
     if (per_channel && !one_in(t, 4)) {
         for (size_t j = 0; j < QX_LANES; j++)
-            per_channel[j] = draw_multiplier(t, shift, wild);
+            per_channel[j] = draw_factor(t, stage.scaling, shift, wild);
         stage.per_channel = per_channel;
     }
     return stage;

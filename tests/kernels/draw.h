@@ -27,6 +27,13 @@ int32_t draw_value(trial *t, qx_type type);
 /* A sum or a bias: mostly within 2^bits of zero, now and then near 2^31 or -2^31. */
 int32_t draw_sum(trial *t, int bits);
 
+/* A buffer of `count` of them. */
+void *draw_words(trial *t, size_t count, int bits, size_t alignment);
+
+/* Mostly near 2^shift. Unless it is `wild`, its mantissa is not negative and its shift goes right.
+ */
+qx_multiplier draw_multiplier(trial *t, int shift, bool wild);
+
 /* The ends of a clamp within a type. */
 void draw_range(trial *t, qx_type type, int32_t *min, int32_t *max);
 

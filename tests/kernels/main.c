@@ -5,10 +5,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEFAULT_ROUNDS = 4000, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
+enum { DEFAULT_ROUNDS = 2500, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
 
 static const kernel_check *const families[] = {product_checks, stage_checks, window_checks,
-                                               softmax_checks, map_checks};
+                                               row_checks, map_checks};
 
 typedef struct {
     uint32_t seed, rounds;

@@ -4,7 +4,7 @@
 #include <float.h>
 #include <math.h>
 
-enum { PAIRS = 256 * 256 };
+enum { PAIRS = 256 * 256, INTEGERS = QX_8_OR_16_BIT | QX_TYPE_BIT(QX_INT32) };
 
 static size_t draw_length(trial *t)
 {
@@ -27,7 +27,7 @@ static void run_map(trial *t, qx_map map, size_t count, const uint8_t *a, const 
     size_t size = qx_map_element_size(&map, 0), shared = one_in(t, 2) ? draw_size(t, 1, 2, 0) : 0;
     uint8_t *out = output_buffer(t, count * size, 1);
     const uint8_t **input = shared == 1 ? &a : &b;
-    if (shared && *input && qx_map_element_size(&map, shared) == size) {
+    if (shared && (shared == 1 ? map.in_type : map.second_type) == map.out_type) {
         *input = memcpy(out, *input, count * size);
         describe(t, ", over input %zu", shared);
     }
@@ -46,16 +46,17 @@ static void check_copy(trial *t)
 static void check_lookup(trial *t)
 {
     size_t count = draw_length(t);
-    qx_map map = {.table = random_buffer(t, 256)};
-    map.in_type = draw_type(t, QX_8_BIT);
-    map.out_type = draw_type(t, QX_8_BIT);
-    run_map(t, map, count, random_buffer(t, count), NULL);
+    bool wide = one_in(t, 100);
+    qx_map map = {.table = random_buffer(t, wide ? PAIRS * sizeof(int16_t) : 256)};
+    map.in_type = wide ? QX_INT16 : draw_type(t, QX_8_BIT);
+    map.out_type = wide ? QX_INT16 : draw_type(t, QX_8_BIT);
+    run_map(t, map, count, random_buffer(t, count * qx_type_size(map.in_type)), NULL);
 }
 
 static void check_requantize(trial *t)
 {
     size_t count = draw_length(t);
-    qx_map map = {.in_type = draw_type(t, QX_8_OR_16_BIT | QX_TYPE_BIT(QX_INT32))};
+    qx_map map = {.in_type = draw_type(t, INTEGERS)};
     size_t size = qx_type_size(map.in_type);
     map.binary.zero[0] = draw_value(t, map.in_type);
     map.binary.stage = draw_stage(t, 8 * (int)size - 1, NULL);
@@ -139,40 +140,42 @@ static qx_multiplier multiplier_of(double real)
     return m;
 }
 
-/* A sum as section 3.2 derives it. Scales in simple ratios put many sums on or next to a tie, where
- * an estimate must give way to the definition; scales far apart allow no estimate. */
-static qx_binary draw_binary(trial *t, qx_type type)
+static void check_nonlinear(trial *t)
 {
-    bool simple = one_in(t, 2);
-    int spread = one_in(t, 6) ? 14 : 1;
-    float base = draw_scale(t, -8, 0), scale[3];
-    for (size_t i = 0; i < 3; i++)
-        scale[i] = simple ? base * (float)rng_range(&t->random, 1, 12)
-                          : draw_scale(t, -5 - spread, -5 + spread) * (1 + 0.37F * (float)i);
-    describe(t, "scales %a + %a to %a", scale[0], scale[1], scale[2]);
-
-    qx_binary sum = {.shift = 20, .stage = {.scaling = QX_SCALE_DOUBLE, .type = type}};
-    double common = 2 * (double)fmaxf(scale[0], scale[1]);
-    for (size_t i = 0; i < 2; i++) {
-        sum.zero[i] = draw_value(t, type);
-        sum.scale[i] = multiplier_of(scale[i] / common);
-    }
-    if (one_in(t, 8))
-        sum.scale[1].mantissa = -sum.scale[1].mantissa;
-    sum.stage.multiplier = multiplier_of(common / ldexp(scale[2], sum.shift));
-    sum.stage.offset = draw_value(t, type);
-    draw_range(t, type, &sum.stage.min, &sum.stage.max);
-    return sum;
+    qx_map map = {.in_type = QX_INT16, .out_type = QX_INT16, .integer_bits = draw_int(t, 0, 6, 3)};
+    describe(t, "Q%ld", (long)map.integer_bits);
+    bool all = one_in(t, 100);
+    size_t count = all ? PAIRS : draw_length(t);
+    uint8_t *in = random_buffer(t, count * sizeof(int16_t));
+    for (size_t i = 0; all && i < count; i++)
+        qx_store(in, i, QX_INT16, (int32_t)i + INT16_MIN);
+    run_map(t, map, count, in, NULL);
 }
 
-/* One trial in four takes every pair of inputs. */
-static void check_binary(trial *t)
+/* The types, zero points and clamp of a function of two inputs; mostly all of one 8-bit type. */
+static qx_map draw_operands(trial *t)
 {
-    qx_type type = draw_type(t, QX_8_BIT);
-    qx_map map = {.in_type = type, .out_type = type, .binary = draw_binary(t, type)};
-    if (!one_in(t, 4)) {
+    unsigned types = one_in(t, 3) ? INTEGERS : QX_8_BIT;
+    qx_map map = {.in_type = draw_type(t, types)};
+    bool mixed = one_in(t, 6);
+    map.second_type = mixed ? draw_type(t, types) : map.in_type;
+    map.out_type = mixed ? draw_type(t, types) : map.in_type;
+    describe(t, "with %s", qx_type_name(map.second_type));
+    map.binary.zero[0] = draw_value(t, map.in_type);
+    map.binary.zero[1] = draw_value(t, map.second_type);
+    map.binary.stage = (qx_stage){.scaling = QX_SCALE_DOUBLE, .type = map.out_type};
+    map.binary.stage.offset = draw_value(t, map.out_type);
+    draw_range(t, map.out_type, &map.binary.stage.min, &map.binary.stage.max);
+    return map;
+}
+
+/* One time in `rarity`, 8-bit inputs take every pair of values. */
+static void run_binary(trial *t, qx_map map, uint32_t rarity)
+{
+    size_t a_size = qx_type_size(map.in_type), b_size = qx_type_size(map.second_type);
+    if (a_size > 1 || b_size > 1 || !one_in(t, rarity)) {
         size_t count = draw_length(t);
-        const uint8_t *a = random_buffer(t, count), *b = random_buffer(t, count);
+        const uint8_t *a = random_buffer(t, count * a_size), *b = random_buffer(t, count * b_size);
         run_map(t, map, count, a, b);
         return;
     }
@@ -183,6 +186,58 @@ static void check_binary(trial *t)
         b[i] = (uint8_t)(i * step >> 8);
     }
     run_map(t, map, PAIRS, a, b);
+}
+
+/* The scales of a sum's inputs and output. Simple ratios put many sums on or next to a tie, where
+ * an estimate must give way to the definition; scales far apart allow no estimate. */
+static void draw_sum_scales(trial *t, qx_binary *sum)
+{
+    bool simple = one_in(t, 2);
+    int spread = one_in(t, 6) ? 14 : 1;
+    float base = draw_scale(t, -8, 0), *scale = sum->real;
+    for (size_t i = 0; i < 3; i++)
+        scale[i] = simple ? base * (float)rng_range(&t->random, 1, 12)
+                          : draw_scale(t, -5 - spread, -5 + spread) * (1 + 0.37F * (float)i);
+    sum->subtract = one_in(t, 3);
+    describe(t, ", scales %a %c %a to %a", scale[0], sum->subtract ? '-' : '+', scale[1], scale[2]);
+}
+
+/* Multipliers as section 3.2 derives them; or, for wide types, sometimes shifts alone. */
+static void check_add(trial *t)
+{
+    qx_map map = draw_operands(t);
+    qx_binary *sum = &map.binary;
+    draw_sum_scales(t, sum);
+    sum->shift = qx_type_in(map.out_type, QX_8_BIT) ? 20 : 15;
+    double common = 2 * (double)fmaxf(sum->real[0], sum->real[1]);
+    for (size_t i = 0; i < 2; i++)
+        sum->scale[i] = multiplier_of(sum->real[i] / common);
+    sum->stage.multiplier = multiplier_of(common / ldexp(sum->real[2], sum->shift));
+    if (sum->shift == 15 && one_in(t, 3)) {
+        sum->shift = 1;
+        sum->scale[0].mantissa = sum->scale[1].mantissa = 1 << 30;
+        sum->stage.scaling = QX_SCALE_NONE;
+    }
+    run_binary(t, map, 5);
+}
+
+/* The widest scales overflow to infinities, whose difference is a NaN. */
+static void check_add_float(trial *t)
+{
+    qx_map map = draw_operands(t);
+    draw_sum_scales(t, &map.binary);
+    if (one_in(t, 16))
+        map.binary.real[0] = map.binary.real[1] = FLT_MAX;
+    run_binary(t, map, 100);
+}
+
+static void check_mul(trial *t)
+{
+    qx_map map = draw_operands(t);
+    size_t bytes = qx_type_size(map.in_type) + qx_type_size(map.second_type);
+    map.binary.stage = draw_stage(t, (int)qx_min(8 * bytes - 2, 31), NULL);
+    map.out_type = map.binary.stage.type;
+    run_binary(t, map, 100);
 }
 
 /* Sometimes makes the rows of a matrix run backwards. Returns the offset of the first. */
@@ -220,7 +275,11 @@ const kernel_check map_checks[] = {
     MAP("map_requantize", QX_MAP_REQUANTIZE, check_requantize),
     MAP("map_quantize", QX_MAP_QUANTIZE, check_quantize),
     MAP("map_dequantize", QX_MAP_DEQUANTIZE, check_dequantize),
-    MAP("map_add", QX_MAP_ADD, check_binary),
+    MAP("map_logistic", QX_MAP_LOGISTIC, check_nonlinear),
+    MAP("map_tanh", QX_MAP_TANH, check_nonlinear),
+    MAP("map_add", QX_MAP_ADD, check_add),
+    MAP("map_add_float", QX_MAP_ADD_FLOAT, check_add_float),
+    MAP("map_mul", QX_MAP_MUL, check_mul),
     {"transpose", SLOT(transpose), check_transpose, 0},
     {0},
 };

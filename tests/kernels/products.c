@@ -4,14 +4,22 @@
 
 enum { WIDE, THIN, DEPTHWISE };
 
+/* A zero point: now and then as far outside its type as a primitive allows. */
+static int32_t draw_zero(trial *t, qx_type type)
+{
+    if (!one_in(t, 6))
+        return draw_value(t, type);
+    return (one_in(t, 2) ? -1 : 1) * draw_value(t, QX_UINT8);
+}
+
 /* Weights stored channel by channel, or element by element as depthwise ones are. */
-static qx_weights draw_weights(trial *t, size_t cols, size_t taps, size_t depth)
+static qx_weights draw_weights(trial *t, size_t cols, size_t taps, size_t depth, bool padded)
 {
     qx_weights w = {.cols = cols, .taps = taps, .depth = depth};
     w.type = draw_type(t, QX_8_BIT);
-    w.zero = one_in(t, 2) ? draw_value(t, w.type) : 0;
+    w.zero = one_in(t, 2) ? draw_zero(t, w.type) : 0;
     w.in_type = draw_type(t, QX_8_BIT);
-    w.in_zero = draw_value(t, w.in_type);
+    w.in_zero = padded ? draw_value(t, w.in_type) : draw_zero(t, w.in_type);
     if (one_in(t, 2)) {
         w.channel = one_in(t, 8) ? 2 : 1;
         w.element = cols * w.channel + draw_gap(t);
@@ -20,12 +28,7 @@ static qx_weights draw_weights(trial *t, size_t cols, size_t taps, size_t depth)
         w.channel = taps * depth * w.element + draw_gap(t);
     }
     w.data = random_buffer(t, extent(cols, w.channel, extent(taps * depth, w.element, 1)));
-    if (!one_in(t, 4)) {
-        void *bias = buffer(t, cols * sizeof(int32_t), 1);
-        for (size_t j = 0; j < cols; j++)
-            qx_store(bias, j, QX_INT32, draw_sum(t, 14));
-        w.bias = bias;
-    }
+    w.bias = one_in(t, 4) ? NULL : draw_words(t, cols, 14, 1);
     describe(t, ", %s less %ld by %s less %ld (strides %zu, %zu)%s", qx_type_name(w.in_type),
              (long)w.in_zero, qx_type_name(w.type), (long)w.zero, w.channel, w.element,
              w.bias ? "" : ", no bias");
@@ -35,10 +38,10 @@ static qx_weights draw_weights(trial *t, size_t cols, size_t taps, size_t depth)
 /* A band whose first and last pixels may be padding. Its parts are loaded back to front, so that
  * a load that writes past its pixels spoils the next part. */
 static const uint8_t *load_band(trial *t, const qx_product *kernel, size_t pixels, size_t channels,
-                                const qx_weights *w)
+                                const qx_weights *w, bool padded)
 {
-    size_t before = one_in(t, 3) ? rng_size(&t->random, 0, pixels - 1) / 2 : 0;
-    size_t after = one_in(t, 3) ? rng_size(&t->random, 0, pixels - 1) / 2 : 0;
+    size_t before = padded && one_in(t, 2) ? rng_size(&t->random, 0, pixels - 1) / 2 : 0;
+    size_t after = padded && one_in(t, 2) ? rng_size(&t->random, 0, pixels - 1) / 2 : 0;
     size_t inside = pixels - before - after, stride = channels + draw_gap(t);
     size_t pixel = channels * kernel->element_bytes;
     describe(t, ", band of %zu + %zu + %zu pixels of %zu, stride %zu", before, inside, after,
@@ -88,7 +91,8 @@ static void check_product(trial *t)
     }
     describe(t, "%zu x %zu, %zu taps of %zu", rows, cols, taps, depth);
 
-    qx_weights w = draw_weights(t, cols, taps, depth);
+    bool padded = one_in(t, 2);
+    qx_weights w = draw_weights(t, cols, taps, depth, padded);
     void *panel = buffer(t, kernel->panel_bytes(taps, depth), QX_ALIGNMENT);
     kernel->pack(&w, panel);
 
@@ -96,7 +100,7 @@ static void check_product(trial *t)
     qx_band_view in = {.tap_count = taps, .depth = depth};
     in.rows = draw_offsets(t, rows, pixel_bytes, &pixels);
     in.taps = draw_offsets(t, taps, pixel_bytes, &pixels);
-    in.band = load_band(t, kernel, pixels, channels, &w) + first * kernel->element_bytes;
+    in.band = load_band(t, kernel, pixels, channels, &w, padded) + first * kernel->element_bytes;
 
     int32_t *sums = buffer(t, rows * QX_LANES * sizeof *sums, QX_ALIGNMENT);
     CALL(t, kernel->run(rows, cols, &in, panel, sums));
@@ -113,6 +117,11 @@ static qx_axis draw_axis(trial *t, size_t longest, size_t stride, size_t overhan
     if (axis.out > 1 && one_in(t, 3))
         axis.out--;
     return axis;
+}
+
+static bool overhangs(const qx_axis *axis)
+{
+    return axis->pad || (axis->out - 1) * axis->stride + axis->taps > axis->in;
 }
 
 /* All of an axis's outputs, or some of them. */
@@ -149,7 +158,7 @@ static void check_depthwise_3x3(trial *t)
              tile.height, tile.width, tile.y, tile.x, conv.y.in, conv.x.in, conv.y.stride,
              conv.x.stride, conv.y.pad, conv.x.pad);
 
-    qx_weights w = draw_weights(t, QX_LANES, 9, 1);
+    qx_weights w = draw_weights(t, QX_LANES, 9, 1, overhangs(&conv.y) || overhangs(&conv.x));
     conv.in_type = w.in_type;
     conv.in_zero = w.in_zero;
     conv.weight_type = w.type;

@@ -1,15 +1,28 @@
-/* The output stage. */
+/* The output stage, and gathering sums for it. */
 #include "kernels/draw.h"
 
 #include <math.h>
+
+/* What lane j multiplies by. */
+static double real_factor(const qx_stage_block *block, size_t j)
+{
+    if (block->scaling == QX_SCALE_NONE)
+        return 1;
+    if (block->scaling != QX_SCALE_FLOAT)
+        return ldexp(block->mantissa[j],
+                     block->shift[j] - (block->scaling == QX_SCALE_INTEGER ? 0 : 31));
+    float scale = 0;
+    memcpy(&scale, &block->mantissa[j], sizeof scale);
+    return scale;
+}
 
 /* A sum that lane j takes to within a step or two of a tie, in or just outside the clamp. */
 static int32_t draw_near_tie(trial *t, const qx_stage_block *block, size_t j)
 {
     double target = (double)rng_range(&t->random, block->min, block->max) - block->offset;
     target += one_in(t, 2) ? 0.5 : -0.5;
-    if (block->scaling != QX_SCALE_NONE && block->mantissa[j])
-        target /= ldexp(block->mantissa[j], block->shift[j] - 31);
+    if (real_factor(block, j) != 0)
+        target /= real_factor(block, j);
     int64_t sum = (int64_t)fmax(INT32_MIN, fmin(round(target), INT32_MAX));
     return qx_saturate(sum + rng_range(&t->random, -2, 2), 32);
 }
@@ -36,4 +49,22 @@ static void check_stage(trial *t)
     result_rows(t, out, rows, cols * size, (ptrdiff_t)stride);
 }
 
-const kernel_check stage_checks[] = {{"stage", SLOT(stage), check_stage, 0}, {0}};
+static void check_gather(trial *t)
+{
+    size_t rows = draw_size(t, 1, 19, 64), cols = draw_count(t, QX_LANES, QX_LANES);
+    size_t size = sizeof(int32_t), stride = cols + draw_gap(t);
+    const uint8_t *in = draw_words(t, extent(rows, stride, cols), 31, 1);
+    const int32_t *col_terms = draw_words(t, QX_LANES, 31, size);
+    const int32_t *row_terms = one_in(t, 2) ? NULL : draw_words(t, rows, 31, size);
+    describe(t, "%zu x %zu, stride %zu%s", rows, cols, stride * size,
+             row_terms ? "" : ", no row terms");
+    int32_t *sums = buffer(t, rows * QX_LANES * size, QX_ALIGNMENT);
+    CALL(t, t->kernels->gather(rows, cols, in, stride * size, col_terms, row_terms, sums));
+    result_rows(t, sums, rows, cols * size, (ptrdiff_t)(QX_LANES * size));
+}
+
+const kernel_check stage_checks[] = {
+    {"stage", SLOT(stage), check_stage, 0},
+    {"gather", SLOT(gather), check_gather, 0},
+    {0},
+};
