@@ -7,3 +7,30 @@ set_target_properties(qexact-check-kernels PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_test(NAME check_kernels COMMAND qexact-check-kernels)
 set_tests_properties(check_kernels PROPERTIES SKIP_RETURN_CODE 77)
+
+set(digits ${PROJECT_SOURCE_DIR}/examples/digits)
+qx_add_test(test_graph)
+qx_add_test(test_refusals)
+qx_add_test(test_session ${digits})
+qx_add_test(test_memory ${digits})
+qx_add_test(test_arena_size ${QEXACT_SHARED}/models)
+
+if(NOT CMAKE_SYSTEM_NAME STREQUAL Linux)
+    message(STATUS "The tests of threads and linking need Linux, and are left out")
+    return()
+endif()
+
+qx_add_test(test_threads ${digits})
+target_include_directories(test_threads PRIVATE ${PROJECT_SOURCE_DIR}/src)
+
+set(static_link_obstacle "")
+if(QEXACT_SANITIZE)
+    set(static_link_obstacle "this library needs a sanitizer's runtime")
+elseif(CMAKE_CROSSCOMPILING)
+    set(static_link_obstacle "this library is for another machine")
+endif()
+add_test(NAME static_link COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/static_link.sh
+    ${PROJECT_SOURCE_DIR} $<TARGET_FILE:qexact_static> ${static_link_obstacle})
+set_tests_properties(static_link PROPERTIES SKIP_RETURN_CODE 77)
+add_test(NAME shared_exports COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/shared_exports.sh
+    ${PROJECT_SOURCE_DIR} $<TARGET_FILE:qexact_shared> ${CMAKE_NM})
