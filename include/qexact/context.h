@@ -55,7 +55,8 @@ QX_API const qx_backend_info *qx_context_backend(const qx_context *context);
 QX_API size_t qx_context_threads(const qx_context *context);
 
 /* Why the calling thread's latest failed call on this context, or on a handle made from it,
- * failed; "" if none has. The text lives until that thread's next failure. */
+ * failed. The text lives until that thread's next failure. It is never NULL, but means nothing to a
+ * thread that has had no failure. */
 QX_API const char *qx_context_error(qx_context *context);
 
 #ifdef __cplusplus
