@@ -72,6 +72,11 @@ class Usage(CommandTest):
         words = ["--threads=3", MODEL, "--reference", "tflite", "--", "-x.npy"]
         self.assertIn("3 threads", self.qexact("run", *words).stdout)
 
+    def test_a_back_end_of_another_machine_is_not_wrong_usage(self):
+        here = self.qexact("backends").stdout
+        absent = next(name for name in ("avx2", "neon") if f"\n{name} " not in here)
+        self.fails("this machine has portable", "run", MODEL, SAMPLE, "--backend", absent)
+
     def test_other_references_are_not_available(self):
         for name in ("litert", "tflm"):
             self.fails(f"'{name}' is not available", "run", MODEL, SAMPLE, "--reference", name)

@@ -58,6 +58,8 @@ static void check_arena(qx_context *context, qx_model *model, qx_session_options
 static void exact_arena_on(qx_context *context)
 {
     static const size_t gaps[] = {0, 1, 2, 31, 62, 63};
+    if (qx_opencl_context_queue(context))
+        return; /* a device takes no arena, as test_opencl_sessions checks */
     qx_model *model = load_digits(context);
     for (uint64_t flags = 0; flags <= QX_SESSION_KEEP_TENSORS; flags++) {
         qx_session_options options = {sizeof options, .flags = flags};

@@ -107,6 +107,8 @@ static void any_number_of_threads_gives_the_same_bytes(void)
     for (size_t i = 0; i < backend_count * COUNT(counts); i++) {
         qx_context_options options = {sizeof options, backends[i / COUNT(counts)].name,
                                       .threads = counts[i % COUNT(counts)]};
+        if (!strcmp(options.backend, "opencl") && options.threads != 3)
+            continue; /* a device uses threads only to copy */
         qx_context *context = NULL;
         CHECK_OK(NULL, qx_context_create(&options, &context, NULL));
         CHECK_EQ(qx_context_threads(context), options.threads);

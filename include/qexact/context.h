@@ -28,8 +28,8 @@ typedef struct {
     const char *backend;
 
     /* Threads that share a run, the caller's included. 0 takes one for each CPU that the process
-     * may use, given its affinity and its cgroup's quota. Idle threads sleep. A device uses up
-     * to 8, for large copies. */
+     * may use, given its affinity and its cgroup's quota. Idle threads sleep. With a device,
+     * they share large copies. */
     size_t threads;
 
     /* Both or neither; the default is malloc and free. allocate returns memory of any alignment,

@@ -70,7 +70,6 @@ static qx_status adopt_queue(qx_cl *cl, cl_command_queue queue, qx_message *why)
 
 static qx_status set_up(qx_cl *cl, const qx_cl_options *options, qx_message *why)
 {
-    enum { MOST_COPIERS = 8 }; /* more would only wait for the host's memory */
     QX_TRY(qx_cl_load(&cl->api, why));
     QX_TRY(options->queue ? adopt_queue(cl, options->queue, why)
                           : open_device(cl, options->device, why));
@@ -86,8 +85,7 @@ static qx_status set_up(qx_cl *cl, const qx_cl_options *options, qx_message *why
     *device =
         (qx_device){.buffer_bytes = cl->facts.buffer_bytes, .uses = qx_cl_uses, .time = qx_cl_time};
     qx_cl_install_memory(device);
-    device->copiers =
-        qx_pool_create(cl->allocator, qx_max(1, qx_min(options->threads, MOST_COPIERS)));
+    device->copiers = qx_pool_create(cl->allocator, qx_max(1, options->threads));
     if (!device->copiers)
         return QX_FAIL_MEMORY(why);
     cl->backend.threads = qx_pool_threads(device->copiers);
