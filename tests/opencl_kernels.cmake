@@ -17,6 +17,7 @@ endfunction()
 qx_add_kernel_test(opencl_kernels check_opencl_kernels --rounds 200 --large-rounds 4)
 
 # What devices other than the one at hand would run.
+qx_add_test(test_binary32)
 qx_add_kernel_test(opencl_kernels_integer_float check_opencl_kernels
     --portable-kernels --integer-float --rounds 2000 convert float_add finish)
 qx_add_kernel_test(opencl_kernels_emulated_dot check_opencl_kernels

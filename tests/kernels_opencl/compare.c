@@ -78,11 +78,12 @@ static qx_status run_on_cpu(qx_backend *cpu, qx_primitive primitive,
     QX_TRY(run_samples(cpu, &primitive, operands, why));
 
     qx_type type = conv.stage.type;
-    qx_primitive sum = {QX_PRIMITIVE_MAP,
-                        .map = {QX_MAP_ADD, type, type, type,
-                                .walk = {4, {conv.batch, conv.y.out, conv.x.out, conv.channels}},
-                                .binary = conv.residual.sum},
-                        .samples = primitive.samples};
+    qx_primitive sum = {
+        QX_PRIMITIVE_MAP,
+        .map = {QX_MAP_ADD, type, type, type,
+                .walk = {4, .dims = {conv.batch, conv.y.out, conv.x.out, conv.channels}},
+                .binary = conv.residual.sum},
+        .samples = primitive.samples};
     uint8_t *addends[QX_MAX_OPERANDS] = {0};
     for (size_t k = 0; k < 3; k++) {
         size_t from = k == (conv.residual.product_is_second ? 1 : 2) ? QX_RESIDUAL_OPERAND : 0;

@@ -1,0 +1,74 @@
+/* The OpenCL kernels' binary32 operations in integers, compiled as C, against this CPU's. The
+ * kernel checker sees a sum or a quotient only after it is rounded to an integer; this sees every
+ * bit. */
+#include "support/check.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static float as_float(uint32_t bits)
+{
+    float real = 0;
+    memcpy(&real, &bits, sizeof real);
+    return real;
+}
+
+static uint32_t as_uint(float real)
+{
+    uint32_t bits = 0;
+    memcpy(&bits, &real, sizeof bits);
+    return bits;
+}
+
+#define uint uint32_t
+#define ulong uint64_t
+#define min(a, b) ((a) < (b) ? (a) : (b))
+#define max(a, b) ((a) > (b) ? (a) : (b))
+#define clz __builtin_clzll
+#define convert_float_rte(x) ((float)(x))
+#define convert_int_sat(x) ((int)(x)) /* not called here */
+#pragma GCC diagnostic ignored "-Wunknown-pragmas"
+#pragma GCC diagnostic ignored "-Wunused-function"
+#include "../src/opencl/portable/binary32.cl"
+
+/* Any float, but mostly with an exponent near `near` or at an end, and often with few digits. */
+static uint32_t draw(rng *random, int32_t near)
+{
+    const int32_t exponents[] = {
+        0, 1, 127, 254, 255, near, (near + rng_range(random, -26, 26)) & 255, 254 - near % 255};
+    uint32_t bits = rng_next(random), digits = 0x7FFFFF;
+    if (rng_next(random) % 4)
+        bits = (bits & ~F32_INFINITY) | (uint32_t)exponents[rng_next(random) % 8] << 23;
+    if (rng_next(random) % 2) {
+        digits >>= rng_next(random) % 24;
+        bits = rng_next(random) % 4 ? bits & ~digits : bits | digits;
+    }
+    return bits;
+}
+
+static bool same(uint32_t got, float want)
+{
+    return isnan(want) ? f32_is_nan(got) : got == as_uint(want);
+}
+
+static void operations_round_as_the_cpu_does(void)
+{
+    rng random = {1};
+    for (int i = 0; i < 2000000; i++) {
+        uint32_t a = draw(&random, rng_range(&random, 0, 255));
+        uint32_t b = draw(&random, (int32_t)(f32_size(a) >> 23));
+        float x = as_float(a), y = as_float(b);
+        if (!CHECK(same(f32_add(a, b), x + y)) || !CHECK(same(f32_mul(a, b), x * y)) ||
+            !CHECK(same(f32_div(a, b), x / y))) {
+            printf("  for %a and %a\n", x, y);
+            return;
+        }
+    }
+}
+
+int main(void)
+{
+    RUN(operations_round_as_the_cpu_does);
+    return check_finish();
+}
