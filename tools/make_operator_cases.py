@@ -15,7 +15,7 @@ from __future__ import annotations
 import argparse
 import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import numpy as np
@@ -32,12 +32,18 @@ MAKERS: dict[Callable[[Draw], list[Tensor]], int] = {
     products.depthwise_case: 8,
     products.fully_connected_case: 5,
     elementwise.add_case: 5,
+    elementwise.sub_case: 2,
+    elementwise.mul_case: 3,
+    elementwise.add_sub_int16_case: 2,
+    elementwise.add_sub_shifted_case: 2,
+    elementwise.logistic_tanh_case: 4,
     elementwise.quantize_float_case: 2,
     elementwise.quantize_integer_case: 4,
     elementwise.dequantize_case: 2,
     reductions.pool_case: 4,
     reductions.mean_case: 4,
     reductions.softmax_case: 3,
+    reductions.softmax_int16_case: 2,
     movement.pad_case: 2,
     movement.transpose_case: 2,
     movement.reshape_case: 1,
@@ -53,20 +59,22 @@ MAKERS: dict[Callable[[Draw], list[Tensor]], int] = {
     networks.aliased_case: 1,
     networks.computed_weights_case: 1,
 }
+FAMILIES = {maker.__name__.removesuffix("_case"): maker for maker in MAKERS}
 
 
-def random_cases(reference: Reference, seed: int, count: int, elements: int) -> list[Case]:
+def random_cases(
+    reference: Reference, families: Collection[str], seed: int, count: int, elements: int
+) -> list[Case]:
     """Makes `count` cases, and prints why the reference refused any others."""
-    turns = [maker for maker, share in MAKERS.items() for _ in range(share)]
+    turns = [family for family in families for _ in range(MAKERS[FAMILIES[family]])]
     cases: list[Case] = []
     refusals: Counter[str] = Counter()
-    for number, maker in enumerate(itertools.cycle(turns)):
+    for number, family in enumerate(itertools.cycle(turns)):
         if len(cases) == count:
             break
-        family = maker.__name__.removesuffix("_case")
         draw = Draw(reference, (seed, number), elements)
         try:
-            cases.append(draw.graph.case(f"{family}/{number}", maker(draw)))
+            cases.append(draw.graph.case(f"{family}/{number}", FAMILIES[family](draw)))
         except RefusedError as error:
             refusals[f"{family}: {error}"] += 1
     for cause, times in sorted(refusals.items()):
@@ -87,9 +95,12 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--seed", type=int, default=1, help="default: %(default)s")
-    parser.add_argument("--count", type=int, default=600, help="random cases (%(default)s)")
+    parser.add_argument("--count", type=int, default=700, help="random cases (%(default)s)")
     parser.add_argument(
         "--elements", type=int, default=2800, help="rough limit on a tensor's size (%(default)s)"
+    )
+    parser.add_argument(
+        "--only", nargs="+", choices=FAMILIES, metavar="FAMILY", help="from: %(choices)s"
     )
     parser.add_argument("--output", type=Path, required=True, help="the pack to write")
     parser.add_argument(
@@ -100,8 +111,8 @@ def main() -> None:
         parser.error("--seed and --count cannot be negative, and --elements is at least 400")
 
     reference = Reference()
-    cases = [*known_faults(reference)]
-    cases += random_cases(reference, args.seed, args.count, args.elements)
+    cases = [] if args.only else [*known_faults(reference)]
+    cases += random_cases(reference, args.only or FAMILIES, args.seed, args.count, args.elements)
     args.output.parent.mkdir(parents=True, exist_ok=True)
     write_pack(args.output, cases)
     if args.unpack:

@@ -27,11 +27,14 @@ OPTION_TABLES = {
     "FULLY_CONNECTED": "FullyConnectedOptions",
     "MAX_POOL_2D": "Pool2DOptions",
     "MEAN": "ReducerOptions",
+    "MUL": "MulOptions",
     "PACK": "PackOptions",
     "RESHAPE": "ReshapeOptions",
     "SHAPE": "ShapeOptions",
     "SOFTMAX": "SoftmaxOptions",
     "STRIDED_SLICE": "StridedSliceOptions",
+    "SUB": "SubOptions",
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": "UnidirectionalSequenceLSTMOptions",
 }
 
 
@@ -56,6 +59,7 @@ class Tensor:
     values: Array
     quantization: Quantization | None = None
     constant: bool = False
+    variable: bool = False  # a state, which starts at its zero point
 
     @property
     def shape(self) -> Shape:
@@ -86,12 +90,14 @@ class Node:
     inputs: Sequence[Tensor | None]  # None is an absent optional input
     output: Tensor
     options: dict[str, Any] = field(default_factory=dict)  # by the names of the schema's fields
+    intermediates: Sequence[Tensor] = ()
 
 
 def _encode_tensor(tensor: Tensor, buffers: list[Any]) -> Any:
     encoded = schema.TensorT()
     encoded.shape = list(tensor.shape)
     encoded.type = getattr(schema.TensorType, tensor.dtype.upper())
+    encoded.isVariable = tensor.variable
     if tensor.quantization:
         encoded.quantization = schema.QuantizationParametersT()
         encoded.quantization.scale = np.array(tensor.quantization.scales, np.float32)
@@ -109,6 +115,7 @@ def _encode_node(node: Node, ops: list[str], tensors: list[Tensor]) -> Any:
     encoded.opcodeIndex = ops.index(node.op)
     encoded.inputs = [tensors.index(tensor) if tensor else -1 for tensor in node.inputs]
     encoded.outputs = [tensors.index(node.output)]
+    encoded.intermediates = [tensors.index(tensor) for tensor in node.intermediates] or None
     if node.options:
         table = OPTION_TABLES[node.op]
         encoded.builtinOptionsType = getattr(schema.BuiltinOptions, table)
@@ -127,7 +134,7 @@ def _encode_op(op: str) -> Any:
 
 
 def encode(nodes: Sequence[Node], inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> bytes:
-    used = [tensor for node in nodes for tensor in (*node.inputs, node.output) if tensor]
+    used = [t for node in nodes for t in (*node.inputs, node.output, *node.intermediates) if t]
     tensors = list(dict.fromkeys([*inputs, *used]))
     ops = list(dict.fromkeys(node.op for node in nodes))
 

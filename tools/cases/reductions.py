@@ -72,3 +72,16 @@ def softmax_case(draw: Draw) -> list[Tensor]:
     rows = draw.shape(draw.integer(0, 4), max(draw.budget // 2 // length, 1))
     x = draw.input((*rows, length), draw.pick(BYTE_TYPES), narrow=draw.chance(0.3))
     return [softmax(draw, x)]
+
+
+def softmax_int16_case(draw: Draw) -> list[Tensor]:
+    length = draw.size(min(draw.budget // 2, 65536)) if draw.chance(0.3) else draw.channels(200)
+    # The reference takes at most four axes.
+    rows = draw.shape(draw.integer(0, 3), max(draw.budget // 4 // length, 1))
+    narrow = draw.chance(0.3)
+    shape = (*rows, length)
+    values = draw.values_near(0, shape, "int16") if narrow else draw.values(shape, "int16")
+    scale = draw.scale(1e-3, 0.5) if narrow else draw.scale(1e-5, 3e-3)
+    x = draw.graph.input(values, Quantization.of(scale))
+    beta = draw.pick((1.0, 1.0, 0.5, draw.log_uniform(0.01, 10)))
+    return [draw.graph.node("SOFTMAX", [x], "int16", Quantization.of(2**-15), beta=beta)]
