@@ -1,0 +1,17 @@
+# Tests of the stand-alone operators. Those labelled `vectors` replay the stored known answers.
+file(GLOB standalone_sources CONFIGURE_DEPENDS standalone/*.c)
+list(FILTER standalone_sources EXCLUDE REGEX "/test_[^/]*$")
+add_library(standalone_support STATIC ${standalone_sources})
+target_compile_definitions(standalone_support PRIVATE DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
+target_link_libraries(standalone_support PUBLIC test_support m)
+
+file(GLOB standalone_tests CONFIGURE_DEPENDS standalone/test_*.c)
+foreach(source ${standalone_tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE standalone_support)
+    add_test(NAME ${name} COMMAND ${name})
+    if(name MATCHES "_vectors$")
+        set_tests_properties(${name} PROPERTIES LABELS vectors)
+    endif()
+endforeach()
