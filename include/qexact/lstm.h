@@ -21,7 +21,7 @@ typedef struct {
     const void *weights_data;
     qx_tensor bias; /* optional: int32 [N], at the weights' scale / 1024 */
     const void *bias_data;
-    qx_tensor output; /* int16 [..., N] */
+    qx_tensor output; /* int16 [..., N]; its scale may be left 0 */
     qx_norm_form form;
 } qx_layer_norm_desc;
 

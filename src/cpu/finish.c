@@ -6,7 +6,8 @@
 enum {
     TASK_ROWS = 8,   /* few enough for a prefetcher to follow them all along their length */
     STRIP_ROWS = 64, /* for short rows, which lie close together anyway */
-    TASK_PANELS = 64
+    TASK_PANELS = 64,
+    TASK_SUMS = 4096
 };
 
 typedef struct {
@@ -80,7 +81,7 @@ static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const
         qx_stage_block_init(&plan->stages[i], &finish->stage, i * QX_LANES,
                             qx_min(QX_LANES, finish->cols - i * QX_LANES));
 
-    plan->rows = qx_max(TASK_ROWS, qx_min(STRIP_ROWS, 256 / panels));
+    plan->rows = qx_max(TASK_ROWS, qx_min(STRIP_ROWS, TASK_SUMS / finish->cols));
     plan->blocks_down = qx_div_up(finish->rows, plan->rows);
     plan->blocks_across = qx_div_up(panels, TASK_PANELS);
     base->tasks =

@@ -114,9 +114,10 @@ static void map_tasks(const void *argument, size_t first, size_t end, size_t thr
 
     for (size_t piece = first % pieces; first < end; piece = 0, advance(walk, last, &at)) {
         size_t taken = qx_min(pieces - piece, end - first), start = piece * TASK_ELEMENTS;
-        const uint8_t *in[2] = {NULL};
-        for (size_t k = 1; k < 3 && plan->size[k]; k++)
-            in[k - 1] = job->in[k - 1] + at.offset[k] + (ptrdiff_t)start * walk->strides[k][last];
+        const uint8_t *in[2] = {job->in[0] + at.offset[1] +
+                                (ptrdiff_t)start * walk->strides[1][last]};
+        if (plan->size[2])
+            in[1] = job->in[1] + at.offset[2] + (ptrdiff_t)start * walk->strides[2][last];
         run_row(plan, qx_min(taken * TASK_ELEMENTS, walk->dims[last] - start),
                 job->out + at.offset[0] + (ptrdiff_t)start * walk->strides[0][last], in);
         first += taken;

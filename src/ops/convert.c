@@ -5,8 +5,12 @@ static qx_status check_quantize(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
     QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_TYPE_BIT(QX_FLOAT32), "input", node->why));
-    if (in->type == QX_FLOAT32)
+    if (in->type == QX_FLOAT32) {
+        for (size_t i = 0; out->channel_scales && i < out->shape.dims[out->channel_axis]; i++)
+            if (out->channel_scales[i] == 0)
+                return QX_FAIL(node->why, QX_INVALID, "output has scale 0 for channel %zu", i);
         return qx_expect_scales(out, QX_8_OR_16_BIT, "output", node->why);
+    }
     QX_TRY(qx_expect_quantized(in, QX_8_OR_16_BIT, "input", node->why));
     return qx_expect_quantized(out, QX_8_OR_16_BIT | QX_TYPE_BIT(QX_INT32), "output", node->why);
 }

@@ -7,8 +7,11 @@ static qx_status check(const qx_node *node)
     const qx_tensor *in = qx_input(node, 0);
     if (qx_node_activation(node) != QX_ACTIVATION_NONE)
         return qx_expect_quantized_node(node, QX_8_BIT);
-    QX_TRY(qx_expect_type(in, QX_8_BIT, "input", node->why));
-    return qx_expect_type(qx_output(node), QX_TYPE_BIT(in->type), "output", node->why);
+    if (in->channel_scales || qx_output(node)->channel_scales)
+        return QX_FAIL(node->why, QX_UNSUPPORTED, "%s has a scale for each channel, expected one",
+                       in->channel_scales ? "input" : "output");
+    QX_TRY(qx_expect_integers(in, QX_8_BIT, "input", node->why));
+    return qx_expect_integers(qx_output(node), QX_TYPE_BIT(in->type), "output", node->why);
 }
 
 static bool has_empty_window(const qx_axis *axis)

@@ -54,6 +54,8 @@ qx_status qx_expect_quantized_node(const qx_node *node, unsigned types)
 qx_status qx_expect_fixed_scale(const qx_tensor *out, double steps, int32_t zero_point,
                                 qx_message *why)
 {
+    if (out->channel_scales)
+        return QX_FAIL(why, QX_UNSUPPORTED, "output has a scale for each channel, expected one");
     if (out->zero_point == zero_point && fabs(out->scale * steps - 1) <= 1e-3)
         return QX_OK;
     return QX_FAIL(why, QX_INVALID, "output has scale %g and zero point %ld, expected 1/%g and %ld",

@@ -26,6 +26,8 @@ static qx_status describe_layer_norm(qx_builder *builder, const void *theirs)
     QX_TRY(qx_expect_shape(&desc.output, &in.shape, "output", why));
     if (desc.weights.zero_point || desc.output.zero_point)
         return QX_FAIL(why, QX_UNSUPPORTED, "weights and output must have zero point 0");
+    if (desc.output.scale != 0 || desc.output.channel_scales)
+        QX_TRY(qx_expect_fixed_scale(&desc.output, 4096, 0, why));
     return qx_emit_norm(builder->program, &out, &in, qx_densify(builder->program, &weights),
                         desc.weights.scale, bias, desc.form, why);
 }
