@@ -17,4 +17,6 @@ endfunction()
 
 qx_add_test(test_operators ${CMAKE_CURRENT_SOURCE_DIR}/data/operator_cases.bin)
 
+include(core.cmake)
+include(standalone.cmake)
 include(cli.cmake)
