@@ -90,35 +90,48 @@ static bool write_all(int file, const void *data, size_t bytes)
     return true;
 }
 
-static uint8_t *read_entry(int file, const qx_allocator *allocator, const char *key, size_t *bytes)
+/* The size is checked against the file's, so that a damaged one is never allocated. */
+static bool read_header(int file, const char *key, header *found)
 {
-    header found;
-    size_t key_bytes = strlen(key);
-    if (!read_all(file, &found, sizeof found) || found.data_bytes > LARGEST_ENTRY)
-        return NULL;
-    *bytes = (size_t)found.data_bytes;
-    uint8_t *data = qx_alloc(allocator, qx_max(key_bytes, *bytes));
-    if (data && read_all(file, data, key_bytes) && !memcmp(data, key, key_bytes) &&
-        read_all(file, data, *bytes)) {
-        header expected = header_of(key, data, *bytes);
-        if (!memcmp(&found, &expected, sizeof found))
-            return data;
-    }
-    qx_free(allocator, data);
-    return NULL;
+    struct stat facts;
+    return fstat(file, &facts) == 0 && read_all(file, found, sizeof *found) &&
+           found->data_bytes <= LARGEST_ENTRY &&
+           (uint64_t)facts.st_size == sizeof *found + strlen(key) + found->data_bytes;
 }
 
-uint8_t *qx_cl_cache_load(const qx_cl_cache *cache, const qx_allocator *allocator, const char *key,
-                          size_t *bytes)
+/* `data` has room for the key too. */
+static bool read_data(int file, const char *key, const header *found, uint8_t *data)
 {
-    if (!cache->folder[0])
-        return NULL;
-    int file = open(path_of(cache, key, "bin").text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    size_t bytes = (size_t)found->data_bytes;
+    if (!read_all(file, data, strlen(key)) || memcmp(data, key, strlen(key)) != 0 ||
+        !read_all(file, data, bytes))
+        return false;
+    header expected = header_of(key, data, bytes);
+    return !memcmp(found, &expected, sizeof expected);
+}
+
+bool qx_cl_cache_load(const qx_cl_cache *cache, const qx_allocator *allocator, const char *key,
+                      uint8_t **data, size_t *bytes)
+{
+    *data = NULL;
+    int file = cache->folder[0]
+                   ? open(path_of(cache, key, "bin").text, O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+                   : -1;
     if (file < 0)
-        return NULL;
-    uint8_t *data = read_entry(file, allocator, key, bytes);
+        return true;
+    header found;
+    bool had_memory = true;
+    if (read_header(file, key, &found)) {
+        *bytes = (size_t)found.data_bytes;
+        uint8_t *room = qx_alloc(allocator, qx_max(strlen(key), *bytes));
+        had_memory = room;
+        if (room && read_data(file, key, &found, room))
+            *data = room;
+        else
+            qx_free(allocator, room);
+    }
     close(file);
-    return data;
+    return had_memory;
 }
 
 static void make_folders(qx_cl_cache cache)

@@ -11,41 +11,49 @@ typedef struct qx_cl_program {
     cl_program handle;
 } qx_cl_program;
 
-static cl_program load(qx_cl *cl, const char *key, const char *options)
+/* Leaves *program NULL if the cache has no binary that the driver takes. */
+static qx_status load(qx_cl *cl, const char *key, const char *options, cl_program *program,
+                      qx_message *why)
 {
+    uint8_t *binary = NULL;
     size_t bytes = 0;
-    uint8_t *binary = qx_cl_cache_load(&cl->cache, cl->allocator, key, &bytes);
+    if (!qx_cl_cache_load(&cl->cache, cl->allocator, key, &binary, &bytes))
+        return QX_FAIL_MEMORY(why);
     if (!binary)
-        return NULL;
+        return QX_OK;
     const unsigned char *binaries[] = {binary};
-    cl_program program =
+    cl_program found =
         cl->api.CreateProgramWithBinary(cl->context, 1, &cl->device, &bytes, binaries, NULL, NULL);
-    if (program && cl->api.BuildProgram(program, 1, &cl->device, options, NULL, NULL)) {
-        cl->api.ReleaseProgram(program);
-        program = NULL;
-    }
+    if (found && cl->api.BuildProgram(found, 1, &cl->device, options, NULL, NULL) == CL_SUCCESS)
+        *program = found;
+    else if (found)
+        cl->api.ReleaseProgram(found);
     qx_free(cl->allocator, binary);
-    return program;
+    return QX_OK;
 }
 
 /* A caller's context may have other devices, for which the program has no binary. */
-static void save(qx_cl *cl, const char *key, cl_program program)
+static qx_status save(qx_cl *cl, const char *key, cl_program program, qx_message *why)
 {
     enum { MOST = 64 };
     size_t sizes[MOST] = {0}, filled = 0, ours = 0;
     if (!cl->cache.folder[0] ||
         cl->api.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &filled))
-        return;
+        return QX_OK;
     size_t count = filled / sizeof *sizes;
     while (ours < count && !sizes[ours])
         ours++;
+    if (ours == count)
+        return QX_OK;
     unsigned char *binaries[MOST] = {0};
-    if (ours == count || !(binaries[ours] = qx_alloc(cl->allocator, sizes[ours])))
-        return;
+    binaries[ours] = qx_alloc(cl->allocator, sizes[ours]);
+    if (!binaries[ours])
+        return QX_FAIL_MEMORY(why);
     if (cl->api.GetProgramInfo(program, CL_PROGRAM_BINARIES, count * sizeof *binaries,
                                (void *)binaries, NULL) == CL_SUCCESS)
         qx_cl_cache_store(&cl->cache, key, binaries[ours], sizes[ours]);
     qx_free(cl->allocator, binaries[ours]);
+    return QX_OK;
 }
 
 /* Adds the build log to the message, on one line, from the first error on. */
@@ -72,6 +80,7 @@ static void quote_log(qx_cl *cl, cl_program program, qx_message *why)
     qx_free(cl->allocator, log);
 }
 
+/* *program is the caller's even after a failure. */
 static qx_status compile(qx_cl *cl, const char *source, const char *options, cl_program *program,
                          qx_message *why)
 {
@@ -80,12 +89,10 @@ static qx_status compile(qx_cl *cl, const char *source, const char *options, cl_
     QX_TRY(qx_cl_check(error, "clCreateProgramWithSource", why));
     qx_status status =
         QX_CL_CALL(cl->api, why, BuildProgram, *program, 1, &cl->device, options, NULL, NULL);
-    if (status == QX_OK) {
+    if (status == QX_OK)
         cl->compiled++;
-    } else {
+    else
         quote_log(cl, *program, why);
-        cl->api.ReleaseProgram(*program);
-    }
     return status;
 }
 
@@ -99,13 +106,15 @@ static qx_status obtain(qx_cl *cl, const qx_cl_kernel *recipe, cl_program *progr
     char *key = qx_cl_expand(cl->allocator, prefix, recipe->file);
     if (!key)
         return QX_FAIL_MEMORY(why);
-    qx_status status = QX_OK;
-    *program = load(cl, key, recipe->options);
-    if (!*program) {
+    *program = NULL;
+    qx_status status = load(cl, key, recipe->options, program, why);
+    if (status == QX_OK && !*program) {
         status = compile(cl, key + strlen(prefix), recipe->options, program, why);
         if (status == QX_OK)
-            save(cl, key, *program);
+            status = save(cl, key, *program, why);
     }
+    if (status != QX_OK && *program)
+        cl->api.ReleaseProgram(*program);
     qx_free(cl->allocator, key);
     return status;
 }
