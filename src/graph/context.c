@@ -66,7 +66,7 @@ static qx_status create(const qx_context_options *given, void *queue, qx_context
         return QX_FAIL(why, QX_INVALID, "context is NULL");
     *made = NULL;
     qx_context_options options;
-    QX_TRY(QX_STRUCT_READ(qx_context_options, allocator_user, &options, given, why));
+    QX_TRY(QX_STRUCT_READ(qx_context_options, flags, &options, given, why));
     if (!options.allocate != !options.release)
         return QX_FAIL(why, QX_INVALID, "allocate and release must be given together");
     if (options.threads > QX_MAX_THREADS)
