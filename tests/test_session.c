@@ -130,19 +130,20 @@ static void float_buffers_need_no_alignment(void)
 static void batches_on(qx_context *context)
 {
     static int8_t together[DIGIT_COUNT][DIGIT_SCORES], alone[DIGIT_COUNT][DIGIT_SCORES];
+    size_t count = qx_opencl_context_queue(context) ? 21 : DIGIT_COUNT; /* PoCL is slow */
     qx_model *model = load_digits(context);
     for (uint64_t flags = 0; flags <= QX_SESSION_KEEP_TENSORS; flags++) {
         qx_session_options options = {.flags = flags};
         qx_session *single = make_session(context, model, options);
-        options.batch = DIGIT_COUNT;
+        options.batch = count;
         qx_session *batch = make_session(context, model, options);
         memset(together, UNWRITTEN, sizeof together);
         memset(alone, UNWRITTEN, sizeof alone);
         CHECK_OK(context, run_one(batch, digits.heldout_images, together));
-        for (size_t i = 0; i < DIGIT_COUNT; i++)
+        for (size_t i = 0; i < count; i++)
             CHECK_OK(context, run_one(single, digits.heldout_images[i], alone[i]));
-        CHECK(!memcmp(together, digits.heldout_scores, sizeof together));
-        CHECK(!memcmp(alone, digits.heldout_scores, sizeof alone));
+        CHECK(!memcmp(together, digits.heldout_scores, count * DIGIT_SCORES));
+        CHECK(!memcmp(alone, digits.heldout_scores, count * DIGIT_SCORES));
         qx_session_destroy(single);
         qx_session_destroy(batch);
     }
