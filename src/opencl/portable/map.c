@@ -3,7 +3,7 @@
 
 _Static_assert(QX_CL_MAX_RANK >= QX_MAX_RANK, "a kernel's walk must hold any primitive's");
 
-enum { VECTOR_BYTES = 16 };
+enum { VECTOR_BYTES = 16, TERM_TABLE_BYTES = 2 * 256 * 4 };
 
 /* Columns [first, first + steps * lanes) of the innermost axis, with a work-item for each `lanes`.
  */
@@ -129,6 +129,10 @@ static qx_cl_kernel vector_kernel(const qx_cl_plan *plan, size_t lanes)
     qx_cl_define(&kernel, "OUT_SIZE", (int64_t)qx_map_element_size(map, 0));
     qx_cl_define(&kernel, "A_SIZE", (int64_t)qx_map_element_size(map, 1));
     qx_cl_define(&kernel, "B_SIZE", (int64_t)qx_map_element_size(map, 2));
+    if ((map->kind == QX_MAP_ADD || map->kind == QX_MAP_ADD_FLOAT) &&
+        qx_type_in(map->in_type, QX_8_BIT) && qx_type_in(map->second_type, QX_8_BIT) &&
+        TERM_TABLE_BYTES <= plan->facts->local_bytes / 2)
+        qx_cl_define(&kernel, "TERM_TABLES", 1);
     if (map->kind == QX_MAP_ADD)
         qx_cl_define(&kernel, "SCALING", qx_cl_sum_scaling(&map->binary));
     if (map->kind == QX_MAP_MUL || map->kind == QX_MAP_REQUANTIZE)

@@ -17,11 +17,21 @@ static inline long3 locate(const qx_cl_walk *walk)
     return at;
 }
 
-static inline int add_float(qx_cl_binary f, int a, int b)
+/* What x adds to either kind of sum, as the first input or the second. */
+static inline int term_of(uint operation, qx_cl_binary f, bool second, int x)
 {
-    uint x = f32_mul(f32_from_int(wrapping_sub(a, f.zero[0])), f.real[0]);
-    uint y = f32_mul(f32_from_int(wrapping_sub(b, f.zero[1])), f.real[1]);
-    uint sum = f32_add(x, y ^ (as_uint(f.sign) & F32_SIGN));
+    if (operation == QX_CL_ADD)
+        return scale_addend(f, second, x);
+    uint real = f32_mul(f32_from_int(wrapping_sub(x, second ? f.zero[1] : f.zero[0])),
+                        second ? f.real[1] : f.real[0]);
+    return as_int(second && f.sign < 0 ? real ^ F32_SIGN : real);
+}
+
+static inline int add_terms(uint operation, qx_cl_binary f, int x, int y)
+{
+    if (operation == QX_CL_ADD)
+        return apply_stage(f.stage, f.stage.multiplier, wrapping_add(x, y));
+    uint sum = f32_add(as_uint(x), as_uint(y));
     uint result = f32_add(f32_div(sum, f.real[2]), f32_from_int(f.stage.offset));
     return f32_is_nan(result) ? f.stage.min
                               : clamp(f32_to_int_even(result), f.stage.min, f.stage.max);
@@ -48,9 +58,9 @@ static inline int apply(uint operation, qx_cl_binary f, global const uchar *tabl
     case QX_CL_REQUANTIZE:
         return apply_stage(f.stage, f.stage.multiplier, centred);
     case QX_CL_ADD:
-        return add_quantized(f, a, b);
     case QX_CL_ADD_FLOAT:
-        return add_float(f, a, b);
+        return add_terms(operation, f, term_of(operation, f, false, a),
+                         term_of(operation, f, true, b));
     default:
         return apply_stage(f.stage, f.stage.multiplier,
                            wrapping_mul(centred, wrapping_sub(b, f.zero[1])));
@@ -85,6 +95,15 @@ kernel void map_vectors(global uchar *out, ulong out_offset, global const uchar 
                         global const uchar *b, ulong b_offset, global const uchar *restrict table,
                         qx_cl_walk walk, qx_cl_binary f)
 {
+#ifdef TERM_TABLES
+    /* An 8-bit input has only 256 terms, and looking one up is cheaper than scaling it. */
+    local int terms[2][256];
+    for (uint i = get_local_id(0); i < 256; i += get_local_size(0)) {
+        terms[0][i] = term_of(OPERATION, f, false, extend(i, 1));
+        terms[1][i] = term_of(OPERATION, f, true, extend(i, 1));
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+#endif
     if (get_global_id(0) >= walk.items)
         return;
     long3 at = locate(&walk);
@@ -96,7 +115,12 @@ kernel void map_vectors(global uchar *out, ulong out_offset, global const uchar 
     uint words[4] = {0};
 #pragma unroll
     for (uint i = 0; i < LANES; i++) {
-        uint bits = as_uint(apply(OPERATION, f, table, x[i], y[i])) & ~0u >> (32 - 8 * OUT_SIZE);
+#ifdef TERM_TABLES
+        int result = add_terms(OPERATION, f, terms[0][x[i] & 0xFF], terms[1][y[i] & 0xFF]);
+#else
+        int result = apply(OPERATION, f, table, x[i], y[i]);
+#endif
+        uint bits = as_uint(result) & ~0u >> (32 - 8 * OUT_SIZE);
         words[i * OUT_SIZE / 4] |= bits << i * OUT_SIZE % 4 * 8;
     }
     out += out_offset + at.x;

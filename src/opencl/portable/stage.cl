@@ -92,22 +92,21 @@ static inline int4 apply_stage_quad(qx_cl_stage stage, multiplier_quad m, uint4 
                   apply_stage(stage, m.z, v.z), apply_stage(stage, m.w, v.w));
 }
 
-static inline int scale_addend(int x, int zero, int shift, qx_multiplier scale)
+/* What x adds to the sum of QX_MAP_ADD, as the first input or the second. */
+static inline int scale_addend(qx_cl_binary sum, bool second, int x)
 {
+    qx_multiplier scale = second ? sum.scale[1] : sum.scale[0];
     if (IS_SHORT) /* the driver has checked this, and a compiler drops the left shift for it */
         scale.shift = min(scale.shift, 0);
-    /* Distributing the shift leaves one multiply-add. */
-    return multiply_double(
-        wrapping_sub(wrapping_mul(x, wrapping_shift(1, shift)), wrapping_shift(zero, shift)),
-        scale);
+    x = wrapping_shift(wrapping_sub(x, second ? sum.zero[1] : sum.zero[0]), sum.shift);
+    return wrapping_mul(multiply_double(x, scale), second ? sum.sign : 1);
 }
 
 /* QX_MAP_ADD. */
 static inline int add_quantized(qx_cl_binary sum, int a, int b)
 {
-    int x = scale_addend(a, sum.zero[0], sum.shift, sum.scale[0]);
-    int y = scale_addend(b, sum.zero[1], sum.shift, sum.scale[1]);
-    return apply_stage(sum.stage, sum.stage.multiplier, wrapping_add(x, wrapping_mul(y, sum.sign)));
+    return apply_stage(sum.stage, sum.stage.multiplier,
+                       wrapping_add(scale_addend(sum, false, a), scale_addend(sum, true, b)));
 }
 
 /* QX_MAP_ADD of four 8-bit pairs, as they are stored. */
