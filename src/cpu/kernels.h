@@ -101,7 +101,8 @@ typedef struct {
  *
  *   (a * factor[0] + b * factor[1] + constant) >> shift,
  *
- * that is the exact result, less the stage's offset, unless the bits shifted out are <= doubt. */
+ * that is the exact result, less the stage's offset, unless the bits shifted out are <= doubt.
+ * If doubt is 0 there is no error at all, and the shift is to round as D does. */
 typedef struct {
     const qx_map *map;
     qx_stage_block stage;

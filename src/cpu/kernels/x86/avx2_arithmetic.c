@@ -53,7 +53,7 @@ static __attribute__((noinline)) size_t add_exactly(size_t first, size_t end, co
 
 /* Takes the estimate for each 32 elements of which none is in doubt. */
 QX_TEMPLATE size_t add_estimating(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                                  const qx_map_constants *constants, qx_type type)
+                                  const qx_map_constants *constants, qx_type type, bool exact)
 {
     __m256i factor_a = _mm256_set1_epi32(constants->estimate.factor[0]);
     __m256i factor_b = _mm256_set1_epi32(constants->estimate.factor[1]);
@@ -70,9 +70,9 @@ QX_TEMPLATE size_t add_estimating(size_t count, const uint8_t *a, const uint8_t 
                 _mm256_add_epi32(_mm256_mullo_epi32(load8(a, i + 8 * v, type), factor_a), constant);
             x = _mm256_add_epi32(x, _mm256_mullo_epi32(load8(b, i + 8 * v, type), factor_b));
             least = _mm256_min_epi32(least, _mm256_and_si256(x, fraction));
-            y[v] = _mm256_srav_epi32(x, shift);
+            y[v] = exact ? divide_pow2_8(x, shift) : _mm256_srav_epi32(x, shift);
         }
-        if (__builtin_expect(_mm256_movemask_epi8(_mm256_cmpgt_epi32(safe, least)), 0))
+        if (!exact && __builtin_expect(_mm256_movemask_epi8(_mm256_cmpgt_epi32(safe, least)), 0))
             add_exactly(i, i + 32, a, b, out, constants);
         else
             store256(out + i, unshuffle_bytes(pack_bytes(y, clamp)));
@@ -85,10 +85,13 @@ static void arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t
 {
     qx_map_kind kind = constants->map->kind;
     size_t done = 0;
-    if (constants->estimate.shift)
-        done = constants->map->in_type == QX_INT8
-                   ? add_estimating(count, a, b, out, constants, QX_INT8)
-                   : add_estimating(count, a, b, out, constants, QX_UINT8);
+    bool is_signed = constants->map->in_type == QX_INT8;
+    if (constants->estimate.doubt)
+        done = is_signed ? add_estimating(count, a, b, out, constants, QX_INT8, false)
+                         : add_estimating(count, a, b, out, constants, QX_UINT8, false);
+    else if (constants->estimate.shift)
+        done = is_signed ? add_estimating(count, a, b, out, constants, QX_INT8, true)
+                         : add_estimating(count, a, b, out, constants, QX_UINT8, true);
     if (done == count)
         return;
     if (kind == QX_MAP_ADD)
