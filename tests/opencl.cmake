@@ -38,11 +38,12 @@ set(environment QEXACT_CACHE_DIR=${scratch}/qexact POCL_CACHE_DIR=${scratch}/poc
 get_property(all_tests DIRECTORY PROPERTY TESTS)
 set_property(TEST ${all_tests} APPEND PROPERTY ENVIRONMENT ${environment})
 
-# Sanitizers see only the host's code, which the runtime's tests cover, so the others get no device.
-# Drivers never free some memory; test_opencl_faults counts the library's own.
+# Sanitizers see only the host's code, which a few tests cover, so the others get no device.
+# OpenCL drivers never free some memory; test_opencl_faults counts the library's own.
 if(QEXACT_SANITIZE)
     file(MAKE_DIRECTORY ${scratch}/no-drivers)
-    list(REMOVE_ITEM all_tests ${runtime_tests})
+    set(sanitized ${runtime_tests} opencl_kernels)
+    list(REMOVE_ITEM all_tests ${sanitized})
     set_property(TEST ${all_tests} APPEND PROPERTY ENVIRONMENT OCL_ICD_VENDORS=${scratch}/no-drivers)
-    set_property(TEST ${runtime_tests} APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
+    set_property(TEST ${sanitized} APPEND PROPERTY ENVIRONMENT ASAN_OPTIONS=detect_leaks=0)
 endif()
