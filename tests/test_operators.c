@@ -142,7 +142,7 @@ static bool same_descriptions(const qx_session *session,
 {
     for (size_t i = 0; i < want->count; i++) {
         const qx_tensor *got = describe(session, i);
-        if (!CHECK(got != NULL) || !same_description(got, &want->at[i]))
+        if (!CHECK(got != NULL) || !got || !same_description(got, &want->at[i]))
             return false;
     }
     return CHECK(describe(session, want->count) == NULL);
@@ -171,25 +171,26 @@ static guarded guarded_samples(span values, const variant *how, uint8_t flip)
 
 static bool run_session(qx_context *context, qx_session *session, const variant *how)
 {
+    size_t input_count = current.inputs.count, output_count = current.outputs.count;
     guarded in[MAX_TENSORS], out[MAX_TENSORS];
     const void *inputs[MAX_TENSORS] = {0};
     void *outputs[MAX_TENSORS] = {0};
-    for (size_t i = 0; i < current.inputs.count; i++) {
+    for (size_t i = 0; i < input_count; i++) {
         in[i] = guarded_samples(current.inputs.at[i].values, how, 0);
         inputs[i] = in[i].data;
     }
     /* Every byte starts out wrong, so that one which is never written shows. */
-    for (size_t i = 0; i < current.outputs.count; i++) {
+    for (size_t i = 0; i < output_count; i++) {
         out[i] = guarded_samples(current.outputs.at[i].values, how, 0xFF);
         outputs[i] = out[i].data;
     }
 
     bool passed = succeeded(context, qx_session_run(session, inputs, outputs));
-    for (size_t i = 0; i < current.outputs.count; i++) {
+    for (size_t i = 0; i < output_count; i++) {
         passed = passed && same_bytes(out[i].data, current.outputs.at[i].values, how->batch, i);
         guarded_free(out[i]);
     }
-    for (size_t i = 0; i < current.inputs.count; i++) {
+    for (size_t i = 0; i < input_count; i++) {
         span given = current.inputs.at[i].values;
         bool input_unchanged = memcmp(in[i].data, given.data, given.bytes) == 0;
         passed = CHECK(input_unchanged) && passed;

@@ -24,7 +24,7 @@ typedef struct qx_plan {
     size_t users;
 } qx_plan;
 
-qx_status qx_plan_create(const qx_graph *graph, const qx_plan_key *key, qx_plan **plan,
+qx_status qx_plan_create(const qx_graph *graph, const qx_plan_key *key, qx_plan **made,
                          qx_message *why);
 void qx_plan_destroy(qx_plan *plan);
 bool qx_plan_matches(const qx_plan *plan, const qx_graph *graph, const qx_plan_key *key);
@@ -37,7 +37,7 @@ struct qx_model {
 };
 
 /* Finds or makes the model's plan for a key. It lives at least until it is released. */
-qx_status qx_model_acquire(qx_model *model, const qx_plan_key *key, qx_plan **plan,
+qx_status qx_model_acquire(qx_model *model, const qx_plan_key *key, qx_plan **acquired,
                            qx_message *why);
 void qx_model_release(qx_model *model, qx_plan *plan);
 
