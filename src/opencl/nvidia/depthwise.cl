@@ -68,14 +68,15 @@ INLINE int dot_row(four quads[QUADS], int j, int start, ulong taps, int sum)
     for (int q = 0; q < QUADS; q++) {
         int first = 4 * q - start; /* the tap that meets this word's first pixel */
         if (first > -4 && first < TAPS_X)
-            sum = dot_bytes(quads[q].of[j], first < 0 ? taps << -8 * first : taps >> 8 * first, sum);
+            sum =
+                dot_bytes(quads[q].of[j], first < 0 ? taps << -8 * first : taps >> 8 * first, sum);
     }
     return sum;
 }
 
 kernel __attribute__((reqd_work_group_size(128, 1, 1))) void
-depthwise(global uchar *restrict out, ulong out_at, global const uchar *restrict image,
-          ulong image_at, global const uint *restrict weights, global const uint *restrict bias,
+depthwise(global uchar *out, ulong out_at, global const uchar *image, ulong image_at,
+          global const uint *restrict weights, global const uint *restrict bias,
           global const uint *restrict multipliers, uint items, uint fill, int weight_zero,
           qx_nv_stage stage)
 {
@@ -89,10 +90,13 @@ depthwise(global uchar *restrict out, ulong out_at, global const uchar *restrict
     out += out_at + (n * OUT_BATCH + top * OUT_ROW + left * OUT_PIXEL + channel);
 
     four taps[TAPS_Y][2] = {0}, starts = load_four(bias + channel);
-    four scales[2] = {load_four(multipliers + 2 * channel), load_four(multipliers + 2 * channel + 4)};
+    four scales[2] = {load_four(multipliers + 2 * channel),
+                      load_four(multipliers + 2 * channel + 4)};
     UNROLL
     for (int i = 0; i < TAPS_Y * TAP_WORDS; i++)
         taps[i / TAP_WORDS][i % TAP_WORDS] = load_four(weights + i * CHANNELS + channel);
+
+    /* The image is not `restrict`, so that all these loads stay together, ahead of the stores. */
     four quads[SPAN_Y][QUADS];
     UNROLL
     for (int i = 0; i < SPAN_Y; i++)

@@ -23,7 +23,7 @@ static void drive_conv(qx_cl_plan *plan)
 
     if (!conv.depth || !conv.y.in || !conv.x.in || !qx_nv_indexable(&conv))
         return;
-    if (conv.residual.present && conv.residual.sum.stage.scaling != QX_SCALE_DOUBLE)
+    if (conv.residual.present && !qx_nv_can_add(&conv.residual.sum))
         return;
     if (conv.groups == 1)
         qx_nv_product(plan, &conv);

@@ -38,6 +38,9 @@ static inline int32_t qx_nv_weight_zero(const qx_conv *conv)
 
 /* stage.c */
 
+/* Whether stage.cl can compute this residual sum. */
+bool qx_nv_can_add(const qx_binary *sum);
+
 /* Defines the options of stage.cl, and gives its argument. */
 qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv);
 
@@ -82,6 +85,9 @@ typedef struct {
 /* For `count` products of rows x depth by depth x conv->channels. */
 qx_nv_tile qx_nv_choose_tile(const qx_cl_facts *facts, const qx_conv *conv, size_t count,
                              size_t rows, size_t depth);
+
+/* For a product of that many tiles. */
+size_t qx_nv_choose_band(size_t down, size_t across);
 
 qx_nv_strip qx_nv_choose_strip(const qx_cl_facts *facts, const qx_conv *conv);
 

@@ -3,7 +3,8 @@
  *
  *   STEPS, WARPS_ACROSS, WARP_COLUMNS, RUN  the qx_nv_panel
  *   COLUMNS                                 CHANNELS, rounded up to whole tiles
- *   FLIP                                    128 for uint8 weights, and otherwise 0 */
+ *   FLIP                                    128 for uint8 weights, and otherwise 0
+ *   WIDE                                    whether a channel's weights are aligned units of 16 */
 #include "nvidia/panel.cl.h"
 #include "nvidia/ptx.cl"
 
@@ -19,9 +20,15 @@ kernel void pack_weights(global uchar *panel, ulong panel_at, global const uchar
     weights += weights_at + (batch * WEIGHT_BATCH + channel * WEIGHT_CHANNEL);
     uint words[8] = {0};
     UNROLL
-    for (int k = 0; k < 32; k++)
-        if (channel < CHANNELS && first + k < DEPTH)
-            words[k / 4] |= (uint)(weights[(first + k) * WEIGHT_ELEMENT] ^ FLIP) << k % 4 * 8;
+    for (int k = 0; k < 32; k += WIDE ? 16 : 1) {
+        if (channel >= CHANNELS || first + k >= DEPTH)
+            continue;
+        global const uchar *from = weights + (first + k) * WEIGHT_ELEMENT;
+        if (WIDE)
+            vstore4(*(global const uint4 *)from ^ FLIP * 0x01010101u, k / 16, words);
+        else
+            words[k / 4] |= (uint)(*from ^ FLIP) << k % 4 * 8;
+    }
 
     global uint *to = (global uint *)(panel + panel_at) + batch * (COLUMNS * STEPS * 8);
     UNROLL
@@ -37,7 +44,8 @@ kernel void fold_bias(global uchar *folded, ulong folded_at, global const uchar 
                       int constant_term)
 {
     uint lane = get_local_id(0), channel = get_group_id(0), batch = get_global_id(2);
-    global const uint *from = (global const uint *)(panel + panel_at) + batch * (COLUMNS * STEPS * 8);
+    global const uint *from =
+        (global const uint *)(panel + panel_at) + batch * (COLUMNS * STEPS * 8);
     int sum = 0;
     for (uint k = lane * 4; in_zero && k < STEPS * 32; k += 128)
         sum = dot_bytes(0x01010101, from[qx_nv_panel_word(PANEL, channel, k)], sum);

@@ -144,7 +144,8 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
     qx_nv_tile tile = qx_nv_choose_tile(plan->facts, conv, p.count, p.rows, depth);
     size_t tile_columns = tile.warps_across * tile.warp_columns;
     size_t columns = qx_round_up(conv->channels, tile_columns);
-    size_t tiles = qx_div_up(p.rows, tile.warps_down * tile.warp_rows) * (columns / tile_columns);
+    size_t down = qx_div_up(p.rows, tile.warps_down * tile.warp_rows);
+    size_t across = columns / tile_columns, band = qx_nv_choose_band(down, across);
     depth = qx_round_up(depth, tile.slice);
     qx_nv_panel panel = {depth / 32, tile.warps_across, tile.warp_columns,
                          qx_min(tile.warp_columns / 4, 16 / qx_type_size(conv->stage.type))};
@@ -159,12 +160,12 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
                  tile.warps_down, tile.warps_across, tile.warp_rows, tile.warp_columns);
     qx_cl_option(&kernel, "-DSLICE=%zu -DSLICES=%zu -DSTAGES=%zu -DRUN=%u -DACCESS=%zu", tile.slice,
                  depth / tile.slice, tile.stages, panel.run, output_access(plan, conv, panel.run));
-    qx_cl_option(&kernel, "-cl-nv-maxrregcount=%zu", tile.registers);
+    qx_cl_option(&kernel, "-DBAND=%zu -cl-nv-maxrregcount=%zu", band, tile.registers);
 
     qx_cl_argument image = p.spread ? spread_image(plan, conv, &p.conv) : qx_cl_operand(IMAGE);
     size_t items = 32 * tile.warps_down * tile.warps_across;
     qx_cl_launch launch = {
-        .global = {tiles * items, p.count},
+        .global = {qx_round_up(down, band) * across * items, p.count},
         .local = {items},
         .arguments = {qx_cl_operand(OUT), image, qx_cl_operand(QX_RESIDUAL_OPERAND),
                       qx_nv_multipliers(plan, conv, columns),

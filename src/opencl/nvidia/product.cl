@@ -5,10 +5,11 @@
  *
  * Taps outside the image read the bytes of `fill`. The panel, the bias and the multipliers cover
  * whole tiles, and `used` whole slices; used[k] and panel[j][k] are 0 where k is only filler.
- * Axis 0 counts tiles, columns first, and axis 1 products that each have weights of their own.
+ * Axis 0 counts tiles, and axis 1 products that each have weights of their own.
  *
  *   WARPS_DOWN, WARPS_ACROSS    warps in a group
  *   WARP_ROWS, WARP_COLUMNS     outputs of a warp: multiples of 16
+ *   BAND                        tiles go down this many, then across, then to the next band
  *   SLICE, SLICES, STAGES       depth is taken in SLICES of 32, 64 or 128 bytes, of which local
  *                               memory holds STAGES >= 2
  *   COPY                        bytes in one copy from the image; divides DEPTH and its addresses
@@ -32,6 +33,7 @@
 #define RUNS (2 * ACROSS / RUN)
 #define RUN_WORDS (RUN * OUT_SIZE / 4)
 
+#define HELD (SLICES < STAGES ? SLICES : STAGES)
 #define IMAGE_BYTES (ROWS * SLICE)
 #define PANEL_BYTES (COLUMNS * SLICE)
 #define STAGE_BYTES (IMAGE_BYTES + PANEL_BYTES)
@@ -69,10 +71,16 @@ INLINE uint output_offset(uint row)
            row % OUT_W * OUT_PIXEL;
 }
 
+/* What a work-item copies from. */
+typedef struct {
+    global const uchar *image, *panel;
+    window windows[PASSES];
+    uint fill;
+} source;
+
 /* Starts this work-item's share of the copies of a slice. Depth past the last tap is left as it is,
  * since its weights are 0. */
-INLINE void fetch_slice(uint stage, uint slice, global const uchar *image, private const window *windows,
-                        uint fill, global const uchar *panel)
+INLINE void fetch_slice(uint stage, uint slice, private const source *from)
 {
     uint item = get_local_id(0), byte = item % (SLICE / COPY) * COPY;
     uint tap = DEPTH % SLICE ? (slice * SLICE + byte) / DEPTH : slice * SLICE / DEPTH;
@@ -84,17 +92,17 @@ INLINE void fetch_slice(uint stage, uint slice, global const uchar *image, priva
             uint row = item / (SLICE / COPY) + i * PASS_ROWS, to = stage + swizzle(row, byte);
             if ((i + 1) * PASS_ROWS > ROWS && row >= ROWS)
                 continue;
-            if (!PADDED || ((windows[i].y + dy < IN_H) & (windows[i].x + dx < IN_W)))
-                start_copy(to, image + (windows[i].offset + offset), COPY);
+            if (!PADDED || ((from->windows[i].y + dy < IN_H) & (from->windows[i].x + dx < IN_W)))
+                start_copy(to, from->image + (from->windows[i].offset + offset), COPY);
             else
-                fill_local(to, fill, COPY);
+                fill_local(to, from->fill, COPY);
         }
     }
-    global const uchar *from = panel + slice * PANEL_BYTES + item * 16;
+    global const uchar *panel = from->panel + slice * PANEL_BYTES + item * 16;
     UNROLL
     for (int at = 0; at < PANEL_BYTES; at += ITEMS * 16)
         if (at + ITEMS * 16 <= PANEL_BYTES || at + item * 16 < PANEL_BYTES)
-            start_copy(stage + IMAGE_BYTES + at + item * 16, from + at, 16);
+            start_copy(stage + IMAGE_BYTES + at + item * 16, panel + at, 16);
 }
 
 /* A lane's share of the operands of one step. */
@@ -139,6 +147,37 @@ INLINE void multiply_step(private sums *s, private const operands *from, global 
         multiply_tile(s->rows[i], from->a[i], (uint2)(used[0], used[4]));
 }
 
+/* The first stage and the one being read, in local memory, and the operands of the next step. */
+typedef struct {
+    uint first, reading;
+    operands next;
+} pipeline;
+
+/* Each step's operands are loaded during the step before. So one barrier before a slice's last step
+ * says both that the next slice has arrived and that this one's stage can be refilled. */
+INLINE void multiply_slice(private sums *s, private pipeline *p, private const source *from,
+                           global const uint *used, int slice, bool refill, bool last)
+{
+    UNROLL
+    for (int step = 0; step < STEPS; step++) {
+        operands now = p->next;
+        if (step < STEPS - 1) {
+            load_step(&p->next, p->reading, step + 1);
+        } else if (!last) {
+            uint spent = p->reading;
+            p->reading =
+                spent == p->first + (STAGES - 1) * STAGE_BYTES ? p->first : spent + STAGE_BYTES;
+            AWAIT_BATCHES(STAGES - 2);
+            barrier(CLK_LOCAL_MEM_FENCE);
+            load_step(&p->next, p->reading, 0);
+            if (refill)
+                fetch_slice(spent, slice + STAGES, from);
+            end_batch();
+        }
+        multiply_step(s, &now, used + (slice * STEPS + step) * 8);
+    }
+}
+
 INLINE void start_sums(private sums *s, global const int *bias)
 {
     UNROLL
@@ -173,7 +212,8 @@ INLINE void scale_sums(private sums *s, global const qx_multiplier *multipliers,
  * loaded into start as 0. */
 INLINE void store_piece(global uchar *run, private const uint *words, int at)
 {
-    private const uint *w = words + at / 4;
+  private
+    const uint *w = words + at / 4;
     if (ACCESS == 16)
         *(global uint4 *)(run + at) = (uint4)(w[0], w[1], w[2], w[3]);
     else if (ACCESS == 8)
@@ -188,7 +228,8 @@ INLINE void store_piece(global uchar *run, private const uint *words, int at)
 
 INLINE void load_piece(global const uchar *run, private uint *words, int at)
 {
-    private uint *w = words + at / 4;
+  private
+    uint *w = words + at / 4;
     if (ACCESS == 16) {
         uint4 piece = *(global const uint4 *)(run + at);
         w[0] = piece.x, w[1] = piece.y, w[2] = piece.z, w[3] = piece.w;
@@ -208,6 +249,7 @@ INLINE bool is_stored(uint channel, int run, int at)
     return CHANNELS % COLUMNS == 0 || channel + CHANNEL(run * RUN) + at / OUT_SIZE < CHANNELS;
 }
 
+/* A residual is 8-bit, so a lane has one run of it in each row. */
 INLINE void load_residual(uint words[2 * DOWN][RUNS][RUN_WORDS], global const uchar *residual,
                           uint first_row, uint rows, uint channel)
 {
@@ -221,8 +263,8 @@ INLINE void load_residual(uint words[2 * DOWN][RUNS][RUN_WORDS], global const uc
     }
 }
 
-INLINE void store_row(global uchar *row, private const sums *s, int r, uint residual[RUNS][RUN_WORDS],
-                      uint channel, qx_nv_stage stage)
+INLINE void store_row(global uchar *row, private const sums *s, int r,
+                      uint residual[RUNS][RUN_WORDS], uint channel, qx_nv_stage stage)
 {
     UNROLL
     for (int run = 0; run < RUNS; run++) {
@@ -242,28 +284,32 @@ INLINE void store_row(global uchar *row, private const sums *s, int r, uint resi
 }
 
 kernel void product(global uchar *out, ulong out_at, global const uchar *image, ulong image_at,
-        global const uchar *residual, ulong residual_at, global const qx_multiplier *multipliers,
-        global const uint *used, uint rows, uint fill, int weight_zero, qx_nv_stage stage,
-        global const uchar *panel, ulong panel_at, global const uchar *bias, ulong bias_at)
+                    global const uchar *residual, ulong residual_at,
+                    global const qx_multiplier *multipliers, global const uint *used, uint rows,
+                    uint fill, int weight_zero, qx_nv_stage stage, global const uchar *panel,
+                    ulong panel_at, global const uchar *bias, ulong bias_at)
 {
-    local uint4 memory[(SLICES < STAGES ? SLICES : STAGES) * STAGE_BYTES / 16]
-        __attribute__((aligned(128)));
+    local uint4 memory[HELD * STAGE_BYTES / 16] __attribute__((aligned(128)));
     uint base = (uint)(size_t)memory, item = get_local_id(0), lane = item % 32, warp = item / 32;
     uint tile = get_group_id(0), batch = get_group_id(1);
-    uint tile_row = tile / COLUMN_TILES * ROWS, tile_column = tile % COLUMN_TILES * COLUMNS;
+    uint tile_row = (tile / (BAND * COLUMN_TILES) * BAND + tile % BAND) * ROWS;
+    uint tile_column = tile / BAND % COLUMN_TILES * COLUMNS;
+    if (BAND > 1 && tile_row >= rows)
+        return;
     uint packed_column = batch * (COLUMN_TILES * COLUMNS) + tile_column;
-    image += image_at + batch * IN_BATCH;
-    panel += panel_at + packed_column * (SLICES * SLICE);
 
     /* Rows past the end repeat the last, and are not stored. */
-    window windows[PASSES];
+    source from = {.image = image + image_at + batch * IN_BATCH,
+                   .panel = panel + panel_at + packed_column * (SLICES * SLICE),
+                   .fill = fill};
     UNROLL
     for (int i = 0; i < PASSES; i++)
-        windows[i] = window_of(min(tile_row + item / (SLICE / COPY) + i * PASS_ROWS, rows - 1));
+        from.windows[i] =
+            window_of(min(tile_row + item / (SLICE / COPY) + i * PASS_ROWS, rows - 1));
     UNROLL
-    for (int slice = 0; slice < STAGES - 1; slice++) {
+    for (int slice = 0; slice < STAGES; slice++) {
         if (slice < SLICES)
-            fetch_slice(base + slice * STAGE_BYTES, slice, image, windows, fill, panel);
+            fetch_slice(base + slice * STAGE_BYTES, slice, &from);
         end_batch();
     }
 
@@ -275,32 +321,16 @@ kernel void product(global uchar *out, ulong out_at, global const uchar *image, 
     sums s;
     start_sums(&s, (global const int *)(bias + bias_at) + packed_column + column);
 
-    /* Each step's operands are loaded during the step before. So a slice has been read in full by
-     * the barrier before its last step, and its stage can be refilled with no other barrier. */
-    operands now, next;
-    uint reading = base, writing = base + (STAGES - 1) * STAGE_BYTES;
-    AWAIT_BATCHES(STAGES - 2);
+    pipeline p = {.first = base, .reading = base};
+    AWAIT_BATCHES(STAGES - 1);
     barrier(CLK_LOCAL_MEM_FENCE);
-    load_step(&next, reading, 0);
-    for (uint slice = 0; slice < SLICES; slice++) {
-        if (slice + STAGES - 1 < SLICES)
-            fetch_slice(writing, slice + STAGES - 1, image, windows, fill, panel);
-        end_batch();
-        UNROLL
-        for (int step = 0; step < STEPS; step++) {
-            now = next;
-            if (step < STEPS - 1) {
-                load_step(&next, reading, step + 1);
-            } else if (slice + 1 < SLICES) {
-                writing = reading;
-                reading = reading == base + (STAGES - 1) * STAGE_BYTES ? base : reading + STAGE_BYTES;
-                AWAIT_BATCHES(STAGES - 2);
-                barrier(CLK_LOCAL_MEM_FENCE);
-                load_step(&next, reading, 0);
-            }
-            multiply_step(&s, &now, used + (slice * STEPS + step) * 8 + lane % 4);
-        }
-    }
+    load_step(&p.next, base, 0);
+#pragma unroll 1
+    for (int slice = 0; slice < SLICES - HELD; slice++)
+        multiply_slice(&s, &p, &from, used + lane % 4, slice, true, false);
+    UNROLL
+    for (int slice = SLICES - HELD; slice < SLICES; slice++)
+        multiply_slice(&s, &p, &from, used + lane % 4, slice, false, slice == SLICES - 1);
 
     scale_sums(&s, multipliers + channel, weight_zero, stage.offset);
     out += out_at + batch * OUT_BATCH;

@@ -96,11 +96,13 @@ INLINE uint pick_bytes(uint low, uint high, uint choice)
     return result;
 }
 
-/* a * b + c in one instruction. */
-INLINE long multiply_wide(int a, int b, long c)
+/* The high word of a * b + (high, low). This pair becomes one instruction, and mad.wide three. */
+INLINE int multiply_high(int a, int b, int high, uint low)
 {
-    long result;
-    __asm__("mad.wide.s32 %0, %1, %2, %3;" : "=l"(result) : "r"(a), "r"(b), "l"(c));
+    int result;
+    __asm__("{ .reg .b32 t; mad.lo.cc.u32 t, %1, %2, %4; madc.hi.s32 %0, %1, %2, %3; }"
+            : "=r"(result)
+            : "r"(a), "r"(b), "r"(high), "r"(low));
     return result;
 }
 

@@ -8,7 +8,7 @@ static qx_multiplier multiplier_of(const qx_stage *stage, size_t channel)
 {
     qx_multiplier m = stage->per_channel ? stage->per_channel[channel] : stage->multiplier;
     if (!m.mantissa)
-        m.shift = -1; /* any shift gives 0, and this one suits every form */
+        m.shift = -2; /* any shift gives 0, and this one suits every form */
     return m;
 }
 
@@ -23,18 +23,36 @@ static int choose_form(const qx_stage *stage, size_t channels)
     if (form != QX_NV_DOUBLE && form != QX_NV_SINGLE)
         return form;
 
+    /* A short form gives at most 2^30 in size, and adds the offset with no saturation. */
+    if (llabs(stage->offset) >= 1 << 30)
+        return form;
     bool needs_sign = form == QX_NV_DOUBLE && stage->min < stage->offset;
     for (size_t i = 0; i < channels; i++) {
         qx_multiplier m = multiplier_of(stage, i);
-        if (m.mantissa < 0 || m.shift > (needs_sign ? -1 : 0))
-            return form;
-        /* The short forms add the offset with no saturation. */
-        if ((m.mantissa >> -m.shift) + 1LL + llabs(stage->offset) > INT32_MAX)
+        if (m.mantissa < 0 || m.shift > (needs_sign ? -2 : -1))
             return form;
     }
     if (form == QX_NV_SINGLE)
         return QX_NV_ONE_SHIFT_SINGLE;
     return needs_sign ? QX_NV_ONE_SHIFT_SIGNED : QX_NV_ONE_SHIFT;
+}
+
+static bool has_room_for_offset(const qx_stage *stage, size_t channels)
+{
+    for (size_t i = 0; i < channels; i++)
+        if (ldexp(llabs(stage->offset) + 1, -1 - multiplier_of(stage, i).shift) > 1 << 30)
+            return false;
+    return true;
+}
+
+/* Each input is then below 2^29 in size when it is scaled, and their sum below 2^30. */
+bool qx_nv_can_add(const qx_binary *sum)
+{
+    for (size_t i = 0; i < 2; i++)
+        if (llabs(sum->zero[i]) > 255 || sum->scale[i].shift > 0)
+            return false;
+    return sum->shift <= 20 && sum->stage.scaling == QX_SCALE_DOUBLE &&
+           sum->stage.multiplier.shift <= 0 && llabs(sum->stage.offset) < 1 << 30;
 }
 
 static void set_full_sum(qx_nv_stage *stage, const qx_residual *residual)
@@ -122,7 +140,10 @@ qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv)
     }
     size_t size = qx_type_size(last->type);
     bool whole_range = last->min == qx_type_min(last->type) && last->max == qx_type_max(last->type);
-    qx_cl_define(kernel, "FORM", choose_form(&conv->stage, conv->channels));
+    int form = choose_form(&conv->stage, conv->channels);
+    qx_cl_define(kernel, "FORM", form);
+    qx_cl_define(kernel, "EARLY_OFFSET",
+                 form >= QX_NV_ONE_SHIFT && has_room_for_offset(&conv->stage, conv->channels));
     qx_cl_define(kernel, "RESIDUAL", sum);
     qx_cl_define(kernel, "OUT_SIZE", size);
     qx_cl_define(kernel, "OUT_SIGNED", last->type != QX_UINT8);

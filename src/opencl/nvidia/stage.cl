@@ -1,6 +1,7 @@
 /* From sums to stored outputs, for the product and the depthwise kernel.
  *
  *   FORM, RESIDUAL        see stage.cl.h
+ *   EARLY_OFFSET          whether a one-shift form has room to add the offset before its shift
  *   OUT_SIZE, OUT_SIGNED  the output's type
  *   CLAMP                 0 if saturating to a byte is all that the last clamp does */
 #include "nvidia/ptx.cl"
@@ -14,15 +15,20 @@
  *
  *   M2(x) = (x m + 2^30 + 2^(30+s) - [x < 0] 2^31) >> (31 + s)
  *
- * Without the last term a negative x still gives at most 0. For s = 0 only the 2^30 is added. */
+ * Without the last term a negative x still gives at most 0, and M1 has only the 2^(30+s). The shift
+ * needs just the high word. With s >= 2, subtracting 2^31 sets the low word's top bit and borrows.
+ */
 INLINE int scale_sum(int x, qx_multiplier m, int offset)
 {
 #if FORM >= QX_NV_ONE_SHIFT
-    int shift = 31 - m.shift;
-    long rounding = (1L << (shift - 1)) | (FORM == QX_NV_ONE_SHIFT_SINGLE ? 0 : 1L << 30);
-    if (FORM == QX_NV_ONE_SHIFT_SIGNED)
-        rounding = multiply_wide((uint)x >> 31, INT_MIN, rounding);
-    return (int)(multiply_wide(x, m.mantissa, rounding) >> shift) + offset;
+    int shift = -1 - m.shift;
+    uint high = ((uint)(EARLY_OFFSET ? offset : 0) << shift) + (1u << shift >> 1);
+    uint low = (FORM == QX_NV_ONE_SHIFT_SINGLE ? 0 : 1u << 30) | (shift ? 0 : 1u << 31);
+    if (FORM == QX_NV_ONE_SHIFT_SIGNED) {
+        high += x >> 31;
+        low = 1u << 30 | (x & 1u << 31);
+    }
+    return (multiply_high(x, m.mantissa, high, low) >> shift) + (EARLY_OFFSET ? 0 : offset);
 #elif FORM == QX_NV_DOUBLE
     return add_sat(qx_multiply_double(x, m), offset);
 #elif FORM == QX_NV_SINGLE
@@ -40,16 +46,22 @@ INLINE int scale_sum(int x, qx_multiplier m, int offset)
 #endif
 }
 
+/* M2(x, m) for |x| < 2^30 and no left shift, where 2 x m has H in its high word. */
+INLINE int scale_small(int x, qx_multiplier m)
+{
+    int h = multiply_high(2 * x, m.mantissa, 0, 1u << 31), shift = -m.shift;
+    return (h + (int)(1u << shift >> 1) + (h >> 31 & -(shift > 0))) >> shift;
+}
+
 /* The residual sum of r and e, before its clamp. */
 INLINE int add_residual(int r, int e, qx_nv_stage stage)
 {
 #if RESIDUAL == QX_NV_LINEAR_SUM
     return (r * stage.factors[0] + e * stage.factors[1] + stage.addend) >> stage.shift;
 #else
-    uint a = qx_multiply_double((uint)(r - stage.zeros[0]) << stage.shift, stage.scales[0]);
-    uint b = qx_multiply_double((uint)(e - stage.zeros[1]) << stage.shift, stage.scales[1]);
-    int sum = a * stage.factors[0] + b * stage.factors[1];
-    return add_sat(qx_multiply_double(sum, stage.sum_scale), stage.addend);
+    int a = scale_small((r - stage.zeros[0]) * (1 << stage.shift), stage.scales[0]);
+    int b = scale_small((e - stage.zeros[1]) * (1 << stage.shift), stage.scales[1]);
+    return scale_small(a * stage.factors[0] + b * stage.factors[1], stage.sum_scale) + stage.addend;
 #endif
 }
 

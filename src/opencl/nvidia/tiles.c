@@ -24,16 +24,19 @@ qx_nv_tile qx_nv_choose_tile(const qx_cl_facts *facts, const qx_conv *conv, size
 {
     size_t channels = conv->channels;
     size_t slice = depth < 128 && qx_div_up(depth, 32) % 2 ? 32 : 64, stages = slice == 32 ? 4 : 3;
-    bool heavy = depth >= DEEP || conv->residual.present; /* on registers */
+    bool adds = conv->residual.present, deep = depth >= (adds ? 2 * DEEP : DEEP);
+    bool light = !deep && !adds; /* on registers */
     const struct {
         bool suits;
         qx_nv_tile tile;
     } choices[] = {
-        {depth >= DEEP && fits(channels, 128), {2, 2, 64, 64, 64, 3, 255}},
-        {heavy && fits(channels, 64), {4, 1, 32, 64, slice, stages, 168}},
+        {deep && fits(channels, 128), {2, 2, 64, 64, 64, 3, 255}},
+        {adds && fits(channels, 128), {2, 2, 32, 64, slice, stages, 128}},
+        {adds && fits(channels, 64), {4, 1, 32, 64, slice, stages, 168}},
         {fits(channels, 64), {2, 2, 64, 32, slice, stages, 128}},
+        {light && fits(channels, 96), {1, 3, 64, 32, slice, stages, 96}},
         {channels <= 16, {4, 1, 64, 16, slice, stages, 96}},
-        {!heavy, {4, 1, 64, 32, slice, stages, 128}},
+        {light, {4, 1, 64, 32, slice, stages, 128}},
         {true, {4, 1, 32, 32, slice, stages, 80}},
         {channels > 16, {4, 1, 16, 32, slice, 4, 80}},
     };
@@ -44,6 +47,13 @@ qx_nv_tile qx_nv_choose_tile(const qx_cl_facts *facts, const qx_conv *conv, size
 
     /* Too little work to fill the device: all that counts is how often a group waits for memory. */
     return (qx_nv_tile){2, channels > 16 ? 2 : 1, 16, 16, depth > 64 ? 128 : slice, 6, 80};
+}
+
+/* The groups that run at once should cover a square of tiles, whose operands then fit the cache. */
+size_t qx_nv_choose_band(size_t down, size_t across)
+{
+    enum { SIDE = 16 };
+    return down >= SIDE && across > SIDE ? SIDE : 1;
 }
 
 /* A taller strip loads fewer rows twice, as long as it fits the registers and there are work-items

@@ -71,6 +71,9 @@ static qx_nv_weights pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_nv
                  elements_of(conv));
     qx_cl_option(&kernel, "-DWEIGHT_BATCH=%zu -DWEIGHT_CHANNEL=%zu -DWEIGHT_ELEMENT=%zu",
                  conv->weights.batch, conv->weights.channel, conv->weights.element);
+    size_t spacing =
+        plan->alignments[WEIGHTS] | conv->weights.batch | conv->weights.channel | elements_of(conv);
+    qx_cl_define(&kernel, "WIDE", conv->weights.element == 1 && spacing % 16 == 0);
     qx_cl_define(&kernel, "FLIP", conv->weight_type == QX_UINT8 ? 128 : 0);
     qx_cl_add_launch(plan, &kernel,
                      &(qx_cl_launch){.global = {columns, panel.steps, count},
