@@ -411,8 +411,8 @@ int main(int argc, char **argv)
     }
     read_digits(argv[1], &digits);
     fill(&(rng){0}, network_input, sizeof network_input);
-    /* A sanitizer may start a thread of its own along with the first, so that must not be counted.
-     */
+    /* A sanitizer may start a thread of its own along with the first, so that must not be
+     * counted. */
     qx_context_destroy(make_context(2));
 
     RUN(any_number_of_threads_gives_the_same_bytes);

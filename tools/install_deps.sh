@@ -30,10 +30,12 @@ find_missing() {
     need "gcc libc6-dev" "a C11 compiler, with the C library's headers" can_include pthread.h
     need make "make" command -v make
     need cmake "CMake 3.16 or later" command -v cmake
+    if [ -f /etc/debian_version ]; then # elsewhere, the build leaves out OpenCL without them
+        need opencl-c-headers "the OpenCL headers" can_include CL/cl.h
+    fi
     [ "$1" != build ] || return 0
     need python3 "Python 3.10 or later" python3 -c "import unittest"
     if [ -f /etc/debian_version ]; then # elsewhere, the tests that lack these are skipped
-        need opencl-c-headers "the OpenCL headers" can_include CL/cl.h
         need "ocl-icd-libopencl1 pocl-opencl-icd" "PoCL" test -f /etc/OpenCL/vendors/pocl.icd
         need oclgrind "Oclgrind" command -v oclgrind
     fi

@@ -15,8 +15,7 @@ extern "C" {
 typedef struct qx_session qx_session;
 
 enum {
-    /* Keeps every tensor for qx_session_read_tensor(). Outputs are the same; the arena is larger.
-     */
+    /* Keeps every tensor for qx_session_read_tensor(), in a larger arena. Outputs are the same. */
     QX_SESSION_KEEP_TENSORS = 1,
 
     /* A device splits a large batch so that copying one part overlaps computing another. This
@@ -30,8 +29,8 @@ typedef struct {
     /* One shape for each of the model's inputs, for a single sample. NULL takes the graph's. */
     const qx_shape *input_shapes;
 
-    /* Independent samples in a run; 0 means 1. Each input and output holds that many, end to end.
-     */
+    /* Independent samples in a run; 0 means 1. Each input and output holds that many, end to
+     * end. */
     size_t batch;
 
     /* Working memory, at any alignment, of at least qx_session_measure() bytes. It must outlive the

@@ -50,8 +50,8 @@ static size_t slab_channels(const qx_conv *conv)
     return is_depthwise(conv) ? qx_min(conv->channels, DEPTHWISE_SLAB) : conv->depth;
 }
 
-/* Where a slab or a panel of fixed width would pass the last channel, it moves back to end there.
- */
+/* Where a slab or a panel of fixed width would pass the last channel, it moves back to end
+ * there. */
 static qx_panel place_panel(const qx_conv_plan *plan, size_t index)
 {
     const qx_conv *conv = &plan->conv;
@@ -97,8 +97,8 @@ static void choose_tile(qx_conv_plan *plan, size_t pixels, size_t ways)
                                     slab_channels(&plan->conv));
 }
 
-/* Threads divide whichever is larger, the pixels or the weights, and each reads all of the other.
- */
+/* Threads divide whichever is larger, the pixels or the weights, and each reads all of the
+ * other. */
 static void divide_work(qx_conv_plan *plan, const qx_cpu *cpu)
 {
     const qx_conv *conv = &plan->conv;

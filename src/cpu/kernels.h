@@ -134,8 +134,8 @@ typedef struct {
     /* out[c] = the largest of channel c over the window, clamped. */
     void (*window_max)(size_t channels, const qx_window *in, int32_t min, int32_t max,
                        uint8_t *out);
-    /* out[c] = sums[c] / count with ties away from zero, clamped; each is a sum of `count` bytes.
-     */
+    /* out[c] = sums[c] / count with ties away from zero, clamped; each is a sum of `count`
+     * bytes. */
     void (*average)(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
                     uint8_t *out);
     int32_t (*row_sum)(size_t count, const uint8_t *in, qx_type type);

@@ -53,8 +53,8 @@ static inline size_t qx_offload_passes(const qx_offload *offload)
     return qx_div_up(qx_max(1, offload->executable->batch), offload->executable->samples);
 }
 
-/* The first sample of a pass. All passes are the same size, so the last may repeat a few samples.
- */
+/* The first sample of a pass. All passes are the same size, so the last may repeat a few
+ * samples. */
 static inline size_t qx_offload_first(const qx_offload *offload, size_t pass)
 {
     size_t samples = offload->executable->samples;

@@ -18,8 +18,8 @@ cl_platform_id qx_cl_platform(const qx_cl_api *api, cl_device_id device);
 
 void qx_cl_name(const qx_cl_api *api, cl_device_id device, qx_backend_info *info);
 
-/* Text that differs whenever a compiled program might: the device, the driver and their versions.
- */
+/* Text that differs whenever a compiled program might: the device, the driver and their
+ * versions. */
 void qx_cl_identify(const qx_cl_api *api, cl_device_id device, char *text, size_t size);
 
 qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device);

@@ -124,8 +124,8 @@ static qx_status lower_depthwise(const qx_node *node)
     conv.weights.channel = 1;
     conv.weights.element = conv.channels;
 
-    /* For a small depth multiplier, repeat each input channel so that there is one for each output.
-     */
+    /* For a small depth multiplier, repeat each input channel so that there is one for each
+     * output. */
     size_t multiplier = conv.channels / conv.groups;
     if (multiplier > 1 && multiplier < WIDE_GROUP && conv.groups > 1) {
         image.shape.dims[image.shape.rank++] = multiplier;

@@ -8,8 +8,8 @@
 /* The geometry of dense [rows, depth] times the transpose of dense [channels, depth]. */
 qx_conv qx_dense_product(size_t rows, size_t depth, size_t channels);
 
-/* out [..., M, N] from a [..., M, K] and b [..., K, N], whose batch axes broadcast to the output's.
- */
+/* out [..., M, N] from a [..., M, K] and b [..., K, N], whose batch axes broadcast to the
+ * output's. */
 void qx_emit_matmul(qx_program *program, qx_view out, qx_view a, int32_t a_zero, qx_view b,
                     int32_t b_zero, qx_operand bias, const qx_stage *stage);
 

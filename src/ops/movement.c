@@ -125,8 +125,8 @@ static qx_status lower_pad(const qx_node *node)
         out = qx_view_slice(out, axis, (size_t)widths[2 * axis], in.shape.dims[axis], 1);
     qx_emit_copy(node->program, &out, &in);
 
-    /* A convolution can make this border itself. If nothing else reads it, those steps are pruned.
-     */
+    /* A convolution can make this border itself. If nothing else reads it, those steps are
+     * pruned. */
     if (shape.rank == 4 && qx_shape_elements(&in.shape) && shape.dims[0] == in.shape.dims[0] &&
         shape.dims[3] == in.shape.dims[3]) {
         padded->unpadded = qx_input_value(node, 0);

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-/* The reference's values of 65536 / (1 + exp(-i / 24)). No rounding of the formula gives them all.
- */
+/* The reference's values of 65536 / (1 + exp(-i / 24)). No rounding of the formula gives them
+ * all. */
 static const uint16_t theta[256] = {
     32768, 33451, 34133, 34813, 35493, 36169, 36843, 37513, 38180, 38841, 39498, 40149, 40794,
     41432, 42064, 42688, 43304, 43912, 44511, 45102, 45683, 46255, 46817, 47369, 47911, 48443,

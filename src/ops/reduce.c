@@ -31,8 +31,8 @@ static qx_operand group_axes(qx_program *program, const qx_view *in, const bool 
     return qx_densify(program, &grouped);
 }
 
-/* Folds 1 / count into the multiplier, keeping as many of the mantissa's bits as the shift allows.
- */
+/* Folds 1 / count into the multiplier, keeping as many of the mantissa's bits as the shift
+ * allows. */
 static qx_multiplier divide_multiplier(qx_multiplier m, uint64_t count)
 {
     int k = 0;

@@ -31,8 +31,8 @@ static double one_over_one_plus(double x)
     return 1 / (1 + x);
 }
 
-/* The table of section 4.2 for g, whose input has scale s and zero point z, in steps of 2 / 65535.
- */
+/* The table of section 4.2 for g, whose input has scale s and zero point z, in steps of 2 /
+ * 65535. */
 static const int32_t *tabulate_curve(qx_program *program, double (*g)(double), double s, double z)
 {
     int32_t *curve = qx_program_alloc(program, QX_CURVE_WORDS, sizeof *curve);

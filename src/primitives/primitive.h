@@ -18,8 +18,8 @@ typedef enum {
     QX_SCALE_DOUBLE,  /* t = M2(v, multiplier) + offset */
     QX_SCALE_SINGLE,  /* t = M1(v, multiplier) + offset */
     QX_SCALE_INTEGER, /* t = floor(wrap((v + offset) * mantissa) * 2^shift), wrapping to the left */
-    QX_SCALE_FLOAT /* t = away(f32[v * scale + offset]); the mantissa holds the finite scale's bits
-                    */
+    QX_SCALE_FLOAT    /* t = away(f32[v * scale + offset]); the mantissa holds the finite scale's
+                       * bits */
 } qx_scaling;
 
 /* The output stage: t clamped to [min, max], a range within `type`. */
@@ -35,9 +35,10 @@ typedef struct {
  *
  *   QX_MAP_REQUANTIZE  stage(A)
  *   QX_MAP_MUL         stage(A * B)
- *   QX_MAP_ADD         stage(M2(A << shift, scale[0]) +- M2(B << shift, scale[1])); scales are
- * below 1 QX_MAP_ADD_FLOAT   even(f32[(A * real[0] +- B * real[1]) / real[2] + offset]), then the
- * stage's clamp; a NaN gives its min (section 3.1) */
+ *   QX_MAP_ADD         stage(M2(A << shift, scale[0]) +- M2(B << shift, scale[1])), with scales
+ *                      below 1
+ *   QX_MAP_ADD_FLOAT   even(f32[(A * real[0] +- B * real[1]) / real[2] + offset]), then the stage's
+ *                      clamp, to at most 16 bits; a NaN gives its min (section 3.1) */
 typedef struct {
     int32_t zero[2], shift;
     bool subtract;
@@ -73,15 +74,15 @@ typedef struct {
  *
  *   out[n][oy][ox][j] = stage(bias[j] + sum over taps ty, tx inside the image, and c < depth, of
  *       (image[n][y][x][g * depth + c] - in_zero) *
- *       (weights[n * batch + j * channel + ((ty * x.taps + tx) * depth + c) * element] -
- * weight_zero))
- */
+ *       (weights[n * batch + j * channel + k * element] - weight_zero))
+ *
+ * where k = (ty * x.taps + tx) * depth + c. Zero points are at most 255 in size, and in_zero is
+ * within its type if there is padding. */
 typedef struct {
     size_t batch, groups, depth, channels;
     qx_axis y, x;
     qx_type in_type, weight_type; /* int8 or uint8 */
-    int32_t in_zero,
-        weight_zero; /* at most 255 in size; in_zero within its type if there is padding */
+    int32_t in_zero, weight_zero;
     qx_image_strides in, out;
     struct {
         size_t batch, channel, element;
@@ -114,8 +115,8 @@ typedef struct {
 /* An output stage over int32 matrices whose columns are consecutive. Inputs, each optional but the
  * first: the sums, a bias, column terms and row terms, the last three with consecutive elements.
  *
- *   out[n][i][j] = stage(in[n][i][j] + bias[j] + col_factor * col[n][j] + row_factor * row[n][i] +
- * constant)
+ *   out[n][i][j] = stage(in[n][i][j] + bias[j] + constant +
+ *                        col_factor * col[n][j] + row_factor * row[n][i])
  *
  * The output may be the sums, if their strides are the same. */
 typedef struct {
@@ -129,8 +130,8 @@ typedef struct {
     qx_stage stage;
 } qx_finish;
 
-/* A 513-entry table of section 4.2 as 512 words: T[i] in the low half, T[i + 1] - T[i] in the high.
- */
+/* A 513-entry table of section 4.2 as 512 words: T[i] in the low half, T[i + 1] - T[i] in the
+ * high. */
 #define QX_CURVE_WORDS 512
 
 /* Softmax of dense rows. For 8-bit inputs (section 4.1), exps[d] is E for a value d below its row's

@@ -15,8 +15,8 @@ typedef struct {
     qx_message *why;
 } qx_importer;
 
-/* Adds a Tensor table to the graph. `fed` says that it is an input or that an operator writes it.
- */
+/* Adds a Tensor table to the graph. `fed` says that it is an input or that an operator writes
+ * it. */
 qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed);
 
 /* Adds an Operator table to the graph. */

@@ -30,8 +30,8 @@ int32_t draw_sum(trial *t, int bits);
 /* A buffer of `count` of them. */
 void *draw_words(trial *t, size_t count, int bits, size_t alignment);
 
-/* Mostly near 2^shift. Unless it is `wild`, its mantissa is not negative and its shift goes right.
- */
+/* Mostly near 2^shift. Unless it is `wild`, its mantissa is not negative and its shift goes
+ * right. */
 qx_multiplier draw_multiplier(trial *t, int shift, bool wild);
 
 /* The ends of a clamp within a type. */

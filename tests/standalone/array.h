@@ -1,5 +1,5 @@
-/* Tensors with their own guarded memory. Elements are numbered as if dense, whatever the strides.
- */
+/* Tensors with their own guarded memory. Elements are numbered as if dense, whatever the
+ * strides. */
 #ifndef QX_TESTS_ARRAY_H
 #define QX_TESTS_ARRAY_H
 

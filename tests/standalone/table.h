@@ -23,8 +23,8 @@ void table_free(table *file);
 void for_each_row(const char *name, size_t rows, qx_context *context,
                   bool (*holds)(qx_context *context, row at));
 
-/* The same for each run of neighbouring rows that agree in the columns `keys`, which end at NULL.
- */
+/* The same for each run of neighbouring rows that agree in the columns `keys`, which end at
+ * NULL. */
 void for_each_group(const char *name, size_t rows, const char *const *keys, qx_context *context,
                     bool (*holds)(qx_context *context, row first, size_t count));
 

@@ -44,8 +44,8 @@ guarded guarded_make(size_t bytes, guard_side side);
 guarded guarded_copy(const void *data, size_t bytes, guard_side side);
 void guarded_free(guarded buffer);
 
-/* The whole of a file, with a zero after it, for the caller to free. Ends the program on failure.
- */
+/* The whole of a file, with a zero after it, for the caller to free. Ends the program on
+ * failure. */
 uint8_t *read_file(const char *path, size_t *bytes);
 
 typedef struct {

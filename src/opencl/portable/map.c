@@ -5,8 +5,8 @@ _Static_assert(QX_CL_MAX_RANK >= QX_MAX_RANK, "a kernel's walk must hold any pri
 
 enum { VECTOR_BYTES = 16, TERM_TABLE_BYTES = 2 * 256 * 4 };
 
-/* Columns [first, first + steps * lanes) of the innermost axis, with a work-item for each `lanes`.
- */
+/* Columns [first, first + steps * lanes) of the innermost axis, with a work-item for each
+ * `lanes`. */
 static qx_cl_walk walk_of(qx_cl_plan *plan, size_t first, size_t steps, size_t lanes)
 {
     const qx_map *map = &plan->primitive->map;

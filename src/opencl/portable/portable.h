@@ -65,8 +65,8 @@ qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, con
 void qx_cl_launch_items(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t items,
                         qx_cl_launch *launch);
 
-/* The size of a group whose work-items each need `local_bytes`: a power of two, at most `wanted`.
- */
+/* The size of a group whose work-items each need `local_bytes`: a power of two, at most
+ * `wanted`. */
 size_t qx_cl_group_size(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t wanted,
                         size_t local_bytes);
 

@@ -1,5 +1,5 @@
-/* Tables, conversions and transposition. What does not fill a vector goes to the portable kernels.
- */
+/* Tables, conversions and transposition. What does not fill a vector goes to the portable
+ * kernels. */
 #include "cpu/kernels/x86/avx2.h"
 
 /* vpshufb looks up 16 entries, and gives 0 for an index whose top bit is set. Each half of the

@@ -24,8 +24,8 @@ QX_TEMPLATE int32_t row_max(size_t length, const uint8_t *in, qx_type type)
     return qx_type_max(type) - (_mm_cvtsi128_si32(gap) & 0xFF);
 }
 
-/* D(H(reciprocal, E), shift) for values that are never negative: one shift, as in the output stage.
- */
+/* D(H(reciprocal, E), shift) for values that are never negative: one shift, as in the output
+ * stage. */
 typedef struct {
     __m256i reciprocal, rounding, shift;
 } share8;
@@ -135,8 +135,8 @@ QX_TEMPLATE void write_halves(size_t length, const uint8_t *in, int32_t largest,
         qx_store(out, i, QX_INT16, table[largest - qx_load(in, i, type)]);
 }
 
-/* `terms` is D(E, 12) in reverse, so that once it is offset by a row's maximum a value indexes it.
- */
+/* `terms` is D(E, 12) in reverse, so that once it is offset by a row's maximum a value indexes
+ * it. */
 QX_TEMPLATE void long_rows(size_t count, const qx_softmax *softmax, const uint32_t *terms,
                            const uint8_t *in, uint8_t *out, qx_type type)
 {
