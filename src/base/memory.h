@@ -50,7 +50,8 @@ static inline size_t qx_size_add(size_t a, size_t b)
 
 static inline size_t qx_size_mul(size_t a, size_t b)
 {
-    return b && a > SIZE_MAX / b ? SIZE_MAX : a * b;
+    size_t product = 0;
+    return __builtin_mul_overflow(a, b, &product) ? SIZE_MAX : product;
 }
 
 static inline size_t qx_min(size_t a, size_t b)
