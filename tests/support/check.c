@@ -93,7 +93,8 @@ guarded guarded_make(size_t bytes, guard_side side)
     guarded buffer = {.mapped = usable + 2 * page};
     buffer.mapping = mmap(NULL, buffer.mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     uint8_t *first = (uint8_t *)buffer.mapping + page;
-    if (buffer.mapping == MAP_FAILED || mprotect(first, usable, PROT_READ | PROT_WRITE)) {
+    if (buffer.mapping == MAP_FAILED ||
+        (usable && mprotect(first, usable, PROT_READ | PROT_WRITE))) {
         perror("guarded buffer");
         exit(1);
     }
