@@ -2,8 +2,8 @@
  *
  *   out[n][y][x][j] = stage(bias[j] + sum over taps of image * (weights - weight_zero))
  *
- * Taps outside the image read the bytes of `fill`. `weights` holds int8 as [tap row][word][j], four
- * taps of a row to a word and 0 after the last.
+ * Taps outside the image read the bytes of `fill`. `table` holds the multipliers, the bias, and
+ * then int8 weights as [tap row][word][j], four taps of a row to a word and 0 after the last.
  *
  * dp4a sums along a word, but a word of the image holds four channels. So the words of four
  * neighbouring pixels are transposed, giving a word of four pixels for each channel. Each output
@@ -76,8 +76,7 @@ INLINE int dot_row(four quads[QUADS], int j, int start, ulong taps, int sum)
 
 kernel __attribute__((reqd_work_group_size(128, 1, 1))) void
 depthwise(global uchar *out, ulong out_at, global const uchar *image, ulong image_at,
-          global const uint *restrict weights, global const uint *restrict bias,
-          global const uint *restrict multipliers, uint items, uint fill, int weight_zero,
+          global const uint *restrict table, uint items, uint fill, int weight_zero,
           qx_nv_stage stage)
 {
     uint item = get_global_id(0), strip = item / (CHANNELS / 4);
@@ -89,6 +88,8 @@ depthwise(global uchar *out, ulong out_at, global const uchar *image, ulong imag
     image += (long)image_at + (int)(n * IN_BATCH + y * IN_ROW + x * IN_PIXEL + channel);
     out += out_at + (n * OUT_BATCH + top * OUT_ROW + left * OUT_PIXEL + channel);
 
+    global const uint *multipliers = table, *bias = table + 2 * CHANNELS;
+    global const uint *weights = table + 3 * CHANNELS;
     four taps[TAPS_Y][2] = {0}, starts = load_four(bias + channel);
     four scales[2] = {load_four(multipliers + 2 * channel),
                       load_four(multipliers + 2 * channel + 4)};

@@ -1,5 +1,6 @@
 /* Drivers for NVIDIA devices with tensor cores. Their kernels take a layer's geometry as build
- * options and its quantization as arguments, and index with 32 bits. */
+ * options and its quantization as arguments, and index with 32 bits. A layer's constants share one
+ * table, because each buffer that a launch names adds to its cost on the host. */
 #ifndef QX_OPENCL_NVIDIA_NVIDIA_H
 #define QX_OPENCL_NVIDIA_NVIDIA_H
 
@@ -44,8 +45,8 @@ bool qx_nv_can_add(const qx_binary *sum);
 /* Defines the options of stage.cl, and gives its argument. */
 qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv);
 
-/* A table of the channels' multipliers, with `count` entries. */
-qx_cl_argument qx_nv_multipliers(qx_cl_plan *plan, const qx_conv *conv, size_t count);
+/* Writes one for each channel. */
+void qx_nv_write_multipliers(qx_multiplier *to, const qx_conv *conv);
 
 /* weights.c */
 
@@ -54,22 +55,16 @@ typedef struct {
     size_t row, pixel;
 } qx_nv_tap_strides;
 
-/* The four parameters `panel` to `bias_at` of product.cl. */
-typedef struct {
-    qx_cl_argument arguments[4];
-} qx_nv_weights;
-
-/* Packs a product's weights for `columns` channels, on the host if they and the bias are constant.
- * Otherwise it adds launches that do so in each run, and the taps must follow one another. */
-qx_nv_weights qx_nv_pack(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
-                         qx_nv_tap_strides taps, size_t columns);
-
 /* Whether the plan has one matrix of weights, and it and the bias are constant. */
 bool qx_nv_weights_are_fixed(const qx_cl_plan *plan, const qx_conv *conv);
 
-/* Of fixed weights: one as int8, and a channel's bias with the image's zero point folded in. */
-int8_t qx_nv_weight(const qx_cl_plan *plan, const qx_conv *conv, size_t channel, size_t element);
-qx_cl_argument qx_nv_folded_bias(qx_cl_plan *plan, const qx_conv *conv, size_t count);
+/* Writes the parameters of product.cl from `table` on, for `columns` channels. Weights that are not
+ * fixed are packed by launches that this adds, and their taps must follow one another. */
+void qx_nv_pack_product(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                        qx_nv_tap_strides taps, size_t columns, qx_cl_argument *parameters);
+
+/* The table of depthwise.cl, for fixed weights. */
+qx_cl_argument qx_nv_pack_depthwise(qx_cl_plan *plan, const qx_conv *conv);
 
 /* tiles.c: the names are those of the kernels' options. */
 

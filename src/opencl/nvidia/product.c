@@ -1,9 +1,8 @@
 /* Convolutions of one group, dense layers and GEMM on the tensor cores. */
 #include "opencl/nvidia/nvidia.h"
 
-#include <string.h>
-
 enum { OUT = 0, IMAGE = 1 };  /* operands */
+enum { TABLE_ARGUMENT = 7 };  /* of product.cl; an operand counts as one */
 enum { MOST_GROUPS = 65535 }; /* along any axis but the first */
 
 /* A product as product.cl sees it. */
@@ -99,17 +98,6 @@ static void define_rows(qx_cl_kernel *kernel, const product *p)
                  p->copy, conv.y.dilation, conv.x.dilation);
 }
 
-/* The table `used` of product.cl. */
-static qx_cl_argument used_depths(qx_cl_plan *plan, const qx_conv *conv, qx_nv_tap_strides taps,
-                                  size_t depth)
-{
-    uint8_t *used = qx_nv_weight_zero(conv) ? qx_cl_temporary(plan, depth, 1) : NULL;
-    for (size_t y = 0; used && y < conv->y.taps; y++)
-        for (size_t x = 0; x < conv->x.taps; x++)
-            memset(used + y * taps.row + x * taps.pixel, 1, conv->depth);
-    return qx_cl_table(plan, used, depth);
-}
-
 static bool can_pack_on_device(const qx_conv *conv, const product *p, qx_nv_panel panel)
 {
     bool taps_follow = (conv->x.taps == 1 || p->taps.pixel == conv->depth) &&
@@ -137,7 +125,7 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
     p.rows = conv->batch / p.count * conv->y.out * conv->x.out;
     if (p.copy < 4)
         use_spread_image(&p);
-    size_t depth = qx_size_mul(conv->y.taps, p.taps.row);
+    size_t depth = qx_size_mul(p.taps.row, conv->y.taps);
     if (depth > QX_NV_MAX_SIZE || !qx_nv_indexable(&p.conv))
         return;
 
@@ -164,17 +152,12 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
 
     qx_cl_argument image = p.spread ? spread_image(plan, conv, &p.conv) : qx_cl_operand(IMAGE);
     size_t items = 32 * tile.warps_down * tile.warps_across;
-    qx_cl_launch launch = {
-        .global = {qx_round_up(down, band) * across * items, p.count},
-        .local = {items},
-        .arguments = {qx_cl_operand(OUT), image, qx_cl_operand(QX_RESIDUAL_OPERAND),
-                      qx_nv_multipliers(plan, conv, columns),
-                      used_depths(plan, conv, p.taps, depth), qx_cl_int(p.rows), qx_nv_fill(conv),
-                      qx_cl_int(qx_nv_weight_zero(conv)), qx_cl_struct(&stage, sizeof stage)}};
-    qx_nv_weights weights = qx_nv_pack(plan, conv, panel, p.taps, columns);
-    size_t count = 0;
-    while (launch.arguments[count].kind != QX_CL_END)
-        count++;
-    memcpy(launch.arguments + count, weights.arguments, sizeof weights.arguments);
+    qx_cl_launch launch = {.global = {qx_round_up(down, band) * across * items, p.count},
+                           .local = {items},
+                           .arguments = {qx_cl_operand(OUT), image,
+                                         qx_cl_operand(QX_RESIDUAL_OPERAND), qx_cl_int(p.rows),
+                                         qx_nv_fill(conv), qx_cl_int(qx_nv_weight_zero(conv)),
+                                         qx_cl_struct(&stage, sizeof stage)}};
+    qx_nv_pack_product(plan, conv, panel, p.taps, columns, launch.arguments + TABLE_ARGUMENT);
     qx_cl_add_launch(plan, &kernel, &launch);
 }

@@ -3,8 +3,8 @@
  *
  *   out[row][j] = stage(bias[j] + sum over k of a[row][k] * (panel[j][k] - weight_zero * used[k]))
  *
- * Taps outside the image read the bytes of `fill`. The panel, the bias and the multipliers cover
- * whole tiles, and `used` whole slices; used[k] and panel[j][k] are 0 where k is only filler.
+ * Taps outside the image read the bytes of `fill`. `table` holds the multipliers, then `used`. All
+ * cover whole tiles and slices; used[k] is 1, but it and panel[j][k] are 0 where k is only filler.
  * Axis 0 counts tiles, and axis 1 products that each have weights of their own.
  *
  *   WARPS_DOWN, WARPS_ACROSS    warps in a group
@@ -34,6 +34,7 @@
 #define RUN_WORDS (RUN * OUT_SIZE / 4)
 
 #define HELD (SLICES < STAGES ? SLICES : STAGES)
+#define TURN (WARP_ROWS * WARP_COLUMNS >= 64 * 64 ? STAGES : 1)
 #define IMAGE_BYTES (ROWS * SLICE)
 #define PANEL_BYTES (COLUMNS * SLICE)
 #define STAGE_BYTES (IMAGE_BYTES + PANEL_BYTES)
@@ -138,9 +139,11 @@ INLINE void multiply_step(private sums *s, private const operands *from, global 
     UNROLL
     for (int j = 0; j < ACROSS; j++) {
         UNROLL
-        for (int i = 0; i < DOWN; i++)
+        for (int n = 0; n < DOWN; n++) {
+            int i = j % 2 ? DOWN - 1 - n : n; /* so that neighbours always share an operand */
             multiply_tile(s->products[i][j], from->a[i],
                           j % 2 ? from->b[j / 2].hi : from->b[j / 2].lo);
+        }
     }
     UNROLL
     for (int i = 0; i < DOWN * ROW_SUMS; i++)
@@ -208,38 +211,34 @@ INLINE void scale_sums(private sums *s, global const qx_multiplier *multipliers,
     }
 }
 
-/* Copy bytes [at, at + ACCESS) between a run in memory and the words that hold it. Words that are
- * loaded into start as 0. */
-INLINE void store_piece(global uchar *run, private const uint *words, int at)
+/* These two move ACCESS bytes between memory and the words from `w` on, starting at bit `bit` of
+ * the first. Words that are loaded into start as 0. */
+INLINE void store_piece(global uchar *place, private const uint *w, int bit)
 {
-  private
-    const uint *w = words + at / 4;
     if (ACCESS == 16)
-        *(global uint4 *)(run + at) = (uint4)(w[0], w[1], w[2], w[3]);
+        *(global uint4 *)place = (uint4)(w[0], w[1], w[2], w[3]);
     else if (ACCESS == 8)
-        *(global uint2 *)(run + at) = (uint2)(w[0], w[1]);
+        *(global uint2 *)place = (uint2)(w[0], w[1]);
     else if (ACCESS == 4)
-        *(global uint *)(run + at) = w[0];
+        *(global uint *)place = w[0];
     else if (ACCESS == 2)
-        *(global ushort *)(run + at) = w[0] >> at % 4 * 8;
+        *(global ushort *)place = w[0] >> bit;
     else
-        run[at] = w[0] >> at % 4 * 8;
+        *place = w[0] >> bit;
 }
 
-INLINE void load_piece(global const uchar *run, private uint *words, int at)
+INLINE void load_piece(global const uchar *place, private uint *w, int bit)
 {
-  private
-    uint *w = words + at / 4;
     if (ACCESS == 16) {
-        uint4 piece = *(global const uint4 *)(run + at);
+        uint4 piece = *(global const uint4 *)place;
         w[0] = piece.x, w[1] = piece.y, w[2] = piece.z, w[3] = piece.w;
     } else if (ACCESS == 8) {
-        uint2 piece = *(global const uint2 *)(run + at);
+        uint2 piece = *(global const uint2 *)place;
         w[0] = piece.x, w[1] = piece.y;
     } else if (ACCESS == 4) {
-        w[0] = *(global const uint *)(run + at);
+        w[0] = *(global const uint *)place;
     } else {
-        w[0] |= (uint)(ACCESS == 2 ? *(global const ushort *)(run + at) : run[at]) << at % 4 * 8;
+        w[0] |= (uint)(ACCESS == 2 ? *(global const ushort *)place : *place) << bit;
     }
 }
 
@@ -259,7 +258,7 @@ INLINE void load_residual(uint words[2 * DOWN][RUNS][RUN_WORDS], global const uc
         UNROLL
         for (int at = 0; at < RUN; at += ACCESS)
             if (is_stored(channel, 0, at))
-                load_piece(row + channel, words[r][0], at);
+                load_piece(row + channel + at, words[r][0] + at / 4, at % 4 * 8);
     }
 }
 
@@ -279,15 +278,16 @@ INLINE void store_row(global uchar *row, private const sums *s, int r,
         UNROLL
         for (int at = 0; at < RUN * OUT_SIZE; at += ACCESS)
             if (is_stored(channel, run, at))
-                store_piece(row + (channel + CHANNEL(run * RUN)) * OUT_SIZE, words, at);
+                store_piece(row + (channel + CHANNEL(run * RUN)) * OUT_SIZE + at, words + at / 4,
+                            at % 4 * 8);
     }
 }
 
 kernel void product(global uchar *out, ulong out_at, global const uchar *image, ulong image_at,
-                    global const uchar *residual, ulong residual_at,
-                    global const qx_multiplier *multipliers, global const uint *used, uint rows,
-                    uint fill, int weight_zero, qx_nv_stage stage, global const uchar *panel,
-                    ulong panel_at, global const uchar *bias, ulong bias_at)
+                    global const uchar *residual, ulong residual_at, uint rows, uint fill,
+                    int weight_zero, qx_nv_stage stage, global const qx_multiplier *table,
+                    global const uchar *panel, ulong panel_at, global const uchar *bias,
+                    ulong bias_at)
 {
     local uint4 memory[HELD * STAGE_BYTES / 16] __attribute__((aligned(128)));
     uint base = (uint)(size_t)memory, item = get_local_id(0), lane = item % 32, warp = item / 32;
@@ -321,18 +321,21 @@ kernel void product(global uchar *out, ulong out_at, global const uchar *image, 
     sums s;
     start_sums(&s, (global const int *)(bias + bias_at) + packed_column + column);
 
+    global const uint *used = (global const uint *)(table + COLUMN_TILES * COLUMNS) + lane % 4;
     pipeline p = {.first = base, .reading = base};
     AWAIT_BATCHES(STAGES - 1);
     barrier(CLK_LOCAL_MEM_FENCE);
     load_step(&p.next, base, 0);
-#pragma unroll 1
+
+    /* A whole turn of the stages has constant addresses, which pays for the largest tile. */
+#pragma unroll TURN
     for (int slice = 0; slice < SLICES - HELD; slice++)
-        multiply_slice(&s, &p, &from, used + lane % 4, slice, true, false);
+        multiply_slice(&s, &p, &from, used, slice, true, false);
     UNROLL
     for (int slice = SLICES - HELD; slice < SLICES; slice++)
-        multiply_slice(&s, &p, &from, used + lane % 4, slice, false, slice == SLICES - 1);
+        multiply_slice(&s, &p, &from, used, slice, false, slice == SLICES - 1);
 
-    scale_sums(&s, multipliers + channel, weight_zero, stage.offset);
+    scale_sums(&s, table + channel, weight_zero, stage.offset);
     out += out_at + batch * OUT_BATCH;
     UNROLL
     for (int r = 0; r < 2 * DOWN; r++)

@@ -151,10 +151,8 @@ qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv)
     return stage;
 }
 
-qx_cl_argument qx_nv_multipliers(qx_cl_plan *plan, const qx_conv *conv, size_t count)
+void qx_nv_write_multipliers(qx_multiplier *to, const qx_conv *conv)
 {
-    qx_multiplier *table = qx_cl_temporary(plan, count, sizeof *table);
-    for (size_t i = 0; table && i < conv->channels; i++)
-        table[i] = multiplier_of(&conv->stage, i);
-    return qx_cl_table(plan, table, count * sizeof *table);
+    for (size_t i = 0; i < conv->channels; i++)
+        to[i] = multiplier_of(&conv->stage, i);
 }

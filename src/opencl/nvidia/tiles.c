@@ -33,7 +33,7 @@ qx_nv_tile qx_nv_choose_tile(const qx_cl_facts *facts, const qx_conv *conv, size
         {deep && fits(channels, 128), {2, 2, 64, 64, 64, 3, 255}},
         {adds && fits(channels, 128), {2, 2, 32, 64, slice, stages, 128}},
         {adds && fits(channels, 64), {4, 1, 32, 64, slice, stages, 168}},
-        {fits(channels, 64), {2, 2, 64, 32, slice, stages, 128}},
+        {fits(channels, 64), {2, 2, 64, 32, slice, stages, deep ? 168 : 128}},
         {light && fits(channels, 96), {1, 3, 64, 32, slice, stages, 96}},
         {channels <= 16, {4, 1, 64, 16, slice, stages, 96}},
         {light, {4, 1, 64, 32, slice, stages, 128}},
@@ -60,11 +60,11 @@ size_t qx_nv_choose_band(size_t down, size_t across)
  * enough. With stride 1, the two outputs of a row share the words of their pixels. */
 qx_nv_strip qx_nv_choose_strip(const qx_cl_facts *facts, const qx_conv *conv)
 {
-    enum { MOST_ROWS = 8, MOST_WORDS = 72, ITEMS_PER_UNIT = 256 };
+    enum { MOST_ROWS = 8, MOST_WORDS = 96, ITEMS_PER_UNIT = 256 };
     size_t columns = conv->x.stride == 1 && conv->x.out > 1 ? 2 : 1;
     size_t row_words = qx_round_up((columns - 1) * conv->x.stride + conv->x.taps, 4);
     size_t row_items = conv->batch * qx_div_up(conv->x.out, columns) * (conv->channels / 4);
-    size_t rows = MOST_ROWS;
+    size_t rows = MOST_ROWS / conv->y.stride;
     while (rows > 1 &&
            (((rows - 1) * conv->y.stride + conv->y.taps) * row_words > MOST_WORDS ||
             row_items * qx_div_up(conv->y.out, rows) < facts->compute_units * ITEMS_PER_UNIT))

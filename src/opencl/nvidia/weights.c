@@ -5,6 +5,8 @@
  * The sums run over all taps, so the kernels read z for those outside the image. */
 #include "opencl/nvidia/nvidia.h"
 
+#include <string.h>
+
 enum { WEIGHTS = 2, BIAS = 3 }; /* operands */
 
 static size_t elements_of(const qx_conv *conv)
@@ -18,47 +20,42 @@ bool qx_nv_weights_are_fixed(const qx_cl_plan *plan, const qx_conv *conv)
            (!conv->has_bias || plan->constants[BIAS]);
 }
 
-int8_t qx_nv_weight(const qx_cl_plan *plan, const qx_conv *conv, size_t channel, size_t element)
+static int8_t weight_at(const qx_cl_plan *plan, const qx_conv *conv, size_t channel, size_t element)
 {
     const uint8_t *weights = plan->constants[WEIGHTS];
     uint8_t stored = weights[channel * conv->weights.channel + element * conv->weights.element];
     return (int8_t)(conv->weight_type == QX_UINT8 ? stored ^ 128 : stored);
 }
 
-qx_cl_argument qx_nv_folded_bias(qx_cl_plan *plan, const qx_conv *conv, size_t count)
+static void write_bias(void *to, const qx_cl_plan *plan, const qx_conv *conv)
 {
-    int32_t *table = qx_cl_temporary(plan, count, sizeof *table);
-    for (size_t j = 0; table && j < conv->channels; j++) {
+    for (size_t j = 0; j < conv->channels; j++) {
         int64_t sum = 0;
         for (size_t k = 0; k < elements_of(conv); k++)
-            sum += qx_nv_weight(plan, conv, j, k) - qx_nv_weight_zero(conv);
+            sum += weight_at(plan, conv, j, k) - qx_nv_weight_zero(conv);
         int32_t bias = conv->has_bias ? qx_load(plan->constants[BIAS], j, QX_INT32) : 0;
-        table[j] = qx_wrap(bias - conv->in_zero * sum);
+        qx_store(to, j, QX_INT32, qx_wrap(bias - conv->in_zero * sum));
     }
-    return qx_cl_table(plan, table, count * sizeof *table);
 }
 
-static qx_nv_weights pack_on_host(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
-                                  qx_nv_tap_strides taps, size_t columns)
+static void write_panel(int8_t *to, const qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                        qx_nv_tap_strides taps)
 {
-    size_t depth = (size_t)panel.steps * 32;
-    int8_t *packed = qx_cl_temporary(plan, columns, depth);
-    for (size_t j = 0; packed && j < conv->channels; j++) {
+    for (size_t j = 0; j < conv->channels; j++) {
         for (size_t tap = 0; tap < conv->y.taps * conv->x.taps; tap++) {
             size_t start = tap / conv->x.taps * taps.row + tap % conv->x.taps * taps.pixel;
             for (size_t c = 0; c < conv->depth; c += 4) {
                 size_t word = qx_nv_panel_word(panel, j, start + c);
                 for (size_t i = 0; i < 4 && c + i < conv->depth; i++)
-                    packed[4 * word + i] = qx_nv_weight(plan, conv, j, tap * conv->depth + c + i);
+                    to[4 * word + i] = weight_at(plan, conv, j, tap * conv->depth + c + i);
             }
         }
     }
-    return (qx_nv_weights){{qx_cl_table(plan, packed, columns * depth), qx_cl_long(0),
-                            qx_nv_folded_bias(plan, conv, columns), qx_cl_long(0)}};
 }
 
-static qx_nv_weights pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
-                                    size_t columns)
+/* Writes the places of the panel and the bias. */
+static void pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel, size_t columns,
+                           qx_cl_argument *places)
 {
     size_t count = conv->weights.batch ? conv->batch : 1;
     qx_cl_argument packed = qx_cl_scratch(plan, count * columns * panel.steps * 32);
@@ -87,12 +84,51 @@ static qx_nv_weights pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_nv
                                      .local = {32},
                                      .arguments = {folded, packed, qx_cl_operand(BIAS),
                                                    qx_cl_int(conv->in_zero), qx_cl_int(constant)}});
-    return (qx_nv_weights){{packed, folded}};
+    places[0] = packed;
+    places[1] = folded;
 }
 
-qx_nv_weights qx_nv_pack(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
-                         qx_nv_tap_strides taps, size_t columns)
+void qx_nv_pack_product(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                        qx_nv_tap_strides taps, size_t columns, qx_cl_argument *parameters)
 {
-    return qx_nv_weights_are_fixed(plan, conv) ? pack_on_host(plan, conv, panel, taps, columns)
-                                               : pack_on_device(plan, conv, panel, columns);
+    bool fixed = qx_nv_weights_are_fixed(plan, conv);
+    size_t depth = (size_t)panel.steps * 32, used_at = columns * sizeof(qx_multiplier);
+    size_t panel_at = used_at + qx_round_up(depth, 128), bias_at = panel_at + columns * depth;
+    size_t bytes = fixed ? bias_at + columns * sizeof(int32_t) : panel_at;
+    int8_t *table = qx_cl_temporary(plan, bytes, 1);
+    if (!table)
+        return;
+    qx_nv_write_multipliers((void *)table, conv);
+    for (size_t y = 0; y < conv->y.taps; y++)
+        for (size_t x = 0; x < conv->x.taps; x++)
+            memset(table + used_at + y * taps.row + x * taps.pixel, 1, conv->depth);
+    if (!fixed) {
+        parameters[0] = qx_cl_table(plan, table, bytes);
+        pack_on_device(plan, conv, panel, columns, parameters + 1);
+        return;
+    }
+    write_panel(table + panel_at, plan, conv, panel, taps);
+    write_bias(table + bias_at, plan, conv);
+    parameters[0] = parameters[1] = parameters[3] = qx_cl_table(plan, table, bytes);
+    parameters[2] = qx_cl_long(panel_at);
+    parameters[4] = qx_cl_long(bias_at);
+}
+
+qx_cl_argument qx_nv_pack_depthwise(qx_cl_plan *plan, const qx_conv *conv)
+{
+    size_t channels = conv->channels, words = qx_div_up(conv->x.taps, 4);
+    size_t bias_at = channels * sizeof(qx_multiplier),
+           taps_at = bias_at + channels * sizeof(int32_t);
+    size_t bytes = taps_at + conv->y.taps * words * channels * 4;
+    int8_t *table = qx_cl_temporary(plan, bytes, 1);
+    if (table) {
+        qx_nv_write_multipliers((void *)table, conv);
+        write_bias(table + bias_at, plan, conv);
+        for (size_t y = 0; y < conv->y.taps; y++)
+            for (size_t x = 0; x < conv->x.taps; x++)
+                for (size_t j = 0; j < channels; j++)
+                    table[taps_at + ((y * words + x / 4) * channels + j) * 4 + x % 4] =
+                        weight_at(plan, conv, j, y * conv->x.taps + x);
+    }
+    return qx_cl_table(plan, table, bytes);
 }
