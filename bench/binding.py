@@ -48,6 +48,9 @@ class _ContextOptions(ctypes.Structure):
         ("allocate", c_void_p),
         ("release", c_void_p),
         ("allocator_user", c_void_p),
+        ("device", c_char_p),
+        ("cache_dir", c_char_p),
+        ("flags", ctypes.c_uint64),
     )
 
 
@@ -106,10 +109,13 @@ def load_library(path: Path = DEFAULT_LIBRARY) -> ctypes.CDLL:
 class Context:
     """A back end and its threads. Close it when done; sessions made from it stay usable."""
 
-    def __init__(self, library: ctypes.CDLL, backend: str = "auto", threads: int = 0) -> None:
+    def __init__(
+        self, library: ctypes.CDLL, backend: str = "auto", threads: int = 0, flags: int = 0
+    ) -> None:
         self.library = library
         self.handle = c_void_p()
         options = _ContextOptions(ctypes.sizeof(_ContextOptions), backend.encode(), threads)
+        options.flags = flags
         why = _Message()
         if library.qx_context_create(byref(options), byref(self.handle), byref(why)):
             raise QexactError(why.text.decode())
@@ -134,42 +140,56 @@ def addresses(arrays: Sequence[Array]) -> ctypes.Array[c_void_p]:
 class Session:
     """A model that runs from the arrays in `inputs` into those in `outputs`; fill them in place.
 
+    The source is a .tflite file or a qx_graph. With a `batch`, the arrays have an axis of samples.
     Close it when done, before its context.
     """
 
     def __init__(
-        self, context: Context, path: Path, input_shapes: Sequence[Sequence[int]] = ()
+        self,
+        context: Context,
+        source: Path | c_void_p,
+        input_shapes: Sequence[Sequence[int]] = (),
+        batch: int = 0,
+        flags: int = 0,
     ) -> None:
         self._context = context
-        self._handle = c_void_p()
+        self.handle = c_void_p()
         library, model = context.library, c_void_p()
-        context.check(library.qx_model_load_file(context.handle, os.fsencode(path), byref(model)))
+        if isinstance(source, Path):
+            status = library.qx_model_load_file(context.handle, os.fsencode(source), byref(model))
+        else:
+            status = library.qx_model_create(source, byref(model))
+        context.check(status)
         try:
             graph = library.qx_model_graph(model)
             input_count = library.qx_graph_input_count(graph)
             output_count = library.qx_graph_output_count(graph)
-            options = _SessionOptions(ctypes.sizeof(_SessionOptions))
+            options = _SessionOptions(ctypes.sizeof(_SessionOptions), batch=batch, flags=flags)
             if input_shapes:
                 if len(input_shapes) != input_count:
                     raise QexactError(f"{len(input_shapes)} shapes for {input_count} inputs")
                 shapes = [Shape(len(shape), tuple(shape)) for shape in input_shapes]
                 options.input_shapes = (Shape * input_count)(*shapes)
-            context.check(library.qx_session_create(model, byref(options), byref(self._handle)))
+            context.check(library.qx_session_create(model, byref(options), byref(self.handle)))
         finally:
             library.qx_model_destroy(model)
 
+        self._samples = [batch] if batch else []
         self.inputs = self._arrays(library.qx_session_input, input_count)
         self.outputs = self._arrays(library.qx_session_output, output_count)
         # qx_session_run() with its arguments bound, for timing. It gives the status.
         self.call: Callable[[], int] = functools.partial(
-            library.qx_session_run, self._handle, addresses(self.inputs), addresses(self.outputs)
+            library.qx_session_run, self.handle, addresses(self.inputs), addresses(self.outputs)
         )
 
     def _arrays(self, describe: Callable[[c_void_p, int], Any], count: int) -> tuple[Array, ...]:
-        tensors = [describe(self._handle, i).contents for i in range(count)]
+        tensors = [describe(self.handle, i).contents for i in range(count)]
         type_name = self._context.library.qx_type_name
         return tuple(
-            np.zeros(tensor.shape.dims[: tensor.shape.rank], type_name(tensor.type).decode())
+            np.zeros(
+                self._samples + tensor.shape.dims[: tensor.shape.rank],
+                type_name(tensor.type).decode(),
+            )
             for tensor in tensors
         )
 
@@ -177,5 +197,5 @@ class Session:
         self._context.check(self.call())
 
     def close(self) -> None:
-        self._context.library.qx_session_destroy(self._handle)
-        self._handle.value = None
+        self._context.library.qx_session_destroy(self.handle)
+        self.handle.value = None

@@ -60,6 +60,17 @@ class _GemmDesc(ctypes.Structure):
     )
 
 
+class _StageDesc(ctypes.Structure):
+    _fields_ = (
+        ("struct_size", c_size_t),
+        ("input", Tensor),
+        ("bias", Tensor),
+        ("bias_data", c_void_p),
+        ("stage", POINTER(_OutputStage)),
+        ("output", Tensor),
+    )
+
+
 class _BinaryDesc(ctypes.Structure):
     _fields_ = (
         ("struct_size", c_size_t),
@@ -86,6 +97,12 @@ def _describe(x: Quantized) -> Tensor:
     return Tensor(TYPES[x.values.dtype.name], shape, x.scale, x.zero_point)
 
 
+def _describe_stage(stage: Stage) -> _OutputStage:
+    return _OutputStage(
+        sizeof(_OutputStage), mantissa=stage.mantissa, shift=stage.shift, offset=stage.offset
+    )
+
+
 class Operator:
     """An operator bound to dense arrays. Close it when done."""
 
@@ -98,15 +115,15 @@ class Operator:
         output: Array,
     ) -> None:
         self._context = context
-        self._handle = c_void_p()
-        self._inputs = inputs
+        self.handle = c_void_p()
+        self.inputs = inputs
         self.output = output
         # Handles and addresses are all ctypes objects, so these calls need no signatures.
         configure = getattr(context.library, f"qx_{name}_configure")
-        context.check(configure(context.handle, byref(desc), byref(self._handle)))
+        context.check(configure(context.handle, byref(desc), byref(self.handle)))
         # qx_op_run() with its arguments bound, for timing. It gives the status.
         self.call: Callable[[], int] = functools.partial(
-            context.library.qx_op_run, self._handle, addresses(inputs), addresses([output])
+            context.library.qx_op_run, self.handle, addresses(inputs), addresses([output])
         )
 
     def run(self) -> Array:
@@ -114,8 +131,8 @@ class Operator:
         return self.output
 
     def close(self) -> None:
-        self._context.library.qx_op_destroy(self._handle)
-        self._handle.value = None
+        self._context.library.qx_op_destroy(self.handle)
+        self.handle.value = None
 
 
 def gemm(
@@ -139,15 +156,22 @@ def gemm(
         output=_describe(Quantized(output)),
     )
     if stage:
-        desc.stage = ctypes.pointer(
-            _OutputStage(
-                sizeof(_OutputStage),
-                mantissa=stage.mantissa,
-                shift=stage.shift,
-                offset=stage.offset,
-            )
-        )
+        desc.stage = ctypes.pointer(_describe_stage(stage))
     return Operator(context, "gemm", desc, [a.values, b.values], output)
+
+
+def output_stage(
+    context: Context, sums: Array, bias: Array, stage: Stage, output: Array
+) -> Operator:
+    desc = _StageDesc(
+        sizeof(_StageDesc),
+        _describe(Quantized(sums)),
+        _describe(Quantized(bias)),
+        bias.ctypes.data,
+        ctypes.pointer(_describe_stage(stage)),
+        _describe(Quantized(output)),
+    )
+    return Operator(context, "stage", desc, [sums], output)
 
 
 def add(context: Context, inputs: Sequence[Quantized], output: Quantized) -> Operator:

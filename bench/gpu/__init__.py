@@ -1,0 +1,1 @@
+"""Benchmarks of the OpenCL back end. Run them with `PYTHONPATH=bench python -m gpu`."""
