@@ -74,6 +74,8 @@ void for_each_context(void (*test)(qx_context *context))
         for (size_t threads = fewest; threads <= 3; threads += 2) {
             qx_context_options options = {
                 .struct_size = sizeof options, .backend = backends[i].name, .threads = threads};
+            if (getenv("QEXACT_TEST_PORTABLE_KERNELS"))
+                options.flags = QX_CONTEXT_PORTABLE_KERNELS;
             qx_context *context = NULL;
             CHECK_OK(NULL, qx_context_create(&options, &context, NULL));
             int before = failed_checks;
