@@ -28,7 +28,8 @@ void check_run(void (*test)(void), const char *name);
 /* Prints the totals and gives main()'s result. */
 int check_finish(void);
 
-/* Calls `test` with a context for each back end of this machine; a CPU's with 1 thread and 3. */
+/* Calls `test` with a context for each back end of this machine; a CPU's with 1 thread and 3.
+ * Setting $QEXACT_TEST_PORTABLE_KERNELS gives a device its portable kernels. */
 void for_each_context(void (*test)(qx_context *context));
 
 /* A buffer between two inaccessible pages, touching one of them, so that a stray access faults. */
