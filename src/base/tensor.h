@@ -4,7 +4,9 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "qexact/fixedpoint.h"
 
+#include <math.h>
 #include <string.h>
 
 /* A set of types is the union of these bits. */
@@ -29,6 +31,13 @@ static inline int32_t qx_type_min(qx_type type)
 static inline int32_t qx_type_max(qx_type type)
 {
     return type == QX_UINT8 ? UINT8_MAX : -(qx_type_min(type) + 1);
+}
+
+/* The stored value that is `steps` from the zero point, with ties away from zero, saturated. */
+static inline int32_t qx_quantize_steps(float steps, int32_t zero_point, qx_type type)
+{
+    int64_t whole = (int64_t)fmaxf(-0x1p40F, fminf(roundf(steps), 0x1p40F));
+    return qx_clamp(zero_point + whole, qx_type_min(type), qx_type_max(type));
 }
 
 /* Element i of an array at any alignment. */

@@ -124,11 +124,6 @@ static inline qx_cl_argument qx_cl_long(int64_t value)
     return (qx_cl_argument){QX_CL_SCALAR, 8, .i64 = value};
 }
 
-static inline qx_cl_argument qx_cl_float(float value)
-{
-    return (qx_cl_argument){QX_CL_SCALAR, 4, .f32 = value};
-}
-
 /* A struct or a vector by value. qx_cl_add_launch() copies it. */
 static inline qx_cl_argument qx_cl_struct(const void *data, size_t bytes)
 {

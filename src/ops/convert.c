@@ -35,9 +35,7 @@ static qx_status lower_float(const qx_node *node, qx_map_kind kind, const qx_ten
     size_t channels = in.shape.dims[quantized->channel_axis];
     qx_affine *each = qx_program_alloc(node->program, channels, sizeof *each);
     for (size_t i = 0; each && i < channels; i++)
-        each[i] = (qx_affine){quantized->channel_scales[i], quantized->channel_zero_points
-                                                                ? quantized->channel_zero_points[i]
-                                                                : quantized->zero_point};
+        each[i] = (qx_affine){quantized->channel_scales[i], qx_zero_point_at(quantized, i)};
     qx_buffer table = {QX_BUFFER_CONSTANT, channels * sizeof *each, .data = each};
     qx_view parameters = {.place = qx_program_buffer(node->program, table), .shape = in.shape};
     parameters.strides[quantized->channel_axis] = 1;

@@ -38,17 +38,12 @@ static bool batch_stride(const qx_view *view, size_t inner, size_t *stride)
     return walk.rank == 1;
 }
 
-static bool has_consecutive_columns(const qx_view *view)
-{
-    return view->shape.dims[view->shape.rank - 1] == 1 || view->strides[view->shape.rank - 1] == 1;
-}
-
 /* A view that has one batch stride and, if asked, consecutive columns: the one given, or else a
  * dense one to copy to or from. */
 static qx_view conform(qx_program *program, const qx_view *view, size_t inner, bool columns,
                        size_t *stride)
 {
-    if (batch_stride(view, inner, stride) && (!columns || has_consecutive_columns(view)))
+    if (batch_stride(view, inner, stride) && (!columns || qx_has_consecutive_columns(view)))
         return *view;
     qx_view dense = qx_temporary_view(program, view->type, &view->shape);
     batch_stride(&dense, inner, stride);

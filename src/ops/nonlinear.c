@@ -48,9 +48,7 @@ static void tabulate_8(const qx_tensor *in, const qx_tensor *out, bool is_tanh, 
     for (int32_t x = qx_type_min(in->type); x <= qx_type_max(in->type); x++) {
         float v = in->scale * (float)(x - in->zero_point);
         float y = is_tanh ? (float)tanh((double)v) : 1 / (1 + (float)exp(-(double)v));
-        float steps = fmaxf(-0x1p20F, fminf(roundf(y * inverse), 0x1p20F));
-        table[(uint8_t)x] = (uint8_t)qx_clamp(out->zero_point + (int64_t)steps,
-                                              qx_type_min(out->type), qx_type_max(out->type));
+        table[(uint8_t)x] = (uint8_t)qx_quantize_steps(y * inverse, out->zero_point, out->type);
     }
 }
 

@@ -2,18 +2,12 @@
 
 #include <math.h>
 
-static size_t channel_count(const qx_tensor *tensor)
-{
-    return tensor->channel_scales ? tensor->shape.dims[tensor->channel_axis] : 1;
-}
-
 qx_status qx_expect_integers(const qx_tensor *tensor, unsigned types, const char *name,
                              qx_message *why)
 {
     QX_TRY(qx_expect_type(tensor, types, name, why));
-    for (size_t i = 0; i < channel_count(tensor); i++) {
-        int32_t zero =
-            tensor->channel_zero_points ? tensor->channel_zero_points[i] : tensor->zero_point;
+    for (size_t i = 0; i < qx_channel_count(tensor); i++) {
+        int32_t zero = qx_zero_point_at(tensor, i);
         if (zero < qx_type_min(tensor->type) || zero > qx_type_max(tensor->type))
             return QX_FAIL(why, QX_INVALID, "%s has zero point %ld, which %s cannot hold", name,
                            (long)zero, qx_type_name(tensor->type));
@@ -25,7 +19,7 @@ qx_status qx_expect_scales(const qx_tensor *tensor, unsigned types, const char *
                            qx_message *why)
 {
     QX_TRY(qx_expect_integers(tensor, types, name, why));
-    for (size_t i = 0; i < channel_count(tensor); i++) {
+    for (size_t i = 0; i < qx_channel_count(tensor); i++) {
         float scale = tensor->channel_scales ? tensor->channel_scales[i] : tensor->scale;
         /* Converters give a channel whose weights are all zero the scale 0. */
         if (!isfinite(scale) || scale < 0 || (scale == 0 && !tensor->channel_scales))
@@ -71,9 +65,7 @@ bool qx_is_power_of_two(float scale, int *exponent)
 
 static int32_t quantize_bound(const qx_tensor *out, float real)
 {
-    float steps = fmaxf(-0x1p40F, fminf(roundf(real / out->scale), 0x1p40F));
-    return qx_clamp(out->zero_point + (int64_t)steps, qx_type_min(out->type),
-                    qx_type_max(out->type));
+    return qx_quantize_steps(real / out->scale, out->zero_point, out->type);
 }
 
 qx_stage qx_stage_into(const qx_tensor *out, qx_activation activation)

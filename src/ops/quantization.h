@@ -5,6 +5,17 @@
 #include "base/multiplier.h"
 #include "ops/op.h"
 
+/* How many scales a tensor has. */
+static inline size_t qx_channel_count(const qx_tensor *tensor)
+{
+    return tensor->channel_scales ? tensor->shape.dims[tensor->channel_axis] : 1;
+}
+
+static inline int32_t qx_zero_point_at(const qx_tensor *tensor, size_t channel)
+{
+    return tensor->channel_zero_points ? tensor->channel_zero_points[channel] : tensor->zero_point;
+}
+
 /* One of `types`, with zero points that it can hold. Scales are not looked at. */
 qx_status qx_expect_integers(const qx_tensor *tensor, unsigned types, const char *name,
                              qx_message *why);

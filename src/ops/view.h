@@ -17,6 +17,13 @@ qx_view qx_dense_view(qx_type type, const qx_shape *shape, qx_operand place);
 /* A dense view of a new arena buffer. */
 qx_view qx_temporary_view(qx_program *program, qx_type type, const qx_shape *shape);
 
+/* Whether neighbours along the last axis follow one another in memory. */
+static inline bool qx_has_consecutive_columns(const qx_view *view)
+{
+    size_t rank = view->shape.rank;
+    return !rank || view->shape.dims[rank - 1] == 1 || view->strides[rank - 1] == 1;
+}
+
 /* Keeps `count` indices along an axis, `step` apart from `first`. */
 qx_view qx_view_slice(qx_view view, size_t axis, size_t first, size_t count, ptrdiff_t step);
 

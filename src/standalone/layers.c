@@ -40,8 +40,7 @@ static qx_value value_of(const layer_tensor *from, const qx_view *view)
 /* The view itself if the lowering takes it, and otherwise a dense one. */
 static qx_view usable(qx_program *program, const qx_view *view, layout needs)
 {
-    size_t rank = view->shape.rank;
-    bool consecutive = !rank || view->shape.dims[rank - 1] == 1 || view->strides[rank - 1] == 1;
+    bool consecutive = qx_has_consecutive_columns(view);
     return needs == ANY_STRIDES || (needs == CONSECUTIVE_CHANNELS && consecutive)
                ? *view
                : qx_dense_target(program, view);
@@ -159,9 +158,9 @@ static void set_weights(layer *what, const qx_tensor *weights, const void *weigh
 /* A model's node, like the reference, would take such zero points to be 0. */
 static qx_status expect_symmetric(const qx_tensor *weights, qx_message *why)
 {
-    size_t count = weights->channel_zero_points ? weights->shape.dims[weights->channel_axis] : 1;
+    size_t count = weights->channel_zero_points ? qx_channel_count(weights) : 1;
     for (size_t i = 0; i < count; i++)
-        if (weights->channel_zero_points ? weights->channel_zero_points[i] : weights->zero_point)
+        if (qx_zero_point_at(weights, i))
             return QX_FAIL(why, QX_UNSUPPORTED, "these int8 weights must have zero point 0");
     return QX_OK;
 }

@@ -40,11 +40,9 @@ static void quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *
         qx_affine affine = affine_at(map, b, i);
         float x = 0;
         memcpy(&x, a + i * sizeof x, sizeof x);
-        x = roundf(x / affine.scale);
-        int64_t steps = isnan(x) ? 0 : (int64_t)fmaxf(-0x1p20F, fminf(x, 0x1p20F));
-        qx_store(
-            out, i, map->out_type,
-            qx_clamp(steps + affine.zero, qx_type_min(map->out_type), qx_type_max(map->out_type)));
+        x /= affine.scale;
+        qx_store(out, i, map->out_type,
+                 qx_quantize_steps(isnan(x) ? 0 : x, affine.zero, map->out_type));
     }
 }
 
