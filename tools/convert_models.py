@@ -21,7 +21,7 @@ import numpy as np
 import tensorflow as tf
 from cases.metadata import with_accepted_metadata
 from cases.worker import Array
-from converted import networks
+from converted import audio, detectors, networks, yolo
 from converted.answers import (
     invoke,
     layer_checksums,
@@ -43,6 +43,15 @@ MODELS: dict[str, tuple[Callable[[], Any], str]] = {
     "unet_16x8": (functools.partial(networks.unet, for_int16=True), "int16"),
     "squeezenet": (networks.squeezenet, "int8"),
     "int4_weights": (networks.four_bit_network, "int4"),
+    "ssdlite": (detectors.ssdlite, "int8"),
+    "efficientdet_lite": (detectors.efficientdet_lite, "int8"),
+    "blazeface": (detectors.blazeface, "int8"),
+    "yolov5n": (yolo.yolov5n, "int8"),
+    "yolov8n": (yolo.yolov8n, "int8"),
+    "yamnet": (audio.yamnet, "int8"),
+    "tc_resnet": (audio.tc_resnet, "int8"),
+    "wav2letter": (audio.wav2letter, "int8"),
+    "quartznet": (audio.quartznet, "int8"),
 }
 SAMPLES = 4
 
@@ -54,7 +63,8 @@ def draw_samples(network: Any) -> Array:
         return rng.integers(0, networks.VOCABULARY, shape, np.int32)
     # Patches under the noise give each image features of its own.
     patches = rng.uniform(-1, 1, (SAMPLES, 4, 4, *shape[3:]))
-    patches = patches.repeat(shape[1] // 4, axis=1).repeat(shape[2] // 4, axis=2)
+    rows, columns = (np.arange(size) * 4 // size for size in shape[1:3])
+    patches = patches[:, rows][:, :, columns]
     return np.asarray(patches + rng.normal(0, 0.3, shape), np.float32)
 
 
@@ -99,10 +109,11 @@ def write_cases(folder: Path, model: bytes, samples: Array) -> None:
         samples = np.clip(np.rint(samples / scale) + zero_point, limits.min, limits.max)
     inputs = samples.astype(detail["dtype"])[:2, np.newaxis]
     outputs = [invoke(interpreter, x) for x in inputs]
-    if np.array_equal(outputs[0], outputs[1]):
+    if any(map(np.array_equal, *outputs)):
         raise SystemExit(f"{folder.name} gives the same output for two inputs")
     for case, (x, y) in enumerate(zip(inputs, outputs, strict=True)):
-        save_arrays(folder / f"case{case}", input_0=x, output_0=y)
+        named = {f"output_{i}": output for i, output in enumerate(y)}
+        save_arrays(folder / f"case{case}", input_0=x, **named)
         (folder / f"case{case}" / "tensors.tsv").write_text(layer_checksums(model, x))
 
 

@@ -85,7 +85,7 @@ def write_example(folder: Path, model: bytes, images: Array, labels: Array) -> N
     scale, zero_point = interpreter.get_input_details()[0]["quantization"]
     stored = np.clip(np.rint(images / scale) + zero_point, -128, 127)
     inputs = stored.astype(np.int8)[:, np.newaxis]
-    outputs = np.stack([invoke(interpreter, image) for image in inputs])
+    outputs = np.stack([invoke(interpreter, image)[0] for image in inputs])
     sample = int(np.argmax(labels == SAMPLE_DIGIT))
 
     save_arrays(folder / "heldout", input_0=inputs, output_0=outputs, labels=labels)

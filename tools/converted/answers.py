@@ -27,11 +27,11 @@ def make_interpreter(model: bytes, *, keep_tensors: bool = False) -> Any:
     return interpreter
 
 
-def invoke(interpreter: Any, x: Array) -> Array:
-    """For a model with one input and one output."""
+def invoke(interpreter: Any, x: Array) -> list[Array]:
+    """The outputs of a model with one input."""
     interpreter.set_tensor(interpreter.get_input_details()[0]["index"], x)
     interpreter.invoke()
-    return np.asarray(interpreter.get_tensor(interpreter.get_output_details()[0]["index"]))
+    return [interpreter.get_tensor(output["index"]) for output in interpreter.get_output_details()]
 
 
 def layer_checksums(model: bytes, x: Array) -> str:

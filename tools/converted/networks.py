@@ -1,4 +1,4 @@
-"""Well-known architectures with random weights, written as their users write them."""
+"""Classifiers, a segmenter and a transformer, written as their users write them."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-keras = tf.keras
-layers = keras.layers
+from .blocks import EFFICIENTNET_LITE0, inverted_residuals, keras, layers, normalized
 
 CLASSES = 100
 TOKENS, VOCABULARY = 32, 500
@@ -21,7 +20,7 @@ def transformer(batch: int | None = 1, *, for_int16: bool = False) -> Any:
     SQUARED_DIFFERENCE of Keras's normalization. So that variant does without them.
     """
 
-    def normalized(x: Any) -> Any:
+    def layer_norm(x: Any) -> Any:
         if not for_int16:
             return layers.LayerNormalization()(x)
         centred = x - keras.ops.mean(x, -1, keepdims=True)
@@ -37,9 +36,9 @@ def transformer(batch: int | None = 1, *, for_int16: bool = False) -> Any:
         x = source = keras.Input((TOKENS, width), batch_size=batch)
     x = x + np.sin(np.outer(np.arange(TOKENS), np.geomspace(1, 1e-3, width)), dtype="f")
     for _ in range(2):
-        x = normalized(x + layers.MultiHeadAttention(heads, width // heads)(x, x))
+        x = layer_norm(x + layers.MultiHeadAttention(heads, width // heads)(x, x))
         hidden = layers.Dense(4 * width, activation="relu" if for_int16 else "gelu")(x)
-        x = normalized(x + layers.Dense(width)(hidden))
+        x = layer_norm(x + layers.Dense(width)(hidden))
     pooled = layers.Dense(width, activation="tanh")(layers.GlobalAveragePooling1D()(x))
     return keras.Model(source, layers.Dense(CLASSES)(pooled))
 
@@ -50,30 +49,11 @@ def mobilenet_v3() -> Any:
     )
 
 
-def _normalized(layer: Any, x: Any, *, relu6: bool = True) -> Any:
-    x = layers.BatchNormalization()(layer(x))
-    return layers.ReLU(6)(x) if relu6 else x
-
-
 def efficientnet_lite() -> Any:
     """Lite0: EfficientNet-B0 with RELU6, and without squeeze-and-excitation."""
     image = keras.Input((224, 224, 3))
-    x = _normalized(layers.Conv2D(32, 3, 2, "same"), image)
-    for expansion, size, stride, width, repeats in (
-        (1, 3, 1, 16, 1),
-        (6, 3, 2, 24, 2),
-        (6, 5, 2, 40, 2),
-        (6, 3, 2, 80, 3),
-        (6, 5, 1, 112, 3),
-        (6, 5, 2, 192, 4),
-        (6, 3, 1, 320, 1),
-    ):
-        for repeat in range(repeats):
-            y = _normalized(layers.Conv2D(expansion * x.shape[-1], 1), x) if expansion > 1 else x
-            y = _normalized(layers.DepthwiseConv2D(size, 1 if repeat else stride, "same"), y)
-            y = _normalized(layers.Conv2D(width, 1), y, relu6=False)
-            x = x + y if repeat else y
-    x = layers.GlobalAveragePooling2D()(_normalized(layers.Conv2D(1280, 1), x))
+    stages, _ = inverted_residuals(image, EFFICIENTNET_LITE0)
+    x = layers.GlobalAveragePooling2D()(normalized(layers.Conv2D(1280, 1), stages[-1]))
     return keras.Model(image, layers.Dense(CLASSES, activation="softmax")(x))
 
 
@@ -81,7 +61,7 @@ def unet(*, for_int16: bool = False) -> Any:
     """Grows in four ways. UpSampling2D becomes TILE, which the reference lacks for int16."""
 
     def block(x: Any, width: int) -> Any:
-        x = _normalized(layers.Conv2D(width, 3, padding="same"), x)
+        x = normalized(layers.Conv2D(width, 3, padding="same"), x)
         return layers.LeakyReLU(0.1)(layers.Conv2D(width, 3, padding="same")(x))
 
     x = image = keras.Input((96, 96, 3))
