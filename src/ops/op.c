@@ -72,7 +72,7 @@ qx_status qx_place_output(const qx_node *node, const qx_shape *shape, qx_view *v
 static const qx_option_spec *find_option(const qx_op_def *op, const char *name)
 {
     for (const qx_option_spec *spec = op->options; spec && spec->name; spec++)
-        if (!strcmp(spec->name, name))
+        if (spec->kind < QX_OPTION_IGNORED && !strcmp(spec->name, name))
             return spec;
     return NULL;
 }
@@ -91,7 +91,7 @@ static qx_status check_option(const qx_node *node, const qx_option *option)
     const qx_option_spec *spec = find_option(node->op, option->name);
     if (!spec)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "there is no option \"%s\"", option->name);
-    if (!spec->real && option->value != floor(option->value))
+    if (spec->kind != QX_OPTION_REAL && option->value != floor(option->value))
         return QX_FAIL(node->why, QX_INVALID, "%s is %g, expected a whole number", option->name,
                        option->value);
     if (!(option->value >= spec->low && option->value <= spec->high))

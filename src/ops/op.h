@@ -3,8 +3,8 @@
 #ifndef QX_OPS_OP_H
 #define QX_OPS_OP_H
 
+#include "ops/options.h"
 #include "ops/view.h"
-#include "qexact/session.h"
 
 /* A tensor while a program is being made. */
 typedef struct qx_value {
@@ -34,12 +34,6 @@ typedef struct {
     uint64_t *macs; /* lower() sets this where the count of its conv steps would be wrong */
     size_t output;  /* the one that qx_output() and its like mean */
 } qx_node;
-
-typedef struct {
-    const char *name;
-    double low, high, fallback;
-    bool real; /* need not be whole */
-} qx_option_spec;
 
 enum { QX_NO_OUTPUTS = -1, QX_ANY_OUTPUTS = -2 /* one or more */ };
 
@@ -116,22 +110,5 @@ qx_status qx_expect_rank(const qx_tensor *tensor, size_t rank, const char *name,
 qx_status qx_expect_one_type(const qx_node *node, unsigned types);
 
 #define QX_INDEX_TYPES (QX_TYPE_BIT(QX_INT32) | QX_TYPE_BIT(QX_INT64))
-
-#define QX_ACTIVATION_OPTION                                                                       \
-    {                                                                                              \
-        .name = "activation", .high = QX_ACTIVATION_RELU6                                          \
-    }
-#define QX_FLAG_OPTION(option)                                                                     \
-    {                                                                                              \
-        .name = (option), .high = 1                                                                \
-    }
-#define QX_SIZE_OPTION(option)                                                                     \
-    {                                                                                              \
-        .name = (option), .low = 1, .high = INT32_MAX, .fallback = 1                               \
-    }
-#define QX_INT_OPTION(option)                                                                      \
-    {                                                                                              \
-        .name = (option), .low = INT32_MIN, .high = INT32_MAX                                      \
-    }
 
 #endif

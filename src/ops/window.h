@@ -4,16 +4,12 @@
 
 #include "ops/op.h"
 
-#define QX_PAD_OPTION(option)                                                                      \
-    {                                                                                              \
-        .name = (option), .high = INT32_MAX                                                        \
-    }
-#define QX_SLIDE_OPTIONS                                                                           \
-    {.name = "padding", .high = QX_PADDING_SAME}, QX_SIZE_OPTION("stride_h"),                      \
-        QX_SIZE_OPTION("stride_w"), QX_ACTIVATION_OPTION
-#define QX_WINDOW_OPTIONS                                                                          \
-    QX_SLIDE_OPTIONS, QX_PAD_OPTION("pad_top"), QX_PAD_OPTION("pad_bottom"),                       \
-        QX_PAD_OPTION("pad_left"), QX_PAD_OPTION("pad_right")
+#define QX_PADDING_OPTION QX_OPTION(PADDING, 0, QX_PADDING_SAME, "padding")
+#define QX_STRIDE_OPTIONS QX_SIZE_OPTION("stride_w"), QX_SIZE_OPTION("stride_h")
+#define QX_DILATION_OPTION(axis) QX_SIZE_OPTION("dilation_" axis, .tflite_default = 1)
+#define QX_PAD_OPTION(side) QX_OPTION(INT, 0, INT32_MAX, "pad_" side, .own = true)
+#define QX_PAD_OPTIONS                                                                             \
+    QX_PAD_OPTION("top"), QX_PAD_OPTION("bottom"), QX_PAD_OPTION("left"), QX_PAD_OPTION("right")
 
 /* Slides a window of one or more taps along axis 'd', 'h' or 'w', with the node's padding, stride
  * and dilation. One that does not fit has no outputs, and the padding that the reference gives. */

@@ -31,9 +31,13 @@ qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
 /* Adds an Operator table to the graph. */
 qx_status qx_import_operator(qx_importer *importer, qx_flat_table table);
 
-/* Sets the options of `node`, whose op is a builtin's name, from its Operator table. They live in
- * the scratch region. */
-qx_status qx_import_options(qx_importer *importer, qx_flat_table table, qx_node_def *node);
+/* The options in the Operator table of the builtin `code`. They may be absent. */
+qx_flat_table qx_builtin_options(qx_flat_table table, int32_t code);
+
+/* Gives `node`, which has its name, the options in its Operator table, if the library has that
+ * operator. They live in the scratch region. */
+qx_status qx_import_options(qx_importer *importer, qx_flat_table table, int32_t code,
+                            qx_node_def *node);
 
 /* Passes on the result of a call to the graph builder, with its message if it failed. */
 static inline qx_status qx_import_result(qx_importer *importer, qx_status status)

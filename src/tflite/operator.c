@@ -28,7 +28,7 @@ static const char *builtin_name(qx_importer *importer, int32_t code)
     return qx_region_copy(&importer->scratch, text, sizeof text, 1);
 }
 
-static qx_status read_name(qx_importer *importer, uint32_t index, const char **name)
+static qx_status read_code(qx_importer *importer, uint32_t index, int32_t *code, const char **name)
 {
     if (index >= importer->operator_codes.count)
         return QX_FAIL(importer->why, QX_INVALID,
@@ -37,16 +37,14 @@ static qx_status read_name(qx_importer *importer, uint32_t index, const char **n
     qx_flat_table table = qx_flat_table_at(importer->operator_codes, index);
 
     /* Old files have only the one-byte field, and in new ones it stops at 127. */
-    int32_t code = qx_flat_i32(table, TFL_CODE_BUILTIN, 0);
-    int32_t deprecated = (int32_t)qx_flat_i8(table, TFL_CODE_DEPRECATED_BUILTIN, 0);
-    if (code < 0 || deprecated < 0)
+    int32_t wide = qx_flat_i32(table, TFL_CODE_BUILTIN, 0);
+    int32_t narrow = (int32_t)qx_flat_i8(table, TFL_CODE_DEPRECATED_BUILTIN, 0);
+    if (wide < 0 || narrow < 0)
         return QX_FAIL(importer->why, QX_INVALID, "its builtin code is negative");
-    if (deprecated > code)
-        code = deprecated;
-
-    *name = code == TFL_CUSTOM_OPERATOR
+    *code = narrow > wide ? narrow : wide;
+    *name = *code == TFL_CUSTOM_OPERATOR
                 ? custom_name(importer, qx_flat_list(table, TFL_CODE_CUSTOM, 1))
-                : builtin_name(importer, code);
+                : builtin_name(importer, *code);
     return *name ? QX_OK : QX_FAIL_MEMORY(importer->why);
 }
 
@@ -67,17 +65,9 @@ static qx_status read_ids(qx_importer *importer, qx_flat_table table, unsigned s
     return QX_OK;
 }
 
-static qx_flat_table options_of(qx_flat_table table, uint8_t type)
-{
-    return qx_flat_u8(table, TFL_OPERATOR_OPTIONS_TYPE, 0) == type
-               ? qx_flat_child(table, TFL_OPERATOR_OPTIONS)
-               : (qx_flat_table){.flat = table.flat};
-}
-
 /* The shared name, after the container and a colon if there is one. */
-static qx_status read_variable(qx_importer *importer, qx_flat_table table, const char **name)
+static qx_status read_variable(qx_importer *importer, qx_flat_table options, const char **name)
 {
-    qx_flat_table options = options_of(table, TFL_VAR_HANDLE_OPTIONS);
     qx_flat_vector container = qx_flat_list(options, TFL_VAR_HANDLE_CONTAINER, 1);
     char *prefix = qx_region_alloc(&importer->scratch, qx_size_add(container.count, 2), 1);
     if (!prefix)
@@ -89,10 +79,9 @@ static qx_status read_variable(qx_importer *importer, qx_flat_table table, const
     return *name ? QX_OK : QX_FAIL_MEMORY(importer->why);
 }
 
-static qx_status add_call_once(qx_importer *importer, qx_flat_table table, qx_node_def node)
+static qx_status add_call_once(qx_importer *importer, qx_flat_table options, qx_node_def node)
 {
     qx_graph *called = NULL;
-    qx_flat_table options = options_of(table, TFL_CALL_ONCE_OPTIONS);
     QX_TRY(qx_import_called(importer, qx_flat_u32(options, TFL_CALL_ONCE_SUBGRAPH, 0), &called));
     node.subgraphs = &called;
     node.subgraph_count = 1;
@@ -104,16 +93,17 @@ static qx_status add_call_once(qx_importer *importer, qx_flat_table table, qx_no
 qx_status qx_import_operator(qx_importer *importer, qx_flat_table table)
 {
     qx_node_def node = {.struct_size = sizeof node};
-    QX_TRY(read_name(importer, qx_flat_u32(table, TFL_OPERATOR_CODE_INDEX, 0), &node.op));
+    int32_t code = 0;
+    QX_TRY(read_code(importer, qx_flat_u32(table, TFL_OPERATOR_CODE_INDEX, 0), &code, &node.op));
     QX_TRY(read_ids(importer, table, TFL_OPERATOR_INPUTS, &node.inputs, &node.input_count));
     QX_TRY(read_ids(importer, table, TFL_OPERATOR_OUTPUTS, &node.outputs, &node.output_count));
     QX_TRY(read_ids(importer, table, TFL_OPERATOR_INTERMEDIATES, &node.intermediates,
                     &node.intermediate_count));
-    QX_TRY(qx_import_options(importer, table, &node));
+    QX_TRY(qx_import_options(importer, table, code, &node));
     if (!strcmp(node.op, "VAR_HANDLE"))
-        QX_TRY(read_variable(importer, table, &node.variable));
+        QX_TRY(read_variable(importer, qx_builtin_options(table, code), &node.variable));
     QX_TRY(qx_flat_check(&importer->flat, importer->why));
     if (!strcmp(node.op, "CALL_ONCE") && !importer->called)
-        return add_call_once(importer, table, node);
+        return add_call_once(importer, qx_builtin_options(table, code), node);
     return qx_import_result(importer, qx_graph_add_node(importer->graph, &node));
 }

@@ -58,6 +58,36 @@ static const char *const builtin_names[] = {
         "STABLEHLO_RNG_BIT_GENERATOR", "REDUCE_WINDOW", "STABLEHLO_COMPOSITE",
         "STABLEHLO_SHIFT_LEFT", "STABLEHLO_CBRT", "STABLEHLO_CASE",
 };
+
+/* By code, the member of the BuiltinOptions union that holds an operator's options. Every operator
+ * whose member has a field is here, whether or not it can run. */
+static const uint8_t options_types[] = {
+    /* ADD */ [0] = 11, /* AVERAGE_POOL_2D */ [1] = 5, /* CONCATENATION */ [2] = 10,
+    /* CONV_2D */ [3] = 1, /* DEPTHWISE_CONV_2D */ [4] = 2, /* DEPTH_TO_SPACE */ [5] = 94,
+    /* FULLY_CONNECTED */ [9] = 8, /* L2_NORMALIZATION */ [11] = 12, /* L2_POOL_2D */ [12] = 5,
+    /* LOCAL_RESPONSE_NORMALIZATION */ [13] = 13, /* LSH_PROJECTION */ [15] = 4,
+    /* LSTM */ [16] = 14, /* MAX_POOL_2D */ [17] = 5, /* MUL */ [18] = 21, /* RESHAPE */ [22] = 17,
+    /* RESIZE_BILINEAR */ [23] = 15, /* RNN */ [24] = 7, /* SOFTMAX */ [25] = 9,
+    /* SPACE_TO_DEPTH */ [26] = 19, /* SVDF */ [27] = 6, /* CONCAT_EMBEDDINGS */ [29] = 3,
+    /* SKIP_GRAM */ [30] = 18, /* CALL */ [31] = 16, /* EMBEDDING_LOOKUP_SPARSE */ [33] = 20,
+    /* UNIDIRECTIONAL_SEQUENCE_RNN */ [35] = 31, /* GATHER */ [36] = 23, /* MEAN */ [40] = 27,
+    /* SUB */ [41] = 28, /* DIV */ [42] = 29, /* SQUEEZE */ [43] = 30,
+    /* UNIDIRECTIONAL_SEQUENCE_LSTM */ [44] = 71, /* STRIDED_SLICE */ [45] = 32,
+    /* BIDIRECTIONAL_SEQUENCE_RNN */ [46] = 70, /* SPLIT */ [49] = 35,
+    /* BIDIRECTIONAL_SEQUENCE_LSTM */ [52] = 69, /* CAST */ [53] = 37, /* ARG_MAX */ [56] = 40,
+    /* TRANSPOSE_CONV */ [67] = 49, /* SPARSE_TO_DENSE */ [68] = 50, /* SUM */ [74] = 27,
+    /* SHAPE */ [77] = 55, /* ARG_MIN */ [79] = 57, /* FAKE_QUANT */ [80] = 58,
+    /* REDUCE_PROD */ [81] = 27, /* REDUCE_MAX */ [82] = 27, /* PACK */ [83] = 59,
+    /* ONE_HOT */ [85] = 61, /* UNPACK */ [88] = 64, /* REDUCE_MIN */ [89] = 27,
+    /* REDUCE_ANY */ [91] = 27, /* RESIZE_NEAREST_NEIGHBOR */ [97] = 74, /* LEAKY_RELU */ [98] = 75,
+    /* MIRROR_PAD */ [100] = 77, /* SPLIT_V */ [102] = 79, /* UNIQUE */ [103] = 80,
+    /* REVERSE_SEQUENCE */ [112] = 87, /* IF */ [118] = 92, /* WHILE */ [119] = 93,
+    /* BATCH_MATMUL */ [126] = 101, /* CUMSUM */ [128] = 102, /* CALL_ONCE */ [129] = 103,
+    /* CONV_3D */ [132] = 106, /* HASHTABLE */ [136] = 107, /* REDUCE_ALL */ [140] = 27,
+    /* CONV_3D_TRANSPOSE */ [141] = 106, /* VAR_HANDLE */ [142] = 111,
+    /* RANDOM_STANDARD_NORMAL */ [146] = 114, /* BUCKETIZE */ [147] = 115,
+    /* RANDOM_UNIFORM */ [148] = 114, /* MULTINOMIAL */ [149] = 114, /* GELU */ [150] = 116,
+};
 /* clang-format on */
 
 /* The gaps are strings, complex numbers, resources and variants. */
@@ -78,6 +108,11 @@ bool qx_tflite_is_builtin_name(const char *name)
         if (strcmp(name, builtin_names[i]) == 0)
             return true;
     return false;
+}
+
+uint8_t qx_tflite_options_type(int32_t code)
+{
+    return code >= 0 && (size_t)code < QX_COUNT(options_types) ? options_types[code] : 0;
 }
 
 qx_type qx_tflite_type(uint8_t code)

@@ -10,9 +10,6 @@
 #define TFL_SCHEMA_VERSION 3
 #define TFL_CUSTOM_OPERATOR 32 /* the builtin code of every custom operator */
 
-/* Numbers in the BuiltinOptions union. */
-enum { TFL_CALL_ONCE_OPTIONS = 103, TFL_VAR_HANDLE_OPTIONS = 111 };
-
 /* The slots of the fields that are read, table by table. */
 enum {
     TFL_MODEL_VERSION = 0,
@@ -77,6 +74,9 @@ enum {
 const char *qx_tflite_builtin_name(int32_t code);
 
 bool qx_tflite_is_builtin_name(const char *name);
+
+/* The number of a builtin operator's options in the BuiltinOptions union; 0 if it has none. */
+uint8_t qx_tflite_options_type(int32_t code);
 
 /* The element type for a TensorType; QX_OPAQUE where the library has none. */
 qx_type qx_tflite_type(uint8_t code);

@@ -209,8 +209,10 @@ static qx_status lower_add_n(const qx_node *node, const qx_views *v)
     return QX_OK;
 }
 
-static const qx_option_spec sum_options[] = {
-    QX_ACTIVATION_OPTION, QX_FLAG_OPTION("pot_scale_int16"), QX_FLAG_OPTION("float_formula"), {0}};
+static const qx_option_spec sum_options[] = {QX_ACTIVATION_OPTION,
+                                             QX_FLAG_OPTION("pot_scale_int16", .tflite_default = 1),
+                                             QX_FLAG_OPTION("float_formula", .own = true),
+                                             {0}};
 static const qx_option_spec activation[] = {QX_ACTIVATION_OPTION, {0}};
 
 enum { FLOOR_TYPES = QX_INT8_BIT | QX_INT16_BIT | QX_INT32_BIT | QX_REAL_BIT };

@@ -94,8 +94,7 @@ static qx_status lower_prelu(const qx_node *node, const qx_views *v)
                        alpha->scale);
 }
 
-static const qx_option_spec leaky_options[] = {
-    {.name = "alpha", .low = -FLT_MAX, .high = FLT_MAX, .real = true}, {0}};
+static const qx_option_spec leaky_options[] = {QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "alpha"), {0}};
 
 /* clang-format off */
 #define RECTIFIER(name, options, lower) \

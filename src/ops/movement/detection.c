@@ -136,18 +136,19 @@ static qx_status lower(const qx_node *node)
     return QX_OK;
 }
 
-static const qx_option_spec options[] = {{"max_detections", 0, INT32_MAX, 0, false},
-                                         QX_SIZE_OPTION("max_classes_per_detection"),
-                                         {"detections_per_class", 0, INT32_MAX, 100, false},
-                                         QX_FLAG_OPTION("use_regular_nms"),
-                                         {"nms_score_threshold", -INFINITY, INFINITY, 0, true},
-                                         {"nms_iou_threshold", 0, 1, 0, true},
-                                         {"num_classes", 1, MOST_CLASSES, 1, false},
-                                         {"y_scale", -FLT_MAX, FLT_MAX, 0, true},
-                                         {"x_scale", -FLT_MAX, FLT_MAX, 0, true},
-                                         {"h_scale", -FLT_MAX, FLT_MAX, 0, true},
-                                         {"w_scale", -FLT_MAX, FLT_MAX, 0, true},
-                                         {0}};
+static const qx_option_spec options[] = {
+    QX_OPTION(INT, 0, INT32_MAX, "max_detections"),
+    QX_SIZE_OPTION("max_classes_per_detection"),
+    QX_OPTION(INT, 0, INT32_MAX, "detections_per_class", .fallback = 100),
+    QX_FLAG_OPTION("use_regular_nms"),
+    QX_OPTION(REAL, -INFINITY, INFINITY, "nms_score_threshold"),
+    QX_OPTION(REAL, 0, 1, "nms_iou_threshold"),
+    QX_OPTION(INT, 1, MOST_CLASSES, "num_classes", .fallback = 1),
+    QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "y_scale"),
+    QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "x_scale"),
+    QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "h_scale"),
+    QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "w_scale"),
+    {0}};
 
 const qx_op_def qx_op_detection = {"TFLite_Detection_PostProcess",
                                    3,

@@ -101,9 +101,10 @@ static qx_status lower_concatenation(const qx_node *node)
     return join(node, !qx_input(node, 0)->shape.rank);
 }
 
-static const qx_option_spec pack_options[] = {QX_INT_OPTION("axis"), {0}};
+static const qx_option_spec pack_options[] = {
+    QX_IGNORED_OPTION("values_count"), QX_INT_OPTION("axis"), {0}};
 static const qx_option_spec concatenation_options[] = {
-    QX_INT_OPTION("axis"), {.name = "activation", .high = QX_ACTIVATION_NONE}, {0}};
+    QX_INT_OPTION("axis"), QX_OPTION(CHOICE, 0, QX_ACTIVATION_NONE, "activation"), {0}};
 
 const qx_op_def qx_op_pack = {
     "PACK", 1, SIZE_MAX, .options = pack_options, .check = check_pack, .lower = lower_pack};

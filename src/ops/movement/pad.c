@@ -91,7 +91,7 @@ static qx_status lower_mirror_pad(const qx_node *node)
     return qx_alias_output(node, &shape, in.place);
 }
 
-static const qx_option_spec mirror_options[] = {QX_FLAG_OPTION("symmetric"), {0}};
+static const qx_option_spec mirror_options[] = {QX_OPTION(CHOICE, 0, 1, "symmetric"), {0}};
 
 const qx_op_def qx_op_pad = {
     "PAD", 2, 2, .known_inputs = 1 << 1, .check = qx_check_padded, .lower = lower_pad};

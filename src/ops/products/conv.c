@@ -107,14 +107,21 @@ static qx_status lower_depthwise(const qx_node *node)
     return finish_conv(node, &product, image, &out);
 }
 
-/* All but the first are the depthwise convolution's too. */
-static const qx_option_spec options[] = {QX_ACCUMULATOR_OPTION,
-                                         QX_WINDOW_OPTIONS,
-                                         QX_SIZE_OPTION("dilation_h"),
-                                         QX_SIZE_OPTION("dilation_w"),
-                                         {0}};
+static const qx_option_spec conv_options[] = {
+    QX_PADDING_OPTION,       QX_STRIDE_OPTIONS,     QX_ACTIVATION_OPTION, QX_DILATION_OPTION("w"),
+    QX_DILATION_OPTION("h"), QX_ACCUMULATOR_OPTION, QX_PAD_OPTIONS,       {0}};
 
-const qx_op_def qx_op_conv_2d = {"CONV_2D",          2, 3, .options = options, .check = check,
+static const qx_option_spec depthwise_options[] = {QX_PADDING_OPTION,
+                                                   QX_STRIDE_OPTIONS,
+                                                   QX_IGNORED_OPTION("depth_multiplier"),
+                                                   QX_ACTIVATION_OPTION,
+                                                   QX_DILATION_OPTION("w"),
+                                                   QX_DILATION_OPTION("h"),
+                                                   QX_PAD_OPTIONS,
+                                                   {0}};
+
+const qx_op_def qx_op_conv_2d = {"CONV_2D",          2, 3, .options = conv_options, .check = check,
                                  .lower = lower_conv};
 const qx_op_def qx_op_depthwise_conv_2d = {
-    "DEPTHWISE_CONV_2D", 2, 3, .options = options + 1, .check = check, .lower = lower_depthwise};
+    "DEPTHWISE_CONV_2D",     2, 3, .options = depthwise_options, .check = check,
+    .lower = lower_depthwise};

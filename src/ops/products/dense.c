@@ -200,9 +200,13 @@ static qx_status lower_batch_matmul(const qx_node *node)
     return qx_emit_product(node, &product);
 }
 
-static const qx_option_spec fully_connected_options[] = {
-    QX_ACTIVATION_OPTION,  QX_FLAG_OPTION("keep_dims"),         QX_FLAG_OPTION("weights_format"),
-    QX_ACCUMULATOR_OPTION, QX_FLAG_OPTION("asymmetric_inputs"), {0}};
+static const qx_option_spec fully_connected_options[] = {QX_ACTIVATION_OPTION,
+                                                         QX_OPTION(CHOICE, 0, 1, "weights_format"),
+                                                         QX_FLAG_OPTION("keep_dims"),
+                                                         QX_FLAG_OPTION("asymmetric_inputs"),
+                                                         QX_ACCUMULATOR_OPTION,
+                                                         QX_OPTION(REFUSED, 0, 0, "quant_spec"),
+                                                         {0}};
 
 static const qx_option_spec batch_matmul_options[] = {
     QX_FLAG_OPTION("adj_x"), QX_FLAG_OPTION("adj_y"), QX_FLAG_OPTION("asymmetric_inputs"), {0}};

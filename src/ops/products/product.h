@@ -4,10 +4,7 @@
 
 #include "ops/op.h"
 
-#define QX_ACCUMULATOR_OPTION                                                                      \
-    {                                                                                              \
-        .name = "accumulator_bits", .high = 64                                                     \
-    }
+#define QX_ACCUMULATOR_OPTION QX_OPTION(ACCUMULATOR, 0, 64, "accumulator_bits")
 
 /* How an integer product forms its multipliers (section 6.2) and applies them. */
 typedef enum {

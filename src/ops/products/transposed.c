@@ -168,7 +168,8 @@ static qx_status lower(const qx_node *node)
     return QX_OK;
 }
 
-static const qx_option_spec options[] = {QX_SLIDE_OPTIONS, QX_ACCUMULATOR_OPTION, {0}};
+static const qx_option_spec options[] = {
+    QX_PADDING_OPTION, QX_STRIDE_OPTIONS, QX_ACTIVATION_OPTION, QX_ACCUMULATOR_OPTION, {0}};
 
 const qx_op_def qx_op_transpose_conv = {
     "TRANSPOSE_CONV", 3, 4, .known_inputs = 1, .options = options, .check = check, .lower = lower};

@@ -102,12 +102,10 @@ static qx_status lower_transposed(const qx_node *node)
     return qx_emit_product(node, &product);
 }
 
-static const qx_option_spec options[] = {QX_SLIDE_OPTIONS,
-                                         QX_SIZE_OPTION("stride_d"),
-                                         QX_SIZE_OPTION("dilation_d"),
-                                         QX_SIZE_OPTION("dilation_h"),
-                                         QX_SIZE_OPTION("dilation_w"),
-                                         {0}};
+static const qx_option_spec options[] = {QX_PADDING_OPTION,       QX_SIZE_OPTION("stride_d"),
+                                         QX_STRIDE_OPTIONS,       QX_ACTIVATION_OPTION,
+                                         QX_DILATION_OPTION("d"), QX_DILATION_OPTION("w"),
+                                         QX_DILATION_OPTION("h"), {0}};
 
 const qx_op_def qx_op_conv_3d = {"CONV_3D",          2, 3, .options = options, .check = check_conv,
                                  .lower = lower_conv};

@@ -27,7 +27,8 @@ static qx_status lower(const qx_node *node)
         QX_OPERANDS(out.place, in.place), node->why);
 }
 
-static const qx_option_spec options[] = {{.name = "activation"}, {0}};
+static const qx_option_spec options[] = {QX_OPTION(CHOICE, 0, QX_ACTIVATION_NONE, "activation"),
+                                         {0}};
 
 const qx_op_def qx_op_l2_normalization = {
     "L2_NORMALIZATION", 1, 1, .options = options, .check = check, .lower = lower};

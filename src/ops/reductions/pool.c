@@ -84,8 +84,13 @@ static qx_status lower_l2(const qx_node *node)
     return lower(node, QX_FOLD_RMS);
 }
 
-static const qx_option_spec options[] = {
-    QX_WINDOW_OPTIONS, QX_SIZE_OPTION("filter_h"), QX_SIZE_OPTION("filter_w"), {0}};
+static const qx_option_spec options[] = {QX_PADDING_OPTION,
+                                         QX_STRIDE_OPTIONS,
+                                         QX_SIZE_OPTION("filter_w"),
+                                         QX_SIZE_OPTION("filter_h"),
+                                         QX_ACTIVATION_OPTION,
+                                         QX_PAD_OPTIONS,
+                                         {0}};
 
 const qx_op_def qx_op_average_pool_2d = {
     "AVERAGE_POOL_2D", 1, 1, .options = options, .check = check, .lower = lower_average};

@@ -172,8 +172,8 @@ static qx_status lower(const qx_node *node)
 }
 
 static const qx_option_spec options[] = {
-    {.name = "beta", .high = FLT_MAX, .fallback = 1, .real = true},
-    {.name = "axis", .low = -QX_MAX_RANK, .high = QX_MAX_RANK - 1, .fallback = -1},
+    QX_OPTION(REAL, 0, FLT_MAX, "beta", .fallback = 1),
+    QX_OPTION(INT, -QX_MAX_RANK, QX_MAX_RANK - 1, "axis", .fallback = -1, .own = true),
     {0}};
 
 const qx_op_def qx_op_softmax = {"SOFTMAX",     1, 1, .options = options, .check = check,

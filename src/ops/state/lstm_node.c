@@ -236,16 +236,21 @@ static qx_status lower(const qx_node *node)
     return QX_OK;
 }
 
-/* clang-format off */
-#define OPTIONS \
-    QX_RECURRENT_ACTIVATION_OPTION, QX_FLAG_OPTION("asymmetric_inputs"), \
-    {.name = "cell_clip", .high = INFINITY, .real = true}, \
-    {.name = "proj_clip", .high = INFINITY, .real = true}
-/* clang-format on */
+#define CLIP_OPTION(name) QX_OPTION(REAL, 0, INFINITY, name)
 
-static const qx_option_spec step_options[] = {OPTIONS, QX_FLAG_OPTION("kernel_type"), {0}};
-static const qx_option_spec sequence_options[] = {
-    OPTIONS, QX_FLAG_OPTION("time_major"), QX_FLAG_OPTION("diagonal_recurrence"), {0}};
+static const qx_option_spec step_options[] = {QX_RECURRENT_ACTIVATION_OPTION,
+                                              CLIP_OPTION("cell_clip"),
+                                              CLIP_OPTION("proj_clip"),
+                                              QX_OPTION(CHOICE, 0, 1, "kernel_type"),
+                                              QX_FLAG_OPTION("asymmetric_inputs"),
+                                              {0}};
+static const qx_option_spec sequence_options[] = {QX_RECURRENT_ACTIVATION_OPTION,
+                                                  CLIP_OPTION("cell_clip"),
+                                                  CLIP_OPTION("proj_clip"),
+                                                  QX_FLAG_OPTION("time_major"),
+                                                  QX_FLAG_OPTION("asymmetric_inputs"),
+                                                  QX_FLAG_OPTION("diagonal_recurrence"),
+                                                  {0}};
 
 const qx_op_def qx_op_lstm = {
     "LSTM",        1, QX_LSTM_INPUTS, QX_ANY_OUTPUTS, .options = step_options, .check = check,
