@@ -46,7 +46,7 @@ lint: linters configure
 	$(LINTERS)/ruff check .
 	$(LINTERS)/ruff format --check .
 	$(LINTERS)/mypy
-	shellcheck .ci/run tools/*.sh tests/*.sh bench/*.sh
+	shellcheck .ci/run tools/*.sh tests/*/*.sh bench/*.sh
 	@echo clang-tidy && $(call SOURCES_OF,$(BUILD)) | grep -v /opencl_sources.c \
 		| $(TIDY) -p $(BUILD)
 	@cmake -S . -B build-aarch64 -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64 \

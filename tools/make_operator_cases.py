@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Make small random models with the three references' answers, for tests/test_operators.c.
+"""Make small random models with the three references' answers, for tests/ops/test_operators.c.
 
     make_operator_cases.py conv pool --count 500 --check   fresh cases of families or groups
     make_operator_cases.py products --store                remake tests/data/cases/products.bin

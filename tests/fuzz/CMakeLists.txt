@@ -1,5 +1,6 @@
 # Each target is a replay_* program, which any compiler builds and ctest runs on inputs/NAME. With
 # QEXACT_FUZZ it is also a fuzz_* program, for tools/fuzz.sh.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 if(QEXACT_FUZZ)
     # Only the product's coverage counts. Tracing comparisons finds the numbers that a parser wants,
     # but would make kernels several times slower.
@@ -14,7 +15,6 @@ if(QEXACT_FUZZ)
 endif()
 
 add_library(fuzz_support STATIC fuzz.c)
-target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(fuzz_support PUBLIC test_support qexact_formats)
 
 function(qx_add_fuzz_target name)
@@ -23,8 +23,7 @@ function(qx_add_fuzz_target name)
     add_executable(replay_${name} replay.c)
     target_link_libraries(replay_${name} PRIVATE target_${name})
     file(GLOB inputs CONFIGURE_DEPENDS inputs/${name}/*)
-    add_test(NAME replay_${name} COMMAND replay_${name} ${inputs})
-    set_tests_properties(replay_${name} PROPERTIES LABELS fuzz)
+    qx_add_test(replay_${name} COMMAND replay_${name} ${inputs})
     if(QEXACT_FUZZ)
         add_executable(fuzz_${name})
         target_link_libraries(fuzz_${name} PRIVATE target_${name} -fsanitize=fuzzer)

@@ -1,10 +1,7 @@
-# Tests that read the source tree.
-find_package(Python3 3.10 COMPONENTS Interpreter)
-file(GLOB files CONFIGURE_DEPENDS test_*.py)
-if(Python3_EXECUTABLE AND NOT QEXACT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
-    foreach(file ${files})
-        get_filename_component(name ${file} NAME_WE)
-        add_test(NAME tree_${name} COMMAND ${Python3_EXECUTABLE} -B ${file})
-        set_tests_properties(tree_${name} PROPERTIES SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
+# These read the source tree, so one build is enough for them.
+if(Python3_FOUND AND NOT QEXACT_SANITIZE AND NOT CMAKE_CROSSCOMPILING)
+    foreach(name test_abi test_layers)
+        qx_add_test(tree_${name}
+            COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
     endforeach()
 endif()

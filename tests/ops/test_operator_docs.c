@@ -2,7 +2,7 @@
  * and no other, with exactly the types that the stored cases use. test_operators replays those
  * cases on every back end. A row that is wrong or missing is printed as it should be.
  *
- *   test_operator_table DOCS PACK... */
+ *   test_operator_docs DOCS PACK... */
 #include "ops/op.h"
 #include "support/pack.h"
 

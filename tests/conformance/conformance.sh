@@ -16,5 +16,5 @@ if [ "$backend" != auto ] && ! echo "$backends" | grep -q "^$backend "; then
 fi
 
 # The script splits --qexact into words, so the path carries its own quotes.
-exec "$python" "$(dirname "$0")/../tools/conformance.py" \
+exec "$python" "$(dirname "$0")/../../tools/conformance.py" \
     --qexact "\"$qexact\"" --models "$models" --backend "$backend" "$@"

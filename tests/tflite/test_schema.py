@@ -1,4 +1,4 @@
-"""The importer's reading of the schema, on models written here. Usage: test_import.py QEXACT"""
+"""The importer's reading of the schema, on models written here. Usage: test_schema.py QEXACT"""
 
 from support import tiny_model as tm
 from support.command import CommandTest, main, npy

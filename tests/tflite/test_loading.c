@@ -1,5 +1,5 @@
 /* The importer on the bundled models: whole, cut short, corrupted and out of memory.
- * test_import.py covers the schema's features, on models that it writes. */
+ * test_schema.py covers the schema's features, on models that it writes. */
 #include "support/check.h"
 
 #include <stdio.h>
@@ -305,7 +305,7 @@ int main(int argc, char **argv)
     qx_context_options options = {
         .struct_size = sizeof options, .threads = 1, .allocate = allocate, .release = release};
     if (argc < 2 || qx_context_create(&options, &context, NULL) != QX_OK) {
-        fputs("usage: test_tflite examples/digits/model.tflite tests/data/signatures.tflite\n",
+        fputs("usage: test_loading examples/digits/model.tflite tests/data/signatures.tflite\n",
               stderr);
         return 2;
     }

@@ -1,16 +1,12 @@
 #!/bin/sh
 # Links a program with the static library and nothing but libm and threads, and runs it.
-# Usage: static_link.sh SOURCE_FOLDER LIBRARY [REASON_TO_SKIP]
+# Usage: static_link.sh SOURCE_FOLDER LIBRARY
 set -eu
 source=$1 library=$2
-if [ -n "${3:-}" ]; then
-    echo "skipped: $3"
-    exit 77
-fi
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cp "$source/tests/static_link.c" "$work/main.c"
+cp "$source/tests/link/static_link.c" "$work/main.c"
 cp "$library" "$work"
 ln -s "$source/include" "$work/include"
 cd "$work"

@@ -1,4 +1,4 @@
-"""Files at and past the limits. Usage: test_limit_files.py QEXACT"""
+"""Files at and past the limits. Usage: test_file_limits.py QEXACT"""
 
 from support import large_models
 from support import tiny_model as tm

@@ -1,5 +1,5 @@
 /* The limits of docs/limits.md for graphs that are built, and the planner on wide programs.
- * test_limit_files.py has those of files. */
+ * test_file_limits.py has those of files. */
 #include "graph/arena.h"
 #include "support/builder.h"
 

@@ -3,29 +3,23 @@ if(NOT QEXACT_OPENCL OR NOT QEXACT_OPENCL_HEADERS)
     return()
 endif()
 
-file(GLOB checker_sources CONFIGURE_DEPENDS kernels_opencl/*.c)
-add_executable(check_opencl_kernels ${checker_sources})
-target_include_directories(check_opencl_kernels PRIVATE ../src)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/test_[^/]*$")
+add_executable(check_opencl_kernels ${sources})
 target_include_directories(check_opencl_kernels SYSTEM PRIVATE ${QEXACT_OPENCL_HEADERS})
 target_link_libraries(check_opencl_kernels PRIVATE test_support)
-
-function(qx_add_kernel_test name)
-    add_test(NAME ${name} COMMAND ${ARGN})
-    set_tests_properties(${name} PROPERTIES LABELS opencl SKIP_RETURN_CODE 77)
-endfunction()
 
 set(rounds --rounds 200 --large-rounds 4)
 if(QEXACT_SANITIZE)
     set(rounds --rounds 40 --large-rounds 1)
 endif()
-qx_add_kernel_test(opencl_kernels check_opencl_kernels ${rounds})
+qx_add_test(opencl_kernels COMMAND check_opencl_kernels ${rounds} COST 25 SANITIZED_DEVICE)
 
 # What devices other than the one at hand would run.
-qx_add_test(test_binary32)
-target_include_directories(test_binary32 PRIVATE ${PROJECT_SOURCE_DIR}/src)
-qx_add_kernel_test(opencl_kernels_integer_float check_opencl_kernels
+qx_add_c_test(test_binary32)
+qx_add_test(opencl_kernels_integer_float COMMAND check_opencl_kernels
     --portable-kernels --integer-float --rounds 2000 convert float_add finish routine)
-qx_add_kernel_test(opencl_kernels_emulated_dot check_opencl_kernels
+qx_add_test(opencl_kernels_emulated_dot COMMAND check_opencl_kernels
     --portable-kernels --emulate-dot khr --rounds 40 dense)
 
 # A simulator is slow, so it gets only the large suites that reach other code. Sanitizers would add
@@ -37,7 +31,7 @@ if(NOT QEXACT_SANITIZE)
     set(check $<TARGET_FILE:check_opencl_kernels> --every-kernel --large-rounds 2)
     set(suites pooling reduce finish softmax norm copy lookup nonlinear add float_add multiply
         routine conv depthwise dense large_finish large_copy large_lookup large_convert large_add)
-    qx_add_kernel_test(oclgrind ${oclgrind} 256 32768 ${check} --rounds 6 ${suites})
-    qx_add_kernel_test(oclgrind_small_device ${oclgrind} 4 1024 ${check} --rounds 10 --seed 2
-        --integer-float --emulate-dot arm ${suites} large_pooling)
+    qx_add_test(oclgrind COST 25 COMMAND ${oclgrind} 256 32768 ${check} --rounds 6 ${suites})
+    qx_add_test(oclgrind_small_device COST 15 COMMAND ${oclgrind} 4 1024 ${check} --rounds 10
+        --seed 2 --integer-float --emulate-dot arm ${suites} large_pooling)
 endif()

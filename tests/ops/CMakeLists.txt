@@ -1,0 +1,16 @@
+add_executable(test_operators test_operators.c)
+target_link_libraries(test_operators PRIVATE test_support)
+foreach(pack ${packs})
+    get_filename_component(group ${pack} NAME_WE)
+    set(heavy "")
+    if(group STREQUAL products)
+        set(heavy COST 200 OPTIMIZED_KERNELS)
+    endif()
+    qx_add_test(operators_${group} COMMAND test_operators ${pack} LABELS operators ${heavy})
+endforeach()
+
+qx_add_c_test(test_operator_docs ${PROJECT_SOURCE_DIR}/docs ${packs})
+
+foreach(group elementwise movement product reduction state)
+    qx_add_c_test(test_${group}_nodes)
+endforeach()

@@ -1,0 +1,13 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB tests CONFIGURE_DEPENDS test_*.c)
+list(REMOVE_ITEM sources ${tests})
+add_library(standalone_support STATIC ${sources})
+target_compile_definitions(standalone_support PRIVATE DATA="${PROJECT_SOURCE_DIR}/tests/data")
+target_link_libraries(standalone_support PUBLIC test_support)
+
+foreach(source ${tests})
+    get_filename_component(name ${source} NAME_WE)
+    string(REGEX MATCH "vectors$" label ${name})
+    qx_add_c_test(${name} LABELS ${label})
+    target_link_libraries(${name} PRIVATE standalone_support)
+endforeach()
