@@ -49,7 +49,8 @@ qx_status qx_bind_bias(qx_builder *builder, size_t index, const qx_tensor *tenso
     return QX_OK;
 }
 
-/* Whether each axis steps over all that the axes with smaller strides span. */
+/* Whether each axis steps over all that the axes with smaller strides span, so that no two elements
+ * can share a place. */
 static bool is_nested(const qx_view *view)
 {
     for (size_t i = 0; i < view->shape.rank; i++) {

@@ -1,3 +1,4 @@
+/* The matrix product, its parts and its output stages. */
 #include "qexact/gemm.h"
 
 #include "ops/products/matrix.h"
@@ -71,8 +72,8 @@ static qx_status read_stage(qx_builder *builder, const qx_output_stage *theirs,
     return QX_OK;
 }
 
-static qx_status expect_axes(const qx_tensor *tensor, size_t least, const char *name,
-                             qx_message *why)
+static qx_status expect_least_rank(const qx_tensor *tensor, size_t least, const char *name,
+                                   qx_message *why)
 {
     if (tensor->shape.rank >= least)
         return QX_OK;
@@ -86,7 +87,7 @@ static qx_status bind_factor(qx_builder *builder, size_t index, const char *name
 {
     QX_TRY(qx_bind_input(builder, index, name, tensor, data, view));
     QX_TRY(qx_expect_type(tensor, QX_8_BIT, name, builder->why));
-    QX_TRY(expect_axes(tensor, 2, name, builder->why));
+    QX_TRY(expect_least_rank(tensor, 2, name, builder->why));
     if (tensor->channel_zero_points)
         return QX_FAIL(builder->why, QX_UNSUPPORTED,
                        "%s has a zero point for each channel, expected one", name);
@@ -165,12 +166,12 @@ static qx_status describe_sum(qx_builder *builder, const void *theirs)
     return QX_OK;
 }
 
-static qx_status bind_sums(qx_builder *builder, size_t index, const char *name,
-                           const qx_tensor *tensor, size_t least_rank, qx_view *view)
+static qx_status bind_int32(qx_builder *builder, size_t index, const char *name,
+                            const qx_tensor *tensor, size_t least_rank, qx_view *view)
 {
     QX_TRY(qx_bind_input(builder, index, name, tensor, NULL, view));
     QX_TRY(qx_expect_type(tensor, QX_TYPE_BIT(QX_INT32), name, builder->why));
-    return expect_axes(tensor, least_rank, name, builder->why);
+    return expect_least_rank(tensor, least_rank, name, builder->why);
 }
 
 /* The row or column sums of a product: a vector of `length` for each matrix, or for several. */
@@ -179,7 +180,7 @@ static qx_status bind_term(qx_builder *builder, size_t index, const char *name,
 {
     if (!needed && tensor->type == QX_NO_TYPE)
         return QX_OK;
-    QX_TRY(bind_sums(builder, index, name, tensor, 1, view));
+    QX_TRY(bind_int32(builder, index, name, tensor, 1, view));
     qx_shape full = leading_axes(builder->inputs[0]->shape, 1), joint;
     full.dims[full.rank - 1] = length;
     if (tensor->shape.dims[tensor->shape.rank - 1] == length &&
@@ -207,7 +208,7 @@ static qx_status describe_offsets(qx_builder *builder, const void *theirs)
     qx_offsets_desc desc;
     qx_view product;
     QX_TRY(QX_STRUCT_READ(qx_offsets_desc, output, &desc, theirs, builder->why));
-    QX_TRY(bind_sums(builder, 0, "product", &desc.product, 2, &product));
+    QX_TRY(bind_int32(builder, 0, "product", &desc.product, 2, &product));
     const size_t *mn = product.shape.dims + product.shape.rank - 2;
     uint32_t a_zero = (uint32_t)desc.a_zero_point, b_zero = (uint32_t)desc.b_zero_point;
     qx_terms terms = {.col_factor = (int32_t)(0 - a_zero),
@@ -227,7 +228,7 @@ static qx_status describe_stage(qx_builder *builder, const void *theirs)
     QX_TRY(QX_STRUCT_READ(qx_stage_desc, output, &desc, theirs, builder->why));
     if (!desc.stage)
         return QX_FAIL(builder->why, QX_INVALID, "stage is NULL");
-    QX_TRY(bind_sums(builder, 0, "input", &desc.input, 1, &in));
+    QX_TRY(bind_int32(builder, 0, "input", &desc.input, 1, &in));
     QX_TRY(qx_bind_bias(builder, 1, &desc.bias, desc.bias_data, in.shape.dims[in.shape.rank - 1],
                         &terms.bias));
     return finish(builder, &in, &terms, desc.stage, &desc.output);

@@ -1,3 +1,4 @@
+/* The LSTM cell and its layer normalization. */
 #include "ops/state/lstm.h"
 
 #include "ops/quantization.h"
