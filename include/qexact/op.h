@@ -3,8 +3,7 @@
  * Each has a description, qx_NAME_desc, and three calls:
  *
  *   qx_NAME_validate()   says whether a description can run, and if not, why: QX_INVALID or
- *                        QX_UNSUPPORTED. It needs no context, reads no tensor and allocates
- *                        nothing.
+ *                        QX_UNSUPPORTED. It needs no context, and neither reads data nor allocates.
  *   qx_NAME_configure()  packs and allocates. It copies all that it is given, so the caller may
  *                        free it. Fails as validate would, or with QX_NO_MEMORY; *op is then NULL.
  *   qx_op_run()          computes. It never allocates, and gives the same bytes on every back end.
@@ -27,7 +26,8 @@ typedef struct qx_op qx_op;
 
 /* Runs an operator on buffers in the order that its description lists. An input that is constant
  * or absent keeps its place in that order, but its entry is not read, so the array may end before
- * it. Fails as qx_op_validate_buffers() would, and then writes nothing. */
+ * it: with a constant b, a product with a bias takes {a, NULL, bias}. Fails as
+ * qx_op_validate_buffers() would, and then writes nothing. */
 QX_API qx_status qx_op_run(qx_op *op, const void *const *inputs, void *const *outputs);
 
 /* Says whether qx_op_run() would take these buffers, without touching them. Fails with QX_INVALID

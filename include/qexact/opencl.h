@@ -42,7 +42,10 @@ QX_API size_t qx_opencl_programs_compiled(const qx_context *context);
  *
  * Fail with QX_INVALID, enqueueing nothing, for another back end, for a buffer that is NULL, too
  * small, foreign or lacks the access that it needs, and for overlaps that the host's calls refuse.
- * After QX_DEVICE or QX_NO_MEMORY, part of the work may be in the queue. */
+ * After QX_DEVICE or QX_NO_MEMORY, part of the work may be in the queue.
+ *
+ * Since they do not wait, they cannot report data that has no result, such as an index out of
+ * range. Such a run gives QX_OK, and undefined outputs and state. */
 QX_API qx_status qx_opencl_enqueue_session(qx_session *session, const qx_opencl_buffer *inputs,
                                            const qx_opencl_buffer *outputs);
 QX_API qx_status qx_opencl_enqueue_op(qx_op *op, const qx_opencl_buffer *inputs,

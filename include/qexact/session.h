@@ -34,11 +34,11 @@ typedef enum {
 typedef struct {
     size_t struct_size;
 
-    /* One shape for each of the model's inputs, for a single sample. NULL takes the graph's. */
+    /* One shape for each of the model's inputs, for a single sample. NULL takes the graph's. Any
+     * shape will do that the operators accept, whatever `free_axes` says. */
     const qx_shape *input_shapes;
 
-    /* Independent samples in a run; 0 means 1. Each input and output holds that many, end to
-     * end. */
+    /* Independent samples in a run, end to end in each input and output; 0 means 1. */
     size_t batch;
 
     /* Working memory, at any alignment, of at least qx_session_measure() bytes. It must outlive the

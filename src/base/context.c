@@ -18,7 +18,7 @@ static struct qx_thread_error **find_own(qx_context *context)
     return link;
 }
 
-/* The latest stay, since a thread may have handed its text to the one that joined it. */
+/* The latest messages stay, since a thread may have handed its text to the one that joined it. */
 static void drop_ended_threads(qx_context *context)
 {
     enum { ALWAYS_KEPT = 64 };

@@ -80,3 +80,11 @@ qx_status qx_struct_read(void *ours, size_t size, size_t first_size, const void 
     *(size_t *)ours = size;
     return QX_OK;
 }
+
+qx_status qx_expect_flags(uint64_t flags, uint64_t known, qx_message *why)
+{
+    if (flags & ~known)
+        return QX_FAIL(why, QX_UNSUPPORTED, "flags %#llx has a bit that Qexact %s lacks",
+                       (unsigned long long)flags, qx_version());
+    return QX_OK;
+}

@@ -4,11 +4,7 @@
 
 #include "qexact/tensor.h"
 
-#if defined(__GNUC__)
 #define QX_PRINTF(string, first) __attribute__((format(printf, string, first)))
-#else
-#define QX_PRINTF(string, first)
-#endif
 
 /* Returns from the calling function unless `call` gives QX_OK. */
 #define QX_TRY(call)                                                                               \
@@ -45,5 +41,8 @@ qx_status qx_struct_read(void *ours, size_t size, size_t first_size, const void 
 #define QX_STRUCT_READ(type, last, ours, theirs, why)                                              \
     qx_struct_read(ours, sizeof(type), offsetof(type, last) + sizeof((ours)->last), theirs, #type, \
                    why)
+
+/* Fails if a caller's `flags` has a bit that is not among those `known`. */
+qx_status qx_expect_flags(uint64_t flags, uint64_t known, qx_message *why);
 
 #endif

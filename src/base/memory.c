@@ -19,13 +19,13 @@ static void default_release(void *user, void *memory)
 const qx_allocator qx_default_allocator = {.allocate = default_allocate,
                                            .release = default_release};
 
-/* It lies just before the aligned memory. */
+/* What was allocated for a block. It lies just before the aligned memory. */
 typedef struct {
     void *start;
     size_t bytes;
 } header;
 
-static bool draw(qx_budget *budget, size_t bytes)
+static bool take_from_budget(qx_budget *budget, size_t bytes)
 {
     size_t used = budget->used;
     while (bytes <= budget->limit - used)
@@ -38,7 +38,7 @@ static bool draw(qx_budget *budget, size_t bytes)
 void *qx_alloc(const qx_allocator *allocator, size_t bytes)
 {
     size_t whole = qx_size_add(bytes, sizeof(header) + QX_ALIGNMENT - 1);
-    if (allocator->budget && !draw(allocator->budget, whole))
+    if (allocator->budget && !take_from_budget(allocator->budget, whole))
         return NULL;
     uint8_t *start = bytes <= QX_MAX_BYTES ? allocator->allocate(allocator->user, whole) : NULL;
     if (!start) {

@@ -34,7 +34,7 @@ qx_status qx_multiplier_from_real(double real, qx_multiplier *multiplier, qx_mes
 {
     if (!multiplier)
         return QX_FAIL(why, QX_INVALID, "multiplier is NULL");
-    volatile double held = real;
+    volatile double held = real; /* see QX_IN_DEFAULT_FLOAT_MODE */
     qx_status status = QX_OK;
     QX_IN_DEFAULT_FLOAT_MODE(status = split_within(held, 31, multiplier, why));
     return status;
@@ -43,6 +43,7 @@ qx_status qx_multiplier_from_real(double real, qx_multiplier *multiplier, qx_mes
 static qx_status split_scales(float input_scale, const float *weight_scales, size_t channels,
                               float output_scale, qx_multiplier *multipliers, qx_message *why)
 {
+    /* The first pass only checks, so that a failure writes nothing. */
     for (int writing = 0; writing < 2; writing++) {
         for (size_t i = 0; i < channels; i++) {
             qx_multiplier unused;

@@ -39,12 +39,17 @@ static size_t dense_stride(const qx_shape *shape, size_t axis)
     return stride;
 }
 
-size_t qx_tensor_stride(const qx_tensor *tensor, size_t axis)
+static bool has_strides(const qx_tensor *tensor)
 {
     for (size_t i = 0; i < tensor->shape.rank; i++)
         if (tensor->strides[i])
-            return tensor->strides[axis];
-    return dense_stride(&tensor->shape, axis);
+            return true;
+    return false;
+}
+
+size_t qx_tensor_stride(const qx_tensor *tensor, size_t axis)
+{
+    return has_strides(tensor) ? tensor->strides[axis] : dense_stride(&tensor->shape, axis);
 }
 
 bool qx_tensor_is_dense(const qx_tensor *tensor)
@@ -58,15 +63,16 @@ bool qx_tensor_is_dense(const qx_tensor *tensor)
 
 size_t qx_tensor_bytes(const qx_tensor *tensor)
 {
-    size_t elements = qx_shape_elements(&tensor->shape), extent = 1;
+    size_t elements = qx_shape_elements(&tensor->shape);
     if (elements == 0 || elements == SIZE_MAX)
         return elements;
     if (tensor->type == QX_INT4)
         return qx_div_up(elements, 2);
+    size_t last = 0; /* the offset of the last element */
     for (size_t i = 0; i < tensor->shape.rank; i++)
-        extent = qx_size_add(extent,
-                             qx_size_mul(tensor->shape.dims[i] - 1, qx_tensor_stride(tensor, i)));
-    return qx_size_mul(extent, qx_type_size(tensor->type));
+        last = qx_size_add(last, qx_size_mul(tensor->shape.dims[i] - 1, tensor->strides[i]));
+    return qx_size_mul(has_strides(tensor) ? qx_size_add(last, 1) : elements,
+                       qx_type_size(tensor->type));
 }
 
 bool qx_shape_equal(const qx_shape *a, const qx_shape *b)

@@ -19,7 +19,7 @@ static inline bool qx_type_in(qx_type type, unsigned set)
     return (unsigned)type <= QX_OPAQUE && (set & QX_TYPE_BIT(type));
 }
 
-/* The rest of these inline functions take int8, uint8, int16 or int32. */
+/* The functions from here to qx_store() take int8, uint8, int16 or int32. */
 static inline int32_t qx_type_min(qx_type type)
 {
     return type == QX_INT8    ? INT8_MIN

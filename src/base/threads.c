@@ -1,7 +1,7 @@
 #include "base/threads.h"
 
 #if defined(__linux__) && !defined(QX_NO_THREADS)
-#define HAVE_NUMBERS
+#define HAVE_THREAD_NUMBERS
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -13,7 +13,7 @@ qx_thread_id qx_this_thread(void)
 #ifndef QX_NO_THREADS
     thread.handle = pthread_self();
 #endif
-#ifdef HAVE_NUMBERS
+#ifdef HAVE_THREAD_NUMBERS
     thread.number = syscall(SYS_gettid);
 #endif
     return thread;
@@ -30,7 +30,7 @@ bool qx_same_thread(qx_thread_id a, qx_thread_id b)
 
 bool qx_thread_has_ended(qx_thread_id thread)
 {
-#ifdef HAVE_NUMBERS
+#ifdef HAVE_THREAD_NUMBERS
     /* Signal 0 is not sent: it only checks that the thread exists. */
     return syscall(SYS_tgkill, (long)getpid(), thread.number, 0L) != 0 && errno == ESRCH;
 #else

@@ -1,5 +1,4 @@
-/* Locks, and telling threads apart. With QX_NO_THREADS there is one thread, and locks do nothing.
- */
+/* Locks, and telling threads apart. With QX_NO_THREADS, locks do nothing. */
 #ifndef QX_BASE_THREADS_H
 #define QX_BASE_THREADS_H
 

@@ -2,6 +2,7 @@
 
 #include "base/threads.h"
 
+/* Runs from *sample up to `end`. After a failure, *sample is the one that failed. */
 static qx_status run_samples(const qx_batch *batch, size_t *sample, size_t end, size_t thread,
                              double *seconds, qx_message *why)
 {

@@ -12,9 +12,7 @@ typedef struct {
     bool failed;
 } text;
 
-static void append(text *out, const char *format, ...) QX_PRINTF(2, 3);
-
-static void append(text *out, const char *format, ...)
+QX_PRINTF(2, 3) static void append(text *out, const char *format, ...)
 {
     char piece[sizeof(qx_message) + 8];
     va_list arguments;
@@ -41,6 +39,46 @@ static void append_types(text *out, const qx_graph *graph, const qx_tensor_id *i
     }
     if (!count)
         append(out, "nothing");
+}
+
+/* What a subgraph computes has to be known when a session is made. */
+static qx_status check_called(const qx_graph *called, qx_message *why)
+{
+    for (size_t i = 0; i < called->tensor_count; i++)
+        if (called->tensors[i]->flags & QX_TENSOR_VARIABLE)
+            return QX_FAIL(why, QX_UNSUPPORTED, "its subgraph has a variable tensor");
+    if (called->inputs.count || called->outputs.count)
+        return QX_FAIL(why, QX_INVALID, "its subgraph has inputs or outputs");
+    for (size_t n = 0; n < called->node_count; n++) {
+        qx_status status = qx_graph_check_node(called, n, why);
+        if (status != QX_OK) {
+            qx_message_locate(why, "its subgraph's operator %zu, %s", n, called->nodes[n]->op);
+            return status;
+        }
+    }
+    return QX_OK;
+}
+
+qx_status qx_graph_check_node(const qx_graph *graph, size_t index, qx_message *why)
+{
+    const qx_node_def *def = qx_graph_node(graph, index);
+    if (!def)
+        return QX_FAIL(why, QX_INVALID, "node %zu does not exist", index);
+    qx_node node = {.op = qx_op_find(def->op), .def = def, .why = why, .declared = graph->tensors};
+    if (!node.op)
+        return QX_FAIL(why, QX_UNSUPPORTED, "Qexact has no such operator");
+    qx_status status = QX_OK;
+    QX_IN_DEFAULT_FLOAT_MODE(status = qx_node_check(&node));
+    QX_TRY(status);
+    for (size_t i = 0; i < def->input_count && node.op->known_inputs >> i; i++)
+        if (node.op->known_inputs >> i & 1 && qx_input(&node, i) &&
+            !qx_graph_record(graph, def->inputs[i])->known)
+            return QX_FAIL(why, QX_UNSUPPORTED, "input %zu is not known until the model runs", i);
+    if (def->subgraph_count && strcmp(def->op, "CALL_ONCE") != 0)
+        return QX_FAIL(why, QX_INVALID, "it cannot have a subgraph");
+    for (size_t i = 0; i < def->subgraph_count; i++)
+        QX_TRY(check_called(def->subgraphs[i], why));
+    return QX_OK;
 }
 
 static qx_status check_nodes(const qx_graph *graph)
@@ -80,7 +118,8 @@ static qx_status check_nodes(const qx_graph *graph)
 
 static qx_status check_graph(const qx_graph *graph, qx_message *why);
 
-static qx_status check_flow(const qx_graph *graph, bool *written, qx_message *why)
+/* These three follow a run, with written[id] saying whether a tensor has a value by then. */
+static qx_status check_start(const qx_graph *graph, bool *written, qx_message *why)
 {
     for (size_t i = 0; i < graph->tensor_count; i++) {
         const qx_tensor_def *def = graph->tensors[i];
@@ -98,25 +137,34 @@ static qx_status check_flow(const qx_graph *graph, bool *written, qx_message *wh
                 (long)id);
         written[id] = true;
     }
+    return QX_OK;
+}
+
+static qx_status check_node_flow(const qx_node_def *def, bool *written, qx_message *why)
+{
+    for (size_t i = 0; i < def->input_count; i++)
+        if (def->inputs[i] != QX_NO_TENSOR && !written[def->inputs[i]])
+            return QX_FAIL(why, QX_INVALID, "tensor %ld is read before it is written",
+                           (long)def->inputs[i]);
+    for (size_t i = 0; i < def->output_count; i++) {
+        if (written[def->outputs[i]])
+            return QX_FAIL(why, QX_INVALID, "tensor %ld already has a value",
+                           (long)def->outputs[i]);
+        written[def->outputs[i]] = true;
+    }
+    for (size_t i = 0; i < def->subgraph_count; i++)
+        QX_TRY(check_graph(def->subgraphs[i], why));
+    return QX_OK;
+}
+
+static qx_status check_flow(const qx_graph *graph, bool *written, qx_message *why)
+{
+    QX_TRY(check_start(graph, written, why));
     for (size_t n = 0; n < graph->node_count; n++) {
-        const qx_node_def *def = graph->nodes[n];
-        for (size_t i = 0; i < def->input_count; i++)
-            if (def->inputs[i] != QX_NO_TENSOR && !written[def->inputs[i]])
-                return QX_FAIL(why, QX_INVALID,
-                               "operator %zu, %s: tensor %ld is read before it is written", n,
-                               def->op, (long)def->inputs[i]);
-        for (size_t i = 0; i < def->output_count; i++) {
-            if (written[def->outputs[i]])
-                return QX_FAIL(why, QX_INVALID, "operator %zu, %s: tensor %ld already has a value",
-                               n, def->op, (long)def->outputs[i]);
-            written[def->outputs[i]] = true;
-        }
-        for (size_t i = 0; i < def->subgraph_count; i++) {
-            qx_status status = check_graph(def->subgraphs[i], why);
-            if (status != QX_OK) {
-                qx_message_locate(why, "operator %zu, %s", n, def->op);
-                return status;
-            }
+        qx_status status = check_node_flow(graph->nodes[n], written, why);
+        if (status != QX_OK) {
+            qx_message_locate(why, "operator %zu, %s", n, graph->nodes[n]->op);
+            return status;
         }
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {

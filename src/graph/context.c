@@ -74,9 +74,7 @@ static qx_status create(const qx_context_options *given, void *queue, qx_context
     if (options.threads > QX_MAX_THREADS)
         return QX_FAIL(why, QX_INVALID, "%zu threads is above the limit of %d", options.threads,
                        QX_MAX_THREADS);
-    if (options.flags & ~(uint64_t)QX_CONTEXT_PORTABLE_KERNELS)
-        return QX_FAIL(why, QX_UNSUPPORTED, "flags %#llx has a bit that Qexact %s lacks",
-                       (unsigned long long)options.flags, qx_version());
+    QX_TRY(qx_expect_flags(options.flags, QX_CONTEXT_PORTABLE_KERNELS, why));
     qx_allocator allocator = qx_default_allocator;
     if (options.allocate)
         allocator =

@@ -1,3 +1,4 @@
+/* The inside of a graph. */
 #ifndef QX_GRAPH_GRAPH_H
 #define QX_GRAPH_GRAPH_H
 
@@ -9,20 +10,30 @@ typedef struct {
     size_t count, capacity;
 } qx_id_list;
 
+typedef struct {
+    qx_tensor_def def;
+    bool known; /* has its values before a run: a constant, or computed from constants and shapes */
+} qx_tensor_record;
+
 struct qx_graph {
     atomic_size_t references;
     atomic_bool frozen; /* a model was made from it, or a node calls it */
     qx_context *context;
-    qx_region memory; /* the definitions, and all that they point to */
-    const qx_tensor_def **tensors;
+    qx_region memory;              /* the definitions, and all that they point to */
+    const qx_tensor_def **tensors; /* each is the start of a qx_tensor_record */
     const qx_node_def **nodes;
     size_t tensor_count, tensor_capacity, node_count, node_capacity;
     qx_id_list inputs, outputs;
     qx_signature *signatures;
     size_t signature_count;
     size_t constant_bytes; /* counting once those that tensors share */
-    size_t call_count;
+    size_t call_count;     /* of subgraphs */
 };
+
+static inline qx_tensor_record *qx_graph_record(const qx_graph *graph, qx_tensor_id id)
+{
+    return (qx_tensor_record *)graph->tensors[id];
+}
 
 /* qx_graph_add_tensor() for a constant whose data is the graph's own already. */
 qx_status qx_graph_add_sharing_tensor(qx_graph *graph, const qx_tensor_def *def, qx_message *why);

@@ -1,3 +1,4 @@
+/* A model's life, and the plans that it keeps for its sessions. */
 #include "graph/plan.h"
 
 qx_status qx_model_create(qx_graph *graph, qx_model **model)
@@ -74,7 +75,7 @@ qx_status qx_model_acquire(qx_model *model, const qx_plan_key *key, qx_plan **ac
 void qx_model_release(qx_model *model, qx_plan *plan)
 {
     qx_lock_take(&model->lock);
-    drop_unused_plans(model);
+    drop_unused_plans(model); /* first, so that this one stays for the next session */
     plan->users--;
     qx_lock_release(&model->lock);
 }

@@ -10,8 +10,9 @@
 
 typedef struct {
     qx_variable variable;
-    uint8_t *initial; /* one sample */
-    size_t bytes, offset, pass_bytes;
+    uint8_t *initial;          /* one sample */
+    size_t bytes;              /* of one sample */
+    size_t offset, pass_bytes; /* where its first pass is in `memory`, and how far on the next is */
 } qx_state_slot;
 
 /* Starts as zero. */

@@ -1,0 +1,207 @@
+/* Adding tensors, nodes, inputs and outputs to a graph. */
+#include "base/limits.h"
+#include "graph/graph.h"
+
+static qx_status expect_open(const qx_graph *graph, qx_message *why)
+{
+    return graph->frozen
+               ? QX_FAIL(why, QX_INVALID, "the graph cannot change once it has a model or a caller")
+               : QX_OK;
+}
+
+/* A copy that lives as long as the graph, or NULL for NULL. Clears *ok if there is no memory. */
+static void *keep(qx_graph *graph, const void *data, size_t count, size_t size, bool *ok)
+{
+    void *copy = data ? qx_region_copy(&graph->memory, data, count, size) : NULL;
+    *ok = *ok && (copy || !data);
+    return copy;
+}
+
+static const char *keep_text(qx_graph *graph, const char *text, bool *ok)
+{
+    return text ? keep(graph, text, strlen(text) + 1, 1, ok) : "";
+}
+
+static qx_status add_tensor(qx_graph *graph, const qx_tensor_def *given, bool shares_data,
+                            qx_message *why)
+{
+    qx_tensor_record record = {0};
+    qx_tensor_def *def = &record.def;
+    qx_tensor *tensor = &def->tensor;
+    QX_TRY(expect_open(graph, why));
+    QX_TRY(QX_STRUCT_READ(qx_tensor_def, data_bytes, def, given, why));
+    QX_TRY(qx_tensor_check(tensor, why));
+    if (!qx_tensor_is_dense(tensor))
+        return QX_FAIL(why, QX_INVALID, "a graph's tensors must be dense");
+    QX_TRY(qx_expect_flags(def->flags, QX_TENSOR_VARIABLE, why));
+    if (def->flags & QX_TENSOR_VARIABLE && def->data)
+        return QX_FAIL(why, QX_INVALID, "a variable tensor cannot have data");
+    QX_TRY(qx_expect_at_most(graph->tensor_count + 1, QX_MOST_TENSORS, "tensors", why));
+    if (def->data_bytes != (def->data ? qx_tensor_bytes(tensor) : 0))
+        return QX_FAIL(why, QX_INVALID, "%s %s takes %zu bytes, but its data has %zu",
+                       qx_type_name(tensor->type), qx_shape_text(&tensor->shape).text,
+                       qx_tensor_bytes(tensor), def->data ? def->data_bytes : 0);
+
+    bool ok = true;
+    size_t channels = tensor->channel_scales ? tensor->shape.dims[tensor->channel_axis] : 0;
+    memset(tensor->strides, 0, sizeof tensor->strides);
+    tensor->channel_scales = keep(graph, tensor->channel_scales, channels, sizeof(float), &ok);
+    tensor->channel_zero_points =
+        keep(graph, tensor->channel_zero_points, channels, sizeof(int32_t), &ok);
+    def->name = keep_text(graph, def->name, &ok);
+    if (!shares_data)
+        def->data = keep(graph, def->data, def->data_bytes, 1, &ok);
+    record.known = def->data != NULL;
+    const qx_tensor_def *kept = keep(graph, &record, 1, sizeof record, &ok);
+    void *grown = ok ? qx_grow(graph->memory.allocator, (void *)graph->tensors, graph->tensor_count,
+                               &graph->tensor_capacity, sizeof(void *))
+                     : NULL;
+    if (!grown)
+        return QX_FAIL_MEMORY(why);
+    graph->tensors = grown;
+    graph->tensors[graph->tensor_count++] = kept;
+    graph->constant_bytes += shares_data ? 0 : def->data_bytes;
+    return QX_OK;
+}
+
+qx_status qx_graph_add_sharing_tensor(qx_graph *graph, const qx_tensor_def *def, qx_message *why)
+{
+    return add_tensor(graph, def, true, why);
+}
+
+qx_status qx_graph_add_tensor(qx_graph *graph, const qx_tensor_def *def, qx_tensor_id *id)
+{
+    if (!graph)
+        return QX_INVALID;
+    qx_message why;
+    qx_status status =
+        def ? add_tensor(graph, def, false, &why) : QX_FAIL(&why, QX_INVALID, "def is NULL");
+    if (id)
+        *id = status == QX_OK ? (qx_tensor_id)graph->tensor_count - 1 : QX_NO_TENSOR;
+    return qx_report(graph->context, status, why.text);
+}
+
+static qx_status check_subgraph(const qx_graph *graph, const qx_graph *called, qx_message *why)
+{
+    if (!called || called == graph || called->context != graph->context)
+        return QX_FAIL(why, QX_INVALID, "a subgraph must be another graph of the same context");
+    if (called->call_count)
+        return QX_FAIL(why, QX_INVALID, "a subgraph cannot call another");
+    return QX_OK;
+}
+
+static qx_status check_ids(const qx_graph *graph, const qx_tensor_id *ids, size_t count,
+                           bool optional, const char *role, qx_message *why)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!qx_graph_tensor(graph, ids[i]) && !(optional && ids[i] == QX_NO_TENSOR))
+            return QX_FAIL(why, QX_INVALID, "%s %zu is tensor %ld, which does not exist", role, i,
+                           (long)ids[i]);
+    return QX_OK;
+}
+
+static qx_status check_node_def(const qx_graph *graph, const qx_node_def *def, qx_message *why)
+{
+    if (!def->op || (def->input_count && !def->inputs) || (def->output_count && !def->outputs) ||
+        (def->option_count && !def->options))
+        return QX_FAIL(why, QX_INVALID, "op, inputs, outputs or options is NULL");
+    if ((def->intermediate_count && !def->intermediates) ||
+        (def->subgraph_count && !def->subgraphs))
+        return QX_FAIL(why, QX_INVALID, "intermediates or subgraphs is NULL");
+    QX_TRY(check_ids(graph, def->inputs, def->input_count, true, "input", why));
+    QX_TRY(check_ids(graph, def->outputs, def->output_count, false, "output", why));
+    QX_TRY(
+        check_ids(graph, def->intermediates, def->intermediate_count, false, "intermediate", why));
+    for (size_t i = 0; i < def->subgraph_count; i++)
+        QX_TRY(check_subgraph(graph, def->subgraphs[i], why));
+    for (size_t i = 0; i < def->option_count; i++)
+        if (!def->options[i].name)
+            return QX_FAIL(why, QX_INVALID, "option %zu has no name", i);
+    return QX_OK;
+}
+
+static void mark_known_outputs(const qx_graph *graph, const qx_node_def *def)
+{
+    const qx_op_def *op = qx_op_find(def->op);
+    for (size_t i = 0; i < def->input_count && !(op && op->reads_only_shapes); i++)
+        if (def->inputs[i] != QX_NO_TENSOR && !qx_graph_record(graph, def->inputs[i])->known)
+            return;
+    for (size_t i = 0; i < def->output_count; i++)
+        qx_graph_record(graph, def->outputs[i])->known = !def->variable;
+}
+
+static qx_status add_node(qx_graph *graph, const qx_node_def *given, qx_message *why)
+{
+    qx_node_def def;
+    QX_TRY(expect_open(graph, why));
+    QX_TRY(QX_STRUCT_READ(qx_node_def, option_count, &def, given, why));
+    QX_TRY(check_node_def(graph, &def, why));
+    QX_TRY(qx_expect_at_most(graph->node_count + 1, QX_MOST_NODES, "operators", why));
+    QX_TRY(qx_expect_at_most(graph->call_count + def.subgraph_count, QX_MOST_CALLS,
+                             "calls of subgraphs", why));
+
+    bool ok = true;
+    qx_option *options = keep(graph, def.options, def.option_count, sizeof *options, &ok);
+    for (size_t i = 0; options && i < def.option_count; i++)
+        options[i].name = keep_text(graph, options[i].name, &ok);
+    def.options = options;
+    def.op = keep_text(graph, def.op, &ok);
+    def.inputs = keep(graph, def.inputs, def.input_count, sizeof *def.inputs, &ok);
+    def.outputs = keep(graph, def.outputs, def.output_count, sizeof *def.outputs, &ok);
+    def.intermediates =
+        keep(graph, def.intermediates, def.intermediate_count, sizeof *def.intermediates, &ok);
+    def.variable = def.variable ? keep_text(graph, def.variable, &ok) : NULL;
+    def.subgraphs = (qx_graph *const *)keep(graph, (const void *)def.subgraphs, def.subgraph_count,
+                                            sizeof(void *), &ok);
+    const qx_node_def *kept = keep(graph, &def, 1, sizeof def, &ok);
+    void *grown = ok ? qx_grow(graph->memory.allocator, (void *)graph->nodes, graph->node_count,
+                               &graph->node_capacity, sizeof(void *))
+                     : NULL;
+    if (!grown)
+        return QX_FAIL_MEMORY(why);
+    graph->nodes = grown;
+    graph->nodes[graph->node_count++] = kept;
+    for (size_t i = 0; i < def.subgraph_count; i++) {
+        def.subgraphs[i]->references++;
+        def.subgraphs[i]->frozen = true;
+    }
+    graph->call_count += def.subgraph_count;
+    mark_known_outputs(graph, kept);
+    return QX_OK;
+}
+
+qx_status qx_graph_add_node(qx_graph *graph, const qx_node_def *def)
+{
+    qx_message why;
+    return graph ? qx_report(graph->context, add_node(graph, def, &why), why.text) : QX_INVALID;
+}
+
+static qx_status add_id(qx_graph *graph, qx_id_list *list, qx_tensor_id id, qx_message *why)
+{
+    QX_TRY(expect_open(graph, why));
+    if (!qx_graph_tensor(graph, id))
+        return QX_FAIL(why, QX_INVALID, "tensor %ld does not exist", (long)id);
+    QX_TRY(qx_expect_at_most(list->count + 1, QX_MOST_PORTS,
+                             list == &graph->inputs ? "inputs" : "outputs", why));
+    qx_tensor_id *ids =
+        qx_grow(graph->memory.allocator, list->ids, list->count, &list->capacity, sizeof *ids);
+    if (!ids)
+        return QX_FAIL_MEMORY(why);
+    list->ids = ids;
+    ids[list->count++] = id;
+    return QX_OK;
+}
+
+qx_status qx_graph_add_input(qx_graph *graph, qx_tensor_id id)
+{
+    qx_message why;
+    return graph ? qx_report(graph->context, add_id(graph, &graph->inputs, id, &why), why.text)
+                 : QX_INVALID;
+}
+
+qx_status qx_graph_add_output(qx_graph *graph, qx_tensor_id id)
+{
+    qx_message why;
+    return graph ? qx_report(graph->context, add_id(graph, &graph->outputs, id, &why), why.text)
+                 : QX_INVALID;
+}

@@ -1,0 +1,150 @@
+/* Running a session, and moving values into and out of it. */
+#include "graph/batch.h"
+#include "graph/session.h"
+
+static const char *buffer_kind(const qx_session *session, size_t index)
+{
+    return index < session->input_count ? "input" : "output";
+}
+
+/* Among those of its kind. */
+static size_t buffer_number(const qx_session *session, size_t index)
+{
+    return index < session->input_count ? index : index - session->input_count;
+}
+
+/* Checks the caller's buffers, and keeps them for the run. */
+static qx_status bind(qx_session *session, const void *const *inputs, void *const *outputs,
+                      qx_message *why)
+{
+    size_t input_count = session->input_count;
+    if ((input_count && !inputs) || (session->buffer_count > input_count && !outputs))
+        return QX_FAIL(why, QX_INVALID, "inputs or outputs is NULL");
+    for (size_t i = 0; i < session->buffer_count; i++) {
+        const char *kind = buffer_kind(session, i);
+        size_t number = buffer_number(session, i), bytes = session->buffer_bytes[i];
+        void *buffer = session->buffers[i] = i < input_count ? (void *)inputs[i] : outputs[number];
+        if (!buffer && bytes)
+            return QX_FAIL(why, QX_INVALID, "%s %zu is NULL", kind, number);
+        if (session->arena && qx_overlap(buffer, bytes, session->arena, session->arena_bytes))
+            return QX_FAIL(why, QX_INVALID, "%s %zu overlaps the arena", kind, number);
+        for (size_t k = 0; k < i && i >= input_count; k++)
+            if (qx_overlap(buffer, bytes, session->buffers[k], session->buffer_bytes[k]))
+                return QX_FAIL(why, QX_INVALID, "output %zu overlaps %s %zu", number,
+                               buffer_kind(session, k), buffer_number(session, k));
+    }
+    return QX_OK;
+}
+
+static qx_status run_on_cpu(qx_session *session, double *seconds, qx_message *why)
+{
+    qx_batch batch = {&session->plan->executable, session->buffers, session->arena, session->batch};
+    return session->plan->serial && !seconds
+               ? qx_batch_share(&batch, session->context->backend->pool, why)
+               : qx_batch_run(&batch, seconds, why);
+}
+
+static qx_status run(qx_session *session, const void *const *inputs, void *const *outputs,
+                     double *seconds, qx_message *why)
+{
+    QX_TRY(bind(session, inputs, outputs, why));
+    for (size_t i = 0; seconds && i < session->model->graph->node_count; i++)
+        seconds[i] = 0;
+    QX_TRY(session->context->backend->device
+               ? qx_offload_run(&session->offload, session->buffers, seconds, why)
+               : run_on_cpu(session, seconds, why));
+    session->has_run = true;
+    return QX_OK;
+}
+
+qx_status qx_session_profile(qx_session *session, const void *const *inputs, void *const *outputs,
+                             double *seconds)
+{
+    if (!session)
+        return QX_INVALID;
+    qx_message why;
+    qx_status status = QX_OK;
+    QX_IN_DEFAULT_FLOAT_MODE(status = run(session, inputs, outputs, seconds, &why));
+    return qx_report(session->context, status, why.text);
+}
+
+qx_status qx_session_run(qx_session *session, const void *const *inputs, void *const *outputs)
+{
+    return qx_session_profile(session, inputs, outputs, NULL);
+}
+
+qx_status qx_opencl_enqueue_session(qx_session *session, const qx_opencl_buffer *inputs,
+                                    const qx_opencl_buffer *outputs)
+{
+    if (!session)
+        return QX_INVALID;
+    qx_message why;
+    qx_status status = QX_OK;
+    QX_IN_DEFAULT_FLOAT_MODE(status = qx_offload_enqueue(&session->offload, inputs, outputs, &why));
+    session->has_run |= status == QX_OK;
+    return qx_report(session->context, status, why.text);
+}
+
+static qx_status read_tensor(const qx_session *session, qx_tensor_id id, void *data, size_t bytes,
+                             qx_message *why)
+{
+    const qx_plan *plan = session->plan;
+    if (!plan->keep_tensors)
+        return QX_FAIL(why, QX_INVALID, "the session was made without QX_SESSION_KEEP_TENSORS");
+    if (!session->has_run)
+        return QX_FAIL(why, QX_INVALID, "the session has not run yet");
+    if (!qx_session_tensor(session, id) || !plan->values[id].placed)
+        return QX_FAIL(why, QX_INVALID, "tensor %ld does not exist, or is never written", (long)id);
+    qx_operand place = plan->values[id].place;
+    size_t held = qx_tensor_bytes(&plan->values[id].tensor);
+    if (bytes != held || (bytes && !data))
+        return QX_FAIL(why, QX_INVALID, "tensor %ld has %zu bytes, but the buffer has %zu",
+                       (long)id, held, data ? bytes : 0);
+    if (!bytes)
+        return QX_OK;
+    if (session->context->backend->device && !qx_program_data(&plan->executable.program, place))
+        return qx_offload_read(&session->offload, place, data, bytes, why);
+    qx_address from =
+        qx_executable_locate(&plan->executable, place, session->buffers, session->arena);
+    memcpy(data, (const uint8_t *)from.base + from.offset, bytes);
+    return QX_OK;
+}
+
+qx_status qx_session_read_tensor(const qx_session *session, qx_tensor_id id, void *data,
+                                 size_t bytes)
+{
+    if (!session)
+        return QX_INVALID;
+    qx_message why;
+    return qx_report(session->context, read_tensor(session, id, data, bytes, &why), why.text);
+}
+
+static qx_status transfer(const qx_session *session, size_t index, void *data, size_t bytes,
+                          bool write)
+{
+    if (!session)
+        return QX_INVALID;
+    qx_message why;
+    qx_status status = qx_state_transfer(&session->state, index, data, bytes, write, &why);
+    return qx_report(session->context, status, why.text);
+}
+
+qx_status qx_session_read_variable(const qx_session *session, size_t index, void *data,
+                                   size_t bytes)
+{
+    return transfer(session, index, data, bytes, false);
+}
+
+qx_status qx_session_write_variable(qx_session *session, size_t index, const void *data,
+                                    size_t bytes)
+{
+    return transfer(session, index, (void *)data, bytes, true);
+}
+
+qx_status qx_session_reset(qx_session *session)
+{
+    if (!session)
+        return QX_INVALID;
+    qx_message why;
+    return qx_report(session->context, qx_state_reset(&session->state, &why), why.text);
+}

@@ -1,0 +1,24 @@
+/* The inside of a session. */
+#ifndef QX_GRAPH_SESSION_H
+#define QX_GRAPH_SESSION_H
+
+#include "graph/offload.h"
+#include "graph/plan.h"
+#include "graph/state.h"
+
+struct qx_session {
+    qx_context *context;
+    qx_model *model;
+    qx_plan *plan;
+    size_t batch, arena_bytes;
+    void *arena, *own_arena; /* for a CPU; the second is NULL if the caller gave one */
+    qx_offload offload;      /* for a device */
+    qx_state state;
+    bool has_run;
+
+    size_t input_count, buffer_count; /* the buffers are the inputs, then the outputs */
+    size_t *buffer_bytes;             /* of each, for the whole batch */
+    void **buffers;                   /* those of the latest run, then on a CPU the variables */
+};
+
+#endif
