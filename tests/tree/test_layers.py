@@ -1,46 +1,97 @@
 """Each folder includes only the layers beneath it, as docs/architecture.md lists them."""
 
 import re
+import tempfile
 import unittest
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+
+# What each layer may include from, besides itself and the public headers.
 BENEATH = {
-    "base": [],
-    "primitives": ["base"],
-    "cpu": ["base", "primitives"],
-    "opencl": ["base", "primitives"],
-    "ops": ["base", "primitives"],
-    "graph": ["base", "primitives", "cpu", "opencl", "ops"],
-    "tflite": ["base", "graph"],
-    "standalone": ["base", "primitives", "ops", "graph"],
+    "include": [],
+    "src/base": [],
+    "src/primitives": ["src/base"],
+    "src/cpu": ["src/base", "src/primitives"],
+    "src/opencl": ["src/base", "src/primitives"],
+    "src/ops": ["src/base", "src/primitives"],
+    "src/graph": ["src/base", "src/primitives", "src/cpu", "src/opencl", "src/ops"],
+    "src/tflite": ["src/base", "src/ops", "src/graph"],
+    "src/standalone": ["src/base", "src/primitives", "src/ops", "src/graph"],
+    "cli": [],
+    "python": [],
+    "examples": [],
+    "bench": [],
 }
+SUFFIXES = (".c", ".h", ".cc", ".cl")
+INCLUDE = re.compile(r'^\s*#\s*include\s*(["<])([^">]+)', re.M)
 
 
-def private_includes(folder):
-    """Each file under a folder, with each folder of src/ that it includes from."""
-    for path in sorted(folder.rglob("*")):
-        if path.suffix in (".c", ".h", ".cc", ".cl"):
-            for name in re.findall(r'#include ["<](?:\.\./)*(?:src/)?(\w+)/', path.read_text()):
-                if name in BENEATH:
-                    yield str(path.relative_to(ROOT)), name
+def layer_of(path, root):
+    """Its layer, or its folder at the top if that is none."""
+    parts = path.relative_to(root).parts
+    return "/".join(parts[: 2 if parts[0] == "src" else 1])
+
+
+def find_header(name, source, root):
+    """Looks wherever any target's include path does, so that widening one hides nothing."""
+    own = root / layer_of(source, root)
+    for folder in (source.parent, own, root / "include", root / "src", root / "cli", root):
+        if (folder / name).is_file():
+            return (folder / name).resolve()
+    return None
+
+
+def strays(root):
+    """Each include that breaks the rule, as FILE: HEADER."""
+    found = []
+    for layer, beneath in BENEATH.items():
+        for source in sorted(p for p in (root / layer).rglob("*") if p.suffix in SUFFIXES):
+            for quote, name in INCLUDE.findall(source.read_text()):
+                if header := find_header(name, source, root):
+                    allowed = layer_of(header, root) in ("include", layer, *beneath)
+                else:
+                    allowed = quote == "<"
+                if not allowed:
+                    found.append(f"{source.relative_to(root)}: {name}")
+    return found
 
 
 class Layers(unittest.TestCase):
-    def test_every_folder_has_a_place(self):
+    maxDiff = None
+
+    def test_every_folder_of_the_library_is_a_layer(self):
+        sources = [path for path in (ROOT / "src").rglob("*") if path.suffix in SUFFIXES]
         self.assertEqual(
-            {path.name for path in (ROOT / "src").iterdir() if path.is_dir()}, BENEATH.keys()
+            {layer_of(path, ROOT) for path in sources},
+            {layer for layer in BENEATH if layer.startswith("src/")},
         )
 
-    def test_the_library_includes_only_downwards(self):
-        for layer, beneath in BENEATH.items():
-            found = list(private_includes(ROOT / "src" / layer))
-            self.assertTrue(found, layer)
-            self.assertEqual([each for each in found if each[1] not in (layer, *beneath)], [])
+    def test_no_layer_uses_one_that_is_not_beneath_it(self):
+        self.assertEqual(strays(ROOT), [])
 
-    def test_users_see_only_public_headers(self):
-        for folder in ("include", "cli", "python", "examples", "bench"):
-            self.assertEqual(list(private_includes(ROOT / folder)), [])
+    def test_a_stray_is_found_however_it_is_spelled(self):
+        for source, line, stray in [
+            ("src/graph/a.c", '#include "cpu/b.h"', False),
+            ("cli/a.c", "#include <qexact/b.h>\n#include <stdio.h>", False),
+            ("src/opencl/a.c", '#include "cpu/b.h"', True),
+            ("src/opencl/deep/a.cl", '#include "../../cpu/b.h"', True),
+            ("src/cpu/a.h", "  #  include <opencl/b.h>", True),
+            ("src/base/a.c", '#include "base/../cpu/b.h"', True),
+            ("src/base/a.c", '#include "common/b.h"', True),
+            ("include/qexact/a.h", '#include "base/b.h"', True),
+            ("cli/a.c", "#include <base/b.h>", True),
+            ("python/src/a.c", '#include "src/base/b.h"', True),
+            ("examples/a.c", '#include "../cli/common/b.h"', True),
+            ("bench/a.cc", '#include "b.h"', True),
+        ]:
+            with self.subTest(source=source, line=line), tempfile.TemporaryDirectory() as folder:
+                root = Path(folder).resolve()
+                headers = ("include/qexact", "src/base", "src/cpu", "src/opencl", "cli/common")
+                for name, text in {**{f"{each}/b.h": "" for each in headers}, source: line}.items():
+                    (root / name).parent.mkdir(parents=True, exist_ok=True)
+                    (root / name).write_text(text)
+                self.assertEqual(len(strays(root)), int(stray))
 
 
 if __name__ == "__main__":
