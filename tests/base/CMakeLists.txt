@@ -1,3 +1,9 @@
+if(QEXACT_THREADS)
+    qx_add_c_test(test_pool)
+endif()
+if(CMAKE_SYSTEM_NAME STREQUAL Linux AND QEXACT_THREADS)
+    qx_add_c_test(test_cgroups)
+endif()
 if(CMAKE_SYSTEM_NAME STREQUAL Linux AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64
         AND CMAKE_SIZEOF_VOID_P EQUAL 8 AND QEXACT_VECTOR_LEVELS)
     qx_add_c_test(test_levels)

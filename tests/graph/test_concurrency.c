@@ -1,13 +1,13 @@
-/* Sessions of one model in many threads, failures in threads that end, and threads that cannot
+/* Sessions of one model in many threads, error messages of many threads, and threads that cannot
  * start. tools/test_races.sh runs it under ThreadSanitizer. Usage: test_concurrency PACK... */
 #include "support/builder.h"
+#include "support/heap.h"
 #include "support/replay.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { CALLERS = 4 };
@@ -15,7 +15,6 @@ enum { CALLERS = 4 };
 static char **packs;
 static size_t pack_count;
 static qx_context *context;
-static atomic_long live_blocks;
 static size_t starts_left = SIZE_MAX;
 
 /* The linker sends the library's calls here. */
@@ -91,18 +90,48 @@ static void a_context_does_with_the_threads_that_start(void)
     }
 }
 
-static void *allocate(void *user, size_t bytes)
+typedef struct {
+    builder b;
+    pthread_barrier_t *barrier;
+    qx_tensor_id id;
+} failing_thread;
+
+/* Every thread has failed before any reads its message. */
+static void *fail_repeatedly(void *argument)
 {
-    (void)user;
-    live_blocks++;
-    return malloc(bytes);
+    const failing_thread *own = argument;
+    char message[40];
+    snprintf(message, sizeof message, "tensor %ld does not exist", (long)own->id);
+    CHECK(!strcmp(qx_context_error(context), ""));
+    for (int i = 0; i < 20; i++) {
+        CHECK_EQ(qx_graph_add_input(own->b.graph, own->id), QX_INVALID);
+        const char *text = qx_context_error(context);
+        pthread_barrier_wait(own->barrier);
+        CHECK_CONTAINS(text, message);
+        CHECK_CONTAINS(qx_context_error(context), message);
+    }
+    return NULL;
 }
 
-static void release(void *user, void *memory)
+static void each_thread_has_its_own_error_message(void)
 {
-    (void)user;
-    live_blocks--;
-    free(memory);
+    context = make_context(1);
+    CHECK_FAILS(context, qx_graph_create(context, NULL), QX_INVALID, "graph is NULL");
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, CALLERS);
+    pthread_t threads[CALLERS];
+    failing_thread jobs[CALLERS];
+    for (int i = 0; i < CALLERS; i++) {
+        jobs[i] = (failing_thread){build_graph(context), &barrier, 100 + i};
+        CHECK_EQ(pthread_create(&threads[i], NULL, fail_repeatedly, &jobs[i]), 0);
+    }
+    for (int i = 0; i < CALLERS; i++) {
+        pthread_join(threads[i], NULL);
+        qx_graph_destroy(jobs[i].b.graph);
+    }
+    CHECK_CONTAINS(qx_context_error(context), "graph is NULL");
+    pthread_barrier_destroy(&barrier);
+    qx_context_destroy(context);
 }
 
 static void *fail_once(void *unused)
@@ -114,22 +143,21 @@ static void *fail_once(void *unused)
 
 static void messages_end_with_their_threads(void)
 {
-    qx_context_options options = {sizeof options, .threads = 1, .allocate = allocate,
-                                  .release = release};
-    CHECK_OK(NULL, qx_context_create(&options, &context, NULL));
+    heap h = {0};
+    context = context_with(heap_options(&h, 1));
     CHECK_EQ(qx_model_load_memory(context, "", 0, NULL), QX_INVALID);
     const char *own = qx_context_error(context);
-    long before = live_blocks;
+    size_t before = h.live_blocks;
     for (size_t i = 0; i < 300; i++) {
         pthread_t thread;
         CHECK_EQ(pthread_create(&thread, NULL, fail_once, NULL), 0);
         pthread_join(thread, NULL);
     }
-    CHECK(live_blocks - before < 100);
+    CHECK(h.live_blocks < before + 100);
     CHECK(qx_context_error(context) == own);
     CHECK_CONTAINS(own, "model is NULL");
     qx_context_destroy(context);
-    CHECK_EQ(live_blocks, 0);
+    CHECK_EQ(h.live_blocks, 0);
 }
 
 int main(int argc, char **argv)
@@ -138,6 +166,7 @@ int main(int argc, char **argv)
     pack_count = (size_t)argc - 1;
     RUN(many_threads_share_a_model);
     RUN(a_context_does_with_the_threads_that_start);
+    RUN(each_thread_has_its_own_error_message);
     RUN(messages_end_with_their_threads);
     return check_finish();
 }

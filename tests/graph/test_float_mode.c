@@ -84,7 +84,7 @@ static void stored_cases_keep_their_answers(void)
 
 /* The scale is the least denormal, so each result has the bits of its integer. The rows are long
  * enough to be shared among threads. */
-static void denormals_on(qx_context *context)
+static void operators_keep_denormals(qx_context *context)
 {
     enum { LENGTH = 1 << 18 };
     static int8_t in[LENGTH];
@@ -105,11 +105,6 @@ static void denormals_on(qx_context *context)
     }
 }
 
-static void operators_keep_denormals(void)
-{
-    for_each_context(denormals_on);
-}
-
 static void multipliers_keep_denormals(void)
 {
     static const float least = 0x1p-149F;
@@ -127,7 +122,7 @@ int main(int argc, char **argv)
     packs = argv + 1;
     pack_count = (size_t)argc - 1;
     RUN(stored_cases_keep_their_answers);
-    RUN(operators_keep_denormals);
+    RUN_EVERYWHERE(operators_keep_denormals);
     RUN(multipliers_keep_denormals);
     return check_finish();
 }

@@ -79,62 +79,7 @@ static void a_graph_reads_back_as_it_was_built(void)
     qx_context_destroy(context);
 }
 
-static qx_model *softmax_model(qx_context *context, size_t length, qx_type from, qx_tensor to)
-{
-    builder b = build_graph(context);
-    qx_tensor_id x = build_input(b, (qx_tensor){from, SHAPE(2, length), .scale = 0.1F});
-    return build_model(b, build_node(b, "SOFTMAX", INPUTS(x), to, NULL));
-}
-
-/* Each result of a flat row is 2^bits / length, rounded, above the least value. With 8 bits,
- * section 4.1 of docs/arithmetic.md rules that it is the least value from 512 on. */
-static void flat_softmax_on(qx_context *context)
-{
-    static const struct {
-        size_t length;
-        int steps_of_8_bits, steps_of_16_bits; /* 0 steps of 16 bits: the row is refused */
-    } rows[] = {{511, 1, 128}, {512, 0, 128}, {1001, 0, 65}, {4095, 0, 16},
-                {4096, 0, 0},  {8192, 0, 0},  {32000, 0, 0}};
-    static const qx_tensor outputs[] = {{QX_INT8, .scale = 0x1p-8F, .zero_point = -128},
-                                        {QX_UINT8, .scale = 0x1p-8F},
-                                        {QX_INT16, .scale = 0x1p-16F, .zero_point = -32768}};
-    for (size_t i = 0; i < COUNT(rows) * COUNT(outputs); i++) {
-        size_t row = i / COUNT(outputs), length = rows[row].length;
-        qx_tensor to = outputs[i % COUNT(outputs)];
-        bool wide = to.type == QX_INT16;
-        int want = to.zero_point + (wide ? rows[row].steps_of_16_bits : rows[row].steps_of_8_bits);
-        qx_model *model = softmax_model(context, length, wide ? QX_INT8 : to.type, to);
-        qx_session *session = NULL;
-        qx_status status = qx_session_create(model, NULL, &session);
-        qx_model_destroy(model);
-        if (wide && !rows[row].steps_of_16_bits) {
-            CHECK_FAILS(context, status, QX_UNSUPPORTED, "operator 0, SOFTMAX: rows of");
-            continue;
-        }
-        CHECK_OK(context, status);
-
-        guarded in = guarded_make(2 * length, GUARD_AFTER);
-        guarded out = guarded_make(2 * length * qx_type_size(to.type), GUARD_AFTER);
-        memset(in.data, 0x7F, length);
-        memset(in.data + length, 0x80, length);
-        memset(out.data, 0x55, 2 * length * qx_type_size(to.type));
-        CHECK_OK(context, run_one(session, in.data, out.data));
-        size_t right = 0;
-        for (size_t k = 0; k < 2 * length; k++)
-            right += wide ? ((int16_t *)out.data)[k] == want : out.data[k] == (uint8_t)want;
-        CHECK_EQ(right, 2 * length);
-        guarded_free(in);
-        guarded_free(out);
-        qx_session_destroy(session);
-    }
-}
-
-static void long_flat_softmax_rows_do_not_overflow(void)
-{
-    for_each_context(flat_softmax_on);
-}
-
-static void folding_on(qx_context *context)
+static void constants_are_folded_and_can_still_be_read(qx_context *context)
 {
     builder b = build_graph(context);
     qx_tensor units = int8_tensor(SHAPE(4), 1, 0);
@@ -163,11 +108,6 @@ static void folding_on(qx_context *context)
         qx_session_destroy(session);
     }
     qx_model_destroy(model);
-}
-
-static void constants_are_folded_and_can_still_be_read(void)
-{
-    for_each_context(folding_on);
 }
 
 /* A 2x2 maximum, flattened and then given back the shape that SHAPE finds it had. */
@@ -221,8 +161,7 @@ static void each_session_has_its_own_input_shapes(void)
 int main(void)
 {
     RUN(a_graph_reads_back_as_it_was_built);
-    RUN(long_flat_softmax_rows_do_not_overflow);
-    RUN(constants_are_folded_and_can_still_be_read);
+    RUN_EVERYWHERE(constants_are_folded_and_can_still_be_read);
     RUN(each_session_has_its_own_input_shapes);
     return check_finish();
 }

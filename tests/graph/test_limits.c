@@ -1,6 +1,5 @@
-/* The limits of docs/limits.md for graphs that are built, and the planner on wide programs.
- * test_file_limits.py has those of files. */
-#include "graph/arena.h"
+/* The limits of docs/limits.md for graphs that are built.
+ * tests/tflite/test_file_limits.py has those of files. */
 #include "support/builder.h"
 
 #include <string.h>
@@ -18,15 +17,6 @@ static qx_tensor_id build_ones(builder b, qx_tensor_id shape)
 {
     qx_tensor_id one = build_tensor(b, int8_result(1, 0), &(int8_t){1});
     return build_node(b, "FILL", INPUTS(shape, one), int8_result(1, 0), NULL);
-}
-
-static void check_refusal(builder b, qx_tensor_id output, qx_status status, const char *part)
-{
-    qx_model *model = build_model(b, output);
-    qx_session *session = NULL;
-    CHECK_FAILS(b.context, qx_session_create(model, NULL, &session), status, part);
-    qx_session_destroy(session);
-    qx_model_destroy(model);
 }
 
 static void a_graph_stops_growing_at_its_limits(void)
@@ -56,10 +46,9 @@ static void a_graph_stops_growing_at_its_limits(void)
 static void too_many_variables_are_refused(void)
 {
     builder b = build_graph(context);
-    qx_tensor_def def = {sizeof def, "", int8_result(1, 0), .flags = QX_TENSOR_VARIABLE};
     for (size_t i = 0; i < 4097; i++)
-        CHECK_OK(context, qx_graph_add_tensor(b.graph, &def, NULL));
-    check_refusal(b, 0, QX_UNSUPPORTED, "the limit of 4096 variables");
+        build_variable(b, int8_result(1, 0));
+    check_refused(b, 0, QX_UNSUPPORTED, "the limit of 4096 variables");
 }
 
 static void too_long_a_sequence_is_refused(void)
@@ -68,21 +57,19 @@ static void too_long_a_sequence_is_refused(void)
     builder b = build_graph(context);
     qx_tensor unit = {QX_FLOAT32, .shape = SHAPE(1, 1)};
     qx_tensor_id x = build_input(b, (qx_tensor){QX_FLOAT32, .shape = SHAPE(1, 400000, 1)});
-    qx_tensor_id w = build_tensor(b, unit, &one), state = 0;
+    qx_tensor_id w = build_tensor(b, unit, &one), state = build_variable(b, unit);
     qx_tensor_id bias = build_tensor(b, (qx_tensor){QX_FLOAT32, .shape = SHAPE(1)}, &one);
-    qx_tensor_def def = {sizeof def, "", unit, .flags = QX_TENSOR_VARIABLE};
-    CHECK_OK(context, qx_graph_add_tensor(b.graph, &def, &state));
     x = build_node(b, "UNIDIRECTIONAL_SEQUENCE_RNN", INPUTS(x, w, w, bias, state), unit, NULL);
-    check_refusal(b, x, QX_UNSUPPORTED, "the limit of 500000 steps");
+    check_refused(b, x, QX_UNSUPPORTED, "the limit of 500000 steps");
 }
 
 static void a_tensor_of_2_gib_is_refused(void)
 {
     builder b = build_graph(context);
-    check_refusal(b, build_input(b, int8_tensor(SHAPE(2, 1 << 30), 1, 0)), QX_UNSUPPORTED,
+    check_refused(b, build_input(b, int8_tensor(SHAPE(2, 1 << 30), 1, 0)), QX_UNSUPPORTED,
                   "input 0: int8 [2, 1073741824] exceeds the limit");
     b = build_graph(context);
-    check_refusal(b, build_ones(b, LIST(b, 2, 1 << 30)), QX_UNSUPPORTED,
+    check_refused(b, build_ones(b, LIST(b, 2, 1 << 30)), QX_UNSUPPORTED,
                   "FILL: int8 [2, 1073741824] exceeds the limit");
 }
 
@@ -118,7 +105,7 @@ static void a_costly_constant_cannot_be_a_shape(void)
     qx_tensor_id x = build_costly_constant(b, 2048);
     x = build_node(b, "RESHAPE", INPUTS(x, LIST(b, 1, -1)), int8_result(2048, 0), NULL);
     x = build_node(b, "ARG_MAX", INPUTS(x, LIST(b, 1)), (qx_tensor){.type = QX_INT32}, NULL);
-    check_refusal(b, build_ones(b, x), QX_UNSUPPORTED,
+    check_refused(b, build_ones(b, x), QX_UNSUPPORTED,
                   "FILL: computing its constants exceeds the limit");
 }
 
@@ -147,33 +134,6 @@ static void the_memory_limit_counts_what_is_held(void)
     qx_context_destroy(small);
 }
 
-static void a_wide_program_gets_a_sound_and_small_arena(void)
-{
-    enum { BLOCKS = 6000, STEPS = 6000 };
-    static qx_block blocks[BLOCKS];
-    static size_t alive[STEPS];
-    rng random = {1};
-    size_t peak = 0, bytes = 0, clashes = 0;
-    for (size_t i = 0; i < BLOCKS; i++) {
-        size_t last = qx_min(STEPS - 1, i + rng_size(&random, 0, i % 2 ? 20 : 2000));
-        blocks[i] =
-            (qx_block){rng_size(&random, 0, (size_t)1 << rng_size(&random, 6, 14)), i, last, 0};
-        for (size_t step = i; step <= last; step++) {
-            alive[step] += blocks[i].bytes;
-            peak = qx_max(peak, alive[step]);
-        }
-    }
-    CHECK(qx_arena_plan(&qx_default_allocator, blocks, BLOCKS, STEPS, &bytes));
-    for (const qx_block *a = blocks; a < blocks + BLOCKS; a++) {
-        CHECK(a->offset % QX_ALIGNMENT == 0 && a->offset + a->bytes <= bytes);
-        for (const qx_block *b = a + 1; b < blocks + BLOCKS && b->first <= a->last; b++)
-            clashes += a->bytes && b->bytes && a->offset < b->offset + b->bytes &&
-                       b->offset < a->offset + a->bytes;
-    }
-    CHECK_EQ(clashes, 0);
-    CHECK(bytes >= peak && bytes < 2 * peak);
-}
-
 int main(void)
 {
     context = make_context(1);
@@ -186,7 +146,6 @@ int main(void)
     RUN(costly_constants_are_left_for_the_run);
     RUN(a_costly_constant_cannot_be_a_shape);
     RUN(the_memory_limit_counts_what_is_held);
-    RUN(a_wide_program_gets_a_sound_and_small_arena);
     qx_context_destroy(context);
     return check_finish();
 }

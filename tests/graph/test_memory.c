@@ -1,10 +1,10 @@
 /* What the library allocates, seen through an allocator that counts, misaligns and can fail.
  * Usage: test_memory DIGITS_FOLDER SIGNATURES_MODEL PACK... */
 #include "support/builder.h"
+#include "support/heap.h"
 #include "support/replay.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static digit_data digits;
@@ -12,49 +12,9 @@ static const char *signatures_path;
 static char **packs;
 static size_t pack_count;
 
-typedef struct {
-    size_t calls, live_blocks, live_bytes;
-    size_t first_failure, failures; /* this many calls fail, from that one on */
-} heap;
-
-/* It lies just before the memory that the library gets, which ends where malloc's does. */
-typedef struct {
-    void *start;
-    size_t bytes;
-} block_header;
-
-static void *allocate(void *user, size_t bytes)
-{
-    heap *h = user;
-    size_t call = h->calls++, skip = sizeof(block_header) + 1 + 2 * (call % 32);
-    if (call >= h->first_failure && call - h->first_failure < h->failures)
-        return NULL;
-    uint8_t *start = malloc(skip + bytes);
-    if (!start)
-        return NULL;
-    memset(start, 0xCD, skip + bytes);
-    memcpy(start + skip - sizeof(block_header), &(block_header){start, bytes},
-           sizeof(block_header));
-    h->live_blocks++;
-    h->live_bytes += bytes;
-    return start + skip;
-}
-
-static void release(void *user, void *memory)
-{
-    heap *h = user;
-    block_header header;
-    memcpy(&header, (uint8_t *)memory - sizeof header, sizeof header);
-    h->live_blocks--;
-    h->live_bytes -= header.bytes;
-    memset(memory, 0xDD, header.bytes);
-    free(header.start);
-}
-
 static qx_status create_context(heap *h, size_t threads, qx_context **context, qx_message *why)
 {
-    qx_context_options options = {sizeof options, .threads = threads, .allocate = allocate,
-                                  .release = release, .allocator_user = h};
+    qx_context_options options = heap_options(h, threads);
     return qx_context_create(&options, context, why);
 }
 
@@ -185,8 +145,7 @@ static qx_status attempt_folding(heap *h)
     memset(ones, 1, sizeof ones);
     size_t failures = h->failures; /* which start once the model is built */
     h->failures = 0;
-    qx_context *context = NULL;
-    CHECK_OK(NULL, create_context(h, 1, &context, NULL));
+    qx_context *context = context_with(heap_options(h, 1));
     builder b = build_graph(context);
     qx_tensor_id x = build_input(b, int8_tensor(SHAPE(1, SIDE), 1, 0));
     qx_tensor_id w = build_tensor(b, int8_tensor(SHAPE(SIDE, SIDE), 1, 0), ones);
@@ -230,9 +189,7 @@ static void fail_each_allocation_of(const stored_case *stored)
     case_heap.calls = case_heap.failures = 0;
     CHECK_OK(case_context, replay(case_context, stored, batch, &want));
     for (size_t i = 0, calls = case_heap.calls; i < calls; i++) {
-        case_heap.calls = 0;
-        case_heap.first_failure = i;
-        case_heap.failures = 1;
+        heap_fail_call(&case_heap, i);
         qx_status status = replay(case_context, stored, batch, &got);
         bool sound = status == QX_OK
                          ? CHECK_EQ(got, want)
@@ -245,7 +202,7 @@ static void fail_each_allocation_of(const stored_case *stored)
 
 static void any_allocation_may_fail_for_any_operator(void)
 {
-    CHECK_OK(NULL, create_context(&case_heap, 2, &case_context, NULL));
+    case_context = context_with(heap_options(&case_heap, 2));
     CHECK_EQ(qx_graph_create(case_context, NULL), QX_INVALID); /* from now on it has a message */
     for_sampled_cases(packs, pack_count, 13, fail_each_allocation_of);
     qx_context_destroy(case_context);
@@ -283,8 +240,7 @@ static void any_allocation_may_fail_for_a_signature(void)
 static void a_fault_is_reported_with_no_memory(void)
 {
     heap h = {0};
-    qx_context *context = NULL;
-    CHECK_OK(NULL, create_context(&h, 2, &context, NULL));
+    qx_context *context = context_with(heap_options(&h, 2));
     builder b = build_graph(context);
     qx_tensor_id table = build_tensor(b, int8_tensor(SHAPE(2), 1, 0), (int8_t[]){5, 6});
     qx_tensor_id index = build_input(b, (qx_tensor){QX_INT32, .shape = SHAPE(1)});
@@ -305,8 +261,7 @@ static void a_fault_is_reported_with_no_memory(void)
 static void many_runs_and_loads_leave_memory_flat(void)
 {
     heap h = {0};
-    qx_context *context = NULL;
-    CHECK_OK(NULL, create_context(&h, 1, &context, NULL));
+    qx_context *context = context_with(heap_options(&h, 1));
     size_t empty = h.live_bytes;
     for (size_t load = 0; load < 1000; load++) {
         qx_model *model = NULL;
@@ -337,8 +292,7 @@ static void sessions_share_packed_weights(void)
         in[i] = (int8_t)(i % 100);
     }
     heap h = {0};
-    qx_context *context = NULL;
-    CHECK_OK(NULL, create_context(&h, 1, &context, NULL));
+    qx_context *context = context_with(heap_options(&h, 1));
     builder b = build_graph(context);
     qx_tensor_id x = build_input(b, int8_tensor(SHAPE(1, SIDE), 1, 0));
     qx_tensor_id w = build_tensor(b, int8_tensor(SHAPE(SIDE, SIDE), 1, 0), diagonal);

@@ -1,8 +1,7 @@
-/* Running sessions: arenas, buffers, batches and error messages.
+/* Running sessions: arenas, buffers, batches and faults.
  * Usage: test_session DIGITS_FOLDER */
 #include "support/builder.h"
 
-#include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -55,7 +54,7 @@ static void check_arena(qx_context *context, qx_model *model, qx_session_options
     guarded_free(memory);
 }
 
-static void exact_arena_on(qx_context *context)
+static void the_measured_arena_is_enough_and_one_byte_less_is_not(qx_context *context)
 {
     static const size_t gaps[] = {0, 1, 2, 31, 62, 63};
     if (qx_opencl_context_queue(context))
@@ -84,13 +83,8 @@ static void exact_arena_on(qx_context *context)
     qx_model_destroy(model);
 }
 
-static void the_measured_arena_is_enough_and_one_byte_less_is_not(void)
-{
-    for_each_context(exact_arena_on);
-}
-
 /* With a scale of 1/2 and zero point 3, int8 holds the halves from -65.5 to 62. Ties go outward. */
-static void unaligned_floats_on(qx_context *context)
+static void float_buffers_need_no_alignment(qx_context *context)
 {
     enum { LENGTH = 67, BYTES = LENGTH * sizeof(float) };
     static const float given[] = {0.25F, -0.25F, 1.2F, -7.8F, 100, -100, 0};
@@ -122,12 +116,7 @@ static void unaligned_floats_on(qx_context *context)
     qx_model_destroy(model);
 }
 
-static void float_buffers_need_no_alignment(void)
-{
-    for_each_context(unaligned_floats_on);
-}
-
-static void batches_on(qx_context *context)
+static void batches_and_single_runs_match_the_reference(qx_context *context)
 {
     static int8_t together[DIGIT_COUNT][DIGIT_SCORES], alone[DIGIT_COUNT][DIGIT_SCORES];
     size_t count = qx_opencl_context_queue(context) ? 21 : DIGIT_COUNT; /* PoCL is slow */
@@ -148,11 +137,6 @@ static void batches_on(qx_context *context)
         qx_session_destroy(batch);
     }
     qx_model_destroy(model);
-}
-
-static void batches_and_single_runs_match_the_reference_with_or_without_kept_tensors(void)
-{
-    for_each_context(batches_on);
 }
 
 static void kept_tensors_are_those_of_the_last_sample(void)
@@ -239,49 +223,24 @@ static void null_and_overlapping_buffers_are_refused_with_nothing_written(void)
     qx_context_destroy(context);
 }
 
-typedef struct {
-    builder b;
-    pthread_barrier_t *barrier;
-    qx_tensor_id id;
-} failing_thread;
-
-/* Every thread has failed before any reads its message. */
-static void *fail_repeatedly(void *argument)
+static void bad_data_fails_one_run(qx_context *context)
 {
-    const failing_thread *own = argument;
-    char message[40];
-    snprintf(message, sizeof message, "tensor %ld does not exist", (long)own->id);
-    CHECK(!strcmp(qx_context_error(own->b.context), ""));
-    for (int i = 0; i < 20; i++) {
-        CHECK_EQ(qx_graph_add_input(own->b.graph, own->id), QX_INVALID);
-        const char *text = qx_context_error(own->b.context);
-        pthread_barrier_wait(own->barrier);
-        CHECK_CONTAINS(text, message);
-        CHECK_CONTAINS(qx_context_error(own->b.context), message);
-    }
-    return NULL;
-}
-
-static void each_thread_has_its_own_error_message(void)
-{
-    enum { THREADS = 4 };
-    qx_context *context = make_context(1);
-    CHECK_FAILS(context, qx_graph_create(context, NULL), QX_INVALID, "graph is NULL");
-    pthread_barrier_t barrier;
-    pthread_barrier_init(&barrier, NULL, THREADS);
-    pthread_t threads[THREADS];
-    failing_thread jobs[THREADS];
-    for (int i = 0; i < THREADS; i++) {
-        jobs[i] = (failing_thread){build_graph(context), &barrier, 100 + i};
-        CHECK_EQ(pthread_create(&threads[i], NULL, fail_repeatedly, &jobs[i]), 0);
-    }
-    for (int i = 0; i < THREADS; i++) {
-        pthread_join(threads[i], NULL);
-        qx_graph_destroy(jobs[i].b.graph);
-    }
-    CHECK_CONTAINS(qx_context_error(context), "graph is NULL");
-    pthread_barrier_destroy(&barrier);
-    qx_context_destroy(context);
+    builder b = build_graph(context);
+    qx_tensor_id table = build_tensor(b, int8_tensor(SHAPE(3), 1, 0), (int8_t[]){7, 8, 9});
+    qx_tensor_id index = build_input(b, (qx_tensor){QX_INT32, .shape = SHAPE(1)});
+    qx_model *model =
+        build_model(b, build_node(b, "GATHER", INPUTS(table, index), int8_result(1, 0), NULL));
+    qx_session *single = make_session(context, model, (qx_session_options){0});
+    qx_session *batch = make_session(context, model, (qx_session_options){.batch = 6});
+    int8_t out[6];
+    CHECK_FAILS(context, run_one(single, &(int32_t){3}, out), QX_INVALID, "operator 0, GATHER: ");
+    CHECK_FAILS(context, run_one(batch, (int32_t[]){0, 1, 2, 9, 0, 9}, out), QX_INVALID,
+                "sample 3: operator 0, GATHER: ");
+    CHECK_OK(context, run_one(batch, (int32_t[]){0, 1, 2, 2, 1, 0}, out));
+    CHECK(!memcmp(out, (int8_t[]){7, 8, 9, 9, 8, 7}, sizeof out));
+    qx_session_destroy(single);
+    qx_session_destroy(batch);
+    qx_model_destroy(model);
 }
 
 int main(int argc, char **argv)
@@ -291,11 +250,11 @@ int main(int argc, char **argv)
         return 2;
     }
     read_digits(argv[1], &digits);
-    RUN(the_measured_arena_is_enough_and_one_byte_less_is_not);
-    RUN(float_buffers_need_no_alignment);
-    RUN(batches_and_single_runs_match_the_reference_with_or_without_kept_tensors);
+    RUN_EVERYWHERE(the_measured_arena_is_enough_and_one_byte_less_is_not);
+    RUN_EVERYWHERE(float_buffers_need_no_alignment);
+    RUN_EVERYWHERE(batches_and_single_runs_match_the_reference);
     RUN(kept_tensors_are_those_of_the_last_sample);
     RUN(null_and_overlapping_buffers_are_refused_with_nothing_written);
-    RUN(each_thread_has_its_own_error_message);
+    RUN_EVERYWHERE(bad_data_fails_one_run);
     return check_finish();
 }

@@ -1,20 +1,16 @@
 /* Threads: the same bytes from any number, one pool for all models, and how many there are.
  * It reads /proc, so it needs Linux. Usage: test_threads DIGITS_FOLDER */
 #include "base/machine.h"
-#include "base/pool.h"
+#include "base/memory.h"
 #include "support/builder.h"
 
 #include <dirent.h>
-#include <ftw.h>
 #include <pthread.h>
 #include <sched.h>
-#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
 static digit_data digits;
 
@@ -275,134 +271,6 @@ static void the_default_count_follows_affinity(void)
     CHECK_EQ(sched_setaffinity(0, sizeof allowed, &allowed), 0);
 }
 
-/* Writes a file below `root`, making its folders. */
-static void write_mock(const char *root, const char *name, const char *text)
-{
-    char path[256];
-    snprintf(path, sizeof path, "%s/%s", root, name);
-    for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = 0;
-        mkdir(path, 0700);
-        *slash = '/';
-    }
-    FILE *file = fopen(path, "w");
-    CHECK(file && fputs(text, file) >= 0);
-    if (file)
-        fclose(file);
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-static void cgroup_quotas_are_read_from_either_version(void)
-{
-#define V1(group, quota)                                                                           \
-    {"cpu" group "/cpu.cfs_quota_us", quota "\n"},                                                 \
-    {                                                                                              \
-        "cpu" group "/cpu.cfs_period_us", "50000\n"                                                \
-    }
-    static const struct {
-        const char *membership;
-        size_t cpus;
-        const char *files[4][2];
-    } cases[] = {
-        {"0::/\n", 2, {{"cpu.max", "200000 100000\n"}}},
-        {"0::/a\n", SIZE_MAX, {{"a/cpu.max", "max 100000\n"}}},
-        {"0::/a\n", 2, {{"a/cpu.max", "150000 100000\n"}}},
-        {"0::/a\n", 1, {{"a/cpu.max", "1000 100000\n"}}},
-        {"0::/a/b\n", 3, {{"a/cpu.max", "30 10\n"}, {"a/b/cpu.max", "max 10\n"}}},
-        {"0::/a/b\n", 3, {{"a/cpu.max", "30 10\n"}, {"a/b/cpu.max", "80 10\n"}}},
-        {"0::/a/b", 2, {{"a/cpu.max", "30 10\n"}, {"a/b/cpu.max", "20 10\n"}}},
-        {"0::/a\n", SIZE_MAX, {{"b/cpu.max", "10 10\n"}, {"a/b/cpu.max", "10 10\n"}}},
-        {"0::/as/the/host/names/it\n", 4, {{"cpu.max", "40 10\n"}}},
-        {"0::/a\n", SIZE_MAX, {{"a/cpu.max", "10 0\n"}, {"cpu.max", "nonsense"}}},
-        {"4:memory:/m\n3:cpu,cpuacct:/a\n", 2, {V1("/a", "100000")}},
-        {"3:cpuacct,cpu:/a\n0::/\n", 3, {V1("/a", "100001")}},
-        {"3:cpu:/a\n", SIZE_MAX, {V1("/a", "-1")}},
-        {"3:cpu:/a/b\n", 2, {V1("/a", "100000"), V1("/a/b", "-1")}},
-        {"3:cpu:/docker/1234\n", 1, {V1("", "25000")}},
-        {"5:cpuset:/a\n2:cpuacct:/a\n", SIZE_MAX, {V1("/a", "50000")}},
-        {"nonsense\n\n", SIZE_MAX, {{"cpu.max", "10 10\n"}}},
-    };
-    for (size_t i = 0; i < COUNT(cases); i++) {
-        char root[] = "cgroup-XXXXXX", membership[64];
-        if (!CHECK(mkdtemp(root)))
-            return;
-        snprintf(membership, sizeof membership, "%s/membership", root);
-        for (size_t k = 0; k < COUNT(cases[i].files) && cases[i].files[k][0]; k++)
-            write_mock(root, cases[i].files[k][0], cases[i].files[k][1]);
-        CHECK_EQ(qx_cgroup_cpus(membership, root), SIZE_MAX);
-        write_mock(root, "membership", cases[i].membership);
-        if (!CHECK_EQ(qx_cgroup_cpus(membership, root), cases[i].cpus))
-            printf("  in case %zu\n", i);
-        CHECK_EQ(nftw(root, remove_entry, 8, FTW_DEPTH | FTW_PHYS), 0);
-    }
-}
-
-enum { MOST_TASKS = 1000 };
-
-/* The counts are plain, so a thread sanitizer also checks that the pool orders access to them. */
-typedef struct {
-    size_t tasks, threads;
-    uint8_t *runs;
-    atomic_bool *working;
-} counting_job;
-
-static void count_tasks(const void *argument, size_t first, size_t end, size_t thread)
-{
-    const counting_job *job = argument;
-    if (!CHECK(first <= end && end <= job->tasks && thread < job->threads))
-        return;
-    CHECK(!atomic_exchange_explicit(&job->working[thread], true, memory_order_relaxed));
-    for (size_t i = first; i < end; i++)
-        job->runs[i]++;
-    if ((first + job->tasks) % 16 == 0) /* lets the others in, even on one CPU */
-        sched_yield();
-    atomic_store_explicit(&job->working[thread], false, memory_order_relaxed);
-}
-
-/* Pauses of up to 0.6 ms bring jobs to workers that are spinning, dozing off and asleep. */
-static void *submit_jobs(void *pool)
-{
-    static atomic_uint seeds;
-    rng random = {seeds++};
-    uint8_t runs[MOST_TASKS] = {0};
-    atomic_bool working[QX_MAX_THREADS] = {false};
-    size_t wrong = 0;
-    for (int round = 0; round < 3000; round++) {
-        size_t tasks = rng_size(&random, 0, round % 4 ? 20 : MOST_TASKS);
-        counting_job job = {tasks, qx_pool_threads(pool), runs, working};
-        qx_pool_run(pool, count_tasks, &job, tasks);
-        for (size_t i = 0; i < tasks; i++)
-            wrong += runs[i] != 1;
-        memset(runs, 0, tasks);
-        if (round % 50 == 0)
-            nanosleep(&(struct timespec){.tv_nsec = rng_range(&random, 0, 600000)}, NULL);
-    }
-    CHECK_EQ(wrong, 0);
-    return NULL;
-}
-
-static void the_pool_runs_every_task_once(void)
-{
-    static const size_t counts[] = {1, 2, 3, 16};
-    for (size_t i = 0; i < COUNT(counts); i++) {
-        qx_pool *pool = qx_pool_create(&qx_default_allocator, counts[i]);
-        if (!CHECK(pool))
-            return;
-        CHECK_EQ(qx_pool_threads(pool), counts[i]);
-        submit_jobs(pool);
-        pthread_t rival;
-        CHECK_EQ(pthread_create(&rival, NULL, submit_jobs, pool), 0);
-        submit_jobs(pool);
-        pthread_join(rival, NULL);
-        qx_pool_destroy(pool);
-    }
-}
-
 int main(int argc, char **argv)
 {
     if (argc != 2) {
@@ -419,7 +287,5 @@ int main(int argc, char **argv)
     RUN(four_models_at_once_share_one_pool);
     RUN(idle_workers_sleep_until_there_is_work);
     RUN(the_default_count_follows_affinity);
-    RUN(cgroup_quotas_are_read_from_either_version);
-    RUN(the_pool_runs_every_task_once);
     return check_finish();
 }

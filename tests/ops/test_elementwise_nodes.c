@@ -1,37 +1,9 @@
 /* Elementwise operators where no reference has an answer: refusals, faults and Rules. */
 #include "support/builder.h"
+#include "support/node.h"
 
 #include <math.h>
 #include <string.h>
-
-typedef struct {
-    const char *op;
-    qx_tensor in[3], out; /* the inputs end at one with no type */
-    const void *data[3];
-    bool constant; /* the second input is */
-} one_node;
-
-static qx_status run_node(qx_context *context, const one_node *node, void *output)
-{
-    builder b = build_graph(context);
-    qx_tensor_id ids[3];
-    size_t count = 0;
-    for (; count < COUNT(ids) && node->in[count].type; count++)
-        ids[count] = count == 1 && node->constant ? build_tensor(b, node->in[1], node->data[1])
-                                                  : build_input(b, node->in[count]);
-    build_output(b, build_node(b, node->op, ids, count, node->out, NULL));
-    qx_model *model = NULL;
-    qx_session *session = NULL;
-    qx_status status = qx_model_create(b.graph, &model);
-    if (status == QX_OK)
-        status = qx_session_create(model, NULL, &session);
-    if (status == QX_OK)
-        status = qx_session_run(session, node->data, &output);
-    qx_session_destroy(session);
-    qx_model_destroy(model);
-    qx_graph_destroy(b.graph);
-    return status;
-}
 
 static qx_tensor list(qx_type type, size_t count)
 {
@@ -43,11 +15,7 @@ static void refusals_name_their_cause(void)
     const qx_tensor bytes = int8_tensor(SHAPE(2, 3), 1, 0), other = int8_tensor(SHAPE(2, 3), 2, 0);
     const qx_tensor two = list(QX_INT32, 2), three = list(QX_INT32, 3), flags = list(QX_BOOL, 3);
     const qx_tensor reals = list(QX_FLOAT32, 2), tiny = int8_result(1e-20F, 0);
-    const struct {
-        const char *cause;
-        qx_status status;
-        one_node node;
-    } cases[] = {
+    const node_refusal cases[] = {
         {"do not broadcast", QX_INVALID, {"MAXIMUM", {two, three}, .out = two}},
         {"second input is float32, expected int32",
          QX_UNSUPPORTED,
@@ -64,14 +32,10 @@ static void refusals_name_their_cause(void)
         {"another scale", QX_INVALID, {"ADD_N", {bytes, other}, .out = bytes}},
         {"output is float64", QX_UNSUPPORTED, {"CAST", {two}, .out = list(QX_FLOAT64, 2)}},
     };
-    qx_context *context = make_context(1);
-    for (size_t i = 0; i < COUNT(cases); i++)
-        CHECK_FAILS(context, run_node(context, &cases[i].node, NULL), cases[i].status,
-                    cases[i].cause);
-    qx_context_destroy(context);
+    check_node_refusals(cases, COUNT(cases));
 }
 
-static void bad_values(qx_context *context)
+static void bad_values_are_reported(qx_context *context)
 {
     const qx_tensor words = list(QX_INT32, 2), reals = list(QX_FLOAT32, 2);
     const qx_tensor bytes = int8_tensor(SHAPE(2), 0.5F, 7);
@@ -93,14 +57,9 @@ static void bad_values(qx_context *context)
     int32_t out[2];
     for (size_t i = 0; i < 2 * COUNT(cases); i++) {
         one_node node = cases[i / 2].node;
-        node.constant = i % 2;
+        node.constants = i % 2 ? 1U << 1 : 0;
         CHECK_FAILS(context, run_node(context, &node, out), QX_INVALID, cases[i / 2].cause);
     }
-}
-
-static void bad_values_are_reported(void)
-{
-    for_each_context(bad_values);
 }
 
 static void check_result(qx_context *context, one_node node, const void *want, size_t bytes)
@@ -113,7 +72,7 @@ static void check_result(qx_context *context, one_node node, const void *want, s
 #define CHECK_RESULT(context, node, type, ...)                                                     \
     check_result(context, node, (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}))
 
-static void rules(qx_context *context)
+static void rules_hold(qx_context *context)
 {
     const qx_tensor words = list(QX_INT32, 2), units = int8_tensor(SHAPE(4), 1, 0);
     const int32_t least[] = {INT32_MIN, -7}, divisors[] = {-1, 2};
@@ -152,11 +111,6 @@ static void rules(qx_context *context)
     CHECK_RESULT(context, node, int64_t, 300, INT64_MIN, -1, 0);
 }
 
-static void rules_hold(void)
-{
-    for_each_context(rules);
-}
-
 static size_t arena_of_chain(qx_context *context, size_t links)
 {
     const qx_tensor real = {.type = QX_FLOAT32};
@@ -187,8 +141,8 @@ static void a_chain_keeps_no_middle_tensor(void)
 int main(void)
 {
     RUN(refusals_name_their_cause);
-    RUN(bad_values_are_reported);
-    RUN(rules_hold);
+    RUN_EVERYWHERE(bad_values_are_reported);
+    RUN_EVERYWHERE(rules_hold);
     RUN(a_chain_keeps_no_middle_tensor);
     return check_finish();
 }

@@ -1,9 +1,10 @@
 /* What the references' answers cannot show about the movement operators: refusals, indices that are
- * out of range in a run, the Rules, and binary64 arithmetic in integers. */
-#include "primitives/routines/movement_binary64.h"
+ * out of range in a run, and the Rules. */
 #include "support/builder.h"
 
+#include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 /* An input of a node: a constant if it has `data`, and otherwise an input of the graph. */
 typedef struct {
@@ -51,13 +52,7 @@ static qx_status try_node(qx_context *context, const node *n, qx_session **sessi
         def.output_count++;
     }
     CHECK_OK(context, qx_graph_add_node(b.graph, &def));
-    qx_model *model = NULL;
-    qx_status status = qx_model_create(b.graph, &model);
-    if (status == QX_OK)
-        status = qx_session_create(model, NULL, session);
-    qx_model_destroy(model);
-    qx_graph_destroy(b.graph);
-    return status;
+    return try_session(b, QX_REFERENCE_TFLITE, session);
 }
 
 static void bad_nodes_are_refused(void)
@@ -149,7 +144,7 @@ static qx_session *session_of(qx_context *context, node n)
 }
 
 /* Each node picks the byte at [1][2] of a matrix when its index is 2. */
-static void check_indices(qx_context *context)
+static void an_index_out_of_range_fails_only_its_run(qx_context *context)
 {
     const node nodes[] = {
         {"GATHER", {BYTES(2, 3), TYPED(QX_INT64, 2)}, .options = {{"axis", 1}}},
@@ -177,13 +172,8 @@ static void check_indices(qx_context *context)
     guarded_free(data);
 }
 
-static void an_index_out_of_range_fails_only_its_run(void)
-{
-    for_each_context(check_indices);
-}
-
 /* A step of 1/600 is rounded to 2/1024, which ends past the input. */
-static void check_last_pixel(qx_context *context)
+static void resizing_stops_at_the_last_pixel(qx_context *context)
 {
     qx_session *session =
         session_of(context, (node){"RESIZE_BILINEAR", .inputs = {BYTES(1, 1, 1, 1), LIST(1, 600)}});
@@ -198,13 +188,8 @@ static void check_last_pixel(qx_context *context)
     qx_session_destroy(session);
 }
 
-static void resizing_stops_at_the_last_pixel(void)
-{
-    for_each_context(check_last_pixel);
-}
-
 /* One box has a NaN for its score, and the other has one class where there is room for two. */
-static void check_unused_entries(qx_context *context)
+static void unused_detections_are_zero(qx_context *context)
 {
     qx_session *session = session_of(
         context, (node){DETECTION,
@@ -218,59 +203,15 @@ static void check_unused_entries(qx_context *context)
     CHECK_OK(context, qx_session_run(session, (const void *[]){encodings, scores, anchors},
                                      (void *[]){out, out + 16, out + 20, out + 24}));
     for (size_t i = 0; i < COUNT(out); i++)
-        CHECK_EQ(qx_bits_of(out[i]), qx_bits_of(expected[i]));
+        CHECK(out[i] == expected[i] && !signbit(out[i]));
     qx_session_destroy(session);
-}
-
-static void unused_detections_are_zero(void)
-{
-    for_each_context(check_unused_entries);
-}
-
-/* Finite, with few digits or many, and near 1 or of any size. */
-static float random_real(rng *random)
-{
-    uint32_t bits = rng_next(random) & ~0U << rng_range(random, 0, 1) * rng_range(random, 0, 23);
-    int32_t field =
-        rng_range(random, 0, 3) ? rng_range(random, 122, 131) : rng_range(random, 0, 254);
-    return qx_real_of((bits & 0x807FFFFFU) | (uint32_t)field << 23);
-}
-
-static bool same_double(qx_wide x, double y)
-{
-    return !x.low && ldexp((double)x.high, x.exponent) == fabs(y) && x.negative == !!signbit(y);
-}
-
-static void binary64_in_integers_is_the_host_s(void)
-{
-    rng random = {5};
-    size_t wrong = 0;
-    for (size_t i = 0; i < 200000; i++) {
-        float a = random_real(&random), b = random_real(&random), c = random_real(&random);
-        if (b == 0)
-            continue;
-        double quotient = (double)a / b;
-        float d = i % 2 || !isfinite((float)(quotient * c)) ? random_real(&random)
-                                                            : (float)(-quotient * c);
-        qx_wide ours = qx_binary64_quotient(a, b), product = qx_wide_multiply(ours, qx_wide_of(c));
-        qx_wide fused = qx_wide_add(product, qx_wide_of(d));
-        qx_wide unfused = qx_wide_add(qx_to_binary64(product), qx_wide_of(d));
-        wrong += !same_double(ours, quotient);
-        wrong += !same_double(qx_to_binary64(fused), fma(quotient, c, d));
-        wrong += !same_double(qx_to_binary64(unfused), quotient * c + d);
-        wrong += qx_bits_of(qx_to_binary32(fused)) != qx_bits_of((float)fma(quotient, c, d));
-        float scaled = qx_to_binary32(qx_wide_multiply(qx_binary64_exp(ours), qx_wide_of(c)));
-        wrong += c != 0 && qx_bits_of(scaled) != qx_bits_of((float)(exp(quotient) * c));
-    }
-    CHECK_EQ(wrong, 0);
 }
 
 int main(void)
 {
     RUN(bad_nodes_are_refused);
-    RUN(an_index_out_of_range_fails_only_its_run);
-    RUN(resizing_stops_at_the_last_pixel);
-    RUN(unused_detections_are_zero);
-    RUN(binary64_in_integers_is_the_host_s);
+    RUN_EVERYWHERE(an_index_out_of_range_fails_only_its_run);
+    RUN_EVERYWHERE(resizing_stops_at_the_last_pixel);
+    RUN_EVERYWHERE(unused_detections_are_zero);
     return check_finish();
 }

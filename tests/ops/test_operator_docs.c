@@ -191,10 +191,7 @@ int main(int argc, char **argv)
     docs = argv[1];
     setvbuf(stdout, NULL, _IOLBF, 0);
     list_operators();
-    qx_context_options options = {
-        .struct_size = sizeof options, .backend = "portable", .threads = 1};
-    qx_context *context = NULL;
-    CHECK_OK(NULL, qx_context_create(&options, &context, NULL));
+    qx_context *context = context_with((qx_context_options){.threads = 1});
     for (int i = 2; i < argc; i++)
         note_pack(context, argv[i]);
     qx_context_destroy(context);

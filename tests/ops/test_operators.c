@@ -89,15 +89,9 @@ static double element(const stored_tensor *tensor, const uint8_t *data, size_t i
     return size == 2 ? value.half : size == 4 ? value.word : (double)value.wide;
 }
 
-static span step_values(const stored_tensor *tensor, size_t step)
-{
-    size_t bytes = tensor->values.bytes / current.steps;
-    return (span){tensor->values.data + step * bytes, bytes};
-}
-
 static bool same_bytes(const uint8_t *got, const stored_tensor *want, size_t step)
 {
-    span values = step_values(want, step);
+    span values = step_values(&current, want, step);
     if (values.bytes == 0 || memcmp(got, values.data, values.bytes) == 0)
         return true;
     size_t count = qx_shape_elements(&want->shape), size = values.bytes / count, wrong = 0;
@@ -153,18 +147,18 @@ static bool run_step(const trial *t, qx_session *session, size_t step)
     void *outputs[CASE_MAX_TENSORS] = {0};
     size_t input_count = current.inputs.count, output_count = t->want->count;
     for (size_t i = 0; i < input_count; i++) {
-        in[i] = guarded_samples(step_values(&current.inputs.at[i], step), t->how, 0);
+        in[i] = guarded_samples(step_values(&current, &current.inputs.at[i], step), t->how, 0);
         inputs[i] = in[i].data;
     }
     /* Every byte starts out wrong, so that one which is never written shows. */
     for (size_t i = 0; i < output_count; i++) {
-        out[i] = guarded_samples(step_values(&t->want->at[i], step), t->how, 0xFF);
+        out[i] = guarded_samples(step_values(&current, &t->want->at[i], step), t->how, 0xFF);
         outputs[i] = out[i].data;
     }
 
     bool passed = succeeded(t->context, qx_session_run(session, inputs, outputs));
     for (size_t i = 0; i < output_count; i++) {
-        size_t bytes = step_values(&t->want->at[i], step).bytes;
+        size_t bytes = step_values(&current, &t->want->at[i], step).bytes;
         if (t->record)
             memcpy(t->record[i] + step * bytes, out[i].data, bytes);
         for (size_t sample = 0; passed && !t->record && sample < t->how->batch; sample++) {
@@ -175,7 +169,7 @@ static bool run_step(const trial *t, qx_session *session, size_t step)
         guarded_free(out[i]);
     }
     for (size_t i = 0; i < input_count; i++) {
-        span given = step_values(&current.inputs.at[i], step);
+        span given = step_values(&current, &current.inputs.at[i], step);
         bool input_unchanged = memcmp(in[i].data, given.data, given.bytes) == 0;
         passed = CHECK(input_unchanged) && passed;
         guarded_free(in[i]);
@@ -301,20 +295,12 @@ static void replay_pack(qx_context *context)
            qx_context_threads(context), comparisons[0], comparisons[1], comparisons[2]);
 }
 
-static qx_context *context_for(const char *backend, size_t threads)
-{
-    qx_context_options options = {
-        .struct_size = sizeof options, .backend = backend, .threads = threads};
-    qx_context *context = NULL;
-    CHECK_OK(NULL, qx_context_create(&options, &context, NULL));
-    return context;
-}
-
 static void every_case_gives_each_reference_s_answer(void)
 {
-    portable = context_for("portable", 1);
+    portable = context_with((qx_context_options){.backend = "portable", .threads = 1});
     if (only_backend) {
-        qx_context *context = context_for(only_backend, 3);
+        qx_context *context =
+            context_with((qx_context_options){.backend = only_backend, .threads = 3});
         replay_pack(context);
         qx_context_destroy(context);
     } else {

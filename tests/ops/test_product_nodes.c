@@ -1,47 +1,11 @@
 /* Products where no reference has an answer: refusals, Rules and counts. */
-#include "primitives/routines/products_wide.h"
 #include "support/builder.h"
-
-#include <math.h>
-#include <string.h>
+#include "support/node.h"
 
 #define TENSOR(type_, ...) ((qx_tensor){.type = (type_), .shape = SHAPE(__VA_ARGS__), .scale = 1})
 
-/* A model of one node. Its inputs end at one with no type; those with data are constants. */
-typedef struct {
-    const char *op;
-    qx_tensor in[4], out;
-    const void *data[4];
-    const qx_option *options;
-    qx_reference reference;
-} one_node;
-
-/* Makes a session, gives the node's count of products, and runs it unless `output` is NULL. */
-static qx_status run_node(qx_context *context, const one_node *node, const void *const *inputs,
-                          void *output, uint64_t *macs)
-{
-    builder b = build_graph(context);
-    qx_tensor_id ids[4];
-    size_t count = 0;
-    for (; count < 4 && node->in[count].type; count++)
-        ids[count] = node->data[count] ? build_tensor(b, node->in[count], node->data[count])
-                                       : build_input(b, node->in[count]);
-    build_output(b, build_node(b, node->op, ids, count, node->out, node->options));
-    qx_model *model = NULL;
-    qx_session *session = NULL;
-    qx_session_options options = {.struct_size = sizeof options, .reference = node->reference};
-    qx_status status = qx_model_create(b.graph, &model);
-    if (status == QX_OK)
-        status = qx_session_create(model, &options, &session);
-    if (status == QX_OK && macs)
-        *macs = qx_session_node_macs(session, 0);
-    if (status == QX_OK && output)
-        status = qx_session_run(session, inputs, &output);
-    qx_session_destroy(session);
-    qx_model_destroy(model);
-    qx_graph_destroy(b.graph);
-    return status;
-}
+/* The constant first input of a transposed convolution. */
+#define OUTPUT_SHAPE(...) .data = {(const int32_t[]){__VA_ARGS__}}, .constants = 1
 
 static void refusals_name_their_cause(void)
 {
@@ -53,11 +17,7 @@ static void refusals_name_their_cause(void)
     tiny.scale = 1e-5F;
     across.channel_scales = (const float[]){1, 2, 3, 4};
     across.channel_axis = 1;
-    const struct {
-        const char *cause;
-        qx_status status;
-        one_node node;
-    } cases[] = {
+    const node_refusal cases[] = {
         /* clang-format off */
         {"must have zero point 0", QX_UNSUPPORTED, {"FULLY_CONNECTED", {offset, i8}, .out = i16}},
         {"output is int16", QX_UNSUPPORTED, {"FULLY_CONNECTED", {i8, i8}, .out = i16}},
@@ -76,24 +36,20 @@ static void refusals_name_their_cause(void)
         {"do not broadcast", QX_INVALID, {"BATCH_MATMUL",
             {TENSOR(QX_INT8, 2, 1, 1), TENSOR(QX_INT8, 3, 1, 1)}, .out = i8}},
         {"negative size", QX_INVALID, {"TRANSPOSE_CONV",
-            {sizes, image, image}, i8, .data = {(const int32_t[]){1, -2, 2, 1}}}},
+            {sizes, image, image}, i8, OUTPUT_SHAPE(1, -2, 2, 1)}},
         {"[2, 3, 3, 1] does not fit", QX_INVALID, {"TRANSPOSE_CONV",
-            {sizes, image, image}, i8, .data = {(const int32_t[]){2, 3, 3, 1}}}},
+            {sizes, image, image}, i8, OUTPUT_SHAPE(2, 3, 3, 1)}},
         {"[1, 3, 3, 5] does not fit", QX_INVALID, {"TRANSPOSE_CONV",
-            {sizes, image, image}, i8, .data = {(const int32_t[]){1, 3, 3, 5}}}},
+            {sizes, image, image}, i8, OUTPUT_SHAPE(1, 3, 3, 5)}},
         {"too large", QX_UNSUPPORTED, {"TRANSPOSE_CONV",
-            {sizes, image, image}, i8, .data = {(const int32_t[]){1, INT32_MAX, INT32_MAX, 1}}}},
+            {sizes, image, image}, i8, OUTPUT_SHAPE(1, INT32_MAX, INT32_MAX, 1)}},
         {"expected float32", QX_UNSUPPORTED, {"CONV_3D", {image, image}, .out = i8}},
         {"[1, 9, 3, 3, 2] does not fit", QX_INVALID, {"CONV_3D_TRANSPOSE",
             {TENSOR(QX_INT32, 5), volume, volume}, volume,
-            .data = {(const int32_t[]){1, 9, 3, 3, 2}}}},
+            OUTPUT_SHAPE(1, 9, 3, 3, 2)}},
         /* clang-format on */
     };
-    qx_context *context = make_context(1);
-    for (size_t i = 0; i < COUNT(cases); i++)
-        CHECK_FAILS(context, run_node(context, &cases[i].node, NULL, NULL, NULL), cases[i].status,
-                    cases[i].cause);
-    qx_context_destroy(context);
+    check_node_refusals(cases, COUNT(cases));
 }
 
 static void counts_do_not_depend_on_the_steps(void)
@@ -109,14 +65,15 @@ static void counts_do_not_depend_on_the_steps(void)
         {3 * 5 * 2, {"BATCH_MATMUL", {i16, TENSOR(QX_INT16, 5, 2)}, .out = i16}},
         {4 * 5 * 18, {"CONV_2D", {real, TENSOR(QX_FLOAT32, 5, 3, 3, 2)}, .out = real}},
         {16 * 5 * 18, {"TRANSPOSE_CONV", {TENSOR(QX_INT32, 4), taps, real}, real,
-            {(const int32_t[]){1, 9, 9, 5}}, .options = OPTIONS({"stride_h", 2}, {"stride_w", 2})}},
+            OUTPUT_SHAPE(1, 9, 9, 5), .options = OPTIONS({"stride_h", 2}, {"stride_w", 2})}},
         /* clang-format on */
     };
     qx_context *context = make_context(1);
     for (size_t i = 0; i < COUNT(cases); i++) {
-        uint64_t macs = 0;
-        CHECK_EQ(run_node(context, &cases[i].node, NULL, NULL, &macs), QX_OK);
-        CHECK_EQ(macs, cases[i].macs);
+        qx_session *session = NULL;
+        CHECK_OK(context, open_node(context, &cases[i].node, &session));
+        CHECK_EQ(qx_session_node_macs(session, 0), cases[i].macs);
+        qx_session_destroy(session);
     }
     qx_context_destroy(context);
 }
@@ -124,13 +81,14 @@ static void counts_do_not_depend_on_the_steps(void)
 /* The weights -8, 7 and -1 are not constant, and their last byte is half used. */
 static void int4_weights_are_unpacked_for_int16_depthwise(void)
 {
-    const one_node node = {"DEPTHWISE_CONV_2D",
-                           {TENSOR(QX_INT16, 1, 1, 1, 3), TENSOR(QX_INT4, 1, 1, 1, 3)},
-                           .out = TENSOR(QX_INT16, 1)};
-    const void *inputs[] = {(const int16_t[]){1000, -3, 77}, (const uint8_t[]){0x78, 0x5F}};
+    const one_node node = {
+        "DEPTHWISE_CONV_2D",
+        {TENSOR(QX_INT16, 1, 1, 1, 3), TENSOR(QX_INT4, 1, 1, 1, 3)},
+        TENSOR(QX_INT16, 1),
+        .data = {(const int16_t[]){1000, -3, 77}, (const uint8_t[]){0x78, 0x5F}}};
     int16_t out[3] = {0};
     qx_context *context = make_context(1);
-    CHECK_EQ(run_node(context, &node, inputs, out, NULL), QX_OK);
+    CHECK_EQ(run_node(context, &node, out), QX_OK);
     CHECK(out[0] == -8000 && out[1] == -21 && out[2] == -77);
     qx_context_destroy(context);
 }
@@ -141,59 +99,40 @@ static void each_row_of_a_hybrid_has_its_own_scale(void)
     const one_node node = {"BATCH_MATMUL",
                            {TENSOR(QX_FLOAT32, 2, 2, 1, 2), TENSOR(QX_INT8, 2, 1, 2, 1)},
                            TENSOR(QX_FLOAT32, 1),
-                           .data = {NULL, (const int8_t[]){-128, 2, 1, 3}}};
-    const void *inputs[] = {(const float[]){-127, 1, 254, 4, 508, -4, 63.5F, 0.5F}};
+                           .data = {(const float[]){-127, 1, 254, 4, 508, -4, 63.5F, 0.5F},
+                                    (const int8_t[]){-128, 2, 1, 3}},
+                           .constants = 1U << 1};
     float out[4] = {0};
     qx_context *context = make_context(1);
-    CHECK_EQ(run_node(context, &node, inputs, out, NULL), QX_OK);
+    CHECK_EQ(run_node(context, &node, out), QX_OK);
     CHECK(out[0] == 16258 && out[1] == -32504 && out[2] == 496 && out[3] == 65);
     qx_context_destroy(context);
 }
 
 static void litert_saturates_beyond_32_bits(void)
 {
-    one_node node = {"FULLY_CONNECTED",
-                     {TENSOR(QX_INT8, 2, 1), TENSOR(QX_INT8, 1, 1)},
-                     TENSOR(QX_INT8, 1),
-                     {NULL, &(const int8_t){100}},
-                     .reference = QX_REFERENCE_LITERT};
+    one_node node = {"FULLY_CONNECTED",    {TENSOR(QX_INT8, 2, 1), TENSOR(QX_INT8, 1, 1)},
+                     TENSOR(QX_INT8, 1),   {(const int8_t[]){100, -100}, &(const int8_t){100}},
+                     .constants = 1U << 1, .reference = QX_REFERENCE_LITERT};
     node.out.scale = 0x1p-28F;
-    const void *inputs[] = {(const int8_t[]){100, -100}};
     int8_t out[2] = {0};
     qx_context *context = make_context(1);
-    CHECK_EQ(run_node(context, &node, inputs, out, NULL), QX_OK);
+    CHECK_EQ(run_node(context, &node, out), QX_OK);
     CHECK(out[0] == 127 && out[1] == -128);
     qx_context_destroy(context);
 }
 
 static void an_empty_sum_gives_the_zero_point(void)
 {
-    const one_node node = {
-        "BATCH_MATMUL", {TENSOR(QX_INT8, 1, 0), TENSOR(QX_INT8, 0, 2)}, .out = int8_result(1, -9)};
-    const void *inputs[] = {"", ""};
+    const one_node node = {"BATCH_MATMUL",
+                           {TENSOR(QX_INT8, 1, 0), TENSOR(QX_INT8, 0, 2)},
+                           int8_result(1, -9),
+                           .data = {"", ""}};
     int8_t out[2] = {0};
     qx_context *context = make_context(1);
-    CHECK_EQ(run_node(context, &node, inputs, out, NULL), QX_OK);
+    CHECK_EQ(run_node(context, &node, out), QX_OK);
     CHECK(out[0] == -9 && out[1] == -9);
     qx_context_destroy(context);
-}
-
-/* Sums of every size, with ratios that put their products within two units of a tie. */
-static void integers_round_as_binary64_does(void)
-{
-    uint64_t random = 1;
-    int wrong = 0;
-    for (int i = 0; i < 200000; i++) {
-        random = random * 6364136223846793005U + 1442695040888963407U;
-        uint64_t x = (random >> (1 + i % 63)) + 1;
-        double ratio = ((double)(random >> (34 + i % 30)) + 0.5) / (double)x;
-        for (int steps = 0; steps < i % 11 % 3; steps++)
-            ratio = nextafter(ratio, i % 11 < 6 ? 0 : INFINITY);
-        int exponent = 0;
-        uint64_t m = (uint64_t)ldexp(frexp(ratio, &exponent), 64);
-        wrong += qx_multiply_binary64(x, m, 64 - exponent) != (uint64_t)round((double)x * ratio);
-    }
-    CHECK_EQ(wrong, 0);
 }
 
 int main(void)
@@ -204,6 +143,5 @@ int main(void)
     RUN(each_row_of_a_hybrid_has_its_own_scale);
     RUN(litert_saturates_beyond_32_bits);
     RUN(an_empty_sum_gives_the_zero_point);
-    RUN(integers_round_as_binary64_does);
     return check_finish();
 }

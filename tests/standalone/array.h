@@ -5,8 +5,6 @@
 
 #include "support/check.h"
 
-#define SHAPE(...) ((qx_shape){COUNT(((size_t[]){__VA_ARGS__})), {__VA_ARGS__}})
-
 qx_tensor plain(qx_type type, qx_shape shape);
 qx_tensor quantized(qx_type type, qx_shape shape, float scale, int32_t zero_point);
 

@@ -99,9 +99,9 @@ array draw_array(rng *random, qx_tensor tensor)
     return draw_between(random, tensor, type_min(tensor.type), type_max(tensor.type));
 }
 
-array draw_bias(rng *random, size_t count, int32_t size)
+array draw_sums(rng *random, qx_shape shape, int32_t size)
 {
-    qx_tensor tensor = draw_strides(random, plain(QX_INT32, SHAPE(count)));
+    qx_tensor tensor = draw_strides(random, plain(QX_INT32, shape));
     return one_in(random, 8) ? draw_array(random, tensor)
                              : draw_between(random, tensor, -size, size);
 }

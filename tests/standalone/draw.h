@@ -33,8 +33,8 @@ qx_tensor draw_quantized(rng *random, qx_type type, qx_shape shape, float scale)
 array draw_array(rng *random, qx_tensor tensor);
 array draw_between(rng *random, qx_tensor tensor, int32_t low, int32_t high);
 
-/* An int32 vector that is mostly within `size` of zero, and at times large enough to wrap. */
-array draw_bias(rng *random, size_t count, int32_t size);
+/* int32 values that are mostly within `size` of zero, and at times large enough to wrap. */
+array draw_sums(rng *random, qx_shape shape, int32_t size);
 
 qx_activation draw_activation(rng *random);
 

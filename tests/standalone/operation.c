@@ -124,17 +124,3 @@ void for_each_case(qx_context *context, size_t count,
         arrays_free();
     }
 }
-
-static void (*current_test)(qx_context *context);
-
-static void run_current_test(void)
-{
-    for_each_context(current_test);
-    arrays_free();
-}
-
-void run_everywhere(void (*test)(qx_context *context), const char *name)
-{
-    current_test = test;
-    check_run(run_current_test, name);
-}

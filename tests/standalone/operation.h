@@ -48,8 +48,7 @@ const array *supply(const array *source, bool constant, const void **data);
 void for_each_case(qx_context *context, size_t count,
                    bool (*holds)(qx_context *context, rng *random, size_t number));
 
-/* Runs one test, a function of a context, on every back end. */
-#define RUN_EVERYWHERE(test) run_everywhere(test, #test)
-void run_everywhere(void (*test)(qx_context *context), const char *name);
+/* Runs one test on every back end, and frees its arrays. */
+#define RUN_AND_FREE(test) (RUN_EVERYWHERE(test), arrays_free())
 
 #endif

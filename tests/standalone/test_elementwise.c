@@ -239,11 +239,11 @@ static void quantize_between_integer_types(qx_context *context)
 
 int main(void)
 {
-    RUN_EVERYWHERE(add_sub_and_mul_with_broadcasting);
-    RUN_EVERYWHERE(add_sub_and_mul_in_place);
-    RUN_EVERYWHERE(one_buffer_as_both_inputs_and_the_output);
-    RUN_EVERYWHERE(quantize_from_float);
-    RUN_EVERYWHERE(dequantize);
-    RUN_EVERYWHERE(quantize_between_integer_types);
+    RUN_AND_FREE(add_sub_and_mul_with_broadcasting);
+    RUN_AND_FREE(add_sub_and_mul_in_place);
+    RUN_AND_FREE(one_buffer_as_both_inputs_and_the_output);
+    RUN_AND_FREE(quantize_from_float);
+    RUN_AND_FREE(dequantize);
+    RUN_AND_FREE(quantize_between_integer_types);
     return check_finish();
 }

@@ -46,7 +46,7 @@ static array draw_factor(rng *random, qx_type type, qx_shape shape)
 
 static array bias_of(rng *random, bias_kind kind, size_t columns)
 {
-    return kind == NO_BIAS ? (array){0} : draw_bias(random, columns, 20000);
+    return kind == NO_BIAS ? (array){0} : draw_sums(random, SHAPE(columns), 20000);
 }
 
 static qx_tensor draw_output(rng *random, size_t stage_variant, qx_shape shape)
@@ -170,13 +170,6 @@ static void sums_along_any_axis(qx_context *context)
     for_each_case(context, 80, sum_holds);
 }
 
-static array draw_sums(rng *random, qx_shape shape, int32_t size)
-{
-    qx_tensor tensor = draw_strides(random, plain(QX_INT32, shape));
-    return one_in(random, 8) ? draw_array(random, tensor)
-                             : draw_between(random, tensor, -size, size);
-}
-
 /* An int32 output takes the layout of the sums, and is then also written over them. */
 static array output_for(rng *random, size_t stage_variant, const array *sums)
 {
@@ -262,10 +255,10 @@ static void every_stage_alone(qx_context *context)
 
 int main(void)
 {
-    RUN_EVERYWHERE(products_in_every_form);
-    RUN_EVERYWHERE(empty_thin_and_large_products);
-    RUN_EVERYWHERE(sums_along_any_axis);
-    RUN_EVERYWHERE(offsets_with_every_stage);
-    RUN_EVERYWHERE(every_stage_alone);
+    RUN_AND_FREE(products_in_every_form);
+    RUN_AND_FREE(empty_thin_and_large_products);
+    RUN_AND_FREE(sums_along_any_axis);
+    RUN_AND_FREE(offsets_with_every_stage);
+    RUN_AND_FREE(every_stage_alone);
     return check_finish();
 }

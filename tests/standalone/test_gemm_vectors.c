@@ -252,10 +252,10 @@ static void both_roundings(qx_context *context)
 
 int main(void)
 {
-    RUN_EVERYWHERE(products);
-    RUN_EVERYWHERE(integer_stage);
-    RUN_EVERYWHERE(fixed_point_stage);
-    RUN_EVERYWHERE(float_stage);
-    RUN_EVERYWHERE(both_roundings);
+    RUN_AND_FREE(products);
+    RUN_AND_FREE(integer_stage);
+    RUN_AND_FREE(fixed_point_stage);
+    RUN_AND_FREE(float_stage);
+    RUN_AND_FREE(both_roundings);
     return check_finish();
 }

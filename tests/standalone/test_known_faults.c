@@ -290,25 +290,25 @@ static void add_stops_at_a_guard_page(qx_context *context)
 
 int main(void)
 {
-    RUN_EVERYWHERE(integer_stage_shifts_left_in_body_and_tail);
-    RUN_EVERYWHERE(softmax_touches_exactly_its_row);
-    RUN_EVERYWHERE(softmax_overflows_neither_differences_nor_sums);
-    RUN_EVERYWHERE(per_channel_stage_takes_the_longest_shifts_both_ways);
-    RUN_EVERYWHERE(add_always_saturates);
-    RUN_EVERYWHERE(layer_norm_does_not_overflow_its_squares);
-    RUN_EVERYWHERE(the_two_roundings_of_a_quarter);
-    RUN_EVERYWHERE(vector_body_and_tail_round_alike);
-    RUN_EVERYWHERE(pairs_of_products_do_not_saturate);
-    RUN_EVERYWHERE(minus_128_on_both_sides);
-    RUN_EVERYWHERE(sums_wrap_modulo_2_to_the_32);
-    RUN_EVERYWHERE(fused_stage_equals_unfused);
-    RUN_EVERYWHERE(zero_points_are_subtracted);
-    RUN_EVERYWHERE(multiplier_from_scales);
-    RUN_EVERYWHERE(multipliers_above_1);
-    RUN_EVERYWHERE(integers_above_2_to_the_24_are_exact);
-    RUN_EVERYWHERE(equal_bounds_and_large_offsets_clamp);
-    RUN_EVERYWHERE(average_pool_rounds_away_from_zero);
-    RUN_EVERYWHERE(dilated_padding_has_the_zero_point);
-    RUN_EVERYWHERE(add_stops_at_a_guard_page);
+    RUN_AND_FREE(integer_stage_shifts_left_in_body_and_tail);
+    RUN_AND_FREE(softmax_touches_exactly_its_row);
+    RUN_AND_FREE(softmax_overflows_neither_differences_nor_sums);
+    RUN_AND_FREE(per_channel_stage_takes_the_longest_shifts_both_ways);
+    RUN_AND_FREE(add_always_saturates);
+    RUN_AND_FREE(layer_norm_does_not_overflow_its_squares);
+    RUN_AND_FREE(the_two_roundings_of_a_quarter);
+    RUN_AND_FREE(vector_body_and_tail_round_alike);
+    RUN_AND_FREE(pairs_of_products_do_not_saturate);
+    RUN_AND_FREE(minus_128_on_both_sides);
+    RUN_AND_FREE(sums_wrap_modulo_2_to_the_32);
+    RUN_AND_FREE(fused_stage_equals_unfused);
+    RUN_AND_FREE(zero_points_are_subtracted);
+    RUN_AND_FREE(multiplier_from_scales);
+    RUN_AND_FREE(multipliers_above_1);
+    RUN_AND_FREE(integers_above_2_to_the_24_are_exact);
+    RUN_AND_FREE(equal_bounds_and_large_offsets_clamp);
+    RUN_AND_FREE(average_pool_rounds_away_from_zero);
+    RUN_AND_FREE(dilated_padding_has_the_zero_point);
+    RUN_AND_FREE(add_stops_at_a_guard_page);
     return check_finish();
 }

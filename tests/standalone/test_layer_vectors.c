@@ -132,10 +132,10 @@ static void layer_norm(qx_context *context)
 int main(void)
 {
     tables = softmax_tables_read();
-    RUN_EVERYWHERE(float_add_and_sub);
-    RUN_EVERYWHERE(softmax_of_8_bits);
-    RUN_EVERYWHERE(softmax_of_16_bits);
-    RUN_EVERYWHERE(every_entry_of_the_softmax_tables);
-    RUN_EVERYWHERE(layer_norm);
+    RUN_AND_FREE(float_add_and_sub);
+    RUN_AND_FREE(softmax_of_8_bits);
+    RUN_AND_FREE(softmax_of_16_bits);
+    RUN_AND_FREE(every_entry_of_the_softmax_tables);
+    RUN_AND_FREE(layer_norm);
     return check_finish();
 }

@@ -123,7 +123,7 @@ static layer draw_layer(rng *random, qx_type type, qx_shape shape, size_t channe
     }
     drawn.weights = draw_array(random, weights);
     if (!one_in(random, 4))
-        drawn.bias = draw_bias(random, channels, 20000);
+        drawn.bias = draw_sums(random, SHAPE(channels), 20000);
     return drawn;
 }
 
@@ -294,9 +294,9 @@ static void pools(qx_context *context)
 
 int main(void)
 {
-    RUN_EVERYWHERE(convolutions);
-    RUN_EVERYWHERE(depthwise_convolutions);
-    RUN_EVERYWHERE(fully_connected_layers);
-    RUN_EVERYWHERE(pools);
+    RUN_AND_FREE(convolutions);
+    RUN_AND_FREE(depthwise_convolutions);
+    RUN_AND_FREE(fully_connected_layers);
+    RUN_AND_FREE(pools);
     return check_finish();
 }

@@ -142,6 +142,6 @@ static void every_configuration_gives_the_reference_bytes(qx_context *context)
 
 int main(void)
 {
-    RUN_EVERYWHERE(every_configuration_gives_the_reference_bytes);
+    RUN_AND_FREE(every_configuration_gives_the_reference_bytes);
     return check_finish();
 }

@@ -1,10 +1,9 @@
 /* The buffers that a run takes or refuses, and what operators do with the allocator. That they keep
  * no pointer into a description is checked wherever they are configured: see lend(). */
 #include "standalone/samples.h"
+#include "support/heap.h"
 
-#include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { SLOT = 1024, PATTERN = 0x3C };
@@ -155,58 +154,33 @@ static void constants_need_no_entry(qx_context *context)
     for_each_sample(context, short_list_of);
 }
 
-static struct {
-    atomic_long calls, live;
-    long failing_call; /* counted from 1 */
-} heap;
-
-static void *counted_allocate(void *user, size_t bytes)
-{
-    (void)user;
-    if (++heap.calls == heap.failing_call)
-        return NULL;
-    heap.live++;
-    return malloc(bytes);
-}
-
-static void counted_release(void *user, void *memory)
-{
-    (void)user;
-    heap.live--;
-    free(memory);
-}
+static heap counted_heap;
 
 static qx_context *counted_twin(const qx_context *context)
 {
-    qx_context_options options = {.struct_size = sizeof options,
-                                  .backend = qx_context_backend(context)->name,
-                                  .threads = qx_context_threads(context),
-                                  .allocate = counted_allocate,
-                                  .release = counted_release};
-    qx_context *twin = NULL;
-    CHECK_OK(NULL, qx_context_create(&options, &twin, NULL));
-    return twin;
+    qx_context_options options = heap_options(&counted_heap, qx_context_threads(context));
+    options.backend = qx_context_backend(context)->name;
+    return context_with(options);
 }
 
 static void fail_each_allocation(qx_context *context, sample of)
 {
     qx_op *op = NULL;
-    long failed = 0;
-    do {
-        heap.calls = 0;
-        heap.failing_call = ++failed;
+    bool failed = true;
+    for (size_t call = 0; failed && !op; call++) {
+        heap_fail_call(&counted_heap, call);
         qx_status status = of.kind->configure(context, &of.desc, &op);
-        if (!CHECK_EQ(status, heap.calls < failed ? QX_OK : QX_NO_MEMORY) ||
+        failed = counted_heap.calls > call;
+        if (!CHECK(failed || call > 0) || !CHECK_EQ(status, failed ? QX_NO_MEMORY : QX_OK) ||
             !CHECK_EQ(op != NULL, status == QX_OK) ||
             !CHECK(op || strstr(qx_context_error(context), "memory")))
-            printf("  %s, failing allocation %ld\n", of.kind->name, failed);
-    } while (!op && heap.calls >= failed);
-    CHECK(failed > 1);
+            printf("  %s, failing allocation %zu\n", of.kind->name, call);
+    }
 
     buffers given = buffers_make();
-    heap.calls = heap.failing_call = 0;
+    counted_heap.calls = counted_heap.failures = 0;
     CHECK_EQ(run_on(op, &of, &given, NULL), QX_OK);
-    if (!CHECK_EQ(heap.calls, 0))
+    if (!CHECK_EQ(counted_heap.calls, 0))
         printf("  %s allocates when it runs\n", of.kind->name);
     qx_op_destroy(op);
 }
@@ -236,7 +210,7 @@ static void only_configure_allocates_and_it_never_leaks(qx_context *context)
     qx_context *counted = counted_twin(context);
     for_each_sample(counted, allocations_of);
     qx_context_destroy(counted);
-    CHECK_EQ(heap.live, 0);
+    CHECK_EQ(counted_heap.live_blocks, 0);
 }
 
 static void an_operator_outlives_its_context(qx_context *context)
@@ -248,16 +222,16 @@ static void an_operator_outlives_its_context(qx_context *context)
     array x = ARRAY(of.desc.sum.input, 1, 2, 3, 4), want = ARRAY(of.desc.sum.output, 10);
     CHECK(run_gives(op, INPUTS(&x), &want));
     qx_op_destroy(op);
-    CHECK_EQ(heap.live, 0);
+    CHECK_EQ(counted_heap.live_blocks, 0);
 }
 
 int main(void)
 {
-    RUN_EVERYWHERE(null_buffers_are_refused);
-    RUN_EVERYWHERE(outputs_may_touch_other_buffers_but_not_overlap);
-    RUN_EVERYWHERE(in_place_needs_the_same_strides_and_address);
-    RUN_EVERYWHERE(constants_need_no_entry);
-    RUN_EVERYWHERE(only_configure_allocates_and_it_never_leaks);
-    RUN_EVERYWHERE(an_operator_outlives_its_context);
+    RUN_AND_FREE(null_buffers_are_refused);
+    RUN_AND_FREE(outputs_may_touch_other_buffers_but_not_overlap);
+    RUN_AND_FREE(in_place_needs_the_same_strides_and_address);
+    RUN_AND_FREE(constants_need_no_entry);
+    RUN_AND_FREE(only_configure_allocates_and_it_never_leaks);
+    RUN_AND_FREE(an_operator_outlives_its_context);
     return check_finish();
 }

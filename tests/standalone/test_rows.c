@@ -79,7 +79,7 @@ static bool layer_norm_holds(qx_context *context, rng *random, size_t number)
     float scale = draw_scale(random, 1e-5, one_in(random, 4) ? 1 : 1e-3);
     array x = draw_rows(random, draw_quantized(random, QX_INT16, shape, 0.01f));
     array weights = draw_array(random, draw_quantized(random, QX_INT16, SHAPE(length), scale));
-    array bias = one_in(random, 4) ? (array){0} : draw_bias(random, length, 9000000);
+    array bias = one_in(random, 4) ? (array){0} : draw_sums(random, SHAPE(length), 9000000);
     qx_layer_norm_desc desc = {.struct_size = sizeof desc,
                                .input = x.tensor,
                                .weights = weights.tensor,
@@ -100,8 +100,8 @@ static void layer_norm_in_both_forms(qx_context *context)
 int main(void)
 {
     tables = softmax_tables_read();
-    RUN_EVERYWHERE(softmax_along_any_axis);
-    RUN_EVERYWHERE(softmax_of_long_flat_rows);
-    RUN_EVERYWHERE(layer_norm_in_both_forms);
+    RUN_AND_FREE(softmax_along_any_axis);
+    RUN_AND_FREE(softmax_of_long_flat_rows);
+    RUN_AND_FREE(layer_norm_in_both_forms);
     return check_finish();
 }

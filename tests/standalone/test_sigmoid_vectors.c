@@ -1,6 +1,7 @@
 /* int16 LOGISTIC and TANH against section 6.5 of docs/arithmetic.md and its stored table. */
 #include "standalone/operation.h"
 #include "standalone/table.h"
+#include "support/node.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -19,30 +20,11 @@ static void read_theta(void)
     table_free(&file);
 }
 
-/* Runs a graph of one node. */
-static array run_node(qx_context *context, const char *op, const array *input)
+static array result_of(qx_context *context, const char *op, const array *input)
 {
     array output = array_make(quantized(QX_INT16, input->tensor.shape, 0x1p-15f, 0));
-    qx_tensor_def from = {.struct_size = sizeof from, .tensor = input->tensor};
-    qx_tensor_def to = {.struct_size = sizeof to, .tensor = output.tensor};
-    qx_tensor_id ids[2];
-    qx_node_def node = {sizeof node, op, &ids[0], 1, &ids[1], .output_count = 1};
-    qx_graph *graph = NULL;
-    qx_model *model = NULL;
-    qx_session *session = NULL;
-    CHECK_OK(context, qx_graph_create(context, &graph));
-    CHECK_OK(context, qx_graph_add_tensor(graph, &from, &ids[0]));
-    CHECK_OK(context, qx_graph_add_tensor(graph, &to, &ids[1]));
-    CHECK_OK(context, qx_graph_add_node(graph, &node));
-    CHECK_OK(context, qx_graph_add_input(graph, ids[0]));
-    CHECK_OK(context, qx_graph_add_output(graph, ids[1]));
-    CHECK_OK(context, qx_model_create(graph, &model));
-    CHECK_OK(context, qx_session_create(model, NULL, &session));
-    CHECK_OK(context,
-             qx_session_run(session, (const void *[]){input->data}, (void *[]){output.data}));
-    qx_session_destroy(session);
-    qx_model_destroy(model);
-    qx_graph_destroy(graph);
+    one_node node = {op, {input->tensor}, output.tensor, .data = {input->data}};
+    CHECK_OK(context, run_node(context, &node, output.data));
     return output;
 }
 
@@ -52,7 +34,7 @@ static void tanh_reads_back_the_table(qx_context *context)
     array x = array_make(quantized(QX_INT16, SHAPE(ENTRIES), 2.00001f / 12288, 0));
     for (size_t i = 0; i < ENTRIES; i++)
         array_set(&x, i, 128 * (double)i);
-    array y = run_node(context, "TANH", &x);
+    array y = result_of(context, "TANH", &x);
     for (size_t i = 0; i < ENTRIES; i++)
         CHECK_EQ(array_get(&y, i) + 32768, theta[i]);
 }
@@ -94,7 +76,7 @@ static bool whole_range(qx_context *context, rng *unused, size_t number)
         array_set(&x, value - INT16_MIN, value);
         array_set(&want, value - INT16_MIN, formula(position(value, scale, is_tanh), is_tanh));
     }
-    array y = run_node(context, is_tanh ? "TANH" : "LOGISTIC", &x);
+    array y = result_of(context, is_tanh ? "TANH" : "LOGISTIC", &x);
     return array_same(&y, &want);
 }
 
@@ -106,7 +88,7 @@ static void every_input_follows_the_formula(qx_context *context)
 int main(void)
 {
     read_theta();
-    RUN_EVERYWHERE(tanh_reads_back_the_table);
-    RUN_EVERYWHERE(every_input_follows_the_formula);
+    RUN_AND_FREE(tanh_reads_back_the_table);
+    RUN_AND_FREE(every_input_follows_the_formula);
     return check_finish();
 }

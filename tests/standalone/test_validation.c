@@ -363,17 +363,17 @@ static void wrong_lstm_cells(qx_context *context)
 
 int main(void)
 {
-    RUN_EVERYWHERE(null_pointers_and_struct_sizes);
-    RUN_EVERYWHERE(impossible_tensors);
-    RUN_EVERYWHERE(wrong_outputs);
-    RUN_EVERYWHERE(wrong_biases);
-    RUN_EVERYWHERE(wrong_quantization);
-    RUN_EVERYWHERE(wrong_products);
-    RUN_EVERYWHERE(wrong_stages);
-    RUN_EVERYWHERE(wrong_elementwise_layers);
-    RUN_EVERYWHERE(wrong_softmax_and_layer_norm);
-    RUN_EVERYWHERE(wrong_convolutions);
-    RUN_EVERYWHERE(wrong_pools);
-    RUN_EVERYWHERE(wrong_lstm_cells);
+    RUN_AND_FREE(null_pointers_and_struct_sizes);
+    RUN_AND_FREE(impossible_tensors);
+    RUN_AND_FREE(wrong_outputs);
+    RUN_AND_FREE(wrong_biases);
+    RUN_AND_FREE(wrong_quantization);
+    RUN_AND_FREE(wrong_products);
+    RUN_AND_FREE(wrong_stages);
+    RUN_AND_FREE(wrong_elementwise_layers);
+    RUN_AND_FREE(wrong_softmax_and_layer_norm);
+    RUN_AND_FREE(wrong_convolutions);
+    RUN_AND_FREE(wrong_pools);
+    RUN_AND_FREE(wrong_lstm_cells);
     return check_finish();
 }

@@ -16,8 +16,7 @@ function(qx_add_test name)
     cmake_parse_arguments(PARSE_ARGV 1 test "OPTIMIZED_KERNELS;SANITIZED_DEVICE" COST
         "COMMAND;LABELS")
     add_test(NAME ${name} COMMAND ${test_COMMAND})
-    set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" SKIP_RETURN_CODE 77
-        SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
+    set_tests_properties(${name} PROPERTIES LABELS "${test_LABELS}" SKIP_RETURN_CODE 77)
     if(test_COST)
         set_tests_properties(${name} PROPERTIES COST ${test_COST})
     endif()

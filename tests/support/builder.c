@@ -6,10 +6,7 @@
 
 qx_context *make_context(size_t threads)
 {
-    qx_context_options options = {.struct_size = sizeof options, .threads = threads};
-    qx_context *context = NULL;
-    CHECK_OK(NULL, qx_context_create(&options, &context, NULL));
-    return context;
+    return context_with((qx_context_options){.threads = threads});
 }
 
 qx_session *make_session(qx_context *context, qx_model *model, qx_session_options options)
@@ -50,6 +47,14 @@ qx_tensor_id build_input(builder b, qx_tensor tensor)
     return id;
 }
 
+qx_tensor_id build_variable(builder b, qx_tensor tensor)
+{
+    qx_tensor_def def = {sizeof def, "", tensor, .flags = QX_TENSOR_VARIABLE};
+    qx_tensor_id id = 0;
+    CHECK_OK(b.context, qx_graph_add_tensor(b.graph, &def, &id));
+    return id;
+}
+
 void build_output(builder b, qx_tensor_id id)
 {
     CHECK_OK(b.context, qx_graph_add_output(b.graph, id));
@@ -73,6 +78,38 @@ qx_model *build_model(builder b, qx_tensor_id output)
     CHECK_OK(b.context, qx_model_create(b.graph, &model));
     qx_graph_destroy(b.graph);
     return model;
+}
+
+qx_status try_model(builder b)
+{
+    qx_model *model = (qx_model *)&b; /* a refusal must clear it */
+    qx_status status = qx_model_create(b.graph, &model);
+    if (status == QX_OK)
+        qx_model_destroy(model);
+    else
+        CHECK(!model);
+    qx_graph_destroy(b.graph);
+    return status;
+}
+
+qx_status try_session(builder b, qx_reference reference, qx_session **session)
+{
+    qx_session_options options = {.struct_size = sizeof options, .reference = reference};
+    qx_model *model = NULL;
+    qx_status status = qx_model_create(b.graph, &model);
+    if (status == QX_OK)
+        status = qx_session_create(model, &options, session);
+    qx_model_destroy(model);
+    qx_graph_destroy(b.graph);
+    return status;
+}
+
+void check_refused(builder b, qx_tensor_id output, qx_status status, const char *part)
+{
+    qx_session *session = NULL;
+    build_output(b, output);
+    CHECK_FAILS(b.context, try_session(b, QX_REFERENCE_TFLITE, &session), status, part);
+    qx_session_destroy(session);
 }
 
 /* The values of a version 1 .npy file, which must have exactly `bytes` of them. */

@@ -1,11 +1,9 @@
 /* Models for tests: small graphs built in code, and the bundled digit classifier with the
- * reference's answers. A call that fails ends the program. */
+ * reference's answers. A call that fails ends the program, unless its status is given back. */
 #ifndef QX_TESTS_BUILDER_H
 #define QX_TESTS_BUILDER_H
 
 #include "support/check.h"
-
-#define SHAPE(...) ((qx_shape){COUNT(((size_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 
 /* The arguments `inputs, input_count` and `options` of build_node(). */
 #define INPUTS(...) (qx_tensor_id[]){__VA_ARGS__}, COUNT(((qx_tensor_id[]){__VA_ARGS__}))
@@ -17,6 +15,7 @@
 
 /* With the default back end and allocator. */
 qx_context *make_context(size_t threads);
+
 qx_session *make_session(qx_context *context, qx_model *model, qx_session_options options);
 
 /* qx_session_run() for a model with one input and one output. */
@@ -43,6 +42,7 @@ builder build_graph(qx_context *context);
 /* A constant, unless `data` is NULL. */
 qx_tensor_id build_tensor(builder b, qx_tensor tensor, const void *data);
 qx_tensor_id build_input(builder b, qx_tensor tensor);
+qx_tensor_id build_variable(builder b, qx_tensor tensor);
 void build_output(builder b, qx_tensor_id id);
 
 /* Adds a node and its output. `options` is NULL, or ends with one that has no name. */
@@ -51,6 +51,14 @@ qx_tensor_id build_node(builder b, const char *op, const qx_tensor_id *inputs, s
 
 /* Adds a last output, makes the model and destroys the graph. */
 qx_model *build_model(builder b, qx_tensor_id output);
+
+/* These destroy the graph, and give the status of the first call that fails. try_model() only
+ * finds out whether a model can be made. */
+qx_status try_model(builder b);
+qx_status try_session(builder b, qx_reference reference, qx_session **session);
+
+/* Adds a last output, and checks that the model or its session is refused. Destroys the graph. */
+void check_refused(builder b, qx_tensor_id output, qx_status status, const char *part);
 
 enum { DIGIT_COUNT = 360, DIGIT_PIXELS = 64, DIGIT_SCORES = 10 };
 

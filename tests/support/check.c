@@ -47,15 +47,27 @@ void check_ok(qx_context *context, qx_status status, const char *text, const cha
     exit(1);
 }
 
-void check_run(void (*test)(void), const char *name)
+static void report(const char *name, int failed_before)
 {
-    int before = failed_checks;
-    test();
-    bool passed = failed_checks == before;
+    bool passed = failed_checks == failed_before;
     printf("%s %s\n", passed ? "ok  " : "FAIL", name);
     fflush(stdout);
     passed_tests += passed;
     failed_tests += !passed;
+}
+
+void check_run(void (*test)(void), const char *name)
+{
+    int before = failed_checks;
+    test();
+    report(name, before);
+}
+
+void check_run_everywhere(void (*test)(qx_context *context), const char *name)
+{
+    int before = failed_checks;
+    for_each_context(test);
+    report(name, before);
 }
 
 int check_finish(void)
@@ -64,33 +76,54 @@ int check_finish(void)
     return failed_checks ? 1 : 0;
 }
 
+qx_context *context_with(qx_context_options options)
+{
+    options.struct_size = sizeof options;
+    qx_context *context = NULL;
+    qx_message why;
+    if (qx_context_create(&options, &context, &why) != QX_OK) {
+        printf("cannot make a context: %s\n", why.text);
+        exit(1);
+    }
+    return context;
+}
+
+static void run_on(void (*test)(qx_context *context), const char *backend, size_t threads)
+{
+    qx_context_options options = {.backend = backend, .threads = threads};
+    if (getenv("QEXACT_TEST_PORTABLE_KERNELS"))
+        options.flags = QX_CONTEXT_PORTABLE_KERNELS;
+    qx_context *context = context_with(options);
+    int before = failed_checks;
+    test(context);
+    if (failed_checks != before)
+        printf("  on %s with %zu threads\n", backend, threads);
+    qx_context_destroy(context);
+}
+
+/* A device uses threads only to copy, so one count of them is enough for it. */
+static bool is_device(const char *backend)
+{
+    return strcmp(backend, "opencl") == 0;
+}
+
 void for_each_context(void (*test)(qx_context *context))
 {
+    const char *only = getenv("QEXACT_TEST_BACKEND");
+    if (only) {
+        run_on(test, only, is_device(only) ? 3 : 1);
+        return;
+    }
     qx_backend_info backends[16];
     size_t count = qx_backend_list(backends, COUNT(backends));
-    const char *only = getenv("QEXACT_TEST_BACKEND"); /* with one thread, for slow emulators */
-    if (only) {
-        snprintf(backends[0].name, sizeof backends[0].name, "%s", only);
-        count = 1;
+    if (!CHECK(count > 0 && count <= COUNT(backends)))
+        return;
+    for (size_t i = 0; i < count; i++) {
+        if (!is_device(backends[i].name))
+            run_on(test, backends[i].name, 1);
+        run_on(test, backends[i].name, 3);
     }
-    for (size_t i = 0; i < count && i < COUNT(backends); i++) {
-        /* A device uses threads only to copy. */
-        size_t fewest = strcmp(backends[i].name, "opencl") == 0 ? 3 : 1;
-        for (size_t threads = fewest; threads <= (only ? fewest : 3); threads += 2) {
-            qx_context_options options = {
-                .struct_size = sizeof options, .backend = backends[i].name, .threads = threads};
-            if (getenv("QEXACT_TEST_PORTABLE_KERNELS"))
-                options.flags = QX_CONTEXT_PORTABLE_KERNELS;
-            qx_context *context = NULL;
-            CHECK_OK(NULL, qx_context_create(&options, &context, NULL));
-            int before = failed_checks;
-            test(context);
-            if (failed_checks != before)
-                printf("  on %s with %zu threads\n", backends[i].name, threads);
-            qx_context_destroy(context);
-        }
-    }
-    if (strcmp(backends[count - 1].name, "opencl") != 0)
+    if (!is_device(backends[count - 1].name))
         printf("  not run on opencl: there is no device\n");
 }
 

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define SHAPE(...) ((qx_shape){COUNT(((size_t[]){__VA_ARGS__})), {__VA_ARGS__}})
 
 /* These report a failure and carry on. Each yields whether it held. */
 #define CHECK(condition) check_true(condition, #condition, __FILE__, __LINE__)
@@ -16,20 +17,26 @@
 /* Ends the program, with the context's message, unless the call gives QX_OK. */
 #define CHECK_OK(context, call) check_ok(context, call, #call, __FILE__, __LINE__)
 
-/* Runs one test: a function with no arguments. */
+/* Runs one test: a function with no arguments, or one that for_each_context() calls. */
 #define RUN(test) check_run(test, #test)
+#define RUN_EVERYWHERE(test) check_run_everywhere(test, #test)
 
 bool check_true(bool held, const char *text, const char *file, int line);
 bool check_equal(int64_t got, int64_t want, const char *text, const char *file, int line);
 bool check_contains(const char *text, const char *part, const char *file, int line);
 void check_ok(qx_context *context, qx_status status, const char *text, const char *file, int line);
 void check_run(void (*test)(void), const char *name);
+void check_run_everywhere(void (*test)(qx_context *context), const char *name);
 
 /* Prints the totals and gives main()'s result. */
 int check_finish(void);
 
+/* Sets struct_size itself. Ends the program on failure. */
+qx_context *context_with(qx_context_options options);
+
 /* Calls `test` with a context for each back end of this machine; a CPU's with 1 thread and 3.
- * Setting $QEXACT_TEST_PORTABLE_KERNELS gives a device its portable kernels. */
+ * $QEXACT_TEST_BACKEND names the only one to use, for slow emulators, and a CPU's then has 1
+ * thread. Setting $QEXACT_TEST_PORTABLE_KERNELS gives a device its portable kernels. */
 void for_each_context(void (*test)(qx_context *context));
 
 /* A buffer between two inaccessible pages, touching one of them, so that a stray access faults. */

@@ -96,4 +96,8 @@ def main():
     if len(sys.argv) < 2:
         sys.exit(f"usage: {sys.argv[0]} QEXACT [unittest options]")
     CommandTest.command = str(Path(sys.argv.pop(1)).resolve())
-    unittest.main()
+    result = unittest.main(exit=False).result
+    if not result.wasSuccessful():
+        sys.exit(1)
+    if len(result.skipped) >= result.testsRun:
+        sys.exit(77)  # which ctest reports as skipped

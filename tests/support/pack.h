@@ -43,6 +43,12 @@ typedef struct {
     stored_answer answers[REFERENCE_COUNT];
 } stored_case;
 
+static inline span step_values(const stored_case *stored, const stored_tensor *tensor, size_t step)
+{
+    size_t bytes = tensor->values.bytes / stored->steps;
+    return (span){tensor->values.data + step * bytes, bytes};
+}
+
 typedef struct {
     uint8_t *file;
     span rest;

@@ -18,12 +18,6 @@ void for_sampled_cases(char *const *packs, size_t count, size_t stride,
     CHECK(seen > 0);
 }
 
-static span step_of(const stored_case *stored, const stored_tensor *tensor, size_t step)
-{
-    size_t bytes = tensor->values.bytes / stored->steps;
-    return (span){tensor->values.data + step * bytes, bytes};
-}
-
 static void check_output(const stored_case *stored, const uint8_t *got, span want, size_t batch,
                          uint64_t *digest)
 {
@@ -43,19 +37,19 @@ static qx_status run_step(qx_session *session, const stored_case *stored, size_t
     const void *inputs[CASE_MAX_TENSORS] = {0};
     void *outputs[CASE_MAX_TENSORS] = {0};
     for (size_t i = 0; i < stored->inputs.count; i++) {
-        span given = step_of(stored, &stored->inputs.at[i], step);
+        span given = step_values(stored, &stored->inputs.at[i], step);
         in[i] = guarded_make(batch * given.bytes, GUARD_AFTER);
         for (size_t n = 0; n < batch && given.bytes; n++)
             memcpy(in[i].data + n * given.bytes, given.data, given.bytes);
         inputs[i] = in[i].data;
     }
     for (size_t i = 0; i < answer->count; i++) {
-        out[i] = guarded_make(batch * step_of(stored, &answer->at[i], step).bytes, GUARD_AFTER);
+        out[i] = guarded_make(batch * step_values(stored, &answer->at[i], step).bytes, GUARD_AFTER);
         outputs[i] = out[i].data;
     }
     qx_status status = qx_session_run(session, inputs, outputs);
     for (size_t i = 0; status == QX_OK && i < answer->count; i++)
-        check_output(stored, out[i].data, step_of(stored, &answer->at[i], step), batch, digest);
+        check_output(stored, out[i].data, step_values(stored, &answer->at[i], step), batch, digest);
     for (size_t i = 0; i < CASE_MAX_TENSORS; i++) {
         guarded_free(in[i]);
         guarded_free(out[i]);

@@ -4,8 +4,7 @@
 
 #include "support/pack.h"
 
-/* Calls `test` with every `stride`th case of the packs, or all if $QEXACT_TEST_EVERY_CASE is set.
- */
+/* Calls `test` with every `stride`th case, or all if $QEXACT_TEST_EVERY_CASE is set. */
 void for_sampled_cases(char *const *packs, size_t count, size_t stride,
                        void (*test)(const stored_case *stored));
 

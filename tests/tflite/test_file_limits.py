@@ -8,7 +8,7 @@ from support.command import CommandTest, main, npy
 class Limits(CommandTest):
     def test_each_limit_is_named(self):
         for words, model in large_models.past_limits().items():
-            if "steps" not in words:  # test_limits has that one, which takes longest
+            if "steps" not in words:  # tests/graph/test_limits.c has that one, which takes longest
                 with self.subTest(words):
                     self.fails(words, "bench", model, "--memory-limit", "900M")
 

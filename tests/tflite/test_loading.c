@@ -1,6 +1,7 @@
 /* The importer on the bundled models: whole, cut short, corrupted and out of memory.
  * test_schema.py covers the schema's features, on models that it writes. */
 #include "support/check.h"
+#include "support/heap.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,22 +16,7 @@ static uint8_t *file;
 static size_t file_bytes;
 static qx_context *context;
 
-static size_t live_allocations, allocations_left = SIZE_MAX;
-
-static void *allocate(void *user, size_t bytes)
-{
-    (void)user;
-    void *memory = bytes <= LARGEST_ALLOCATION && allocations_left-- ? malloc(bytes) : NULL;
-    live_allocations += memory != NULL;
-    return memory;
-}
-
-static void release(void *user, void *memory)
-{
-    (void)user;
-    live_allocations--;
-    free(memory);
-}
+static heap memory = {.largest = LARGEST_ALLOCATION};
 
 static bool error_has(const char *part)
 {
@@ -220,17 +206,17 @@ static void each_allocation_may_fail(void)
     size_t failures = 0;
     for (qx_status status = QX_NO_MEMORY; status == QX_NO_MEMORY; failures++) {
         qx_model *model;
-        allocations_left = failures;
+        heap_fail_call(&memory, failures);
         status = qx_model_load_file(context, model_path, &model);
-        allocations_left = SIZE_MAX;
+        memory.failures = 0;
         CHECK(status == QX_OK || (status == QX_NO_MEMORY && !model && error_has("memory")));
         qx_model_destroy(model);
     }
     CHECK(failures > 10);
 }
 
-/* The rest are on the model of tools/make_signature_model.py, whose constants follow the
- * FlatBuffer. */
+/* The rest are on the model of make_signatures() in tools/make_test_models.py, whose constants
+ * follow the FlatBuffer. */
 static void signatures_are_listed(void)
 {
     qx_graph *graph;
@@ -286,9 +272,9 @@ static void each_allocation_of_a_session_with_state_may_fail(void)
 {
     size_t failures = 0;
     for (qx_status status = QX_NO_MEMORY; status == QX_NO_MEMORY; failures++) {
-        allocations_left = failures;
+        heap_fail_call(&memory, failures);
         status = load_and_run(file, file_bytes);
-        allocations_left = SIZE_MAX;
+        memory.failures = 0;
         CHECK(status == QX_OK || status == QX_NO_MEMORY);
     }
     CHECK(failures > 20);
@@ -297,21 +283,25 @@ static void each_allocation_of_a_session_with_state_may_fail(void)
 static void nothing_leaks(void)
 {
     qx_context_destroy(context);
-    CHECK_EQ(live_allocations, 0);
+    CHECK_EQ(memory.live_blocks, 0);
+}
+
+static void use_model(const char *path)
+{
+    free(file);
+    model_path = path;
+    file = read_file(path, &file_bytes);
 }
 
 int main(int argc, char **argv)
 {
-    qx_context_options options = {
-        .struct_size = sizeof options, .threads = 1, .allocate = allocate, .release = release};
-    if (argc < 2 || qx_context_create(&options, &context, NULL) != QX_OK) {
-        fputs("usage: test_loading examples/digits/model.tflite tests/data/signatures.tflite\n",
-              stderr);
+    if (argc != 3) {
+        fputs("usage: test_loading DIGITS_MODEL SIGNATURES_MODEL\n", stderr);
         return 2;
     }
-    model_path = argv[1];
-    file = read_file(model_path, &file_bytes);
+    context = context_with(heap_options(&memory, 1));
 
+    use_model(argv[1]);
     RUN(graph_keeps_the_files_numbers);
     RUN(data_needs_no_alignment_and_is_not_kept);
     RUN(every_truncation_is_refused);
@@ -319,15 +309,13 @@ int main(int argc, char **argv)
     RUN(failures_name_the_file);
     RUN(null_arguments_are_refused);
     RUN(each_allocation_may_fail);
-    if (argc > 2) {
-        free(file);
-        model_path = argv[2];
-        file = read_file(model_path, &file_bytes);
-        RUN(signatures_are_listed);
-        RUN(signatures_run_and_pass_a_variable_on);
-        RUN(corruption_gives_an_error_or_a_model_that_runs);
-        RUN(each_allocation_of_a_session_with_state_may_fail);
-    }
+
+    use_model(argv[2]);
+    RUN(signatures_are_listed);
+    RUN(signatures_run_and_pass_a_variable_on);
+    RUN(corruption_gives_an_error_or_a_model_that_runs);
+    RUN(each_allocation_of_a_session_with_state_may_fail);
+
     RUN(nothing_leaks);
     free(file);
     return check_finish();

@@ -1,11 +1,38 @@
-/* MobileNet v2's arena is within 10% of the largest set of tensors that are alive at once.
- * Usage: test_arena_size MODELS_FOLDER */
+/* The arena planner. Usage: test_arena MODELS_FOLDER */
+#include "graph/arena.h"
 #include "support/builder.h"
 
 #include <stdio.h>
 #include <unistd.h>
 
 static const char *folder;
+
+static void a_wide_program_gets_a_sound_and_small_arena(void)
+{
+    enum { BLOCKS = 6000, STEPS = 6000 };
+    static qx_block blocks[BLOCKS];
+    static size_t alive[STEPS];
+    rng random = {1};
+    size_t peak = 0, bytes = 0, clashes = 0;
+    for (size_t i = 0; i < BLOCKS; i++) {
+        size_t last = qx_min(STEPS - 1, i + rng_size(&random, 0, i % 2 ? 20 : 2000));
+        blocks[i] =
+            (qx_block){rng_size(&random, 0, (size_t)1 << rng_size(&random, 6, 14)), i, last, 0};
+        for (size_t step = i; step <= last; step++) {
+            alive[step] += blocks[i].bytes;
+            peak = qx_max(peak, alive[step]);
+        }
+    }
+    CHECK(qx_arena_plan(&qx_default_allocator, blocks, BLOCKS, STEPS, &bytes));
+    for (const qx_block *a = blocks; a < blocks + BLOCKS; a++) {
+        CHECK(a->offset % QX_ALIGNMENT == 0 && a->offset + a->bytes <= bytes);
+        for (const qx_block *b = a + 1; b < blocks + BLOCKS && b->first <= a->last; b++)
+            clashes += a->bytes && b->bytes && a->offset < b->offset + b->bytes &&
+                       b->offset < a->offset + a->bytes;
+    }
+    CHECK_EQ(clashes, 0);
+    CHECK(bytes >= peak && bytes < 2 * peak);
+}
 
 static bool is_read_from(const qx_graph *graph, qx_tensor_id id, size_t first_node)
 {
@@ -33,6 +60,7 @@ static size_t most_bytes_alive(const qx_graph *graph, const qx_session *session)
     return most;
 }
 
+/* The arena is within 10% of the largest set of tensors that are alive at once. */
 static void check_model(const char *name)
 {
     char path[4096];
@@ -61,13 +89,14 @@ static void mobilenet_v2_wastes_little_of_its_arena(void)
 int main(int argc, char **argv)
 {
     if (argc != 2) {
-        fputs("usage: test_arena_size MODELS_FOLDER\n", stderr);
+        fputs("usage: test_arena MODELS_FOLDER\n", stderr);
         return 2;
     }
     folder = argv[1];
+    RUN(a_wide_program_gets_a_sound_and_small_arena);
     if (access(folder, F_OK)) {
         printf("skipped: %s is missing\n", folder);
-        return 77;
+        return check_finish() ? 1 : 77;
     }
     RUN(mobilenet_v2_wastes_little_of_its_arena);
     return check_finish();

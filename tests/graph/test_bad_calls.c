@@ -2,8 +2,6 @@
  * message that names its cause and its place. */
 #include "support/builder.h"
 
-#include <math.h>
-#include <stdio.h>
 #include <string.h>
 
 #define REFUSED(call, status, part) CHECK_FAILS(context, call, status, part)
@@ -11,20 +9,7 @@
 static qx_context *context;
 static const qx_tensor units = {QX_INT8, {1, {4}}, .scale = 1};
 
-/* Tries to make a model of the graph, and destroys both. */
-static qx_status try_model(builder b)
-{
-    qx_model *model = (qx_model *)&b; /* a refusal must clear it */
-    qx_status status = qx_model_create(b.graph, &model);
-    if (status == QX_OK)
-        qx_model_destroy(model);
-    else
-        CHECK(!model);
-    qx_graph_destroy(b.graph);
-    return status;
-}
-
-static qx_status try_session(qx_model *model, const qx_session_options *options)
+static qx_status measure_and_create(qx_model *model, const qx_session_options *options)
 {
     size_t bytes = 0;
     qx_status measured = qx_session_measure(model, options, &bytes);
@@ -163,7 +148,7 @@ static void check_struct_size(ptrdiff_t extra, uint64_t tail, qx_status status, 
     CHECK(status == QX_OK || strstr(qx_context_error(context), "qx_tensor_def"));
     REFUSED(qx_graph_add_node(open.graph, &for_node.head), status, part);
     CHECK(status == QX_OK || strstr(qx_context_error(context), "qx_node_def"));
-    REFUSED(try_session(model, &for_session.head), status, part);
+    REFUSED(measure_and_create(model, &for_session.head), status, part);
     CHECK(status == QX_OK || strstr(qx_context_error(context), "qx_session_options"));
     qx_graph_destroy(open.graph);
     qx_model_destroy(model);
@@ -180,69 +165,6 @@ static void struct_sizes(void)
     qx_message why = {""};
     CHECK_EQ(try_context(&(qx_context_options){0}, &why), QX_INVALID);
     CHECK_CONTAINS(why.text, "struct_size is 0; set it to sizeof(qx_context_options)");
-}
-
-/* A model whose operator 1 is `op`, with `count` inputs. The first of them is described by `in`. */
-static qx_status try_node(const char *op, size_t count, qx_tensor in, qx_tensor out,
-                          const qx_option *options)
-{
-    builder b = build_graph(context);
-    qx_tensor_id x = build_input(b, in), y = build_input(b, units);
-    y = build_node(b, "ADD", INPUTS(y, y), units, NULL);
-    build_output(b, build_node(b, op, (qx_tensor_id[]){x, y, y}, count, out, options));
-    return try_model(b);
-}
-
-static void bad_nodes(void)
-{
-    CHECK_EQ(try_node("ADD", 2, units, units, OPTIONS({"activation", 3})), QX_OK);
-    REFUSED(try_node("ADD", 1, units, units, NULL), QX_INVALID,
-            "operator 1, ADD (int8 -> int8): input 1 is missing");
-    REFUSED(try_node("ADD", 3, units, units, NULL), QX_INVALID, "3 inputs, expected at most 2");
-    REFUSED(try_node("ADD", 2, units, units, OPTIONS({"colour", 1})), QX_UNSUPPORTED,
-            "operator 1, ADD (int8, int8 -> int8): there is no option \"colour\"");
-    REFUSED(try_node("ADD", 2, units, units, OPTIONS({"activation", 0.5})), QX_INVALID,
-            "activation is 0.5, expected a whole number");
-    REFUSED(try_node("ADD", 2, units, units, OPTIONS({"activation", NAN})), QX_INVALID,
-            "activation is nan");
-    REFUSED(try_node("ADD", 2, units, units, OPTIONS({"activation", 99})), QX_UNSUPPORTED,
-            "activation is 99");
-    REFUSED(try_node("CONV_2D", 2, units, units, OPTIONS({"stride_h", 0})), QX_INVALID,
-            "operator 1, CONV_2D (int8, int8 -> int8): stride_h is 0");
-    REFUSED(try_node("SOFTMAX", 1, units, units, NULL), QX_INVALID, "expected 1/256 and -128");
-
-    builder b = build_graph(context);
-    qx_tensor_id x = build_input(b, units);
-    qx_tensor_id order = build_input(b, (qx_tensor){QX_INT32, .shape = SHAPE(1)});
-    build_output(b, build_node(b, "TRANSPOSE", INPUTS(x, order), units, NULL));
-    REFUSED(try_model(b), QX_UNSUPPORTED, "input 1 is not known until the model runs");
-}
-
-static void bad_quantization(void)
-{
-    static const struct {
-        float scale;
-        int32_t zero_point;
-        const char *message;
-    } cases[] = {
-        {0, 0, "has scale 0"},           {-1, 0, "has scale -1"},
-        {NAN, 0, "has scale nan"},       {INFINITY, 0, "has scale inf"},
-        {1, 128, "has zero point 128,"}, {1, -129, "has zero point -129,"},
-    };
-    for (size_t i = 0; i < 2 * COUNT(cases); i++) {
-        bool input = i % 2;
-        qx_tensor bad = int8_tensor(SHAPE(4), cases[i / 2].scale, cases[i / 2].zero_point);
-        char message[100];
-        snprintf(message, sizeof message, "operator 1, ADD (int8, int8 -> int8): %s %s",
-                 input ? "input" : "output", cases[i / 2].message);
-        REFUSED(try_node("ADD", 2, input ? bad : units, input ? units : bad, NULL), QX_INVALID,
-                message);
-    }
-
-    qx_tensor bytes = {QX_UINT8, SHAPE(4), .scale = 1, .zero_point = -1}, each = units;
-    each.channel_scales = (float[]){1, 2, 3, 4};
-    REFUSED(try_node("QUANTIZE", 1, units, bytes, NULL), QX_INVALID, "-1, which uint8 cannot hold");
-    REFUSED(try_node("ADD", 2, each, units, NULL), QX_UNSUPPORTED, "a scale for each channel");
 }
 
 /* Tensor 0 is an input, 1 is a constant, and 2 and 3 are neither. */
@@ -331,7 +253,7 @@ static void null_arguments(void)
     CHECK_EQ(qx_graph_add_input(NULL, 0), QX_INVALID);
     CHECK_EQ(qx_graph_add_output(NULL, 0), QX_INVALID);
     CHECK(qx_model_create(NULL, &no_model) == QX_INVALID && !no_model);
-    CHECK_EQ(try_session(NULL, NULL), QX_INVALID);
+    CHECK_EQ(measure_and_create(NULL, NULL), QX_INVALID);
     CHECK_EQ(qx_session_run(NULL, NULL, NULL), QX_INVALID);
     CHECK_EQ(qx_session_read_tensor(NULL, 0, NULL, 0), QX_INVALID);
     CHECK(!qx_graph_tensor(NULL, 0) && !qx_model_graph(NULL) && !qx_session_output(NULL, 0));
@@ -340,45 +262,6 @@ static void null_arguments(void)
     qx_model_destroy(NULL);
     qx_graph_destroy(NULL);
     qx_context_destroy(NULL);
-}
-
-/* Each round adds an operator that runs, one that is unknown, and one of the wrong type. */
-static void check_unsupported_list(size_t rounds)
-{
-    builder b = build_graph(context);
-    qx_tensor reals = {QX_FLOAT64, .shape = SHAPE(4)};
-    qx_tensor_id x = build_input(b, units);
-    for (size_t i = 0; i < rounds; i++) {
-        x = build_node(b, "ADD", INPUTS(x, x), units, NULL);
-        qx_tensor_id y = build_node(b, "DIVINE", INPUTS(x, QX_NO_TENSOR), reals, NULL);
-        x = build_node(b, "ADD", INPUTS(y, y), units, NULL);
-    }
-    build_output(b, x);
-    CHECK_EQ(qx_graph_check_node(b.graph, 0, NULL), QX_OK);
-    CHECK_EQ(qx_graph_check_node(b.graph, 1, NULL), QX_UNSUPPORTED);
-
-    char part[100];
-    snprintf(part, sizeof part, "%zu operators cannot run", 2 * rounds);
-    REFUSED(try_model(b), QX_UNSUPPORTED, part);
-    const char *message = qx_context_error(context);
-    size_t listed = 0, blameless = 0;
-    for (size_t i = 0; i < rounds; i++) {
-        snprintf(part, sizeof part, "operator %zu, ", 3 * i);
-        blameless += !strstr(message, part);
-        snprintf(part, sizeof part, "operator %zu, DIVINE (int8, none -> float64): ", 3 * i + 1);
-        listed += strstr(message, part) != NULL;
-        snprintf(part, sizeof part,
-                 "operator %zu, ADD (float64, float64 -> int8): input is float64", 3 * i + 2);
-        listed += strstr(message, part) != NULL;
-    }
-    CHECK_EQ(listed, 2 * rounds);
-    CHECK_EQ(blameless, rounds);
-}
-
-static void one_message_lists_every_unsupported_operator(void)
-{
-    check_unsupported_list(1);
-    check_unsupported_list(150);
 }
 
 static void bad_sessions(void)
@@ -409,14 +292,14 @@ static void bad_sessions(void)
 
     for (size_t i = 0; i < COUNT(cases); i++) {
         qx_session_options options = {sizeof options, .input_shapes = cases[i].shapes};
-        REFUSED(try_session(model, &options), cases[i].status, cases[i].message);
+        REFUSED(measure_and_create(model, &options), cases[i].status, cases[i].message);
     }
     qx_session_options options = {sizeof options, .flags = (uint64_t)1 << 40};
-    REFUSED(try_session(model, &options), QX_UNSUPPORTED, "flags 0x10000000000");
+    REFUSED(measure_and_create(model, &options), QX_UNSUPPORTED, "flags 0x10000000000");
     qx_session *session = NULL;
     options = (qx_session_options){sizeof options, .batch = SIZE_MAX / 4};
     REFUSED(qx_session_create(model, &options, &session), QX_INVALID, "too large");
-    CHECK_EQ(try_session(model, NULL), QX_OK);
+    CHECK_EQ(measure_and_create(model, NULL), QX_OK);
     qx_model_destroy(model);
 }
 
@@ -427,12 +310,9 @@ int main(void)
     RUN(bad_tensors);
     RUN(bad_ids);
     RUN(struct_sizes);
-    RUN(bad_nodes);
-    RUN(bad_quantization);
     RUN(bad_flow);
     RUN(a_model_freezes_its_graph);
     RUN(null_arguments);
-    RUN(one_message_lists_every_unsupported_operator);
     RUN(bad_sessions);
     qx_context_destroy(context);
     return check_finish();

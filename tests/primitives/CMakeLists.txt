@@ -1,0 +1,1 @@
+qx_add_c_test(test_binary64)
