@@ -165,40 +165,39 @@ static const option options[] = {
      AS(positive, seconds), .most = MAX_SECONDS},
     {OPTION_JSON, "--json", NULL, "print one JSON object", AS(flag, json)},
     {OPTION_HTML, "--html", "FILE", "also write a page with charts by layer", AS(text, html)},
-    {OPTIONS_IMAGE, "--fit", "HOW", "images: stretch (default), crop or pad to the shape",
+    {OPTIONS_RUNNER, "--fit", "HOW", "images: stretch (default), crop or pad to the shape",
      AS(choice, images.fit), .choices = fit_names},
-    {OPTIONS_IMAGE, "--crop", "SHARE", "images: keep only the middle, such as 0.875 of a side",
+    {OPTIONS_RUNNER, "--crop", "SHARE", "images: keep only the middle, such as 0.875 of a side",
      AS(positive, images.crop), .most = 1},
-    {OPTIONS_IMAGE, "--filter", "NAME", "images: bilinear (default), bicubic, lanczos or nearest",
+    {OPTIONS_RUNNER, "--filter", "NAME", "images: bilinear (default), bicubic, lanczos or nearest",
      AS(choice, images.filter), .choices = filter_names},
-    {OPTIONS_IMAGE, "--no-antialias", NULL, "images: shrink as tf.image.resize does by default",
+    {OPTIONS_RUNNER, "--no-antialias", NULL, "images: shrink as tf.image.resize does by default",
      AS(flag, images.no_antialias)},
-    {OPTIONS_IMAGE, "--size", "WxH", "images: the size, where the model leaves it free",
+    {OPTIONS_RUNNER, "--size", "WxH", "images: the size, where the model leaves it free",
      AS(extent, images.size), .least = 1, .most = IMAGE_MAX_SIDE},
-    {OPTIONS_IMAGE, "--mean", "M[,M,M]", "images: the input is (pixel - M) / S, for pixels of",
+    {OPTIONS_RUNNER, "--mean", "M[,M,M]", "images: the input is (pixel - M) / S, for pixels of",
      AS(channels, images.mean)},
-    {OPTIONS_IMAGE, "--std", "S[,S,S]", "  0 to 255 (default: they span its 8-bit range)",
+    {OPTIONS_RUNNER, "--std", "S[,S,S]", "  0 to 255 (default: they span its 8-bit range)",
      AS(channels, images.deviation), .least = 1},
-    {OPTIONS_IMAGE, "--bgr", NULL, "images: blue comes first", AS(flag, images.bgr)},
+    {OPTIONS_RUNNER, "--bgr", NULL, "images: blue comes first", AS(flag, images.bgr)},
     {OPTION_SIGNATURE, "--signature", "NAME", "use that signature, not the first subgraph",
      AS(text, signature)},
-    {OPTIONS_SESSION, "--backend", "NAME", "one of 'qexact backends' (default: auto)",
+    {OPTIONS_RUNNER, "--backend", "NAME", "one of 'qexact backends' (default: auto)",
      AS(text, backend)},
-    {OPTIONS_SESSION, "--threads", "N", "threads in a run (default: one for each usable CPU)",
+    {OPTIONS_RUNNER, "--threads", "N", "threads in a run (default: one for each usable CPU)",
      AS(count, threads), .least = 1, .most = QX_MAX_THREADS},
-    {OPTIONS_SESSION, "--memory-limit", "SIZE",
+    {OPTIONS_RUNNER, "--memory-limit", "SIZE",
      "for the model, as in 512M (default: the machine's memory)", AS(bytes, memory_limit),
      .least = 1, .most = SIZE_MAX},
-    {OPTIONS_SESSION, "--reference", "NAME",
-     "whose bytes to give: tflite (default), litert or tflm", AS(choice, reference),
-     .choices = reference_names},
-    {OPTIONS_SESSION, "--device", "WHICH", "opencl: gpu, cpu, a number, or part of a name",
+    {OPTIONS_RUNNER, "--reference", "NAME", "whose bytes to give: tflite (default), litert or tflm",
+     AS(choice, reference), .choices = reference_names},
+    {OPTIONS_RUNNER, "--device", "WHICH", "opencl: gpu, cpu, a number, or part of a name",
      AS(text, device)},
-    {OPTIONS_SESSION, "--portable-kernels", NULL, "opencl: no kernels tuned for one maker",
+    {OPTIONS_RUNNER, "--portable-kernels", NULL, "opencl: no kernels tuned for one maker",
      AS(flag, portable_kernels)},
-    {OPTIONS_SESSION, "--cache-dir", "DIR",
+    {OPTIONS_RUNNER, "--cache-dir", "DIR",
      "opencl: keep compiled programs there (default: ~/.cache/qexact)", AS(text, cache_dir)},
-    {OPTIONS_SESSION, "--no-cache", NULL, "opencl: keep none", AS(text, cache_dir)},
+    {OPTIONS_RUNNER, "--no-cache", NULL, "opencl: keep none", AS(text, cache_dir)},
     {OPTION_HELP, "--help", NULL, "print this help", AS(flag, help), .short_name = "-h"},
 };
 
@@ -244,10 +243,10 @@ static bool parse_option(const command *which, int count, char **words, int *at,
 
 static bool assign_files(const command *which, size_t count, char **files, arguments *args)
 {
-    size_t models = which->takes_model ? 1 : 0;
+    size_t models = which->files == NO_FILES ? 0 : 1;
     if (count < models)
         return FAIL("%s needs a model", which->name);
-    if (count > models && !which->takes_inputs)
+    if (count > models && which->files != A_MODEL_AND_INPUTS)
         return FAIL("unexpected argument '%s'", files[models]);
     args->model = models ? files[0] : NULL;
     args->inputs = files + models;

@@ -28,11 +28,10 @@ typedef enum {
     OPTION_RESULTS = 1 << 12,
     OPTION_AGAINST = 1 << 13,
     OPTIONS_LABELS = 1 << 14,
-    OPTIONS_IMAGE = 1 << 15,
-    OPTIONS_SESSION = 1 << 16
+    OPTIONS_RUNNER = 1 << 15 /* how images become inputs, and what runs the model */
 } option_id;
 
-#define OPTIONS_COMMON (OPTION_SIGNATURE | OPTIONS_SESSION)
+#define OPTIONS_COMMON (OPTION_SIGNATURE | OPTIONS_RUNNER)
 
 #define MAX_TOP 1000
 
@@ -60,7 +59,7 @@ typedef struct {
     const char *summary; /* a line in the list of subcommands */
     const char *details; /* the body of its help */
     unsigned options;    /* option_id bits; all take OPTION_HELP */
-    bool takes_model, takes_inputs;
+    enum { NO_FILES, A_MODEL, A_MODEL_AND_INPUTS } files;
     exit_status (*execute)(const arguments *args);
 } command;
 

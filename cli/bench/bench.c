@@ -3,11 +3,10 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define DEFAULT_SECONDS 1.0
 
-static bool measure(runner *run, results *found)
+static bool measure(runner *run, measurement *found)
 {
     const arguments *args = run->args;
     runner_plan plan = {.batch = args->batch, .samples_first = args->batch > 0};
@@ -20,8 +19,8 @@ static bool measure(runner *run, results *found)
         return false;
     if (!args->layers && !args->html)
         return true;
-    found->node_seconds = calloc(qx_graph_node_count(run->graph) + 1, sizeof(double));
-    return found->node_seconds ? time_nodes(run, budget, found->node_seconds) : FAIL_MEMORY();
+    found->node_seconds = allocate(qx_graph_node_count(run->graph), sizeof(double));
+    return found->node_seconds && time_nodes(run, budget, found->node_seconds);
 }
 
 uint64_t total_macs(const runner *run)
@@ -58,7 +57,7 @@ static bool on_device(const runner *run)
 }
 
 /* On a device every layer is kernels, so the rest of a run is copies and launches. */
-static double host_seconds(const runner *run, const results *found)
+static double host_seconds(const runner *run, const measurement *found)
 {
     double rest = found->whole.median - layer_seconds(run, found->node_seconds);
     return rest > 0 ? rest : 0;
@@ -84,7 +83,7 @@ static void print_layers(const runner *run, const double *seconds)
     putchar('\n');
 }
 
-static void print_text(const runner *run, const results *found)
+static void print_text(const runner *run, const measurement *found)
 {
     if (run->args->layers)
         print_layers(run, found->node_seconds);
@@ -120,7 +119,7 @@ static void print_json_layers(const runner *run, const double *seconds)
     putchar(']');
 }
 
-static void print_json(const runner *run, const results *found)
+static void print_json(const runner *run, const measurement *found)
 {
     const qx_backend_info *backend = qx_context_backend(run->context);
     const timing *whole = &found->whole;
@@ -148,7 +147,7 @@ static void print_json(const runner *run, const results *found)
 static exit_status bench_model(const arguments *args)
 {
     runner run = {0};
-    results found = {0};
+    measurement found = {0};
     exit_status status = runner_open(&run, args, false);
     if (status == STATUS_OK && !measure(&run, &found))
         status = STATUS_FAILED;
@@ -174,9 +173,8 @@ const command bench_command = {
                "no time was folded away or fused into another.\n"
                "\n"
                "Example: qexact bench model.tflite --threads 1 --layers\n",
-    .options = OPTION_BATCH | OPTION_LAYERS | OPTION_SECONDS | OPTION_JSON | OPTION_HTML |
-               OPTIONS_IMAGE | OPTIONS_COMMON,
-    .takes_model = true,
-    .takes_inputs = true,
+    .options =
+        OPTION_BATCH | OPTION_LAYERS | OPTION_SECONDS | OPTION_JSON | OPTION_HTML | OPTIONS_COMMON,
+    .files = A_MODEL_AND_INPUTS,
     .execute = bench_model,
 };

@@ -7,7 +7,7 @@
 typedef struct {
     timing whole;
     double *node_seconds; /* NULL without --layers or --html */
-} results;
+} measurement;
 
 uint64_t total_macs(const runner *run);
 
@@ -19,6 +19,6 @@ double layer_seconds(const runner *run, const double *seconds);
 
 shape_string output_shape(const runner *run, const qx_node_def *node);
 
-bool bench_write_page(const runner *run, const results *found);
+bool bench_write_page(const runner *run, const measurement *found);
 
 #endif

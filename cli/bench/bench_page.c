@@ -46,15 +46,15 @@ static void write_table(FILE *stream, const runner *run, const double *seconds)
     }
 }
 
-bool bench_write_page(const runner *run, const results *found)
+bool bench_write_page(const runner *run, const measurement *found)
 {
     staged_file *file = staging_open(run->args->html);
     if (!file)
         return false;
     size_t nodes = qx_graph_node_count(run->graph);
-    bar *bars = calloc(nodes + 1, sizeof *bars);
+    bar *bars = allocate(nodes, sizeof *bars);
     if (!bars)
-        return FAIL_MEMORY();
+        return false;
     FILE *stream = staging_stream(file);
     page_begin(stream, "Time by layer", run->args->model);
     write_facts(stream, run, &found->whole);

@@ -25,8 +25,9 @@ static size_t repeat(runner *run, double budget, size_t least, double *times)
 {
     size_t runs = 0;
     for (double spent = 0; runs < least || (runs < MAX_RUNS && spent < budget); runs++) {
-        if (!runner_run(run, &times[runs], NULL))
+        if (!runner_run(run, NULL))
             return 0;
+        times[runs] = run->run_seconds;
         spent += times[runs];
     }
     return runs;
@@ -34,9 +35,9 @@ static size_t repeat(runner *run, double budget, size_t least, double *times)
 
 bool time_runs(runner *run, double budget, timing *result)
 {
-    double *times = malloc(MAX_RUNS * sizeof *times);
+    double *times = allocate(MAX_RUNS, sizeof *times);
     if (!times)
-        return FAIL_MEMORY();
+        return false;
     bool warm = repeat(run, budget * WARM_UP_SHARE, 1, times) > 0;
     size_t runs = warm ? repeat(run, budget, MIN_RUNS, times) : 0;
     if (runs) {
@@ -52,15 +53,14 @@ bool time_runs(runner *run, double budget, timing *result)
 bool time_nodes(runner *run, double budget, double *node_seconds)
 {
     size_t nodes = qx_graph_node_count(run->graph), runs = 0;
-    double(*times)[MAX_NODE_RUNS] = calloc(nodes + 1, sizeof *times);
+    double(*times)[MAX_NODE_RUNS] = allocate(nodes, sizeof *times);
     if (!times)
-        return FAIL_MEMORY();
+        return false;
     bool ok = true;
     for (double spent = 0; ok && (runs < MIN_RUNS || (runs < MAX_NODE_RUNS && spent < budget));
          runs++) {
-        double seconds;
-        ok = runner_run(run, &seconds, node_seconds);
-        spent += seconds;
+        ok = runner_run(run, node_seconds);
+        spent += run->run_seconds;
         for (size_t n = 0; ok && n < nodes; n++)
             times[n][runs] = node_seconds[n];
     }

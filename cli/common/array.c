@@ -2,7 +2,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define FIRST_READ_BYTES ((size_t)1 << 20)
 

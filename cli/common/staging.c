@@ -1,6 +1,6 @@
 #include "staging.h"
 
-#include "text.h"
+#include "path.h"
 
 #include <limits.h>
 #include <signal.h>
@@ -17,20 +17,22 @@
 struct staged_file {
     staged_file *next;
     FILE *stream;
-    char *made;   /* the temporary file or new folder; NULL if there is nothing to take back */
+    char *made;   /* the temporary file or new folder; NULL if there is nothing to remove */
     char *target; /* the name that a temporary file is to get; NULL for a folder */
     char path[];  /* as the user gave it */
 };
 
+/* The signals that would end the command. */
 static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU};
 
-/* The newest first, so that a folder is empty when its turn comes. Changed only while held. */
+/* The newest first, so that a folder is empty when its turn comes. Changed only while those
+ * signals are held. */
 static staged_file *files;
 #ifndef QX_NO_THREADS
 static pthread_t main_thread;
 #endif
 
-static void take_back(void)
+static void remove_uncommitted(void)
 {
     for (const staged_file *file = files; file; file = file->next)
         if (file->made)
@@ -46,7 +48,7 @@ static void on_ending(int number)
         return;
     }
 #endif
-    take_back();
+    remove_uncommitted();
     signal(number, SIG_DFL);
     raise(number);
 }
@@ -65,7 +67,7 @@ static void catch_endings(void)
 }
 
 /* Keeps those signals waiting, or lets them through again. */
-static void hold(bool held)
+static void hold_signals(bool held)
 {
     sigset_t set;
     sigemptyset(&set);
@@ -80,18 +82,16 @@ static void hold(bool held)
 
 static staged_file *add_entry(const char *path, size_t length)
 {
-    staged_file *file = calloc(1, sizeof *file + length + 1);
-    if (!file) {
-        complain("out of memory");
+    staged_file *file = allocate(1, sizeof *file + length + 1);
+    if (!file)
         return NULL;
-    }
     memcpy(file->path, path, length);
-    hold(true);
+    hold_signals(true);
     if (!files)
         catch_endings();
     file->next = files;
     files = file;
-    hold(false);
+    hold_signals(false);
     return file;
 }
 
@@ -100,15 +100,13 @@ static bool make_one_folder(const char *path, size_t length)
     staged_file *folder = add_entry(path, length);
     if (!folder)
         return false;
-    hold(true);
+    hold_signals(true);
     int cause = mkdir(folder->path, 0777) == 0 ? 0 : errno;
     if (!cause)
         folder->made = strdup(folder->path);
-    hold(false);
-    struct stat info;
-    return (stat(folder->path, &info) == 0 && S_ISDIR(info.st_mode)) ||
-           FAIL("%s: cannot create the folder: %s", folder->path,
-                strerror(cause == EEXIST ? ENOTDIR : cause));
+    hold_signals(false);
+    return is_folder(folder->path) || FAIL("%s: cannot create the folder: %s", folder->path,
+                                           strerror(cause == EEXIST ? ENOTDIR : cause));
 }
 
 bool staging_make_folder(const char *path)
@@ -117,13 +115,6 @@ bool staging_make_folder(const char *path)
         if ((path[end] == '/' || !path[end]) && !make_one_folder(path, end))
             return false;
     return true;
-}
-
-/* The length of a path up to and with its last slash. */
-static int folder_length(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash + 1 - path) : 0;
 }
 
 /* Such a name, which /dev/stdout leads to, stands for a file that is already open. */
@@ -159,14 +150,14 @@ static FILE *open_temporary(staged_file *file)
                  (long)getpid(), count++) < 0)
         return NULL;
     unlink(name); /* left by a process with the same id that was killed */
-    hold(true);
+    hold_signals(true);
     FILE *stream = fopen(name, "wbx");
     int cause = errno;
     if (stream)
         file->made = name;
     else
         free(name);
-    hold(false);
+    hold_signals(false);
     errno = cause;
     return stream;
 }
@@ -224,7 +215,7 @@ bool staging_commit(void)
         if (file->stream && !staging_close(file))
             return false;
     bool ok = true;
-    hold(true);
+    hold_signals(true);
     for (staged_file *file = files; ok && file; file = file->next) {
         if (file->made && file->target && rename(file->made, file->target) != 0) {
             ok = FAIL_FILE(file->path, "write");
@@ -233,17 +224,17 @@ bool staging_commit(void)
             file->made = NULL;
         }
     }
-    hold(false);
+    hold_signals(false);
     return ok;
 }
 
 void staging_end(void)
 {
-    hold(true);
-    take_back();
+    hold_signals(true);
+    remove_uncommitted();
     staged_file *file = files;
     files = NULL;
-    hold(false);
+    hold_signals(false);
     while (file) {
         staged_file *next = file->next;
         if (file->stream)

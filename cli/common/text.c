@@ -3,8 +3,6 @@
 #include <math.h>
 #include <stdarg.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
 
 /* Decodes one character and gives its length, or 0 if `text` does not start with valid UTF-8. */
 static size_t decode_utf8(const char *text, uint32_t *character)
@@ -101,6 +99,14 @@ void complain(const char *format, ...)
     free(text);
 }
 
+void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    if (!memory)
+        complain("out of memory");
+    return memory;
+}
+
 void print_json_string(FILE *stream, const char *text)
 {
     if (!text) {
@@ -131,23 +137,6 @@ void print_json_number(FILE *stream, double value)
         fprintf(stream, "%.9g", value);
     else
         fputs("null", stream);
-}
-
-char *join_path(const char *folder, const char *name)
-{
-    size_t length = strlen(folder);
-    char *path;
-    if (asprintf(&path, "%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name) >=
-        0)
-        return path;
-    complain("out of memory");
-    return NULL;
-}
-
-bool has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot + 1, extension) == 0;
 }
 
 shape_string dims_text(const size_t *dims, size_t rank, uint32_t free_axes)

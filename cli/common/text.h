@@ -11,16 +11,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#if defined(__GNUC__)
-#define PRINTF_LIKE __attribute__((format(printf, 1, 2)))
-#else
-#define PRINTF_LIKE
-#endif
-
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
 /* Prints "qexact: " and a message, made safe for a terminal, on standard error. */
-void complain(const char *format, ...) PRINTF_LIKE;
+void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* complain() that yields false. A macro, so that analysers see the result. */
 #define FAIL(...) (complain(__VA_ARGS__), false)
@@ -34,6 +28,9 @@ typedef struct {
 /* Keeps the calling thread's latest complaint in `to`, and prints none, until called with NULL. */
 void divert_complaints(complaint *to);
 
+/* calloc() that complains if it fails, and does not give NULL for a count of 0. */
+void *allocate(size_t count, size_t size);
+
 /* Print with \xNN for each byte that is not UTF-8 or could steer a terminal. The second lets line
  * feeds through. */
 void print_name(FILE *stream, const char *name);
@@ -46,12 +43,6 @@ void print_html(FILE *stream, const char *text);
  * not finite become null. */
 void print_json_string(FILE *stream, const char *text);
 void print_json_number(FILE *stream, double value);
-
-/* Gives "folder/name", which the caller frees, or NULL after a failure. */
-char *join_path(const char *folder, const char *name);
-
-/* Whether a path ends in a dot and `extension`, in either case. */
-bool has_extension(const char *path, const char *extension);
 
 /* Sizes as "[1, 224, 224, 3]", which is also JSON. Takes up to QX_MAX_RANK + 1 of them. */
 typedef struct {

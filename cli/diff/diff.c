@@ -1,10 +1,10 @@
 /* qexact diff */
 #include "diff.h"
 
+#include "common/path.h"
 #include "dump.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 typedef struct {
     arguments args;
@@ -33,14 +33,13 @@ static bool is_backend(const char *name)
 /* A name wins over a folder of that name. */
 static exit_status choose_other(job *self, const char *what)
 {
-    struct stat info;
-    bool folder = stat(what, &info) == 0 && S_ISDIR(info.st_mode), path = strchr(what, '/');
+    bool path = strchr(what, '/');
     int reference = find_word(reference_names, what);
     if (reference >= 0) {
         self->theirs.args.reference = reference;
     } else if (!path && (strcmp(what, "auto") == 0 || is_backend(what))) {
         self->theirs.args.backend = what;
-    } else if (folder) {
+    } else if (is_folder(what)) {
         self->folder = what;
     } else {
         complain("--against needs one of 'qexact backends', tflite, litert, tflm or a folder, not "
@@ -54,9 +53,9 @@ static exit_status choose_other(job *self, const char *what)
 static bool take_inputs_from_dump(job *self)
 {
     const runner *run = &self->ours.run;
-    self->dumped_inputs = calloc(run->input_count + 1, sizeof *self->dumped_inputs);
+    self->dumped_inputs = allocate(run->input_count, sizeof *self->dumped_inputs);
     if (!self->dumped_inputs)
-        return FAIL_MEMORY();
+        return false;
     for (size_t i = 0; i < run->input_count; i++) {
         qx_tensor_id id = qx_graph_input(run->graph, i);
         if (!dump_find(self->folder, id, &self->dumped_inputs[i]))
@@ -87,8 +86,8 @@ static bool start_theirs(side *theirs, const runner *ours)
     runner *run = &theirs->run;
     if (runner_load(run, &theirs->args) != STATUS_OK)
         return false;
-    qx_shape *shapes = calloc(run->input_count + 1, sizeof *shapes);
-    bool ok = shapes || FAIL_MEMORY();
+    qx_shape *shapes = allocate(run->input_count, sizeof *shapes);
+    bool ok = shapes;
     for (size_t i = 0; ok && i < run->input_count; i++) {
         const qx_tensor *input = qx_session_input(ours->session, i);
         shapes[i] = input->shape;
@@ -125,9 +124,8 @@ static bool read_theirs(job *self, size_t index, size_t sample, const array *our
 static bool compare_sample(job *self, size_t sample)
 {
     side *ours = &self->ours;
-    double seconds;
-    if (!runner_step(&ours->run, sample, &seconds) ||
-        (!self->folder && !runner_step(&self->theirs.run, sample, &seconds)))
+    if (!runner_step(&ours->run, sample) ||
+        (!self->folder && !runner_step(&self->theirs.run, sample)))
         return false;
     for (size_t i = 0; i < ours->all.count; i++) {
         const layer *which = &ours->all.list[i];
@@ -173,10 +171,10 @@ static bool compare(job *self)
     if (!start_ours(ours))
         return false;
     self->result = (comparison){.run = &ours->run, .all = &ours->all};
-    self->result.list = calloc(ours->all.count + 1, sizeof *self->result.list);
-    self->dumped = calloc(ours->all.count + 1, sizeof *self->dumped);
+    self->result.list = allocate(ours->all.count, sizeof *self->result.list);
+    self->dumped = allocate(ours->all.count, sizeof *self->dumped);
     if (!self->result.list || !self->dumped)
-        return FAIL_MEMORY();
+        return false;
     if (!(self->folder ? dump_read(self->folder, &ours->run, &ours->all, self->dumped)
                        : start_theirs(&self->theirs, &ours->run)))
         return false;
@@ -245,9 +243,7 @@ const command diff_command = {
                "\n"
                "Examples: qexact diff model.tflite cat.jpg --against tflm --html diff.html\n"
                "          qexact diff model.tflite --reference tflm --against from_device/\n",
-    .options =
-        OPTION_AGAINST | OPTION_STREAM | OPTION_JSON | OPTION_HTML | OPTIONS_IMAGE | OPTIONS_COMMON,
-    .takes_model = true,
-    .takes_inputs = true,
+    .options = OPTION_AGAINST | OPTION_STREAM | OPTION_JSON | OPTION_HTML | OPTIONS_COMMON,
+    .files = A_MODEL_AND_INPUTS,
     .execute = diff_model,
 };

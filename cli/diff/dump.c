@@ -1,5 +1,6 @@
 #include "dump.h"
 
+#include "common/path.h"
 #include "formats/npy.h"
 
 #include <stdlib.h>
@@ -39,9 +40,9 @@ static bool is_like(const array *found, const array *wanted)
 
 static bool read_layer(const char *path, const array *form, array *values)
 {
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = open_file(path);
     if (!stream)
-        return FAIL_FILE(path, "open");
+        return false;
     bool raw = has_extension(path, "bin");
     bool ok = raw ? array_fill(values, stream, path, PTRDIFF_MAX) : npy_read(stream, path, values);
     fclose(stream);

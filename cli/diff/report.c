@@ -154,9 +154,9 @@ bool comparison_write_page(const comparison *self, const char *path)
     staged_file *file = staging_open(path);
     if (!file)
         return false;
-    bar *bars = calloc(self->all->count + 1, sizeof *bars);
+    bar *bars = allocate(self->all->count, sizeof *bars);
     if (!bars)
-        return FAIL_MEMORY();
+        return false;
     FILE *stream = staging_stream(file);
     char text[sizeof self->sides + 16];
     page_begin(stream, "Differences by layer", self->run->args->model);

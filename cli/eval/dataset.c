@@ -1,12 +1,12 @@
 #include "dataset.h"
 
+#include "common/path.h"
 #include "formats/csv.h"
 #include "formats/npy.h"
 
 #include <dirent.h>
 #include <math.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_DEPTH 16
@@ -17,12 +17,6 @@ typedef struct {
     visitor *visit;
     void *user;
 } walk;
-
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
 
 static bool is_ascii(const char *text)
 {
@@ -145,8 +139,7 @@ static bool walk_folders(const walk *how)
 /* A relative path starts at the table's folder, and may have been written on Windows. */
 static char *locate(const char *table, const char *written)
 {
-    const char *slash = strrchr(table, '/');
-    int kept = slash && written[0] != '/' ? (int)(slash + 1 - table) : 0;
+    int kept = written[0] == '/' ? 0 : folder_length(table);
     char *path;
     if (asprintf(&path, "%.*s%s", kept, table, written) < 0)
         return NULL;
@@ -233,9 +226,9 @@ bool dataset_visit(dataset *self, visitor *visit, void *user)
     if (!self->answers && is_folder(self->path))
         return walk_folders(&how);
     const char *path = self->answers ? self->answers : self->path;
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = open_file(path);
     if (!stream)
-        return FAIL_FILE(path, "open");
+        return false;
     bool ok = (self->answers ? walk_answers : walk_table)(&how, stream);
     fclose(stream);
     return ok;

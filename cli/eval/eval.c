@@ -1,5 +1,6 @@
 /* qexact eval. It goes over the data set twice: once to count the samples and to check every label
  * before any long work, and once to run them, a batch at a time. */
+#include "common/path.h"
 #include "dataset.h"
 #include "formats/npy.h"
 #include "progress.h"
@@ -34,9 +35,9 @@ static bool open_rows(job *self)
 {
     const qx_graph *graph = self->run.graph;
     const char *path = self->set.path;
-    FILE *stream = self->rows.stream = fopen(path, "rb");
+    FILE *stream = self->rows.stream = open_file(path);
     if (!stream)
-        return FAIL_FILE(path, "open");
+        return false;
     array *form = &self->rows.form;
     layout how;
     return npy_open(&self->rows, stream, path) && npy_check_length(&self->rows) &&
@@ -56,10 +57,12 @@ static bool study_model(job *self)
                     run->input_count);
     const qx_tensor_def *def = qx_graph_tensor(run->graph, qx_graph_input(run->graph, 0));
     self->shape = def->tensor.shape;
-    bool sized = args->images.size.width || (def->free_axes > 1 && self->shape.rank == 4);
-    if (self->set.answers ? !open_rows(self)
-                          : sized && !plan_image(run->graph, 0, &self->images, args->model,
-                                                 &self->shape, &self->done))
+    bool sides_free = self->shape.rank == 4 && def->free_axes >> 1;
+    bool sized = args->images.size.width || sides_free;
+    if (self->set.answers && !open_rows(self))
+        return false;
+    if (!self->set.answers && sized &&
+        !plan_image(run->graph, 0, &self->images, args->model, &self->shape, &self->done))
         return false;
     if (!runner_start_at(run, &self->shape, (runner_plan){.batch = 1}) ||
         !find_classes(run, "eval", &self->scores))
@@ -124,8 +127,8 @@ static bool prepare(job *self)
     if (!runner_start_at(run, &self->shape, (runner_plan){.batch = batch}) ||
         !runner_fill(run, batch) || !runner_allocate(run))
         return false;
-    self->slots = calloc(batch, sizeof *self->slots);
-    return self->slots ? results_open(&self->found, run->args->results) : FAIL_MEMORY();
+    self->slots = allocate(batch, sizeof *self->slots);
+    return self->slots && results_open(&self->found, run->args->results);
 }
 
 static bool read_rows(job *self)
@@ -153,14 +156,13 @@ static void empty_slots(job *self)
 static bool run_waiting(job *self)
 {
     runner *run = &self->run;
-    double seconds;
     if (!self->set.answers)
         batch_read(run, &self->images, self->slots, self->waiting);
     else if (!read_rows(self))
         return false;
-    if (!runner_forget(run) || !runner_run(run, &seconds, NULL))
+    if (!runner_reset(run) || !runner_run(run, NULL))
         return false;
-    self->found.model_seconds += seconds * (double)self->waiting / (double)run->samples;
+    self->found.model_seconds += run->run_seconds * (double)self->waiting / (double)run->samples;
 
     size_t classes = self->set.classes;
     for (size_t i = 0; i < self->waiting; i++) {
@@ -253,9 +255,7 @@ const command eval_command = {
                "status is then 1.\n"
                "\n"
                "Example: qexact eval model.tflite photos --labels labels.txt --results each.csv\n",
-    .options = OPTIONS_LABELS | OPTION_RESULTS | OPTION_BATCH | OPTION_JSON | OPTIONS_IMAGE |
-               OPTIONS_COMMON,
-    .takes_model = true,
-    .takes_inputs = true,
+    .options = OPTIONS_LABELS | OPTION_RESULTS | OPTION_BATCH | OPTION_JSON | OPTIONS_COMMON,
+    .files = A_MODEL_AND_INPUTS,
     .execute = eval_model,
 };

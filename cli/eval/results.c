@@ -1,5 +1,6 @@
 #include "results.h"
 
+#include "common/path.h"
 #include "formats/csv.h"
 
 bool results_open(results *self, const char *path)

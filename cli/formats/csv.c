@@ -1,5 +1,7 @@
 #include "csv.h"
 
+#include "common/path.h"
+
 #include <ctype.h>
 
 #define MAX_TITLE_ROWS 20
@@ -180,6 +182,7 @@ bool csv_next(csv_reader *self)
                       "the separator");
 }
 
+/* Whether a spreadsheet would run it as a formula, or take it for a number or a date. */
 static bool would_change(const char *text)
 {
     text += strspn(text, " ");

@@ -20,7 +20,7 @@ bool image_create(image *picture, const char *name, size_t width, size_t height,
 
 void image_orient(image *picture, unsigned orientation)
 {
-    if (orientation >= 5) {
+    if (orientation >= ORIENTATION_TRANSPOSED) {
         image stored = *picture;
         picture->width = stored.height;
         picture->height = stored.width;

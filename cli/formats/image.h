@@ -26,6 +26,8 @@ static inline uint8_t *image_pixel(const image *picture, size_t x, size_t y)
 /* Makes a black image, row after row, or fails if it is past the limits. `name` is for messages. */
 bool image_create(image *picture, const char *name, size_t width, size_t height, size_t channels);
 
+#define ORIENTATION_TRANSPOSED 5 /* rows and columns change places, in this and all above it */
+
 /* Turns an image upright, given its EXIF orientation. */
 void image_orient(image *picture, unsigned orientation);
 

@@ -1,5 +1,6 @@
 #include "labels.h"
 
+#include "common/path.h"
 #include "csv.h"
 
 #include <ctype.h>
@@ -202,9 +203,9 @@ bool labels_read(labels *self, FILE *stream, const char *name, size_t classes, s
     if (!labels_check_offset(offset, classes) || !read_lines(self, &lines))
         return false;
     self->classes = classes;
-    self->names = calloc(classes, sizeof *self->names);
+    self->names = allocate(classes, sizeof *self->names);
     if (!self->names)
-        return FAIL_MEMORY();
+        return false;
     size_t titles, base;
     bool numbered = is_numbered(self, classes - offset, &titles, &base);
     if (numbered)
@@ -219,9 +220,9 @@ bool labels_load(labels *self, const char *path, size_t classes, size_t offset)
 {
     if (!path)
         return true;
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = open_file(path);
     if (!stream)
-        return FAIL_FILE(path, "open");
+        return false;
     bool ok = labels_read(self, stream, path, classes, offset);
     fclose(stream);
     return ok;
@@ -232,14 +233,17 @@ const char *labels_name(const labels *self, size_t index)
     return index < self->classes ? self->names[index] : NULL;
 }
 
-/* How well a name fits a label that starts with it: 0 for not at all. */
+enum { NO_FIT, FITS_THE_START, FITS_FOLDED, FITS_EXACTLY };
+
+/* How well a name fits a label that starts with it. */
 static int rate(const char *name, size_t length, const char *whole)
 {
     if (!whole[length])
-        return strcmp(name, whole) == 0 ? 3 : 2;
+        return strcmp(name, whole) == 0 ? FITS_EXACTLY : FITS_FOLDED;
     bool is_code = length > 1 && isalpha((unsigned char)name[0]) &&
                    strspn(name + 1, "0123456789") == length - 1;
-    return whole[length] == ',' || (is_code && strchr(" \t;", whole[length]));
+    bool ends = whole[length] == ',' || (is_code && strchr(" \t;", whole[length]));
+    return ends ? FITS_THE_START : NO_FIT;
 }
 
 size_t labels_find(const labels *self, const char *name, size_t *index)
@@ -252,7 +256,7 @@ size_t labels_find(const labels *self, const char *name, size_t *index)
         else
             high = middle;
     }
-    for (int best = 1; low < self->count; low++) {
+    for (int best = FITS_THE_START; low < self->count; low++) {
         const label *entry = &self->sorted[low];
         if (shared_length(name, entry->name) < length)
             break;

@@ -14,10 +14,10 @@ typedef struct {
     bool quoting;     /* a line break inside a quoted CSV field does not end the line */
 
     bool failed;
-    size_t number; /* of the line in `text`, from 1 */
-    char text[MAX_LINE_BYTES + 8];
+    size_t number;                 /* of the line in `text`, from 1 */
+    char text[MAX_LINE_BYTES + 8]; /* with room for the character that passes the limit */
 
-    size_t breaks;
+    size_t breaks; /* line ends so far */
     enum { TEXT_UNREAD, TEXT_UTF8, TEXT_UTF16_LITTLE, TEXT_UTF16_BIG } encoding;
     bool after_return;
 } line_reader;

@@ -4,7 +4,6 @@
 
 #include <ctype.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define MAGIC "\x93NUMPY"
 #define MAGIC_BYTES (sizeof MAGIC - 1)
@@ -147,9 +146,9 @@ static bool read_header(FILE *stream, const char *name, header *head)
     size_t length = 0;
     if (!read_header_length(stream, name, &length))
         return false;
-    char *text = calloc(length + 1, 1);
+    char *text = allocate(length + 1, 1);
     if (!text)
-        return FAIL_MEMORY();
+        return false;
     const char *at = text;
     bool ok = read_header_bytes(stream, name, text, length);
     if (ok && !take_header(&at, head))
@@ -224,9 +223,9 @@ static void swap_bytes(array *values)
 
 static bool reorder_from_fortran(array *values)
 {
-    uint8_t *ordered = malloc(values->bytes + 1);
+    uint8_t *ordered = allocate(values->bytes, 1);
     if (!ordered)
-        return FAIL_MEMORY();
+        return false;
     size_t size = qx_type_size(values->type);
     for (size_t to = 0; to * size < values->bytes; to++) {
         /* The indices that come off a C offset, last axis first, build the Fortran offset. */
@@ -265,9 +264,9 @@ bool npy_read_rows(const npy_file *file, size_t first, size_t count, array *valu
     *values = file->form;
     values->dims[0] = count;
     values->bytes = row_bytes * count;
-    values->data = malloc(values->bytes + 1);
+    values->data = allocate(values->bytes, 1);
     if (!values->data)
-        return FAIL_MEMORY();
+        return false;
 
     /* In Fortran order the rows lie side by side, once for each of their elements. */
     size_t unit = file->fortran_order ? qx_type_size(values->type) : row_bytes;

@@ -57,6 +57,6 @@ const command inspect_command = {
                "back end and threads. If not, it says what is unsupported; the exit status is\n"
                "still 0.\n",
     .options = OPTION_JSON | OPTION_SIGNATURE,
-    .takes_model = true,
+    .files = A_MODEL,
     .execute = inspect_model,
 };

@@ -2,7 +2,6 @@
 #include "inspect.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #define OPERATOR_WIDTH 20
 

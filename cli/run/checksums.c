@@ -28,8 +28,8 @@ static uint32_t extend_crc(const uint32_t *table, uint32_t crc, const uint8_t *d
 bool checksums_start(checksums *self, const layers *all)
 {
     fill_table(self->table);
-    self->sums = calloc(all->count + 1, sizeof *self->sums);
-    return self->sums || FAIL_MEMORY();
+    self->sums = allocate(all->count, sizeof *self->sums);
+    return self->sums;
 }
 
 void checksums_add(checksums *self, size_t index, const array *values)

@@ -1,5 +1,6 @@
 /* qexact run */
 #include "checksums.h"
+#include "common/path.h"
 #include "common/staging.h"
 #include "formats/npy.h"
 #include "runner/scores.h"
@@ -32,9 +33,9 @@ static staged_file *stage(char *path)
 static bool start_dump(job *self)
 {
     const char *folder = self->run.args->dump;
-    self->dumped = calloc(self->all.count + 1, sizeof *self->dumped);
+    self->dumped = allocate(self->all.count, sizeof *self->dumped);
     if (!self->dumped)
-        return FAIL_MEMORY();
+        return false;
     if (!staging_make_folder(folder))
         return false;
     for (size_t i = 0; i < self->all.count; i++) {
@@ -89,8 +90,7 @@ static bool compute(job *self)
     runner *run = &self->run;
     const arguments *args = run->args;
 
-    /* Steps depend on those before them, and a session keeps the tensors of its last sample only.
-     */
+    /* Steps depend on those before them, and a session keeps only its last sample's tensors. */
     bool one_at_a_time = args->stream || wants_layers(args);
     runner_plan plan = {.batch = one_at_a_time ? 1 : 0,
                         .samples_first = args->stream,
@@ -104,10 +104,9 @@ static bool compute(job *self)
         return false;
 
     for (size_t i = 0; i < (one_at_a_time ? run->samples : 1); i++) {
-        double seconds;
-        if (!runner_step(run, i, &seconds) || !take_layers(self))
+        if (!runner_step(run, i) || !take_layers(self))
             return false;
-        self->seconds += seconds;
+        self->seconds += run->run_seconds;
     }
     return true;
 }
@@ -174,8 +173,7 @@ const command run_command = {
                "Examples: qexact run model.tflite cat.jpg --labels labels.txt\n"
                "          qexact run model.tflite input.npy -o results\n",
     .options = OPTION_OUTPUT | OPTION_STREAM | OPTION_CHECKSUMS | OPTION_DUMP | OPTION_TOP |
-               OPTIONS_LABELS | OPTIONS_IMAGE | OPTIONS_COMMON,
-    .takes_model = true,
-    .takes_inputs = true,
+               OPTIONS_LABELS | OPTIONS_COMMON,
+    .files = A_MODEL_AND_INPUTS,
     .execute = run_model,
 };

@@ -1,5 +1,6 @@
 #include "inputs.h"
 
+#include "common/path.h"
 #include "formats/npy.h"
 
 #include <stdlib.h>
@@ -53,7 +54,8 @@ bool input_accept(const qx_graph *graph, size_t index, const char *path, array *
                 array_shape_text(input).text);
 }
 
-bool read_raw(FILE *stream, const char *name, const qx_tensor *tensor, array *values)
+/* Reads a stream of bytes as whole samples of a tensor, with a leading axis unless there is one. */
+static bool read_raw(FILE *stream, const char *name, const qx_tensor *tensor, array *values)
 {
     *values = array_form(tensor, 1);
     size_t sample = values->bytes;
@@ -73,9 +75,9 @@ bool read_raw(FILE *stream, const char *name, const qx_tensor *tensor, array *va
 bool input_read(const qx_graph *graph, size_t index, const char *path, const recipe *how,
                 array *input, treatment *done)
 {
-    FILE *stream = fopen(path, "rb");
+    FILE *stream = open_file(path);
     if (!stream)
-        return FAIL_FILE(path, "open");
+        return false;
     int first = ungetc(getc(stream), stream);
     image picture = {0};
     bool ok;

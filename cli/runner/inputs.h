@@ -19,9 +19,6 @@ bool input_read(const qx_graph *graph, size_t index, const char *path, const rec
 bool input_accept(const qx_graph *graph, size_t index, const char *path, array *input,
                   treatment *done);
 
-/* Reads a stream of bytes as whole samples of a tensor, with a leading axis unless there is one. */
-bool read_raw(FILE *stream, const char *name, const qx_tensor *tensor, array *values);
-
 /* Says so if values were out of range, which is usually a mistake in the preprocessing. */
 void warn_of_clipping(const char *path, size_t clipped);
 

@@ -1,5 +1,7 @@
 #include "layers.h"
 
+#include "common/path.h"
+
 #include <stdlib.h>
 
 static void add(layers *self, const runner *run, layer found)
@@ -14,9 +16,9 @@ bool layers_find(layers *self, const runner *run)
     size_t nodes = qx_graph_node_count(run->graph), room = run->input_count + nodes, largest = 0;
     for (size_t n = 0; n < nodes; n++)
         room += qx_graph_node(run->graph, n)->output_count;
-    self->list = calloc(room + 1, sizeof *self->list);
+    self->list = allocate(room, sizeof *self->list);
     if (!self->list)
-        return FAIL_MEMORY();
+        return false;
     for (size_t i = 0; i < run->input_count; i++)
         add(self, run, (layer){LAYER_INPUT, i, "(input)", qx_graph_input(run->graph, i), NULL});
     for (size_t n = 0; n < nodes; n++) {
@@ -29,8 +31,8 @@ bool layers_find(layers *self, const runner *run)
     for (const layer *each = self->list; each < self->list + self->count; each++)
         if (each->tensor && qx_tensor_bytes(each->tensor) > largest)
             largest = qx_tensor_bytes(each->tensor);
-    self->scratch = malloc(largest + 1);
-    return self->scratch || FAIL_MEMORY();
+    self->scratch = allocate(largest, 1);
+    return self->scratch;
 }
 
 bool layers_read(layers *self, const runner *run, const layer *which, array *values)

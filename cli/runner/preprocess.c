@@ -5,16 +5,15 @@
 #include <math.h>
 #include <stdlib.h>
 
-static bool has_one_scale(const qx_tensor *tensor)
-{
-    qx_type type = tensor->type;
-    return (type == QX_INT8 || type == QX_UINT8 || type == QX_INT16) && tensor->scale > 0 &&
-           !tensor->channel_scales;
-}
-
 static bool is_8_bit(const qx_tensor *tensor)
 {
     return tensor->type == QX_INT8 || tensor->type == QX_UINT8;
+}
+
+static bool has_one_scale(const qx_tensor *tensor)
+{
+    return (is_8_bit(tensor) || tensor->type == QX_INT16) && tensor->scale > 0 &&
+           !tensor->channel_scales;
 }
 
 /* Stores a real number as a float32 or 8- or 16-bit element, and says whether it was clipped. */
@@ -43,9 +42,9 @@ bool can_convert(qx_type from, const qx_tensor *input)
 bool convert_reals(array *values, const qx_tensor *input, const char *name, treatment *done)
 {
     size_t count = values->bytes / qx_type_size(values->type), size = qx_type_size(input->type);
-    uint8_t *data = calloc(count + 1, size);
+    uint8_t *data = allocate(count, size);
     if (!data)
-        return FAIL_MEMORY();
+        return false;
     for (size_t i = 0; i < count; i++) {
         float real = (float)array_element(values, i);
         if (isnan(real) && input->type != QX_FLOAT32) {
@@ -76,7 +75,7 @@ typedef struct {
     const qx_tensor *range; /* the 8-bit tensor that pixels span; NULL with a mean and deviation */
 } target;
 
-/* Takes [1, H, W, C], [1, C, H, W], [1, H, W], and the first two without their 1. */
+/* Takes [1, H, W, C] and [1, C, H, W], and both without their 1. */
 static bool find_axes(const qx_tensor_def *def, target *goal, size_t *height_axis)
 {
     const size_t *dims = def->tensor.shape.dims, rank = def->tensor.shape.rank;

@@ -127,7 +127,7 @@ static bool resize_rows(image from, image to, const recipe *how)
 
 static image transposed(image picture)
 {
-    image_orient(&picture, 5);
+    image_orient(&picture, ORIENTATION_TRANSPOSED);
     return picture;
 }
 

@@ -1,7 +1,6 @@
 #include "runner.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <time.h>
 
 double now(void)
@@ -42,14 +41,13 @@ static bool load_model(runner *self)
     self->graph = qx_model_graph(self->model);
     self->input_count = qx_graph_input_count(self->graph);
     self->output_count = qx_graph_output_count(self->graph);
-    self->inputs = calloc(self->input_count + 1, sizeof *self->inputs);
-    self->outputs = calloc(self->output_count + 1, sizeof *self->outputs);
-    self->input_data = calloc(self->input_count + 1, sizeof *self->input_data);
-    self->output_data = calloc(self->output_count + 1, sizeof *self->output_data);
-    self->treatments = calloc(self->input_count + 1, sizeof *self->treatments);
-    return (self->treatments && self->inputs && self->outputs && self->input_data &&
-            self->output_data) ||
-           FAIL_MEMORY();
+    self->inputs = allocate(self->input_count, sizeof *self->inputs);
+    self->outputs = allocate(self->output_count, sizeof *self->outputs);
+    self->input_data = allocate(self->input_count, sizeof *self->input_data);
+    self->output_data = allocate(self->output_count, sizeof *self->output_data);
+    self->treatments = allocate(self->input_count, sizeof *self->treatments);
+    return self->inputs && self->outputs && self->input_data && self->output_data &&
+           self->treatments;
 }
 
 exit_status runner_load(runner *self, const arguments *args)
@@ -138,8 +136,8 @@ bool runner_start(runner *self, runner_plan plan)
 {
     if (self->args->input_count != self->input_count)
         return runner_start_at(self, NULL, plan);
-    qx_shape *shapes = calloc(self->input_count + 1, sizeof *shapes);
-    bool ok = shapes ? start_on_inputs(self, shapes, plan) : FAIL_MEMORY();
+    qx_shape *shapes = allocate(self->input_count, sizeof *shapes);
+    bool ok = shapes && start_on_inputs(self, shapes, plan);
     free(shapes);
     return ok;
 }
@@ -189,6 +187,16 @@ array runner_form(const runner *self, const qx_tensor *tensor)
     return form;
 }
 
+/* Points the next run at the samples from `first` on. */
+static void select_samples(runner *self, size_t first)
+{
+    for (size_t i = 0; i < self->input_count; i++)
+        self->input_data[i] = self->inputs[i].data + self->inputs[i].bytes / self->samples * first;
+    for (size_t i = 0; i < self->output_count; i++)
+        self->output_data[i] =
+            self->outputs[i].data + self->outputs[i].bytes / self->samples * first;
+}
+
 bool runner_allocate(runner *self)
 {
     for (size_t i = 0; i < self->output_count; i++) {
@@ -199,40 +207,30 @@ bool runner_allocate(runner *self)
         self->outputs[i] = runner_form(self, tensor);
         self->outputs[i].data = zeros.data;
     }
-    runner_select(self, 0);
+    select_samples(self, 0);
     return true;
 }
 
-void runner_select(runner *self, size_t first)
-{
-    for (size_t i = 0; i < self->input_count; i++)
-        self->input_data[i] = self->inputs[i].data + self->inputs[i].bytes / self->samples * first;
-    for (size_t i = 0; i < self->output_count; i++)
-        self->output_data[i] =
-            self->outputs[i].data + self->outputs[i].bytes / self->samples * first;
-}
-
-bool runner_run(runner *self, double *seconds, double *node_seconds)
+bool runner_run(runner *self, double *node_seconds)
 {
     qx_session *session = self->session;
     double start = now();
     qx_status status = node_seconds ? qx_session_profile(session, self->input_data,
                                                          self->output_data, node_seconds)
                                     : qx_session_run(session, self->input_data, self->output_data);
-    *seconds = now() - start;
+    self->run_seconds = now() - start;
     return status == QX_OK || runner_fail(self);
 }
 
-bool runner_forget(runner *self)
+bool runner_reset(runner *self)
 {
     return qx_session_reset(self->session) == QX_OK || runner_fail(self);
 }
 
-bool runner_step(runner *self, size_t sample, double *seconds)
+bool runner_step(runner *self, size_t sample)
 {
-    runner_select(self, sample);
-    return (self->args->stream || sample == 0 || runner_forget(self)) &&
-           runner_run(self, seconds, NULL);
+    select_samples(self, sample);
+    return (self->args->stream || sample == 0 || runner_reset(self)) && runner_run(self, NULL);
 }
 
 void runner_close(runner *self)

@@ -13,6 +13,7 @@ typedef struct {
     const qx_graph *graph;
     qx_session *session;
     double load_seconds; /* spent on the model's file, the model and the session */
+    double run_seconds;  /* of the latest run */
 
     size_t input_count, output_count;
     array *inputs, *outputs; /* each holds `samples` samples */
@@ -20,7 +21,7 @@ typedef struct {
     size_t samples;
     layout layout;
 
-    /* The buffers of the next run; see runner_select(). */
+    /* The buffers of the next run. */
     const void **input_data;
     void **output_data;
 } runner;
@@ -56,18 +57,15 @@ array runner_form(const runner *self, const qx_tensor *tensor);
 /* Makes the outputs in that form. */
 bool runner_allocate(runner *self);
 
-/* Points the next run at the samples from `first` on. */
-void runner_select(runner *self, size_t first);
-
-/* Runs once and gives the time taken. Fills `node_seconds` too, unless it is NULL. */
-bool runner_run(runner *self, double *seconds, double *node_seconds);
+/* Runs once. Fills `node_seconds`, unless it is NULL. */
+bool runner_run(runner *self, double *node_seconds);
 
 /* Resets the model's state. */
-bool runner_forget(runner *self);
+bool runner_reset(runner *self);
 
 /* Runs one sample of the inputs on a session with a batch of 1. Only with --stream does it see the
  * state that those before it left. */
-bool runner_step(runner *self, size_t sample, double *seconds);
+bool runner_step(runner *self, size_t sample);
 
 /* Complains with the library's latest error, and gives false. */
 bool runner_fail(const runner *self);
