@@ -30,6 +30,19 @@ static bool is_backend(const char *name)
     return false;
 }
 
+static bool is_opencl(const char *backend)
+{
+    return backend && strcmp(backend, "opencl") == 0;
+}
+
+/* Between a CPU and OpenCL, --device is for the latter alone. */
+static void choose_backend(arguments *ours, arguments *theirs, const char *name)
+{
+    theirs->backend = name;
+    if (is_opencl(ours->backend) != is_opencl(name))
+        (is_opencl(name) ? ours : theirs)->device = NULL;
+}
+
 /* A name wins over a folder of that name. */
 static exit_status choose_other(job *self, const char *what)
 {
@@ -38,7 +51,7 @@ static exit_status choose_other(job *self, const char *what)
     if (reference >= 0) {
         self->theirs.args.reference = reference;
     } else if (!path && (strcmp(what, "auto") == 0 || is_backend(what))) {
-        self->theirs.args.backend = what;
+        choose_backend(&self->ours.args, &self->theirs.args, what);
     } else if (is_folder(what)) {
         self->folder = what;
     } else {

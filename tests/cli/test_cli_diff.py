@@ -43,6 +43,15 @@ class Diff(CommandTest):
             len(found["layers"]), len(self.json("inspect", DIGITS / "model.tflite")["operators"])
         )
 
+    def test_a_device_is_for_the_opencl_side(self):
+        words = ["diff", MODEL, "--device", "no such device"]
+        self.fails("only for the back end", *words, "--against", "portable", status=2)
+        if "\nopencl " not in self.qexact("backends").stdout:
+            return
+        self.fails("no such device", *words, "--against", "opencl")
+        words = ["diff", MODEL, "--device", "0", "--no-cache"]
+        self.assertTrue(self.json(*words, "--backend", "opencl", "--against", "portable")["equal"])
+
     def test_a_dump_from_a_device(self):
         self.write("device/tensor_1.bin", bytes([2, 5, 80, 128]))
         self.write("device/tensor_2.npy", npy([4], [4, 10, 120, -128]))
