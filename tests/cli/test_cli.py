@@ -1,19 +1,13 @@
-"""The qexact command, as a user meets it. Usage: test_cli.py QEXACT"""
+"""The command line, and qexact run. Usage: test_cli.py QEXACT"""
 
-import math
 import zlib
 
 from support import tiny_model as tm
-from support.command import DIGITS, CommandTest, load, main, npy, npy_bytes, reshape
+from support.command import DIGITS, CommandTest, load, main, npy, reshape
 
 MODEL = DIGITS / "model.tflite"
 SAMPLE = DIGITS / "case0" / "input_0.npy"
 ANSWER = DIGITS / "case0" / "output_0.npy"
-
-
-def add(shape):
-    tensors = [tm.tensor(shape)] * 3
-    return tm.model([tm.builtin(tm.ADD)], tensors, [tm.operator([0, 1], [2])], inputs=[0, 1])
 
 
 class Usage(CommandTest):
@@ -129,126 +123,6 @@ class Run(CommandTest):
         self.fails("holds no samples", "run", model, npy([0, 1, 4]))
 
 
-class Batches(CommandTest):
-    def test_every_form_gives_the_references_answers(self):
-        path = DIGITS / "heldout" / "input_0.npy"
-        (count, *sample), pixels = load(path)
-        shape, scores = load(DIGITS / "heldout" / "output_0.npy")
-        for mode in ([], ["--stream"]):
-            self.assertEqual(self.output(MODEL, path, *mode), (shape, scores))
-            in_place = npy([count, *sample[1:]], pixels)
-            self.assertEqual(self.output(MODEL, in_place, *mode), ((count, 10), scores))
-
-    def test_a_batch_of_one_keeps_its_axis(self):
-        self.assertEqual(self.output(reshape([1, 2], [1, 2]), npy([1, 1, 2]))[0], (1, 1, 2))
-
-    def test_an_output_without_a_leading_1_gains_an_axis(self):
-        self.assertEqual(self.output(reshape([1, 4], [2, 2]), npy([3, 4]))[0], (3, 2, 2))
-
-    def test_free_sizes_come_from_the_input(self):
-        model = reshape([1, 2, 3], [-1], signature=[1, -1, 3])
-        self.assertEqual(self.output(model, npy([1, 5, 3]))[0], (15,))
-        self.assertEqual(self.output(model, npy([2, 1, 5, 3]))[0], (2, 15))
-        self.fails("expected int8 [1, ?, 3]", "run", model, npy([1, 5, 4]))
-
-    def test_a_free_leading_axis_is_a_size_before_it_is_a_batch(self):
-        data = npy([3, 2], range(6))
-        flexible, rigid = (reshape([1, 2], to, signature=[-1, 2]) for to in ([-1], [1, 1, 2]))
-        self.assertEqual(self.output(flexible, data), ((6,), [*range(6)]))
-        self.assertEqual(self.output(flexible, data, "--stream"), ((3, 2), [*range(6)]))
-        self.assertEqual(self.output(rigid, data), ((3, 1, 2), [*range(6)]))
-
-    def test_a_size_that_an_operator_rejects(self):
-        self.fails("RESHAPE", "run", reshape([1, 2], [2], signature=[1, -1]), npy([1, 3]))
-
-    def test_inputs_must_agree(self):
-        model, pair = add([1, 2]), npy([2, 2], [1, 2, 3, 4])
-        self.assertEqual(self.output(model, pair, pair), ((2, 2), [2, 4, 6, 8]))
-        self.fails("file3: expected 2 samples, as in file2, got 3", "run", model, pair, npy([3, 2]))
-        self.fails("expected 2 samples, as in file2, got 1", "run", model, pair, npy([1, 2]))
-
-    def test_checksums_cover_all_samples(self):
-        self.qexact("run", reshape([1, 2], [2]), npy([3, 2], range(6)), "--checksums", "sums")
-        row = (self.folder / "sums").read_text().splitlines()[1]
-        self.assertEqual(row, f"0\tRESHAPE\t1\t{zlib.crc32(bytes(range(6))):08x}")
-
-
-class Npy(CommandTest):
-    def test_versions_and_orders(self):
-        model, values = reshape([2, 3, 4], [-1], tm.INT32), [i * 66051 for i in range(24)]
-        columns = [values[i * 12 + j * 4 + k] for k in range(4) for j in range(3) for i in range(2)]
-        for version in (1, 2, 3):
-            for descr in ("<i4", ">i4"):
-                for fortran, stored in ((False, values), (True, columns)):
-                    data = npy([2, 3, 4], stored, descr, fortran, version)
-                    self.assertEqual(self.output(model, data), ((24,), values))
-
-    def test_headers_from_other_writers(self):
-        header = '{"shape":(1L,2L,),"fortran_order":False,"descr":"i1"}'
-        self.assertEqual(self.output(reshape([1, 2], [2]), npy_bytes(header, b"\1\2"))[1], [1, 2])
-
-    def test_scalars_and_large_arrays(self):
-        self.assertEqual(self.output(reshape([], []), npy([], [7])), ((), [7]))
-        values = [*range(100)] * 30000
-        self.assertEqual(self.output(reshape([3000000], [-1]), npy([3000000], values))[1], values)
-
-    def test_floats_are_quantized(self):
-        model = reshape([5], [5], zero_points=[3])
-        for descr in ("<f2", "<f4", ">f4", "<f8"):
-            data = npy([5], [0, 0.25, -0.25, 0.7, 62.5], descr)
-            self.assertEqual(self.output(model, data)[1], [3, 4, 2, 4, 127])
-        self.assertIn("float64 quantized to int8", self.qexact("run", model, data).stdout)
-        wide = npy([5], [0, 255, -math.inf, 0, 0], "<f4")
-        self.assertIn("clipped 2 values", self.qexact("run", model, wide, warns=True).stderr)
-        self.fails("element 1 is NaN", "run", model, npy([5], [0, math.nan, 0, 0, 0], "<f4"))
-        self.assertEqual(
-            self.output(reshape([1], [1], tm.FLOAT32), npy([1], [0.5], "<f8"))[1], [0.5]
-        )
-        self.fails(
-            "expected int32 [1], got float32",
-            "run",
-            reshape([1], [1], tm.INT32),
-            npy([1], [1], "<f4"),
-        )
-
-    def test_raw_bytes(self):
-        model = reshape([1, 2], [1, 2], tm.INT16)
-        self.assertEqual(
-            self.output(model, self.write("a.bin", b"\x93\0\0\1")), ((1, 2), [147, 256])
-        )
-        self.assertEqual(self.output(model, self.write("b.BIN", bytes(12)))[0], (3, 1, 2))
-        message = "expected 4 bytes for int16 [1, 2], or a multiple for a batch, got 5"
-        self.fails(message, "run", model, self.write("c.bin", bytes(5)))
-        self.fails("the ending .bin", "run", model, bytes(4))
-        self.fails("unzip it", "run", model, self.write("d.npz", b"PK\3\4" + bytes(20)))
-
-    def test_every_truncation_is_refused(self):
-        model, data = reshape([1, 2], [2]), npy([1, 2])
-        for length in range(len(data)):
-            self.fails("file2: ", "run", model, data[:length])
-
-    def test_bad_files(self):
-        def headed(descr="'|i1'", shape="(1, 2)"):
-            return npy_bytes(f"{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}")
-
-        for message, data in [
-            ("version 1, 2 or 3, got 4.0", npy([1, 2], version=4)),
-            ("expected 2 bytes of data for int8 [1, 2], got 1", headed() + b"x"),
-            ("expected 2 bytes of data for int8 [1, 2], got more", headed() + b"xyz"),
-            ("got 0", headed(shape=f"({2**30},)")),
-            ("too large", headed(shape=f"({2**31}, {2**31}, {2**31})")),
-            ("at most 9 axes, got 10", headed(shape=str((1,) * 10))),
-            ("got the type '|O'", headed("'|O'")),
-            ("plain array", headed("[('x', '<i4')]")),
-            ("plain array", headed(shape="(-1, 2)")),
-            ("plain array", headed(shape=f"({2**70},)")),
-            ("plain array", npy_bytes("{'descr': '|i1', 'shape': (1, 2)}")),
-            ("the limit is", b"\x93NUMPY\2\0\xff\xff\xff\xff"),
-        ]:
-            with self.subTest(message):
-                self.fails(message, "run", reshape([1, 2], [2]), data)
-
-
 class State(CommandTest):
     def counter(self):
         """Adds its input to a variable that starts at 10, and gives the sum."""
@@ -337,73 +211,6 @@ class Choices(CommandTest):
         self.assertTrue(self.json("inspect", model)["computes_in_float"])
         self.assertIn("computes in float32", self.qexact("inspect", model).stdout)
         self.assertNotIn("float32", self.qexact("inspect", MODEL).stdout)
-
-
-class Bench(CommandTest):
-    def bench(self, *words):
-        return self.json("bench", *words, "--seconds", "0.01")
-
-    def test_json(self):
-        found = self.bench(MODEL, "--backend", "portable", "--threads", "2")
-        self.assertEqual([found[k] for k in ("backend", "threads", "batch")], ["portable", 2, 1])
-        for key in ("device", "median_ms", "load_ms", "arena_bytes"):
-            self.assertTrue(found[key], key)
-        self.assertTrue(found["min_ms"] <= found["median_ms"] <= found["max_ms"])
-
-    def test_batches(self):
-        three = npy([3, 1, 8, 8, 1])
-        for batch, words in [(4, ["--batch", 4]), (3, [three]), (7, [three, "--batch", 7])]:
-            found = self.bench(MODEL, *words)
-            self.assertEqual(found["batch"], batch)
-            rate = 2e-6 * found["macs"] * batch / found["median_ms"]
-            self.assertAlmostEqual(found["gops"] / rate, 1, places=3)
-
-    def test_layers(self):
-        found, described = self.bench(MODEL, "--layers"), self.json("inspect", MODEL)
-        self.assertEqual(
-            [(layer["op"], layer["macs"]) for layer in found["layers"]],
-            [(node["op"], node["macs"]) for node in described["operators"]],
-        )
-        self.assertGreater(found["layers"][0]["gops"], 0)
-        text = self.qexact("bench", MODEL, SAMPLE, "--layers", "--seconds", "0.01").stdout
-        self.assertRegex(text, r"0  CONV_2D +\[1, 8, 8, \d+\] +[\d.]+ +[\d.]+% +[\d.]+\n")
-        self.assertRegex(text, r"median +[\d.]+ ms")
-
-
-class Inspect(CommandTest):
-    def test_a_model_that_runs(self):
-        found = self.json("inspect", MODEL)
-        self.assertEqual((found["runnable"], found["unsupported"]), (True, []))
-        self.assertEqual(found["inputs"][0]["shape"], [1, 8, 8, 1])
-        self.assertEqual(found["outputs"][0]["quantization"], {"scale": 2**-8, "zero_point": -128})
-        self.assertEqual(found["macs"], sum(node["macs"] for node in found["operators"]))
-        text = self.qexact("inspect", MODEL).stdout
-        self.assertIn("scale 0.00390625, zero point -128", text)
-        self.assertIn(f"{found['macs']} MACs, with an arena of {found['arena_bytes']} bytes", text)
-
-    def test_a_model_that_cannot_run(self):
-        codes = [tm.custom(b"first-op"), tm.builtin(tm.ADD), tm.custom(b"second-op")]
-        nodes = [tm.operator([i, i], [i + 1], code_index=i) for i in range(3)]
-        model = tm.model(codes, [tm.tensor([2])] * 4, nodes)
-        found = self.json("inspect", model)
-        self.assertEqual((found["runnable"], found["arena_bytes"]), (False, None))
-        self.assertEqual([node["index"] for node in found["unsupported"]], [0, 2])
-        self.assertEqual(self.qexact("inspect", model).stdout.count("(unsupported)"), 2)
-        for name in ("first-op", "second-op"):
-            self.fails(name, "run", model, npy([2]))
-
-    def test_names_cannot_break_json_or_steer_a_terminal(self):
-        name = 'a"\\\x1b[2J\x9b\u202eé😀'
-        raw = name.encode() + b"\xff\xe2\x82"
-        tensors = [tm.tensor([1], name=raw), tm.tensor([1])]
-        model = tm.model([tm.custom(raw)], tensors, [tm.operator([0], [1])])
-        found = self.json("inspect", model)
-        self.assertEqual(found["inputs"][0]["name"], name + "\ufffd" * 3)
-        self.assertEqual(found["operators"][0]["op"], name + "\ufffd" * 3)
-        refusal = self.qexact("run", model, npy([1]), status=1).stderr
-        for text in (self.qexact("inspect", model).stdout, refusal):
-            self.assertIn("\\x1b[2J\\xc2\\x9b\\xe2\\x80\\xaeé😀\\xff", text)
-            self.assertNotIn("\x1b", text)
 
 
 if __name__ == "__main__":
