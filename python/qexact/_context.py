@@ -23,13 +23,14 @@ class Forkable(Protocol):
 
 
 _contexts: dict[tuple[str, int, str | None], Context] = {}
-_opencl_process: list[int] = []  # the one that loaded the drivers
+_opencl_process: int | None = None  # the one that loaded the drivers
 forkables: weakref.WeakSet[Forkable] = weakref.WeakSet()
 
 
 def _claim_opencl() -> None:
-    _opencl_process[:] = _opencl_process or [os.getpid()]
-    if _opencl_process != [os.getpid()]:
+    global _opencl_process
+    _opencl_process = _opencl_process or os.getpid()
+    if _opencl_process != os.getpid():
         raise DeviceError(
             "OpenCL was loaded before this process was forked, and its drivers do not survive "
             'that; start workers with multiprocessing\'s "spawn" method'

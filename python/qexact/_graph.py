@@ -45,12 +45,12 @@ class TensorInfo:
     def quantize(self, real: npt.ArrayLike) -> Array:
         """The stored values for real ones, rounded as QUANTIZE does."""
         scale, zero_point, axis = self._quantization()
-        return kernels.quantize(real, scale, zero_point, self.dtype, axis=axis).values
+        return kernels.quantize(real, scale, zero_point, self.dtype, axis=axis, threads=1).values
 
     def dequantize(self, values: npt.ArrayLike) -> Array:
         """The real values of stored ones, in float32."""
         stored = np.asarray(values, self.dtype)
-        return kernels.dequantize(kernels.Quantized(stored, *self._quantization()))
+        return kernels.dequantize(kernels.Quantized(stored, *self._quantization()), threads=1)
 
     def _quantization(self) -> tuple[npt.ArrayLike, npt.ArrayLike, int]:
         if not self.scales:
@@ -77,27 +77,21 @@ class Signature:
     outputs: dict[str, int]
 
 
+def _tensor_info(index: int, name: str, tensor: _core.Tensor, free: int) -> TensorInfo:
+    dtype, shape = tensor[:2]
+    free_axes = tuple(axis for axis in range(len(shape)) if free >> axis & 1)
+    return TensorInfo(index, name, dtype_of(dtype), shape, free_axes, *tensor[2:])
+
+
 class Graph:
+    """All of a loaded model's descriptions."""
+
     def __init__(self, model: _core.Handle) -> None:
         tensors, nodes, inputs, outputs, signatures, self.has_state, self.computes_in_float = (
             _core.describe_model(model)
         )
-        self.tensors = tuple(
-            TensorInfo(
-                index,
-                name,
-                dtype_of(dtype),
-                shape,
-                tuple(axis for axis in range(len(shape)) if free >> axis & 1),
-                scales,
-                zero_points,
-                channel_axis,
-            )
-            for index, (name, (dtype, shape, scales, zero_points, channel_axis), free) in enumerate(
-                tensors
-            )
-        )
-        self.packed = {i for i, (_, tensor, _) in enumerate(tensors) if tensor[0] == "int4"}
+        self.tensors = tuple(_tensor_info(index, *each) for index, each in enumerate(tensors))
+        self.int4_tensors = {i for i, (_, tensor, _) in enumerate(tensors) if tensor[0] == "int4"}
         self.layers = tuple(
             Layer(
                 index,

@@ -27,9 +27,9 @@ class _Form:
     """What follows from the types, shapes and strides of a call's inputs."""
 
     reading: Reading
-    converts: bool
+    converts: bool  # some input must be quantized or copied first
     outputs: tuple[tuple[Shape, np.dtype[Any]], ...]
-    idle: list[Session]
+    idle: list[Session]  # with state there is just one, and it stays here
 
 
 class Trace(Mapping[int | str | Layer, Array]):
@@ -72,9 +72,7 @@ class Model:
         options = Options(backend, threads, device, reference, signature, memory_limit)
         self._loaded = Loaded(read_source(source), options)
         self._forms: dict[tuple[object, ...], _Form] = {}
-        self._stateful: Session | None = None
-        self._state_is_new = True
-        self._state_form: _Form | None = None  # of the latest call, unless the state is new
+        self._stateful: Session | None = None  # the only one whose state may not be new
         self._lock = threading.RLock()
         _context.forkables.add(self)
 
@@ -99,7 +97,7 @@ class Model:
         return self._run(inputs, out)
 
     def _run(self, inputs: tuple[Any, ...], out: Sequence[Array] | None) -> tuple[Array, ...]:
-        """Each call of a Python function would add a tenth to the time that this takes."""
+        """Written out flat: each call of a Python function would add a tenth to its time."""
         try:
             form = self._forms[_layout_of(*inputs) if len(inputs) == 1 else _key_of(inputs)]
         except (AttributeError, KeyError, TypeError):
@@ -109,8 +107,8 @@ class Model:
         outputs = _core.starmap(np.empty, form.outputs) if out is None else _checked(out, form)
         if self.has_state:
             with self._lock:
-                held = self._stateful
-                if form is not self._state_form or held is None:
+                held = form.idle[0]
+                if held is not self._stateful:
                     held = self._session_with_state(form)
                 _core.run(held.handle(), inputs + outputs)
             return outputs
@@ -162,7 +160,7 @@ class Model:
         with self._lock:
             if self._stateful:
                 _core.reset(self._stateful.handle())
-                self._state_is_new, self._state_form = True, None
+                self._stateful = None
 
     def __repr__(self) -> str:
         def listed(tensors: Sequence[TensorInfo]) -> str:
@@ -172,37 +170,19 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         with self._lock:
-            held = None if self._state_is_new else self._stateful
             return {
                 "format": PICKLE_FORMAT,
                 "content": self._loaded.content,
                 "options": self._loaded.options._asdict(),
-                "state": held
-                and {
-                    "shapes": held.shapes,
-                    "batch": held.batch,
-                    "variables": {
-                        (each.name, each.tensor): values.tobytes()
-                        for each, values in zip(held.variables, held.state(), strict=True)
-                    },
-                },
+                "state": _save_state(self._stateful) if self._stateful else None,
             }
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
         if stored["format"] != PICKLE_FORMAT:
             raise Error(f"this model was pickled by a later Qexact, in format {stored['format']}")
         Model.__init__(self, stored["content"], **stored["options"])
-        if state := stored["state"]:
-            session = self._stateful = Session(
-                self._loaded, state["shapes"], state["batch"], keep=False
-            )
-            session.restore(
-                [
-                    np.frombuffer(state["variables"][each[:2]], each.dtype)
-                    for each in session.variables
-                ]
-            )
-            self._state_is_new = False
+        if stored["state"]:
+            self._stateful = _load_state(self._loaded, stored["state"])
 
     def _after_fork(self) -> None:
         self._lock = threading.RLock()
@@ -217,14 +197,7 @@ class Model:
         if len(arrays) != len(self.inputs):
             raise InvalidError(f"the model takes {len(self.inputs)} inputs, and got {len(arrays)}")
         for number, (array, tensor) in enumerate(zip(arrays, self.inputs, strict=True)):
-            takes_floats = bool(tensor.scales) or tensor.dtype == np.float32
-            if array.dtype.newbyteorder("=") != tensor.dtype and not (
-                takes_floats and array.dtype.kind == "f"
-            ):
-                raise InvalidError(
-                    f'input {number} ("{tensor.name}") is {array.dtype}, expected {tensor.dtype}'
-                    + (", or floats to quantize" if tensor.scales else "")
-                )
+            _check_type(number, array, tensor)
         reading, session = self._first_to_fit(readings(self.inputs, [x.shape for x in arrays]))
         form = _Form(
             reading,
@@ -235,6 +208,7 @@ class Model:
             tuple((reading.output_shape(session.shape_of(y.index)), y.dtype) for y in self.outputs),
             [session],
         )
+        # A new dictionary, since other threads read it without a lock.
         self._forms = dict([*list(self._forms.items())[1 - MOST_FORMS :], (key, form)])
         return form
 
@@ -250,16 +224,37 @@ class Model:
         return Session(self._loaded, reading.shapes, reading.batch or 1, keep=False)
 
     def _session_with_state(self, form: _Form) -> Session:
-        held, shapes, batch = self._stateful, form.reading.shapes, form.reading.batch or 1
-        if not held or held.shapes != shapes or held.batch != batch:
-            if held and not self._state_is_new:
-                raise InvalidError(
-                    f"the model's state is for {held.batch} of shapes {held.shapes}, and these are "
-                    f"{batch} of {shapes}; call reset() first, or stream() for a sequence"
-                )
-            held = self._stateful = form.idle.pop() if form.idle else self._session(form.reading)
-        self._state_is_new, self._state_form = False, form
+        wanted = form.idle[0]
+        held = self._stateful = self._stateful or wanted
+        if (held.shapes, held.batch) != (wanted.shapes, wanted.batch):
+            raise InvalidError(
+                f"the model's state is for {held.batch} of shapes {held.shapes}, and these are "
+                f"{wanted.batch} of {wanted.shapes}; call reset() first, or stream() for a sequence"
+            )
         return held
+
+
+def _save_state(session: Session) -> dict[str, Any]:
+    pairs = zip(session.variables, session.state(), strict=True)
+    variables = {(each.name, each.tensor): values.tobytes() for each, values in pairs}
+    return {"shapes": session.shapes, "batch": session.batch, "variables": variables}
+
+
+def _load_state(loaded: Loaded, saved: dict[str, Any]) -> Session:
+    session = Session(loaded, saved["shapes"], saved["batch"], keep=False)
+    data = saved["variables"]
+    session.restore([np.frombuffer(data[v.name, v.tensor], v.dtype) for v in session.variables])
+    return session
+
+
+def _check_type(number: int, array: Array, tensor: TensorInfo) -> None:
+    takes_floats = bool(tensor.scales) or tensor.dtype == np.float32
+    if array.dtype.newbyteorder("=") == tensor.dtype or (takes_floats and array.dtype.kind == "f"):
+        return
+    raise InvalidError(
+        f'input {number} ("{tensor.name}") is {array.dtype}, expected {tensor.dtype}'
+        + (", or floats to quantize" if tensor.scales else "")
+    )
 
 
 def _key_of(inputs: tuple[Any, ...]) -> tuple[object, ...]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from qexact._errors import InvalidError
 from qexact._graph import Array, Graph, Shape, dtype_of
 
 Reference: TypeAlias = Literal["tflite", "litert", "tflm"]
-REFERENCES = ("tflite", "litert", "tflm")
+REFERENCES = get_args(Reference)  # in the order of qx_reference
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
@@ -31,7 +31,7 @@ def read_source(source: Source) -> bytes:
 
 
 class Loaded:
-    """After a fork, or once it is unpickled, it loads the model again when it is first needed."""
+    """A model's file and handle. After a fork, it loads the file again when it is first needed."""
 
     def __init__(self, content: bytes, options: Options) -> None:
         if options.reference not in REFERENCES:
@@ -44,10 +44,11 @@ class Loaded:
 
     def context(self) -> _context.Context:
         """A limit is for one model, which therefore cannot share its context."""
-        if self.options.memory_limit is None:
-            return _context.context(*self.options[:3])
+        backend, threads, device, _, _, memory_limit = self.options
+        if memory_limit is None:
+            return _context.context(backend, threads, device)
         if self._own_context is None:
-            self._own_context = _context.make_context(*self.options[:3], self.options.memory_limit)
+            self._own_context = _context.make_context(backend, threads, device, memory_limit)
         return self._own_context
 
     def handle(self) -> _core.Handle:
@@ -61,7 +62,7 @@ class Loaded:
         if data is None:
             return None
         values = np.frombuffer(data, tensor.dtype)
-        if index in self.graph.packed:
+        if index in self.graph.int4_tensors:  # two to a byte, low half first
             values = np.stack([values << 4 >> 4, values >> 4], 1).ravel()[: np.prod(tensor.shape)]
         return values.reshape(tensor.shape)
 
@@ -91,8 +92,10 @@ class Session:
 
     def handle(self) -> _core.Handle:
         if self._inherited:
-            made, self._inherited = self._make(), False
-            state, self._handle = self.state(), made
+            made = self._make()
+            self._inherited = False
+            state = self.state()  # from the parent's handle
+            self._handle = made
             self.restore(state)
         return self._handle
 

@@ -10,10 +10,11 @@ from typing import Any, TypeAlias
 import numpy as np
 import numpy.typing as npt
 
-from qexact import _core
+from qexact import _context, _core
 from qexact._errors import Error, InvalidError, UnsupportedError
 from qexact._graph import Array, Shape, Signature
 from qexact._session import Loaded, Options, Reference, Session, read_source
+from qexact._shapes import fits
 
 __all__ = ["Interpreter", "OpResolverType", "SignatureRunner"]
 
@@ -34,8 +35,11 @@ class _Subgraph:
         self.loaded, self.graph, self.keep = loaded, loaded.graph, keep
         self.shapes = {each.index: each.shape for each in self.graph.inputs}
         self.session: Session | None = None  # perhaps for shapes that have since been changed
-        self.ends: dict[int, Array] = {}  # the inputs and outputs; empty until they are allocated
-        self.arrays: tuple[Array, ...] = ()
+        self.allocated = False
+        self.arrays: tuple[Array, ...] = ()  # the inputs, then the outputs
+        self.ports: dict[int, Array] = {}  # the same by index; empty unless they are allocated
+        self.run: Callable[[], None] | None = None  # None until bind() makes it
+        _context.forkables.add(self)
 
     def check_index(self, index: int) -> None:
         if not 0 <= index < len(self.graph.tensors):
@@ -47,37 +51,31 @@ class _Subgraph:
         if index not in self.shapes:
             raise InvalidError(f"tensor {index} is not an input")
         tensor = self.graph.tensors[index]
-        fixed = [axis for axis in range(len(tensor.shape)) if axis not in tensor.free_axes]
-        if min(shape, default=0) < 0 or (
-            strict
-            and (
-                len(shape) != len(tensor.shape)
-                or any(shape[axis] != tensor.shape[axis] for axis in fixed)
-            )
-        ):
+        if min(shape, default=0) < 0 or (strict and not fits(tensor, shape)):
             raise InvalidError(
                 f'"{tensor.name}" of shape {list(tensor.shape)} cannot become {list(shape)}'
             )
         if shape != self.shapes[index]:
-            self.shapes[index], self.ends = shape, {}
+            self.shapes[index] = shape
+            self.allocated, self.ports, self.run = False, {}, None
 
     def allocate(self) -> None:
-        if self.ends:
+        if self.allocated:
             return
         resources = self.resources()
         self.session = Session(self.loaded, tuple(self.shapes.values()), 1, self.keep)
         self.set_resources(resources)
-        self.arrays = tuple(
-            np.zeros(self.shape(each.index), each.dtype)
-            for each in (*self.graph.inputs, *self.graph.outputs)
-        )
-        for each, array in zip((*self.graph.inputs, *self.graph.outputs), self.arrays, strict=True):
-            self.ends.setdefault(each.index, array)
+        tensors = (*self.graph.inputs, *self.graph.outputs)
+        self.arrays = tuple(np.zeros(self.shape(each.index), each.dtype) for each in tensors)
+        for each, array in zip(tensors, self.arrays, strict=True):
+            self.ports.setdefault(each.index, array)
+        self.allocated = True
 
-    def invoke(self) -> None:
-        if not self.ends or not self.session:
+    def bind(self) -> Callable[[], None]:
+        if not self.allocated or not self.session:
             raise Error("call allocate_tensors() before invoke()")
-        _core.run(self.session.handle(), self.arrays)
+        self.run = _core.bind(self.session.handle(), self.arrays)
+        return self.run
 
     def resources(self) -> dict[str, Array]:
         if not self.session:
@@ -86,9 +84,11 @@ class _Subgraph:
         return {each.name: values for each, values in pairs if each.tensor < 0}
 
     def set_resources(self, resources: dict[str, Array]) -> None:
-        for index, each in enumerate(self.session.variables if self.session else ()):
+        if not self.session:
+            return
+        for index, each in enumerate(self.session.variables):
             values = resources.get(each.name) if each.tensor < 0 else None
-            if self.session and values is not None and values.shape[1:] == each.shape:
+            if values is not None and values.shape[1:] == each.shape:
                 _core.write_variable(self.session.handle(), index, values)
 
     def shape(self, index: int) -> Shape:
@@ -98,12 +98,12 @@ class _Subgraph:
 
     def get(self, index: int) -> Array:
         """An input or an output itself, or a copy of any other tensor."""
-        if index in self.ends:
-            return self.ends[index]
+        if index in self.ports:
+            return self.ports[index]
         self.check_index(index)
         if (constant := self.loaded.constant(index)) is not None:
             return constant
-        session = self._allocated()
+        session = self._allocated_session()
         for each, values in zip(session.variables, session.state(), strict=True):
             if each.tensor == index:
                 return np.asarray(values[0])
@@ -120,10 +120,10 @@ class _Subgraph:
                 f'tensor {index} ("{self.graph.tensors[index].name}") is '
                 f"{to.dtype}{list(to.shape)}, and cannot be set to {given.dtype}{list(given.shape)}"
             )
-        if index in self.ends:
+        if index in self.ports:
             to[...] = given
             return
-        session = self._allocated()
+        session = self._allocated_session()
         variables = [each.tensor for each in session.variables]
         if index not in variables:
             raise InvalidError(f"tensor {index} is neither an input nor a variable")
@@ -150,10 +150,13 @@ class _Subgraph:
             "sparsity_parameters": {},
         }
 
-    def _allocated(self) -> Session:
-        if not self.ends or not self.session:
+    def _allocated_session(self) -> Session:
+        if not self.allocated or not self.session:
             raise InvalidError("call allocate_tensors() first")
         return self.session
+
+    def _after_fork(self) -> None:
+        self.run = None
 
 
 class Interpreter:
@@ -203,9 +206,10 @@ class Interpreter:
         self._main.allocate()
 
     def invoke(self) -> None:
-        if self._latest is not self._main and self._main.ends:
-            self._switch_to(self._main)
-        self._main.invoke()
+        main = self._main
+        if self._latest is not main and main.allocated:
+            self._switch_to(main)
+        (main.run or main.bind())()
 
     def get_input_details(self) -> list[Details]:
         return [self._main.details(each.index) for each in self._main.graph.inputs]
@@ -292,7 +296,7 @@ class SignatureRunner:
             self._interpreter._switch_to(subgraph)
         for name, value in inputs.items():
             subgraph.set(indices[name], value)
-        subgraph.invoke()
+        (subgraph.run or subgraph.bind())()
         return {name: subgraph.get(i).copy() for name, i in sorted(self._signature.outputs.items())}
 
     def get_input_details(self) -> dict[str, Details]:

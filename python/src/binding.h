@@ -44,7 +44,13 @@ typedef struct borrowed {
 const Py_buffer *borrow(borrowed *list, PyObject *object, int flags);
 void give_back(borrowed *list);
 
-extern PyMethodDef model_functions[], session_functions[], kernel_functions[];
+extern PyMethodDef model_functions[], session_functions[], run_functions[], kernel_functions[];
+
+/* An entry for a function that takes its arguments as an array. */
+#define FAST_FUNCTION(name, function)                                                              \
+    {                                                                                              \
+        name, (PyCFunction)(void (*)(void))(function), METH_FASTCALL, NULL                         \
+    }
 
 /* (type, shape, scales, zero points, channel axis) */
 PyObject *describe_tensor(const qx_tensor *tensor);

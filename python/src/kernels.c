@@ -1,5 +1,4 @@
-/* Stand-alone operators. Python names the fields of a description, and tables say where they are.
- */
+/* Stand-alone operators. Python names the fields of a description, and tables say where each is. */
 #include "binding.h"
 
 typedef union {
@@ -27,9 +26,9 @@ typedef struct {
 
 /* clang-format off */
 #define F(name, kind) {#name, offsetof(DESC, name), kind}
-#define ENDS F(input, TENSOR), F(output, TENSOR)
-#define BIAS F(bias, TENSOR), F(bias_data, DATA)
-#define WEIGHTS ENDS, F(weights, TENSOR), F(weights_data, DATA), BIAS
+#define IN_OUT F(input, TENSOR), F(output, TENSOR)
+#define BIAS F(bias, TENSOR)
+#define WEIGHTS IN_OUT, F(weights, TENSOR), BIAS
 #define WINDOW \
     F(window.stride_h, SIZE), F(window.stride_w, SIZE), F(window.padding, INTEGER), \
     F(window.pad_top, SIZE), F(window.pad_bottom, SIZE), F(window.pad_left, SIZE), \
@@ -50,10 +49,10 @@ static const field output_stage_fields[] = {
 #undef DESC
 #define DESC qx_gemm_desc
 static const field gemm_fields[] = {
-    F(a, TENSOR), F(b, TENSOR), F(b_data, DATA), BIAS, F(stage, STAGE), F(output, TENSOR), {0}};
+    F(a, TENSOR), F(b, TENSOR), BIAS, F(stage, STAGE), F(output, TENSOR), {0}};
 #undef DESC
 #define DESC qx_sum_desc
-static const field sum_fields[] = {ENDS, F(axis_from_last, SIZE), {0}};
+static const field sum_fields[] = {IN_OUT, F(axis_from_last, SIZE), {0}};
 #undef DESC
 #define DESC qx_offsets_desc
 static const field offsets_fields[] = {
@@ -62,14 +61,14 @@ static const field offsets_fields[] = {
     {0}};
 #undef DESC
 #define DESC qx_stage_desc
-static const field stage_fields[] = {ENDS, BIAS, F(stage, STAGE), {0}};
+static const field stage_fields[] = {IN_OUT, BIAS, F(stage, STAGE), {0}};
 #undef DESC
 #define DESC qx_binary_desc
 static const field binary_fields[] = {
     F(a, TENSOR), F(b, TENSOR), F(output, TENSOR), F(formula, INTEGER), F(activation, INTEGER), {0}};
 #undef DESC
 #define DESC qx_softmax_desc
-static const field softmax_fields[] = {ENDS, F(beta, REAL), F(axis_from_last, SIZE), {0}};
+static const field softmax_fields[] = {IN_OUT, F(beta, REAL), F(axis_from_last, SIZE), {0}};
 #undef DESC
 #define DESC qx_conv2d_desc
 static const field conv_fields[] = {WEIGHTS, WINDOW, F(dilation_h, SIZE), F(dilation_w, SIZE), {0}};
@@ -78,10 +77,10 @@ static const field conv_fields[] = {WEIGHTS, WINDOW, F(dilation_h, SIZE), F(dila
 static const field dense_fields[] = {WEIGHTS, F(activation, INTEGER), {0}};
 #undef DESC
 #define DESC qx_pool2d_desc
-static const field pool_fields[] = {ENDS, F(filter_h, SIZE), F(filter_w, SIZE), WINDOW, {0}};
+static const field pool_fields[] = {IN_OUT, F(filter_h, SIZE), F(filter_w, SIZE), WINDOW, {0}};
 #undef DESC
 #define DESC qx_convert_desc
-static const field convert_fields[] = {ENDS, {0}};
+static const field convert_fields[] = {IN_OUT, {0}};
 #undef DESC
 #define DESC qx_layer_norm_desc
 static const field norm_fields[] = {WEIGHTS, F(form, INTEGER), {0}};
@@ -115,6 +114,7 @@ static const struct {
     qx_status (*configure)(qx_context *context, description *desc, qx_op **op);
 } kernels[] = {KERNELS(ENTRY)};
 
+/* What a description points to, for the length of a call. */
 typedef struct {
     borrowed buffers;
     qx_output_stage stage;

@@ -155,11 +155,10 @@ static PyObject *starmap(PyObject *module, PyObject *const *args, Py_ssize_t giv
     return tuple_of((size_t)PyTuple_Size(args[1]), call_at, (const void *)args);
 }
 
-static PyMethodDef functions[] = {
-    {"backends", backends, METH_NOARGS, NULL},
-    {"make_context", make_context, METH_VARARGS, NULL},
-    {"starmap", (PyCFunction)(void (*)(void))starmap, METH_FASTCALL, NULL},
-    {0}};
+static PyMethodDef functions[] = {{"backends", backends, METH_NOARGS, NULL},
+                                  {"make_context", make_context, METH_VARARGS, NULL},
+                                  FAST_FUNCTION("starmap", starmap),
+                                  {0}};
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "qexact._core",
                                  .m_methods = functions};
@@ -171,6 +170,7 @@ PyMODINIT_FUNC PyInit__core(void)
     PyObject *module = PyModule_Create(&definition);
     if (module && (PyModule_AddFunctions(module, model_functions) < 0 ||
                    PyModule_AddFunctions(module, session_functions) < 0 ||
+                   PyModule_AddFunctions(module, run_functions) < 0 ||
                    PyModule_AddFunctions(module, kernel_functions) < 0 ||
                    PyModule_AddStringConstant(module, "version", qx_version()) < 0))
         Py_CLEAR(module);

@@ -1,4 +1,4 @@
-/* Making and running sessions. The caller keeps each to one thread at a time. */
+/* Making sessions, and reading and writing what they hold. */
 #include "binding.h"
 
 static bool read_shape(PyObject *sizes, qx_shape *shape)
@@ -9,6 +9,25 @@ static bool read_shape(PyObject *sizes, qx_shape *shape)
     for (shape->rank = 0; !PyErr_Occurred() && (Py_ssize_t)shape->rank < rank; shape->rank++)
         shape->dims[shape->rank] = PyLong_AsSize_t(PyTuple_GetItem(sizes, (Py_ssize_t)shape->rank));
     return !PyErr_Occurred();
+}
+
+static bool read_shapes(PyObject *given, size_t count, qx_shape *shapes)
+{
+    for (size_t i = 0; i < count; i++) {
+        PyObject *sizes = PyTuple_GetItem(given, (Py_ssize_t)i);
+        if (!sizes || !read_shape(sizes, &shapes[i]))
+            return false;
+    }
+    return true;
+}
+
+static PyObject *create_session(const handle *from, const qx_session_options *options)
+{
+    handle made = {from->context, from->model, .batch = options->batch};
+    PyThreadState *waiting = PyEval_SaveThread();
+    qx_status status = qx_session_create(made.model, options, &made.session);
+    PyEval_RestoreThread(waiting);
+    return status == QX_OK ? wrap_handle(made) : result_of(from, status);
 }
 
 static PyObject *make_session(PyObject *module, PyObject *args)
@@ -22,74 +41,17 @@ static PyObject *make_session(PyObject *module, PyObject *args)
                           &reference, &keep))
         return NULL;
     size_t count = qx_graph_input_count(qx_model_graph(from->model));
-    qx_shape *shapes = PyMem_Calloc(count + 1, sizeof *shapes);
+    qx_shape *shapes = PyMem_Calloc(count, sizeof *shapes);
     if (!shapes)
         return PyErr_NoMemory();
-    bool read = true;
-    for (size_t i = 0; read && i < count; i++) {
-        PyObject *sizes = PyTuple_GetItem(given, (Py_ssize_t)i);
-        read = sizes && read_shape(sizes, &shapes[i]);
-    }
-
-    handle made = {from->context, from->model, .batch = batch > 1 ? (size_t)batch : 1};
-    qx_session_options options = {sizeof options, shapes, made.batch,
-                                  .reference = (qx_reference)reference,
-                                  .flags = keep ? QX_SESSION_KEEP_TENSORS : 0};
-    PyThreadState *waiting = PyEval_SaveThread();
-    qx_status status = read ? qx_session_create(made.model, &options, &made.session) : QX_INVALID;
-    PyEval_RestoreThread(waiting);
+    qx_session_options options = {.struct_size = sizeof options,
+                                  .input_shapes = shapes,
+                                  .batch = batch > 1 ? (size_t)batch : 1,
+                                  .flags = keep ? QX_SESSION_KEEP_TENSORS : 0,
+                                  .reference = (qx_reference)reference};
+    PyObject *session = read_shapes(given, count, shapes) ? create_session(from, &options) : NULL;
     PyMem_Free(shapes);
-    return !read ? NULL : status == QX_OK ? wrap_handle(made) : result_of(from, status);
-}
-
-/* Borrows the inputs and then the outputs, each of exactly its size. */
-static bool bind(const handle *to, PyObject *arrays, size_t inputs, size_t count, borrowed *list,
-                 void **pointers)
-{
-    for (size_t i = 0; i < count; i++) {
-        PyObject *array = PyTuple_GetItem(arrays, (Py_ssize_t)i);
-        const Py_buffer *view =
-            array ? borrow(list, array, i < inputs ? PyBUF_SIMPLE : PyBUF_WRITABLE) : NULL;
-        if (!view)
-            return false;
-        const qx_tensor *tensor = i < inputs ? qx_session_input(to->session, i)
-                                             : qx_session_output(to->session, i - inputs);
-        if ((size_t)view->len != to->batch * qx_tensor_bytes(tensor))
-            return raise_status(QX_INVALID, "an array has changed its size");
-        pointers[i] = view->buf;
-    }
-    return true;
-}
-
-/* Parsing a tuple of arguments and allocating would cost as much as the smallest models. */
-static PyObject *run(PyObject *module, PyObject *const *args, Py_ssize_t given)
-{
-    (void)module;
-    const handle *on = NULL;
-    if (given != 2)
-        return PyErr_Format(PyExc_TypeError, "run() takes 2 arguments (%zd given)", given);
-    if (!read_handle(args[0], (void *)&on))
-        return NULL;
-    const qx_graph *graph = qx_model_graph(on->model);
-    size_t inputs = qx_graph_input_count(graph), count = inputs + qx_graph_output_count(graph);
-    void *few[FEW_BUFFERS];
-    void **pointers = count <= FEW_BUFFERS ? few : PyMem_Calloc(count, sizeof(void *));
-    if (!pointers)
-        return PyErr_NoMemory();
-    PyObject *result = NULL;
-    borrowed list; /* whose views are large, and are filled as they are used */
-    list.count = 0;
-    list.more = NULL;
-    if (bind(on, args[1], inputs, count, &list, pointers)) {
-        PyThreadState *waiting = PyEval_SaveThread();
-        qx_status status = qx_session_run(on->session, (const void **)pointers, pointers + inputs);
-        PyEval_RestoreThread(waiting);
-        result = result_of(on, status);
-    }
-    give_back(&list);
-    if (pointers != few)
-        PyMem_Free((void *)pointers);
-    return result;
+    return session;
 }
 
 static PyObject *describe_session_tensor(PyObject *module, PyObject *args)
@@ -165,7 +127,6 @@ static PyObject *reset(PyObject *module, PyObject *capsule)
 }
 
 PyMethodDef session_functions[] = {{"make_session", make_session, METH_VARARGS, NULL},
-                                   {"run", (PyCFunction)(void (*)(void))run, METH_FASTCALL, NULL},
                                    {"describe_tensor", describe_session_tensor, METH_VARARGS, NULL},
                                    {"describe_variables", describe_variables, METH_O, NULL},
                                    {"read_tensor", read_tensor, METH_VARARGS, NULL},

@@ -123,7 +123,7 @@ class Products(unittest.TestCase):
             y = kernels.conv2d(x, ones, None, 1.0, dilation=(1, 2), padding=padding)
             self.assertEqual(y.values.ravel().tolist(), [2, 2, 3, 3, 3, 3, 2, 2])
         x = Quantized(np.array([1, 2, -1, -2], np.int8).reshape(1, 1, 4, 1), 1.0)
-        self.assertEqual(kernels.average_pool(x, (1, 2)).values.ravel().tolist(), [2, -2])
+        self.assertEqual(kernels.average_pool(x, [1, 2]).values.ravel().tolist(), [2, -2])
         self.assertEqual(
             kernels.max_pool(x, (1, 2), stride=1, activation="relu").values.ravel().tolist(),
             [2, 2, 0],
@@ -218,7 +218,7 @@ class Layers(unittest.TestCase):
                 assert_array_equal(h.values, take.values("h", np.int8, (batch, outputs)))
 
     def test_errors_name_their_cause(self):
-        a = draw((2, 3))
+        a, image = draw((2, 3)), Quantized(draw((1, 2, 2, 1)), 1)
         for call, kind, words in (
             (lambda: kernels.gemm(a, a), qexact.InvalidError, r"\b3\b"),
             (lambda: kernels.gemm(a, a.T.astype(float)), qexact.UnsupportedError, "float64"),
@@ -240,6 +240,7 @@ class Layers(unittest.TestCase):
                 "9",
             ),
             (lambda: kernels.max_pool(Quantized(a, 1), 2), qexact.InvalidError, "N, H, W, C"),
+            (lambda: kernels.max_pool(image, 1, padding=(1, 1)), qexact.InvalidError, "left and"),
         ):
             self.assertRaisesRegex(kind, words, call)
 

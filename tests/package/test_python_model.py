@@ -3,6 +3,7 @@
 import copy
 import csv
 import multiprocessing
+import os
 import pickle
 import sys
 import threading
@@ -63,6 +64,15 @@ class Calls(unittest.TestCase):
             real = ((IMAGES.astype(float) - x.zero_point) * x.scale).astype(dtype)
             assert_array_equal(model(real), ANSWERS)
         assert_array_equal(y.dequantize(SCORES), (SCORES + 128.0) / 256)
+
+    @unittest.skipUnless(sys.platform == "linux", "this counts threads in /proc")
+    def test_converting_floats_starts_no_threads(self):
+        def work():
+            model = qexact.Model(PATH, threads=1)
+            model.outputs[0].dequantize(model(IMAGE.astype(np.float32) * 0))
+            return len(os.listdir("/proc/self/task"))
+
+        self.assertEqual(in_child(work), 1)
 
     def test_nothing_is_copied(self):
         model, out = qexact.Model(PATH), np.empty_like(ANSWERS)
@@ -155,6 +165,12 @@ class State(unittest.TestCase):
         total(model, pair)
         self.assertEqual(total(model, pair), [[12, 22], [20, 30]])
 
+    def test_state_is_shared_by_every_layout_of_the_same_shape(self):
+        model, strided = qexact.Model(COUNTER, signature="add"), STEP.repeat(2, 1)[:, ::2]
+        for first, second in ((STEP, strided), (strided, STEP)):
+            self.assertEqual([total(model, first), total(model, second)], [[[11, 22]], [[12, 24]]])
+            model.reset()
+
     def test_pickles_hold_options_and_state(self):
         again = pickle.loads(pickle.dumps(qexact.Model(PATH, backend="portable", reference="tflm")))
         self.assertEqual((again.backend, again.reference), ("portable", "tflm"))
@@ -163,6 +179,8 @@ class State(unittest.TestCase):
         total(model)
         for each in (pickle.loads(pickle.dumps(model)), copy.copy(model), model):
             self.assertEqual(total(each), [[12, 24]])
+            each.reset()
+            self.assertEqual(total(pickle.loads(pickle.dumps(each))), [[11, 22]])
 
     def test_the_first_format_of_pickle_still_opens(self):
         model = pickle.loads((ROOT / "tests/data/python/counter_format_1.pickle").read_bytes())
@@ -172,6 +190,7 @@ class State(unittest.TestCase):
         model, counter = qexact.Model(PATH, threads=2), qexact.Model(COUNTER, signature="add")
         interpreter = qexact.Interpreter(PATH, num_threads=2)
         interpreter.allocate_tensors()
+        interpreter.invoke()
         interpreter.set_tensor(model.inputs[0].index, IMAGE)
         total(counter)
         stop = threading.Event()

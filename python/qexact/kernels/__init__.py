@@ -1,6 +1,7 @@
 """The stand-alone kernels, as functions of NumPy arrays. The C headers define what they compute.
 
-Each call checks its arguments and packs its weights anew. All take `backend=` and `threads=`.
+Each call checks its arguments and packs its weights anew. All take `backend=`, `threads=` and
+`device=`.
 """
 
 from qexact.kernels._call import Quantized

@@ -24,6 +24,8 @@ class Quantized(NamedTuple):
 
 
 class Where(TypedDict, total=False):
+    """Where a kernel runs, as for qexact.Model."""
+
     backend: str
     threads: int | None
     device: str | None

@@ -13,9 +13,8 @@ from qexact.kernels._call import Array, Quantized, Where, axis_from_last, choice
 Activation: TypeAlias = Literal["relu", "relu_n1_to_1", "relu6"] | None
 Formula: TypeAlias = Literal["integer", "float"]
 Pair: TypeAlias = int | tuple[int, int]  # down, then across
-Padding: TypeAlias = (
-    Literal["valid", "same"] | tuple[int, int, int, int]
-)  # top, bottom, left, right
+Sides: TypeAlias = tuple[int, int, int, int]  # top, bottom, left, right
+Padding: TypeAlias = Literal["valid", "same"] | Sides
 
 
 def _activation(activation: Activation) -> dict[str, object]:
@@ -62,6 +61,7 @@ def sub(
     formula: Formula = "integer",
     **where: Unpack[Where],
 ) -> Quantized:
+    """As add()."""
     return _binary("sub", a, b, (scale, zero_point), activation, formula, where)
 
 
@@ -74,6 +74,7 @@ def mul(
     activation: Activation = None,
     **where: Unpack[Where],
 ) -> Quantized:
+    """With broadcasting."""
     return _binary("mul", a, b, (scale, zero_point), activation, "integer", where)
 
 
@@ -90,21 +91,18 @@ def softmax(
         raise InvalidError(f"beta is {beta}, expected a positive number")
     values = np.empty(x.values.shape, dtype or x.values.dtype.name)
     low = 0 if values.dtype.kind == "u" else -(1 << (8 * values.itemsize - 1))
-    output = (
-        Quantized(values, 2.0**-15)
-        if x.values.itemsize == 2
-        else Quantized(values, 256.0**-values.itemsize, low)
-    )
+    scale, zero_point = (2.0**-15, 0) if x.values.itemsize == 2 else (256.0**-values.itemsize, low)
+    output = Quantized(values, scale, zero_point)
     fields: dict[str, object] = {"beta": beta, "axis_from_last": axis_from_last(x.values, axis)}
     compute("softmax", {"input": x}, output, fields, where)
     return output
 
 
 def _pair(value: Pair, name: str) -> tuple[int, int]:
-    pair = value if isinstance(value, tuple) else (value, value)
+    pair = tuple(value) if isinstance(value, tuple | list) else (value, value)
     if len(pair) != 2 or min(pair) < 1:
         raise InvalidError(f"{name} is {value}, expected one or two positive integers")
-    return pair
+    return pair[0], pair[1]
 
 
 def _slide(
@@ -115,6 +113,8 @@ def _slide(
         raise InvalidError(f"input has shape {list(x.values.shape)}, expected [N, H, W, C]")
     same = isinstance(padding, str) and choice(padding, ("valid", "same"), "padding")
     pads = (0, 0, 0, 0) if isinstance(padding, str) else padding
+    if len(pads) != 4 or min(pads) < 0:
+        raise InvalidError(f"padding is {padding}, expected the top, bottom, left and right")
     fields: dict[str, object] = {"window.padding": int(same)}
     for side, pad in zip(("top", "bottom", "left", "right"), pads, strict=True):
         fields[f"window.pad_{side}"] = pad
@@ -126,12 +126,10 @@ def _slide(
             f"dilation_{axis}": gap,
             f"filter_{axis}": taps[i],
         }
-        room = (
-            x.values.shape[1 + i]
-            - 1
-            + (0 if same else sum(pads[2 * i : 2 * i + 2]) - (taps[i] - 1) * gap)
-        )
-        sizes.append(max(room // step + 1, 0))
+        last_start = x.values.shape[1 + i] - 1
+        if not same:
+            last_start += pads[2 * i] + pads[2 * i + 1] - (taps[i] - 1) * gap
+        sizes.append(max(last_start // step + 1, 0))
     return tuple(sizes), fields
 
 
@@ -151,13 +149,8 @@ def _convolve(
     sizes, fields = _slide(x, shape[1:3], *window)
     output = Quantized(np.empty((*sizes, shape[axis]), x.values.dtype.name), *quantization)
     fields |= _activation(activation)
-    compute(
-        kernel,
-        {"input": x, "weights": weights._replace(axis=axis), "bias": bias},
-        output,
-        fields,
-        where,
-    )
+    weights = weights._replace(axis=axis)
+    compute(kernel, {"input": x, "weights": weights, "bias": bias}, output, fields, where)
     return output
 
 
@@ -210,12 +203,9 @@ def fully_connected(
     """x is [..., K], and the weights [O, K], with one scale or O."""
     shape = x.values.shape[:-1] + weights.values.shape[:1]
     output = Quantized(np.empty(shape, x.values.dtype.name), scale, zero_point)
+    fields = _activation(activation)
     compute(
-        "fully_connected",
-        {"input": x, "weights": weights, "bias": bias},
-        output,
-        _activation(activation),
-        where,
+        "fully_connected", {"input": x, "weights": weights, "bias": bias}, output, fields, where
     )
     return output
 
@@ -257,6 +247,7 @@ def max_pool(
     activation: Activation = None,
     **where: Unpack[Where],
 ) -> Quantized:
+    """As average_pool()."""
     return _pool("max_pool", x, size, stride, padding, activation, where)
 
 
@@ -283,12 +274,14 @@ def requantize(
     dtype: npt.DTypeLike = np.int8,
     **where: Unpack[Where],
 ) -> Quantized:
+    """From one integer type, scale and zero point to another."""
     output = Quantized(np.empty(x.values.shape, dtype), scale, zero_point)
     compute("quantize", {"input": x}, output, {}, where)
     return output
 
 
 def dequantize(x: Quantized, **where: Unpack[Where]) -> Array:
+    """The real values, in float32."""
     output = np.empty(x.values.shape, np.float32)
     compute("dequantize", {"input": x}, Quantized(output, 0.0), {}, where)
     return output
