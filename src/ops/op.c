@@ -1,7 +1,5 @@
 #include "ops/op.h"
 
-#include "primitives/routines/routine.h"
-
 #include <math.h>
 #include <stdio.h>
 
@@ -31,9 +29,24 @@ qx_view qx_input_view(const qx_node *node, size_t index)
     return value ? qx_view_of(&value->tensor, value->place) : (qx_view){0};
 }
 
+qx_operand qx_input_place(const qx_node *node, size_t index)
+{
+    return has_input(node, index) ? qx_input_value(node, index)->place : (qx_operand){0};
+}
+
+const void *qx_input_data(const qx_node *node, size_t index)
+{
+    return qx_program_data(node->program, qx_input_place(node, index));
+}
+
+const qx_tensor *qx_output_at(const qx_node *node, size_t index)
+{
+    return tensor_of(node, node->def->outputs[index]);
+}
+
 const qx_tensor *qx_output(const qx_node *node)
 {
-    return tensor_of(node, node->def->outputs[node->output]);
+    return qx_output_at(node, node->output);
 }
 
 qx_value *qx_output_value(const qx_node *node)
@@ -61,10 +74,8 @@ qx_status qx_place_output(const qx_node *node, const qx_shape *shape, qx_view *v
     if (!out->placed) {
         QX_TRY(qx_alias_output(node, shape, (qx_operand){0}));
         out->place = qx_program_temporary(node->program, qx_tensor_bytes(&out->tensor));
-    } else if (!qx_shape_equal(shape, &out->tensor.shape)) {
-        return QX_FAIL(node->why, QX_INVALID, "output has shape %s, expected %s",
-                       qx_shape_text(&out->tensor.shape).text, qx_shape_text(shape).text);
     }
+    QX_TRY(qx_expect_dims(&out->tensor, shape, "output", node->why));
     *view = qx_view_of(&out->tensor, out->place);
     return QX_OK;
 }
@@ -104,13 +115,15 @@ static qx_status check_option(const qx_node *node, const qx_option *option)
 qx_status qx_node_check(const qx_node *node)
 {
     const qx_node_def *def = node->def;
-    for (size_t i = 0; i < node->op->required_inputs; i++)
-        if (!has_input(node, i))
-            return QX_FAIL(node->why, QX_INVALID, "input %zu is missing", i);
+    size_t required = node->op->required_inputs;
+    if (node->op->most_inputs == QX_ANY_INPUTS)
+        required = qx_max(required, def->input_count);
+    for (size_t i = 0; i < required; i++)
+        QX_TRY(qx_expect_input(node, i));
     if (def->input_count > node->op->most_inputs)
         return QX_FAIL(node->why, QX_INVALID, "it has %zu inputs, expected at most %zu",
-                       def->input_count, node->op->most_inputs);
-    int rule = node->op->outputs;
+                       def->input_count, (size_t)node->op->most_inputs);
+    int8_t rule = node->op->outputs;
     size_t outputs = rule > 0 ? (size_t)rule : rule != QX_NO_OUTPUTS;
     if (rule == QX_ANY_OUTPUTS ? !def->output_count : def->output_count != outputs)
         return QX_FAIL(node->why, QX_INVALID, "it has %zu outputs, expected %zu%s",
@@ -118,30 +131,6 @@ qx_status qx_node_check(const qx_node *node)
     for (size_t i = 0; i < def->option_count; i++)
         QX_TRY(check_option(node, &def->options[i]));
     return node->op->check(node);
-}
-
-qx_status qx_input_integers(const qx_node *node, size_t index, const char *name, int64_t *values,
-                            size_t capacity, size_t *count)
-{
-    const qx_value *value = qx_input_value(node, index);
-    const uint8_t *data = qx_program_data(node->program, value->place);
-    *count = qx_shape_elements(&value->tensor.shape);
-    if (*count > capacity)
-        return QX_FAIL(node->why, QX_INVALID, "%s has %zu elements, expected at most %zu", name,
-                       *count, capacity);
-    if (*count && !data)
-        return QX_FAIL(node->why, QX_UNSUPPORTED, "%s is not known until the model runs", name);
-    for (size_t i = 0; i < *count; i++)
-        values[i] = qx_get_wide(data, i, value->tensor.type);
-    return QX_OK;
-}
-
-qx_status qx_resolve_axis(int64_t axis, size_t rank, size_t *resolved, qx_message *why)
-{
-    if (axis < -(int64_t)rank || axis >= (int64_t)rank)
-        return QX_FAIL(why, QX_INVALID, "axis %lld is outside rank %zu", (long long)axis, rank);
-    *resolved = (size_t)(axis < 0 ? axis + (int64_t)rank : axis);
-    return QX_OK;
 }
 
 qx_status qx_expect_type(const qx_tensor *tensor, unsigned types, const char *name, qx_message *why)
@@ -174,4 +163,34 @@ qx_status qx_expect_rank(const qx_tensor *tensor, size_t rank, const char *name,
         return QX_OK;
     return QX_FAIL(why, QX_INVALID, "%s has shape %s, expected rank %zu", name,
                    qx_shape_text(&tensor->shape).text, rank);
+}
+
+qx_status qx_expect_dims(const qx_tensor *tensor, const qx_shape *shape, const char *name,
+                         qx_message *why)
+{
+    if (qx_shape_equal(&tensor->shape, shape))
+        return QX_OK;
+    return QX_FAIL(why, QX_INVALID, "%s has shape %s, expected %s", name,
+                   qx_shape_text(&tensor->shape).text, qx_shape_text(shape).text);
+}
+
+qx_status qx_expect_input(const qx_node *node, size_t index)
+{
+    return has_input(node, index) ? QX_OK
+                                  : QX_FAIL(node->why, QX_INVALID, "input %zu is missing", index);
+}
+
+qx_status qx_expect_input_shape(const qx_node *node, size_t index, const qx_shape *shape)
+{
+    const qx_tensor *tensor = qx_input(node, index);
+    if (!tensor || qx_shape_equal(&tensor->shape, shape))
+        return QX_OK;
+    return qx_expect_dims(tensor, shape, qx_input_name(index).text, node->why);
+}
+
+qx_name qx_input_name(size_t index)
+{
+    qx_name name;
+    snprintf(name.text, sizeof name.text, "input %zu", index);
+    return name;
 }

@@ -35,15 +35,16 @@ typedef struct {
     size_t output;  /* the one that qx_output() and its like mean */
 } qx_node;
 
-enum { QX_NO_OUTPUTS = -1, QX_ANY_OUTPUTS = -2 /* one or more */ };
+enum { QX_ANY_INPUTS = INT32_MAX, QX_NO_OUTPUTS = -1, QX_ANY_OUTPUTS = -2 /* one or more */ };
 
 struct qx_op_def {
     const char *name;
-    size_t required_inputs, most_inputs;
-    int outputs;            /* how many, if not one: a count, QX_NO_OUTPUTS or QX_ANY_OUTPUTS */
-    unsigned known_inputs;  /* bit i: lower() reads the values of input i */
+    uint32_t required_inputs, most_inputs; /* with QX_ANY_INPUTS, none may be absent */
+    int8_t outputs;         /* how many, if not one: a count, QX_NO_OUTPUTS or QX_ANY_OUTPUTS */
+    uint8_t known_inputs;   /* bit i: lower() reads the values of input i */
     bool reads_only_shapes; /* so its output is known whatever its input holds */
     bool elementwise;       /* each output element is one function of the inputs' at its place */
+    uint32_t variant;       /* tells apart the operators that share a check() or a lower() */
     const qx_option_spec *options; /* ends with a NULL name; may be NULL */
 
     /* Checks types and quantization. Shapes are not known yet. */
@@ -65,10 +66,16 @@ const qx_op_def *qx_op_find(const char *name);
 /* Checks the number of tensors and the options, and then calls the operator's check(). */
 qx_status qx_node_check(const qx_node *node);
 
-/* NULL for an input that is absent. */
+/* For an input that is absent these give NULL, or no buffer. All but the first are for lower(). */
 const qx_tensor *qx_input(const qx_node *node, size_t index);
 const qx_value *qx_input_value(const qx_node *node, size_t index);
 qx_view qx_input_view(const qx_node *node, size_t index);
+qx_operand qx_input_place(const qx_node *node, size_t index);
+
+/* An input's elements if they are known by now, and otherwise NULL. */
+const void *qx_input_data(const qx_node *node, size_t index);
+
+const qx_tensor *qx_output_at(const qx_node *node, size_t index);
 
 /* The same node, with the functions that follow meaning another of its outputs. */
 static inline qx_node qx_node_at_output(const qx_node *node, size_t output)
@@ -87,6 +94,7 @@ qx_status qx_place_output(const qx_node *node, const qx_shape *shape, qx_view *v
 /* Makes the output the dense elements at `place`, with no copy. */
 qx_status qx_alias_output(const qx_node *node, const qx_shape *shape, qx_operand place);
 
+/* The last value that the node gives, or the fallback; 0 if the operator has no such option. */
 double qx_option_value(const qx_node *node, const char *name);
 
 static inline size_t qx_option_size(const qx_node *node, const char *name)
@@ -94,21 +102,39 @@ static inline size_t qx_option_size(const qx_node *node, const char *name)
     return (size_t)qx_option_value(node, name);
 }
 
-/* Reads a known integer input of at most `capacity` elements. */
-qx_status qx_input_integers(const qx_node *node, size_t index, const char *name, int64_t *values,
-                            size_t capacity, size_t *count);
-
-/* Turns an axis that may count from the end into one in [0, rank). */
-qx_status qx_resolve_axis(int64_t axis, size_t rank, size_t *resolved, qx_message *why);
-
 /* These fail with a message that calls the tensor `name`. */
 qx_status qx_expect_type(const qx_tensor *tensor, unsigned types, const char *name,
                          qx_message *why);
 qx_status qx_expect_rank(const qx_tensor *tensor, size_t rank, const char *name, qx_message *why);
+qx_status qx_expect_dims(const qx_tensor *tensor, const qx_shape *shape, const char *name,
+                         qx_message *why);
 
 /* Checks that input 0 is of `types`, and that the output is of its type. */
 qx_status qx_expect_one_type(const qx_node *node, unsigned types);
 
-#define QX_INDEX_TYPES (QX_TYPE_BIT(QX_INT32) | QX_TYPE_BIT(QX_INT64))
+/* "input 3", for use as qx_input_name(3).text in a message. */
+typedef struct {
+    char text[32];
+} qx_name;
+
+qx_name qx_input_name(size_t index);
+
+/* Checks that an input is not absent. */
+qx_status qx_expect_input(const qx_node *node, size_t index);
+
+/* Checks an input's shape, unless it is absent. */
+qx_status qx_expect_input_shape(const qx_node *node, size_t index, const qx_shape *shape);
+
+/* Sets of types, besides those of base/tensor.h. */
+enum {
+    QX_INT4_BIT = QX_TYPE_BIT(QX_INT4),
+    QX_INT8_BIT = QX_TYPE_BIT(QX_INT8),
+    QX_INT16_BIT = QX_TYPE_BIT(QX_INT16),
+    QX_INT32_BIT = QX_TYPE_BIT(QX_INT32),
+    QX_BOOL_BIT = QX_TYPE_BIT(QX_BOOL),
+    QX_REAL_BIT = QX_TYPE_BIT(QX_FLOAT32),
+    QX_INDEX_TYPES = QX_INT32_BIT | QX_TYPE_BIT(QX_INT64),
+    QX_NUMBERS = QX_INDEX_TYPES | QX_REAL_BIT /* those that are computed with as they are */
+};
 
 #endif

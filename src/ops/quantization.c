@@ -6,12 +6,20 @@ qx_status qx_expect_integers(const qx_tensor *tensor, unsigned types, const char
                              qx_message *why)
 {
     QX_TRY(qx_expect_type(tensor, types, name, why));
+    qx_type type = qx_unpacked_type(tensor->type);
     for (size_t i = 0; i < qx_channel_count(tensor); i++) {
         int32_t zero = qx_zero_point_at(tensor, i);
-        if (zero < qx_type_min(tensor->type) || zero > qx_type_max(tensor->type))
+        if (zero < qx_type_min(type) || zero > qx_type_max(type))
             return QX_FAIL(why, QX_INVALID, "%s has zero point %ld, which %s cannot hold", name,
-                           (long)zero, qx_type_name(tensor->type));
+                           (long)zero, qx_type_name(type));
     }
+    return QX_OK;
+}
+
+qx_status qx_expect_one_scale(const qx_tensor *tensor, const char *name, qx_message *why)
+{
+    if (tensor->channel_scales)
+        return QX_FAIL(why, QX_UNSUPPORTED, "%s has a scale for each channel, expected one", name);
     return QX_OK;
 }
 
@@ -33,9 +41,7 @@ qx_status qx_expect_quantized(const qx_tensor *tensor, unsigned types, const cha
                               qx_message *why)
 {
     QX_TRY(qx_expect_scales(tensor, types, name, why));
-    if (tensor->channel_scales)
-        return QX_FAIL(why, QX_UNSUPPORTED, "%s has a scale for each channel, expected one", name);
-    return QX_OK;
+    return qx_expect_one_scale(tensor, name, why);
 }
 
 qx_status qx_expect_quantized_node(const qx_node *node, unsigned types)
@@ -48,8 +54,7 @@ qx_status qx_expect_quantized_node(const qx_node *node, unsigned types)
 qx_status qx_expect_fixed_scale(const qx_tensor *out, double steps, int32_t zero_point,
                                 qx_message *why)
 {
-    if (out->channel_scales)
-        return QX_FAIL(why, QX_UNSUPPORTED, "output has a scale for each channel, expected one");
+    QX_TRY(qx_expect_one_scale(out, "output", why));
     if (out->zero_point == zero_point && fabs(out->scale * steps - 1) <= 1e-3)
         return QX_OK;
     return QX_FAIL(why, QX_INVALID, "output has scale %g and zero point %ld, expected 1/%g and %ld",
@@ -80,4 +85,33 @@ qx_stage qx_stage_into(const qx_tensor *out, qx_activation activation)
     if (isfinite(qx_activation_high(activation)))
         stage.max = quantize_bound(out, qx_activation_high(activation));
     return stage;
+}
+
+qx_stage qx_plain_stage(qx_type type)
+{
+    return (qx_stage){.type = type, .min = qx_type_min(type), .max = qx_type_max(type)};
+}
+
+/* Doubling and then taking half scales by exactly 1. */
+qx_map qx_plain_sum(qx_stage clamp)
+{
+    clamp.scaling = QX_SCALE_NONE;
+    return (qx_map){.kind = QX_MAP_ADD,
+                    .binary = {.shift = 1, .scale = {{1 << 30, 0}, {1 << 30, 0}}, .stage = clamp}};
+}
+
+qx_operand qx_unpack_int4(qx_program *program, const qx_value *value)
+{
+    if (value->tensor.type != QX_INT4)
+        return value->place;
+    size_t bytes = qx_tensor_bytes(&value->tensor);
+    qx_view packed = qx_dense_view(QX_INT8, &(qx_shape){1, {bytes}}, value->place);
+    qx_view halves = {qx_program_temporary(program, 2 * bytes), QX_INT8, packed.shape, {2}};
+    for (unsigned shift = 0; shift < 8; shift += 4, halves.place.offset++) {
+        uint8_t *table = qx_program_alloc(program, 256, 1);
+        for (unsigned i = 0; table && i < 256; i++)
+            table[i] = (uint8_t)((((i >> shift) & 15) ^ 8) - 8);
+        qx_emit_lookup(program, table, &halves, &packed);
+    }
+    return (qx_operand){.buffer = halves.place.buffer};
 }

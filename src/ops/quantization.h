@@ -16,7 +16,7 @@ static inline int32_t qx_zero_point_at(const qx_tensor *tensor, size_t channel)
     return tensor->channel_zero_points ? tensor->channel_zero_points[channel] : tensor->zero_point;
 }
 
-/* One of `types`, with zero points that it can hold. Scales are not looked at. */
+/* One of `types`, with zero points that it can hold once unpacked. Scales are not looked at. */
 qx_status qx_expect_integers(const qx_tensor *tensor, unsigned types, const char *name,
                              qx_message *why);
 
@@ -27,6 +27,9 @@ qx_status qx_expect_scales(const qx_tensor *tensor, unsigned types, const char *
 /* The same with one scale. */
 qx_status qx_expect_quantized(const qx_tensor *tensor, unsigned types, const char *name,
                               qx_message *why);
+
+/* Refuses only a scale for each channel. */
+qx_status qx_expect_one_scale(const qx_tensor *tensor, const char *name, qx_message *why);
 
 /* Checks that input 0 is quantized and of `types`, and that the output is quantized and of its
  * type. */
@@ -56,6 +59,20 @@ static inline float qx_activation_high(qx_activation activation)
 
 /* A double-rounding stage into `out` with the clamp of section 6.1, and as yet no multiplier. */
 qx_stage qx_stage_into(const qx_tensor *out, qx_activation activation);
+
+/* A stage that only saturates. */
+qx_stage qx_plain_stage(qx_type type);
+
+/* A sum with no scaling, and with the type and the clamp of a stage. */
+qx_map qx_plain_sum(qx_stage clamp);
+
+/* A value's place, or if it is int4 that of a copy with an int8 for each element. */
+qx_operand qx_unpack_int4(qx_program *program, const qx_value *value);
+
+static inline qx_type qx_unpacked_type(qx_type type)
+{
+    return type == QX_INT4 ? QX_INT8 : type;
+}
 
 static inline qx_activation qx_node_activation(const qx_node *node)
 {

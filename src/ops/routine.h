@@ -2,7 +2,7 @@
 #ifndef QX_OPS_ROUTINE_H
 #define QX_OPS_ROUTINE_H
 
-#include "ops/view.h"
+#include "ops/op.h"
 #include "primitives/routines/screen.h"
 
 /* Starts a qx_routine's initializer, as in {QX_ROUTINE(gather, &args), .rows = 4, .cols = 9}. */
@@ -15,13 +15,13 @@
 
 /* Adds a routine, with a copy of its arguments, unless its grid is empty. Refuses a grid or a
  * buffer of 2^31 or more, so counts and offsets within operands fit the arguments' 32 bits. */
-qx_status qx_emit_routine(qx_program *program, qx_routine routine,
-                          const qx_operand operands[QX_MAX_OPERANDS], qx_message *why);
+qx_status qx_emit_routine(const qx_node *node, qx_routine routine,
+                          const qx_operand operands[QX_MAX_OPERANDS]);
 
 /* Makes it an error for any of some dense integers to break a rule: now if they are constant, and
  * otherwise in each run. The rule's count and type are filled in here, and a period of 0 means 1.
  * Later steps still run, so they must be safe with any values. `cause` is a string literal. */
-qx_status qx_emit_screen(qx_program *program, const qx_view *values, qx_screen_args rule,
-                         const char *cause, qx_message *why);
+qx_status qx_emit_screen(const qx_node *node, const qx_view *values, qx_screen_args rule,
+                         const char *cause);
 
 #endif

@@ -19,6 +19,12 @@ qx_view qx_temporary_view(qx_program *program, qx_type type, const qx_shape *sha
     return qx_dense_view(type, shape, qx_program_temporary(program, bytes));
 }
 
+qx_view qx_scalar_view(qx_program *program, qx_type type, const void *value)
+{
+    return (qx_view){.place = qx_program_constant(program, value, qx_type_size(type)),
+                     .type = type};
+}
+
 qx_view qx_view_slice(qx_view view, size_t axis, size_t first, size_t count, ptrdiff_t step)
 {
     view.place.offset += first * (size_t)view.strides[axis] * qx_type_size(view.type);
@@ -45,28 +51,36 @@ qx_view qx_view_axis_last(const qx_view *view, size_t axis)
     return qx_view_permute(view, order);
 }
 
+qx_walk qx_broadcast_walk(const qx_shape *shape, const qx_view *const views[3])
+{
+    qx_walk walk = {.rank = shape->rank};
+    memcpy(walk.dims, shape->dims, sizeof walk.dims);
+    for (size_t k = 0; k < 3 && views[k]; k++) {
+        size_t missing = shape->rank - views[k]->shape.rank;
+        for (size_t i = 0; i < views[k]->shape.rank; i++)
+            walk.strides[k][missing + i] = views[k]->shape.dims[i] > 1 ? views[k]->strides[i] : 0;
+    }
+    qx_walk_simplify(&walk);
+    return walk;
+}
+
 void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_view *a,
                  const qx_view *b)
 {
     if (!qx_shape_elements(&out->shape))
         return;
-    qx_step step = {.primitive.kind = QX_PRIMITIVE_MAP};
-    const qx_view *views[] = {out, a, b};
     map.in_type = a->type;
     map.second_type = b ? b->type : QX_NO_TYPE;
     map.out_type = out->type;
-    map.walk = (qx_walk){.rank = out->shape.rank};
-    memcpy(map.walk.dims, out->shape.dims, sizeof map.walk.dims);
-    for (size_t k = 0; k < QX_COUNT(views) && views[k]; k++) {
-        size_t missing = out->shape.rank - views[k]->shape.rank;
-        for (size_t i = 0; i < views[k]->shape.rank; i++)
-            map.walk.strides[k][missing + i] =
-                views[k]->shape.dims[i] > 1 ? views[k]->strides[i] : 0;
-        step.operands[k] = views[k]->place;
-    }
-    qx_walk_simplify(&map.walk);
-    step.primitive.map = map;
-    qx_program_add(program, &step);
+    map.walk = qx_broadcast_walk(&out->shape, (const qx_view *[]){out, a, b});
+    qx_program_add(program,
+                   &(qx_step){.primitive = {QX_PRIMITIVE_MAP, .map = map},
+                              .operands = {out->place, a->place, b ? b->place : (qx_operand){0}}});
+}
+
+void qx_emit_lookup(qx_program *program, const void *table, const qx_view *out, const qx_view *in)
+{
+    qx_emit_map(program, (qx_map){.kind = QX_MAP_LOOKUP, .table = table}, out, in, NULL);
 }
 
 void qx_emit_copy(qx_program *program, const qx_view *out, const qx_view *in)
@@ -79,8 +93,7 @@ void qx_emit_fill(qx_program *program, const qx_view *out, int32_t value)
     uint8_t bytes[8] = {0};
     if (value)
         qx_store(bytes, 0, out->type, value);
-    qx_view scalar = {.place = qx_program_constant(program, bytes, sizeof bytes),
-                      .type = out->type};
+    qx_view scalar = qx_scalar_view(program, out->type, bytes);
     qx_emit_copy(program, out, &scalar);
 }
 
@@ -118,4 +131,44 @@ qx_status qx_broadcast_shape(const qx_shape *a, const qx_shape *b, qx_shape *out
                            qx_shape_text(a).text, qx_shape_text(b).text);
     }
     return QX_OK;
+}
+
+qx_status qx_insert_axis(qx_shape *shape, size_t axis, size_t size, qx_message *why)
+{
+    if (shape->rank == QX_MAX_RANK)
+        return QX_FAIL(why, QX_UNSUPPORTED, "the output would have more than %d axes", QX_MAX_RANK);
+    for (size_t i = shape->rank++; i > axis; i--)
+        shape->dims[i] = shape->dims[i - 1];
+    shape->dims[axis] = size;
+    return QX_OK;
+}
+
+qx_shape qx_without_axis(const qx_shape *shape, size_t axis)
+{
+    qx_shape rest = {.rank = shape->rank - 1};
+    for (size_t i = 0; i < rest.rank; i++)
+        rest.dims[i] = shape->dims[i + (i >= axis)];
+    return rest;
+}
+
+size_t qx_axes_elements(const qx_shape *shape, size_t first, size_t end)
+{
+    size_t elements = 1;
+    for (size_t i = first; i < end; i++)
+        elements = qx_size_mul(elements, shape->dims[i]);
+    return elements;
+}
+
+qx_view qx_view_around(const qx_view *view, size_t axis)
+{
+    const qx_shape *shape = &view->shape;
+    qx_shape around = {3,
+                       {qx_axes_elements(shape, 0, axis), shape->dims[axis],
+                        qx_axes_elements(shape, axis + 1, shape->rank)}};
+    return qx_dense_view(view->type, &around, view->place);
+}
+
+qx_status qx_check_size(qx_type type, const qx_shape *shape, qx_message *why)
+{
+    return qx_tensor_check(&(qx_tensor){.type = type, .shape = *shape}, why);
 }

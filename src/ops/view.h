@@ -17,6 +17,9 @@ qx_view qx_dense_view(qx_type type, const qx_shape *shape, qx_operand place);
 /* A dense view of a new arena buffer. */
 qx_view qx_temporary_view(qx_program *program, qx_type type, const qx_shape *shape);
 
+/* A constant of rank 0. */
+qx_view qx_scalar_view(qx_program *program, qx_type type, const void *value);
+
 /* Whether neighbours along the last axis follow one another in memory. */
 static inline bool qx_has_consecutive_columns(const qx_view *view)
 {
@@ -33,12 +36,17 @@ qx_view qx_view_permute(const qx_view *view, const size_t *order);
 /* Moves one axis to the end, and keeps the others in order. */
 qx_view qx_view_axis_last(const qx_view *view, size_t axis);
 
+/* The simplest loop nest over `shape` for up to three views that broadcast to it. A NULL ends them.
+ */
+qx_walk qx_broadcast_walk(const qx_shape *shape, const qx_view *const views[3]);
+
 /* Adds a map from `a` and `b`, which may be NULL, to `out`. The inputs are broadcast to the
  * output's shape as in NumPy. The map's types and walk are filled in here. */
 void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_view *a,
                  const qx_view *b);
 
 void qx_emit_copy(qx_program *program, const qx_view *out, const qx_view *in);
+void qx_emit_lookup(qx_program *program, const void *table, const qx_view *out, const qx_view *in);
 
 /* Sets every element to `value`, which must be 0 unless the type is int8, uint8, int16 or int32. */
 void qx_emit_fill(qx_program *program, const qx_view *out, int32_t value);
@@ -53,5 +61,19 @@ void qx_deliver(qx_program *program, const qx_view *view, const qx_view *target)
 
 /* The shape to which both broadcast. */
 qx_status qx_broadcast_shape(const qx_shape *a, const qx_shape *b, qx_shape *out, qx_message *why);
+
+/* Gives a shape a new axis, before `axis`. */
+qx_status qx_insert_axis(qx_shape *shape, size_t axis, size_t size, qx_message *why);
+
+qx_shape qx_without_axis(const qx_shape *shape, size_t axis);
+
+/* The product of the sizes of axes [first, end). */
+size_t qx_axes_elements(const qx_shape *shape, size_t first, size_t end);
+
+/* A dense view as [the axes before `axis`, that axis, the axes after it]. */
+qx_view qx_view_around(const qx_view *view, size_t axis);
+
+/* Checks that a dense tensor would be within the library's limits. */
+qx_status qx_check_size(qx_type type, const qx_shape *shape, qx_message *why);
 
 #endif

@@ -44,14 +44,14 @@ static double number(flex *f, uint64_t at, uint64_t width, uint64_t type_byte)
     }
     union {
         uint64_t bits;
-        float single;
-        double twice;
+        float binary32;
+        double binary64;
     } value = {load(f, at, width)};
     f->damaged |= type == FLOAT ? width != 4 && width != 8 : type > UINT && type != BOOL;
     if (f->damaged)
         return 0;
     if (type == FLOAT)
-        return width == 4 ? value.single : value.twice;
+        return width == 4 ? value.binary32 : value.binary64;
     uint64_t unused = 64 - 8 * width;
     return type == INT ? (double)((int64_t)(value.bits << unused) >> unused) : (double)value.bits;
 }
@@ -61,10 +61,13 @@ qx_status qx_flex_number(qx_flat_vector bytes, const char *key, bool *found, dou
 {
     flex f = {qx_flat_bytes(bytes), bytes.count, false};
     uint64_t root_width = load(&f, f.size - 1, 1), root_type = load(&f, f.size - 2, 1);
-    uint64_t values = follow(&f, f.size - 2 - root_width, root_width),
-             width = 1U << (root_type & 3);
-    uint64_t count = load(&f, values - width, width),
-             key_width = load(&f, values - 2 * width, width);
+    uint64_t values = follow(&f, f.size - 2 - root_width, root_width);
+    uint64_t width = 1U << (root_type & 3);
+
+    /* Before a map's values come its keys' place, their width and their count; after, their types.
+     */
+    uint64_t count = load(&f, values - width, width);
+    uint64_t key_width = load(&f, values - 2 * width, width);
     uint64_t keys = follow(&f, values - 3 * width, width);
     f.damaged |= root_type >> 2 != MAP || count > f.size;
     *found = false;

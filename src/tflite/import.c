@@ -11,10 +11,10 @@ typedef struct {
     qx_flat_vector tensors, inputs, outputs, operators;
 } subgraph;
 
-const char *qx_import_string(qx_importer *importer, const char *prefix, qx_flat_vector string)
+const char *qx_import_string(qx_region *region, const char *prefix, qx_flat_vector string)
 {
     size_t skip = strlen(prefix);
-    char *text = qx_region_alloc(&importer->scratch, qx_size_add(string.count, skip + 1), 1);
+    char *text = qx_region_alloc(region, qx_size_add(string.count, skip + 1), 1);
     if (!text)
         return NULL;
     memcpy(text, prefix, skip + 1);
@@ -128,19 +128,19 @@ static qx_status import_ends(qx_importer *importer, qx_flat_vector ids, const qx
     return QX_OK;
 }
 
-static qx_status import_subgraph(qx_importer *importer, const qx_signature *way)
+static qx_status import_subgraph(qx_importer *importer, const qx_signature *signature)
 {
     subgraph graph = {0};
-    QX_TRY(find_subgraph(importer, way->subgraph, &graph));
+    QX_TRY(find_subgraph(importer, signature->subgraph, &graph));
     QX_TRY(import_tensors(importer, &graph));
-    QX_TRY(import_ends(importer, graph.inputs, way->inputs, way->input_count, "input",
+    QX_TRY(import_ends(importer, graph.inputs, signature->inputs, signature->input_count, "input",
                        qx_graph_add_input));
     for (size_t i = 0; i < graph.operators.count; i++) {
         qx_status status = qx_import_operator(importer, qx_flat_table_at(graph.operators, i));
         QX_TRY(finish_item(importer, status, "operator", i));
     }
-    return import_ends(importer, graph.outputs, way->outputs, way->output_count, "output",
-                       qx_graph_add_output);
+    return import_ends(importer, graph.outputs, signature->outputs, signature->output_count,
+                       "output", qx_graph_add_output);
 }
 
 qx_status qx_import_called(qx_importer *importer, uint32_t index, qx_graph **graph)

@@ -47,7 +47,7 @@ static inline qx_status qx_import_result(qx_importer *importer, qx_status status
     return status;
 }
 
-/* Copies a string to the scratch region, after `prefix`. NULL if there is no memory. */
-const char *qx_import_string(qx_importer *importer, const char *prefix, qx_flat_vector string);
+/* Copies a string to a region, after `prefix`. NULL if there is no memory. */
+const char *qx_import_string(qx_region *region, const char *prefix, qx_flat_vector string);
 
 #endif

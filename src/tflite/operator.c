@@ -8,13 +8,13 @@
 
 static const char *custom_name(qx_importer *importer, qx_flat_vector code)
 {
-    const char *name = qx_import_string(importer, "", code);
+    const char *name = qx_import_string(&importer->scratch, "", code);
     if (name && !name[0])
         return "CUSTOM";
 
     /* A custom operator may borrow a builtin's name, but must not be run as that builtin. */
     if (name && qx_tflite_is_builtin_name(name))
-        return qx_import_string(importer, "CUSTOM_", code);
+        return qx_import_string(&importer->scratch, "CUSTOM_", code);
     return name;
 }
 
@@ -75,7 +75,8 @@ static qx_status read_variable(qx_importer *importer, qx_flat_table options, con
     memcpy(prefix, qx_flat_bytes(container), container.count);
     prefix[container.count] = container.count ? ':' : '\0';
     prefix[container.count + 1] = '\0';
-    *name = qx_import_string(importer, prefix, qx_flat_list(options, TFL_VAR_HANDLE_NAME, 1));
+    *name =
+        qx_import_string(&importer->scratch, prefix, qx_flat_list(options, TFL_VAR_HANDLE_NAME, 1));
     return *name ? QX_OK : QX_FAIL_MEMORY(importer->why);
 }
 

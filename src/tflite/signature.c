@@ -6,13 +6,7 @@
 
 static const char *keep_string(qx_importer *importer, qx_flat_table table, unsigned slot)
 {
-    qx_flat_vector string = qx_flat_list(table, slot, 1);
-    char *text = qx_region_alloc(&importer->graph->memory, qx_size_add(string.count, 1), 1);
-    if (text) {
-        memcpy(text, qx_flat_bytes(string), string.count);
-        text[string.count] = '\0';
-    }
-    return text;
+    return qx_import_string(&importer->graph->memory, "", qx_flat_list(table, slot, 1));
 }
 
 static qx_status read_ports(qx_importer *importer, qx_flat_vector maps, size_t *count,

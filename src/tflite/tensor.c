@@ -155,7 +155,7 @@ qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
 {
     qx_tensor_def def = {.struct_size = sizeof def};
     bool shares = false;
-    def.name = qx_import_string(importer, "", qx_flat_list(table, TFL_TENSOR_NAME, 1));
+    def.name = qx_import_string(&importer->scratch, "", qx_flat_list(table, TFL_TENSOR_NAME, 1));
     if (!def.name)
         return QX_FAIL_MEMORY(importer->why);
     QX_TRY(read_shape(importer, table, &def));

@@ -129,9 +129,9 @@ static qx_status screen_divisor(const qx_node *node, const qx_views *v, int32_t 
         values = qx_temporary_view(node->program, QX_BOOL, &values.shape);
         QX_TRY(qx_emit_function(node, differs, &values, &v->b, &scalar));
     }
-    return qx_emit_screen(node->program, &values,
+    return qx_emit_screen(node, &values,
                           (qx_screen_args){INT64_MIN, {INT64_MAX}, .forbids_zero = true},
-                          "the divisor has an element that is zero", node->why);
+                          "the divisor has an element that is zero");
 }
 
 static qx_status lower_quantized_div(const qx_node *node, const qx_views *v)
@@ -160,8 +160,8 @@ static qx_status lower_division(const qx_node *node, const qx_views *v)
 static qx_status lower_pow(const qx_node *node, const qx_views *v)
 {
     if (v->b.type != QX_FLOAT32)
-        QX_TRY(qx_emit_screen(node->program, &v->b, (qx_screen_args){.high = {INT64_MAX}},
-                              "an exponent of integers is negative", node->why));
+        QX_TRY(qx_emit_screen(node, &v->b, (qx_screen_args){.high = {INT64_MAX}},
+                              "an exponent of integers is negative"));
     return qx_emit_function(node, qx_function_of(QX_FN_POW), &v->out, &v->a, &v->b);
 }
 
@@ -170,18 +170,12 @@ static qx_status lower_add_n(const qx_node *node, const qx_views *v)
 {
     const qx_tensor *first = qx_input(node, 0), *to = qx_output(node);
     bool quantized = qx_node_is_quantized(node);
-    qx_multiplier half = {1 << 30, 0};
-    qx_map add = {.kind = QX_MAP_ADD,
-                  .binary = {{first->zero_point, first->zero_point},
-                             1,
-                             .scale = {half, half},
-                             .stage = qx_plain_stage(QX_INT32)}};
+    qx_map add = qx_plain_sum(qx_plain_stage(QX_INT32));
+    add.binary.zero[0] = add.binary.zero[1] = first->zero_point;
     qx_view sum = v->a;
     for (size_t i = 1; i < node->def->input_count; i++) {
         const qx_tensor *in = qx_input(node, i);
-        if (!qx_shape_equal(&in->shape, &first->shape))
-            return QX_FAIL(node->why, QX_INVALID, "input %zu has shape %s, expected %s", i,
-                           qx_shape_text(&in->shape).text, qx_shape_text(&first->shape).text);
+        QX_TRY(qx_expect_input_shape(node, i, &first->shape));
         if (quantized && (in->scale != first->scale || in->zero_point != first->zero_point))
             return QX_FAIL(node->why, QX_INVALID,
                            "input %zu has another scale or zero point than input 0", i);
@@ -241,7 +235,7 @@ qx_op_minimum = {QX_ELEMENTWISE_DEF("MINIMUM", 2, NULL), QX_FN_MINIMUM,
              .plain_types = QX_NUMBERS | QX_8_OR_16_BIT},
 qx_op_maximum = {QX_ELEMENTWISE_DEF("MAXIMUM", 2, NULL), QX_FN_MAXIMUM,
              .plain_types = QX_NUMBERS | QX_8_OR_16_BIT},
-qx_op_add_n = {{"ADD_N", 2, SIZE_MAX, .check = qx_check_elementwise, .lower = qx_lower_elementwise},
+qx_op_add_n = {{"ADD_N", 2, QX_ANY_INPUTS, .check = qx_check_elementwise, .lower = qx_lower_elementwise},
              QX_FN_ADD, QX_REAL_BIT | QX_INT32_BIT,
              QX_INT8_BIT, lower_add_n, .quantized = lower_add_n};
 /* clang-format on */

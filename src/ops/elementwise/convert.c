@@ -1,6 +1,6 @@
 /* QUANTIZE, DEQUANTIZE (section 6.4) and CAST. */
+#include "ops/constant.h"
 #include "ops/elementwise/elementwise.h"
-#include "ops/products/product.h"
 
 enum {
     FLOATS = QX_REAL_BIT | QX_TYPE_BIT(QX_FLOAT16),
@@ -25,12 +25,10 @@ static qx_status check_quantize(const qx_node *node)
 static qx_status check_dequantize(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0);
-    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_TYPE_BIT(QX_INT4) | QX_TYPE_BIT(QX_FLOAT16),
-                          "input", node->why));
-    qx_tensor unpacked = *in;
-    unpacked.type = in->type == QX_INT4 ? QX_INT8 : in->type;
+    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_INT4_BIT | QX_TYPE_BIT(QX_FLOAT16), "input",
+                          node->why));
     if (in->type != QX_FLOAT16)
-        QX_TRY(qx_expect_scales(&unpacked, QX_8_OR_16_BIT, "input", node->why));
+        QX_TRY(qx_expect_scales(in, QX_TYPE_BIT(in->type), "input", node->why));
     return qx_expect_type(qx_output(node), QX_REAL_BIT, "output", node->why);
 }
 
@@ -51,11 +49,10 @@ static void emit_affine(const qx_node *node, qx_map_kind kind, const qx_tensor *
     }
 
     size_t channels = in->shape.dims[quantized->channel_axis];
-    qx_affine *each = qx_program_alloc(node->program, channels, sizeof *each);
+    qx_view parameters = {.shape = in->shape};
+    qx_affine *each = qx_new_table(node->program, channels, sizeof *each, &parameters.place);
     for (size_t i = 0; each && i < channels; i++)
         each[i] = (qx_affine){quantized->channel_scales[i], qx_zero_point_at(quantized, i)};
-    qx_buffer table = {QX_BUFFER_CONSTANT, channels * sizeof *each, .data = each};
-    qx_view parameters = {.place = qx_program_buffer(node->program, table), .shape = in->shape};
     parameters.strides[quantized->channel_axis] = 1;
     qx_emit_map(node->program, (qx_map){.kind = kind}, out, in, &parameters);
 }
@@ -116,7 +113,7 @@ static qx_status lower_dequantize(const qx_node *node, const qx_views *v)
         return lower_cast(node, v);
     qx_view in = v->a;
     in.place = qx_unpack_int4(node->program, qx_input_value(node, 0));
-    in.type = in.type == QX_INT4 ? QX_INT8 : in.type;
+    in.type = qx_unpacked_type(in.type);
     emit_affine(node, QX_MAP_DEQUANTIZE, qx_input(node, 0), &v->out, &in);
     return QX_OK;
 }

@@ -31,14 +31,11 @@ qx_status qx_check_elementwise_inputs(const qx_node *node)
     const qx_elementwise_op *op = qx_elementwise_op_of(node);
     QX_TRY(qx_expect_type(qx_input(node, 0), op->plain_types | op->quantized_types, "input",
                           node->why));
-    for (size_t i = 0; i < node->def->input_count; i++) {
-        if (!qx_input(node, i))
-            return QX_FAIL(node->why, QX_INVALID, "input %zu is missing", i);
+    for (size_t i = 0; i < node->def->input_count; i++)
         QX_TRY(expect_like_input(node, qx_input(node, i),
                                  i == 0   ? "input"
                                  : i == 1 ? "second input"
                                           : "a later input"));
-    }
     return QX_OK;
 }
 
@@ -72,8 +69,7 @@ void qx_emit_table(const qx_node *node, const qx_views *views, qx_entry_fn *entr
     for (int32_t x = low; table && x <= high; x++)
         qx_store(table, (size_t)(x & mask), type,
                  qx_clamp(to + entry(context, x - from), qx_type_min(type), qx_type_max(type)));
-    qx_emit_map(node->program, (qx_map){.kind = QX_MAP_LOOKUP, .table = table}, &views->out,
-                &views->a, NULL);
+    qx_emit_lookup(node->program, table, &views->out, &views->a);
 }
 
 typedef struct {
@@ -128,6 +124,5 @@ void qx_emit_real_table(const qx_node *node, const qx_views *views, float (*g)(f
     int16_t *table = qx_program_alloc(node->program, 65536, sizeof *table);
     if (table)
         interpolate(&f.curve, table);
-    qx_emit_map(node->program, (qx_map){.kind = QX_MAP_LOOKUP, .table = (const uint8_t *)table},
-                &views->out, &views->a, NULL);
+    qx_emit_lookup(node->program, table, &views->out, &views->a);
 }

@@ -1,18 +1,10 @@
 /* What the elementwise operators share. Each is a function of plain numbers, and a way to lower the
- * quantized forms. None looks for scalar constants or chains: graph/tabulate.h makes those tables.
- */
+ * quantized forms. None looks for scalar constants or chains: graph/tabulate.h makes tables. */
 #ifndef QX_OPS_ELEMENTWISE_ELEMENTWISE_H
 #define QX_OPS_ELEMENTWISE_ELEMENTWISE_H
 
 #include "ops/elementwise/function.h"
 #include "ops/quantization.h"
-
-#define QX_INT8_BIT QX_TYPE_BIT(QX_INT8)
-#define QX_INT16_BIT QX_TYPE_BIT(QX_INT16)
-#define QX_INT32_BIT QX_TYPE_BIT(QX_INT32)
-#define QX_REAL_BIT QX_TYPE_BIT(QX_FLOAT32)
-#define QX_BOOL_BIT QX_TYPE_BIT(QX_BOOL)
-#define QX_NUMBERS (QX_REAL_BIT | QX_INDEX_TYPES)
 
 /* A node's placed output and its first two inputs. A lone input is also the second. */
 typedef struct {
@@ -67,12 +59,6 @@ qx_status qx_lower_elementwise(const qx_node *node);
     }
 #define QX_ELEMENTWISE_DEF(name, inputs, specs)                                                    \
     QX_CHECKED_DEF(name, inputs, specs, qx_check_elementwise)
-
-/* A stage that only saturates. */
-static inline qx_stage qx_plain_stage(qx_type type)
-{
-    return (qx_stage){.type = type, .min = qx_type_min(type), .max = qx_type_max(type)};
-}
 
 /* Adds a table of `entry`, which is given a stored value less the input's zero point, and returns
  * steps from the output's. Its results are saturated. The input and output have one size. */

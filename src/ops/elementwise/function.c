@@ -35,12 +35,7 @@ static qx_format format_of(qx_type type)
 /* Sets the walk of three inputs over a dense output. */
 static void set_walk(qx_function_args *args, const qx_shape *shape, const qx_view *const in[3])
 {
-    qx_walk walk = {.rank = shape->rank};
-    memcpy(walk.dims, shape->dims, sizeof walk.dims);
-    for (size_t k = 0; k < 3; k++)
-        for (size_t i = 0, missing = shape->rank - in[k]->shape.rank; i < in[k]->shape.rank; i++)
-            walk.strides[k][missing + i] = in[k]->shape.dims[i] > 1 ? in[k]->strides[i] : 0;
-    qx_walk_simplify(&walk);
+    qx_walk walk = qx_broadcast_walk(shape, in);
 
     /* If an input skips along the last axis, each element is a row. */
     size_t last = walk.rank - 1;
@@ -75,9 +70,8 @@ static qx_status emit(const qx_node *node, qx_function_args args, const qx_view 
     if (in[0]->type == QX_FLOAT32 && args.function < QX_FN_QUANTIZED_DIV)
         routine.name = "real_function";
     qx_view target = qx_dense_target(node->program, out);
-    QX_TRY(qx_emit_routine(node->program, routine,
-                           QX_OPERANDS(target.place, in[0]->place, in[1]->place, in[2]->place),
-                           node->why));
+    QX_TRY(qx_emit_routine(node, routine,
+                           QX_OPERANDS(target.place, in[0]->place, in[1]->place, in[2]->place)));
     qx_deliver(node->program, out, &target);
     return QX_OK;
 }
@@ -96,10 +90,4 @@ qx_status qx_emit_select(const qx_node *node, const qx_view *out, const qx_view 
                          const qx_view *a, const qx_view *b)
 {
     return emit(node, qx_function_of(QX_FN_SELECT), out, (const qx_view *[]){a, b, condition});
-}
-
-qx_view qx_scalar_view(qx_program *program, qx_type type, const void *value)
-{
-    return (qx_view){.place = qx_program_constant(program, value, qx_type_size(type)),
-                     .type = type};
 }

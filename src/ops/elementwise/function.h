@@ -20,9 +20,6 @@ qx_status qx_emit_function(const qx_node *node, qx_function_args function, const
 qx_status qx_emit_select(const qx_node *node, const qx_view *out, const qx_view *condition,
                          const qx_view *a, const qx_view *b);
 
-/* A constant of rank 0. */
-qx_view qx_scalar_view(qx_program *program, qx_type type, const void *value);
-
 /* Writes the 65536 entries of int16 LOGISTIC or TANH (section 6.5), with
  * u = U(wrap(x * factor), shift). */
 void qx_tabulate_sigmoid(bool is_tanh, int32_t factor, int shift, uint8_t *table);

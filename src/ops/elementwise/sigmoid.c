@@ -111,8 +111,7 @@ static qx_status lower(const qx_node *node, const qx_views *v)
     bool is_tanh = qx_elementwise_op_of(node)->function == QX_FN_TANH;
     float scale = qx_input(node, 0)->scale;
     if (v->a.type == QX_INT16) {
-        qx_map map = {QX_MAP_LOOKUP, .table = tabulate_16(node->program, scale, is_tanh)};
-        qx_emit_map(node->program, map, &v->out, &v->a, NULL);
+        qx_emit_lookup(node->program, tabulate_16(node->program, scale, is_tanh), &v->out, &v->a);
     } else if (v->a.type == QX_INT8 && node->reference == QX_REFERENCE_TFLM) {
         qx_multiplier m = qx_split_real(scale * 0x1p27);
         fixed_sigmoid f = {m, floor(ldexp(15, 27 - m.shift)), is_tanh, qx_output(node)->zero_point};

@@ -76,8 +76,8 @@ static qx_status screen_negatives(const qx_node *node, const qx_views *v)
     int32_t zero = qx_input(node, 0)->zero_point;
     if (zero == qx_type_min(v->a.type))
         return QX_OK;
-    return qx_emit_screen(node->program, &v->a, (qx_screen_args){zero, .high = {INT64_MAX}},
-                          "the input has a negative element", node->why);
+    return qx_emit_screen(node, &v->a, (qx_screen_args){zero, .high = {INT64_MAX}},
+                          "the input has a negative element");
 }
 
 static int64_t sqrt_entry(const void *context, int32_t x)

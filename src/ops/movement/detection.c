@@ -21,13 +21,12 @@ static qx_status check(const qx_node *node)
 {
     for (size_t i = 0; i < QX_COUNT(input_names); i++) {
         const qx_tensor *in = qx_input(node, i);
-        QX_TRY(qx_expect_type(in, QX_8_BIT | QX_TYPE_BIT(QX_FLOAT32), input_names[i], node->why));
+        QX_TRY(qx_expect_type(in, QX_8_BIT | QX_REAL_BIT, input_names[i], node->why));
         if (in->type != QX_FLOAT32)
             QX_TRY(qx_expect_quantized(in, QX_8_BIT, input_names[i], node->why));
     }
     for (size_t i = 0; i < 4; i++) {
-        qx_node each = qx_node_at_output(node, i);
-        QX_TRY(qx_expect_type(qx_output(&each), QX_TYPE_BIT(QX_FLOAT32), "output", node->why));
+        QX_TRY(qx_expect_type(qx_output_at(node, i), QX_REAL_BIT, "output", node->why));
         if (real_option(node, scale_names[i]) == 0)
             return QX_FAIL(node->why, QX_INVALID, "%s is 0", scale_names[i]);
     }
@@ -48,9 +47,7 @@ static qx_status read_table(const qx_node *node, size_t index, size_t boxes, siz
     qx_shape wanted = {rank, {1}};
     wanted.dims[rank - 2] = boxes;
     wanted.dims[rank - 1] = qx_min(qx_max(columns, least), most);
-    if (!qx_shape_equal(&in->shape, &wanted))
-        return QX_FAIL(node->why, QX_INVALID, "%s has shape %s, expected %s", input_names[index],
-                       qx_shape_text(&in->shape).text, qx_shape_text(&wanted).text);
+    QX_TRY(qx_expect_dims(in, &wanted, input_names[index], node->why));
     *table = (qx_box_table){in->type, (uint32_t)columns, 0, in->zero_point, in->scale};
     return QX_OK;
 }
@@ -113,18 +110,17 @@ static qx_status lower(const qx_node *node)
     args.keys_at = reserve(&bytes, boxes, sizeof(uint64_t));
     args.blocks_at = reserve(&bytes, qx_div_up(boxes, QX_BOX_BLOCK), sizeof(uint64_t));
 
-    qx_operand scores = qx_input_value(node, 1)->place;
+    qx_operand scores = qx_input_place(node, 1);
     qx_operand best = qx_program_temporary(node->program, qx_size_mul(boxes, sizeof(uint32_t)));
     qx_operand all = qx_program_temporary(node->program, bytes);
     qx_routine routine = {QX_ROUTINE(best_scores, &args), .rows = 1, .cols = boxes,
                           .cycles = 16 + args.classes / 8};
-    QX_TRY(qx_emit_routine(node->program, routine, QX_OPERANDS(best, scores), node->why));
+    QX_TRY(qx_emit_routine(node, routine, QX_OPERANDS(best, scores)));
     routine = (qx_routine){QX_ROUTINE(detect, &args), .rows = 1, .cols = 1,
                            .cycles = suppression_cycles(&args)};
-    QX_TRY(qx_emit_routine(node->program, routine,
-                           QX_OPERANDS(all, qx_input_value(node, 0)->place, scores,
-                                       qx_input_value(node, 2)->place, best),
-                           node->why));
+    QX_TRY(qx_emit_routine(
+        node, routine,
+        QX_OPERANDS(all, qx_input_place(node, 0), scores, qx_input_place(node, 2), best)));
 
     const qx_shape shapes[] = {
         {3, {1, entries, 4}}, {2, {1, entries}}, {2, {1, entries}}, {1, {1}}};
@@ -150,10 +146,7 @@ static const qx_option_spec options[] = {
     QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "w_scale"),
     {0}};
 
-const qx_op_def qx_op_detection = {"TFLite_Detection_PostProcess",
-                                   3,
-                                   3,
-                                   .outputs = 4,
-                                   .options = options,
-                                   .check = check,
-                                   .lower = lower};
+/* clang-format off */
+const qx_op_def qx_op_detection = {"TFLite_Detection_PostProcess", 3, 3, .outputs = 4,
+    .options = options, .check = check, .lower = lower};
+/* clang-format on */

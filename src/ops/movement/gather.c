@@ -1,12 +1,12 @@
 /* GATHER, GATHER_ND, EMBEDDING_LOOKUP and ONE_HOT, whose indices may arrive in a run. */
 #include "ops/movement/gather.h"
 
-#include "ops/products/product.h"
+#include "ops/constant.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
 #include "primitives/routines/movement_gather.h"
 
-#define ANY_INDEX_TYPE (QX_INDEX_TYPES | QX_TYPE_BIT(QX_INT16))
+#define ANY_INDEX_TYPE (QX_INDEX_TYPES | QX_INT16_BIT)
 #define OUT_OF_RANGE "an index is out of range"
 
 enum { LONG_RUN = 512, LONG_GRAIN = 16 };
@@ -30,7 +30,7 @@ qx_status qx_emit_gather(const qx_node *node, const qx_gather *gather, qx_operan
         args.strides[k] = (uint32_t)gather->strides[k];
     }
     if (gather->cause)
-        QX_TRY(qx_emit_screen(node->program, &gather->indices, rule, gather->cause, node->why));
+        QX_TRY(qx_emit_screen(node, &gather->indices, rule, gather->cause));
 
     qx_routine routine = {QX_ROUTINE(gather, &args), .rows = gather->bytes ? gather->rows : 0,
                           .cols = gather->count, .cycles = 4 + gather->bytes / 16};
@@ -38,8 +38,7 @@ qx_status qx_emit_gather(const qx_node *node, const qx_gather *gather, qx_operan
         routine = (qx_routine){QX_ROUTINE(gather, &args), .rows = count, .cols = gather->bytes,
                                .grain = LONG_GRAIN};
     *runs = qx_program_temporary(node->program, qx_size_mul(count, gather->bytes));
-    return qx_emit_routine(node->program, routine,
-                           QX_OPERANDS(*runs, gather->data, gather->indices.place), node->why);
+    return qx_emit_routine(node, routine, QX_OPERANDS(*runs, gather->data, gather->indices.place));
 }
 
 qx_gather qx_gather_along(const qx_view *data, size_t axis, const qx_view *indices)
@@ -84,7 +83,7 @@ static qx_status check_gather(const qx_node *node)
 {
     if (qx_input(node, 0)->type != QX_INT4)
         return check_gather_nd(node);
-    QX_TRY(qx_expect_type(qx_output(node), QX_TYPE_BIT(QX_INT4), "output", node->why));
+    QX_TRY(qx_expect_type(qx_output(node), QX_INT4_BIT, "output", node->why));
     return qx_expect_type(qx_input(node, 1), ANY_INDEX_TYPE, "indices", node->why);
 }
 
@@ -157,10 +156,7 @@ static qx_status check_embedding(const qx_node *node)
         return qx_check_moved(node, 1);
     if (table->channel_scales && table->channel_axis)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "the table's scales are not one for each row");
-    QX_TRY(qx_expect_type(table, QX_8_BIT | QX_TYPE_BIT(QX_INT4), "table", node->why));
-    qx_tensor bytes = *table;
-    bytes.type = table->type == QX_INT4 ? QX_INT8 : table->type;
-    return qx_expect_scales(&bytes, QX_8_BIT, "table", node->why);
+    return qx_expect_scales(table, QX_8_BIT | QX_INT4_BIT, "table", node->why);
 }
 
 /* Turns gathered rows of a table, which are signed whatever its type, into the float32 output. */
@@ -173,12 +169,11 @@ static qx_status dequantize_rows(const qx_node *node, const qx_view *rows, const
     bool by_row = table->channel_scales && node->reference != QX_REFERENCE_TFLM;
     if (by_row) {
         size_t count = table->shape.dims[0];
-        qx_affine *each = qx_program_alloc(node->program, count, sizeof *each);
+        qx_operand all;
+        qx_affine *each = qx_new_table(node->program, count, sizeof *each, &all);
         for (size_t i = 0; each && i < count; i++)
             each[i] = (qx_affine){table->channel_scales[i], 0};
-        qx_buffer all = {QX_BUFFER_CONSTANT, count * sizeof *each, .data = each};
-        qx_view list = qx_dense_view(QX_UINT8, &(qx_shape){2, {count, sizeof *each}},
-                                     qx_program_buffer(node->program, all));
+        qx_view list = qx_dense_view(QX_UINT8, &(qx_shape){2, {count, sizeof *each}}, all);
         qx_gather gather = qx_gather_along(&list, 0, indices);
         QX_TRY(qx_emit_gather(node, &gather, &scales.place));
     } else {
@@ -231,24 +226,21 @@ static qx_status lower_one_hot(const qx_node *node)
                             (uint32_t)qx_type_size(out.type), indices.type};
     qx_routine routine = {QX_ROUTINE(one_hot, &args), .rows = shape.dims[0],
                           .cols = depth * shape.dims[2], .cycles = 8};
-    return qx_emit_routine(node->program, routine,
-                           QX_OPERANDS(out.place, indices.place, on.place, off.place), node->why);
+    return qx_emit_routine(node, routine,
+                           QX_OPERANDS(out.place, indices.place, on.place, off.place));
 }
 
 static const qx_option_spec gather_options[] = {
     QX_INT_OPTION("axis"), QX_INT_OPTION("batch_dims"), {0}};
 static const qx_option_spec one_hot_options[] = {QX_INT_OPTION("axis"), {0}};
 
-const qx_op_def qx_op_gather = {
-    "GATHER", 2, 2, .options = gather_options, .check = check_gather, .lower = lower_gather};
-const qx_op_def qx_op_gather_nd = {"GATHER_ND", 2, 2, .check = check_gather_nd,
-                                   .lower = lower_gather_nd};
-const qx_op_def qx_op_embedding_lookup = {"EMBEDDING_LOOKUP", 2, 2, .check = check_embedding,
-                                          .lower = lower_embedding};
-const qx_op_def qx_op_one_hot = {"ONE_HOT",
-                                 4,
-                                 4,
-                                 .known_inputs = 1 << 1,
-                                 .options = one_hot_options,
-                                 .check = check_one_hot,
-                                 .lower = lower_one_hot};
+/* clang-format off */
+const qx_op_def
+qx_op_gather = {"GATHER", 2, 2, .options = gather_options, .check = check_gather,
+    .lower = lower_gather},
+qx_op_gather_nd = {"GATHER_ND", 2, 2, .check = check_gather_nd, .lower = lower_gather_nd},
+qx_op_embedding_lookup = {"EMBEDDING_LOOKUP", 2, 2, .check = check_embedding,
+    .lower = lower_embedding},
+qx_op_one_hot = {"ONE_HOT", 4, 4, .known_inputs = 1 << 1, .options = one_hot_options,
+    .check = check_one_hot, .lower = lower_one_hot};
+/* clang-format on */

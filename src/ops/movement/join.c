@@ -14,8 +14,6 @@ static qx_status check_inputs(const qx_node *node, unsigned free_types)
     const qx_tensor *out = qx_output(node);
     for (size_t i = 0; i < node->def->input_count; i++) {
         const qx_tensor *in = qx_input(node, i);
-        if (!in)
-            return QX_FAIL(node->why, QX_INVALID, "input %zu is missing", i);
         QX_TRY(qx_expect_type(in, QX_TYPE_BIT(out->type), "an input", node->why));
         if (quantized_alike(in, out))
             continue;
@@ -36,7 +34,7 @@ static qx_status check_pack(const qx_node *node)
 
 static qx_status check_concatenation(const qx_node *node)
 {
-    return check_inputs(node, ~QX_TYPE_BIT(QX_INT8));
+    return check_inputs(node, ~QX_INT8_BIT);
 }
 
 /* What takes an input to the output's quantization (section 6.3). */
@@ -65,16 +63,14 @@ static qx_status join(const qx_node *node, bool stacked)
         const qx_shape *each = &qx_input(node, i)->shape;
         if (!stacked && each->rank == first->rank)
             shape.dims[axis] = each->dims[axis];
-        if (!qx_shape_equal(each, &shape))
-            return QX_FAIL(node->why, QX_INVALID, "input %zu has shape %s, expected %s", i,
-                           qx_shape_text(each).text, qx_shape_text(&shape).text);
+        QX_TRY(qx_expect_input_shape(node, i, &shape));
         total = qx_size_add(total, stacked ? 1 : each->dims[axis]);
     }
     if (stacked)
         QX_TRY(qx_insert_axis(&shape, axis, 1, node->why));
     shape.dims[axis] = total;
     if (node->def->input_count == 1 && quantized_alike(qx_input(node, 0), qx_output(node)))
-        return qx_alias_output(node, &shape, qx_input_value(node, 0)->place);
+        return qx_alias_output(node, &shape, qx_input_place(node, 0));
 
     qx_view out;
     QX_TRY(qx_place_output(node, &shape, &out));
@@ -106,11 +102,10 @@ static const qx_option_spec pack_options[] = {
 static const qx_option_spec concatenation_options[] = {
     QX_INT_OPTION("axis"), QX_OPTION(CHOICE, 0, QX_ACTIVATION_NONE, "activation"), {0}};
 
-const qx_op_def qx_op_pack = {
-    "PACK", 1, SIZE_MAX, .options = pack_options, .check = check_pack, .lower = lower_pack};
-const qx_op_def qx_op_concatenation = {"CONCATENATION",
-                                       1,
-                                       SIZE_MAX,
-                                       .options = concatenation_options,
-                                       .check = check_concatenation,
-                                       .lower = lower_concatenation};
+/* clang-format off */
+const qx_op_def
+qx_op_pack = {"PACK", 1, QX_ANY_INPUTS, .options = pack_options, .check = check_pack,
+    .lower = lower_pack},
+qx_op_concatenation = {"CONCATENATION", 1, QX_ANY_INPUTS, .options = concatenation_options,
+    .check = check_concatenation, .lower = lower_concatenation};
+/* clang-format on */

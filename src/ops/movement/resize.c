@@ -1,4 +1,5 @@
 /* RESIZE_NEAREST_NEIGHBOR and RESIZE_BILINEAR (section 6.6). Positions and weights are tables. */
+#include "ops/constant.h"
 #include "ops/movement/gather.h"
 #include "ops/routine.h"
 #include "primitives/routines/movement_resize.h"
@@ -41,10 +42,8 @@ static uint32_t index_within(const sampling *axis, int64_t index)
 /* Makes a constant vector, for the caller to fill in. */
 static void *make_table(const qx_node *node, qx_type type, size_t count, qx_view *view)
 {
-    void *data = qx_program_alloc(node->program, count, qx_type_size(type));
-    qx_buffer buffer = {QX_BUFFER_CONSTANT, count * qx_type_size(type), .data = data};
-    *view = qx_dense_view(type, &(qx_shape){1, {count}}, qx_program_buffer(node->program, buffer));
-    return data;
+    *view = qx_dense_view(type, &(qx_shape){1, {count}}, (qx_operand){0});
+    return qx_new_table(node->program, count, qx_type_size(type), &view->place);
 }
 
 /* Replaces an image by the rows or columns that `indices` lists. */
@@ -89,7 +88,7 @@ typedef struct {
 static neighbours neighbours_of(const qx_node *node, const sampling *axis, size_t i)
 {
     neighbours n;
-    if (qx_type_in(qx_output(node)->type, QX_TYPE_BIT(QX_INT8) | QX_TYPE_BIT(QX_INT16))) {
+    if (qx_type_in(qx_output(node)->type, QX_INT8_BIT | QX_INT16_BIT)) {
         int64_t step = (int64_t)((ONE * (uint64_t)axis->from + axis->to / 2) / axis->to);
         int64_t at = (int64_t)i * step + (axis->centres ? step / 2 - ONE / 2 : 0);
         n.low = index_within(axis, at / ONE);
@@ -149,8 +148,7 @@ static qx_status check_bilinear(const qx_node *node)
 {
     if (qx_option_size(node, "align_corners") && qx_option_size(node, "half_pixel_centers"))
         return QX_FAIL(node->why, QX_INVALID, "align_corners and half_pixel_centers are both set");
-    QX_TRY(qx_expect_type(qx_input(node, 0), QX_8_OR_16_BIT | QX_TYPE_BIT(QX_FLOAT32), "input",
-                          node->why));
+    QX_TRY(qx_expect_type(qx_input(node, 0), QX_8_OR_16_BIT | QX_REAL_BIT, "input", node->why));
     return qx_check_movement(node);
 }
 
@@ -204,8 +202,7 @@ static qx_status lower_bilinear(const qx_node *node)
         qx_operand pairs = image.place;
         size_t bytes = qx_size_mul(length, args.sums == QX_RESIZE_16 ? 2 : 4);
         image.place = qx_program_temporary(node->program, qx_size_mul(routine.rows, bytes));
-        QX_TRY(qx_emit_routine(node->program, routine,
-                               QX_OPERANDS(image.place, pairs, weights.place), node->why));
+        QX_TRY(qx_emit_routine(node, routine, QX_OPERANDS(image.place, pairs, weights.place)));
     } else if (image.type == QX_UINT8) {
         qx_view pairs = qx_dense_view(QX_UINT8, &image.shape, image.place);
         image = qx_temporary_view(node->program, QX_FLOAT32, &pairs.shape);
@@ -214,9 +211,8 @@ static qx_status lower_bilinear(const qx_node *node)
     }
     routine = (qx_routine){QX_ROUTINE(blend, &args), .rows = shape.dims[0] * y.out, .cols = length,
                            .grain = 4};
-    return qx_emit_routine(node->program, routine,
-                           QX_OPERANDS(out.place, image.place, rows.place, weights.place),
-                           node->why);
+    return qx_emit_routine(node, routine,
+                           QX_OPERANDS(out.place, image.place, rows.place, weights.place));
 }
 
 static const qx_option_spec bilinear_options[] = {QX_IGNORED_OPTION("new_height"),
@@ -228,17 +224,10 @@ static const qx_option_spec bilinear_options[] = {QX_IGNORED_OPTION("new_height"
 static const qx_option_spec nearest_options[] = {
     QX_FLAG_OPTION("align_corners"), QX_FLAG_OPTION("half_pixel_centers"), {0}};
 
-const qx_op_def qx_op_resize_nearest_neighbor = {"RESIZE_NEAREST_NEIGHBOR",
-                                                 2,
-                                                 2,
-                                                 .known_inputs = 1 << 1,
-                                                 .options = nearest_options,
-                                                 .check = qx_check_movement,
-                                                 .lower = lower_nearest};
-const qx_op_def qx_op_resize_bilinear = {"RESIZE_BILINEAR",
-                                         2,
-                                         2,
-                                         .known_inputs = 1 << 1,
-                                         .options = bilinear_options,
-                                         .check = check_bilinear,
-                                         .lower = lower_bilinear};
+/* clang-format off */
+const qx_op_def
+qx_op_resize_nearest_neighbor = {"RESIZE_NEAREST_NEIGHBOR", 2, 2, .known_inputs = 1 << 1,
+    .options = nearest_options, .check = qx_check_movement, .lower = lower_nearest},
+qx_op_resize_bilinear = {"RESIZE_BILINEAR", 2, 2, .known_inputs = 1 << 1,
+    .options = bilinear_options, .check = check_bilinear, .lower = lower_bilinear};
+/* clang-format on */

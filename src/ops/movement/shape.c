@@ -1,5 +1,6 @@
 /* Operators that give a buffer another shape, or whose result is known once the shapes are. None
  * adds a step. */
+#include "ops/constant.h"
 #include "ops/movement/movement.h"
 
 /* As in the reference, a shape input that is not a vector gives way to the option. */
@@ -12,7 +13,6 @@ static qx_status requested_shape(const qx_node *node, int64_t *sizes, size_t *ra
         return QX_FAIL(node->why, QX_UNSUPPORTED, "new_shape has more than %d axes", QX_MAX_RANK);
     for (size_t i = 0; i < *rank; i++)
         sizes[i] = (int64_t)node->def->options[i].value;
-
     return QX_OK;
 }
 
@@ -113,7 +113,7 @@ static qx_status lower_broadcast_args(const qx_node *node)
 static qx_status check_range(const qx_node *node)
 {
     const qx_tensor *out = qx_output(node);
-    QX_TRY(qx_expect_type(out, QX_INDEX_TYPES | QX_TYPE_BIT(QX_FLOAT32), "output", node->why));
+    QX_TRY(qx_expect_type(out, QX_NUMBERS, "output", node->why));
     for (size_t i = 0; i < 3; i++)
         QX_TRY(qx_expect_type(qx_input(node, i), QX_TYPE_BIT(out->type), "an input", node->why));
     return QX_OK;
@@ -128,8 +128,7 @@ static qx_status lower_range(const qx_node *node)
     for (size_t i = 0; i < 3; i++) {
         QX_TRY(qx_input_list(node, i, names[i], &whole[i], 1));
         if (type == QX_FLOAT32)
-            memcpy(&real[i], qx_program_data(node->program, qx_input_value(node, i)->place),
-                   sizeof *real);
+            memcpy(&real[i], qx_input_data(node, i), sizeof *real);
     }
 
     uint64_t next = (uint64_t)whole[0], step = (uint64_t)whole[2];
@@ -147,8 +146,8 @@ static qx_status lower_range(const qx_node *node)
                        "delta does not lead from start to limit in fewer than 2^31 steps");
 
     qx_shape shape = {1, {(size_t)count}};
-    size_t size = qx_type_size(type);
-    void *values = qx_program_alloc(node->program, shape.dims[0], size);
+    qx_operand list;
+    void *values = qx_new_table(node->program, shape.dims[0], qx_type_size(type), &list);
     for (size_t i = 0; values && i < shape.dims[0]; i++, next += step, real[0] += real[2]) {
         if (type == QX_FLOAT32)
             ((float *)values)[i] = real[0];
@@ -157,8 +156,7 @@ static qx_status lower_range(const qx_node *node)
         else
             ((uint64_t *)values)[i] = next;
     }
-    qx_buffer list = {QX_BUFFER_CONSTANT, shape.dims[0] * size, .data = values};
-    return qx_alias_output(node, &shape, qx_program_buffer(node->program, list));
+    return qx_alias_output(node, &shape, list);
 }
 
 static const qx_option_spec reshape_options[] = {
@@ -166,38 +164,19 @@ static const qx_option_spec reshape_options[] = {
 static const qx_option_spec squeeze_options[] = {QX_OPTION(AXES, INT32_MIN, INT32_MAX, "axes"),
                                                  {0}};
 
-const qx_op_def qx_op_reshape = {"RESHAPE",
-                                 1,
-                                 2,
-                                 .known_inputs = 1 << 1,
-                                 .options = reshape_options,
-                                 .check = qx_check_movement,
-                                 .lower = lower_reshape};
-const qx_op_def qx_op_squeeze = {"SQUEEZE",
-                                 1,
-                                 1,
-                                 .options = squeeze_options,
-                                 .check = qx_check_movement,
-                                 .lower = lower_squeeze};
-const qx_op_def qx_op_expand_dims = {"EXPAND_DIMS",
-                                     2,
-                                     2,
-                                     .known_inputs = 1 << 1,
-                                     .check = qx_check_movement,
-                                     .lower = lower_expand_dims};
-const qx_op_def qx_op_shape = {
-    "SHAPE", 1, 1, .reads_only_shapes = true, .check = check_shape, .lower = lower_shape};
-const qx_op_def qx_op_rank = {
-    "RANK", 1, 1, .reads_only_shapes = true, .check = check_shape, .lower = lower_rank};
-const qx_op_def qx_op_broadcast_args = {"BROADCAST_ARGS",
-                                        2,
-                                        2,
-                                        .known_inputs = 1 << 0 | 1 << 1,
-                                        .check = qx_check_movement,
-                                        .lower = lower_broadcast_args};
-const qx_op_def qx_op_range = {"RANGE",
-                               3,
-                               3,
-                               .known_inputs = 1 << 0 | 1 << 1 | 1 << 2,
-                               .check = check_range,
-                               .lower = lower_range};
+/* clang-format off */
+const qx_op_def
+qx_op_reshape = {"RESHAPE", 1, 2, .known_inputs = 1 << 1, .options = reshape_options,
+    .check = qx_check_movement, .lower = lower_reshape},
+qx_op_squeeze = {"SQUEEZE", 1, 1, .options = squeeze_options, .check = qx_check_movement,
+    .lower = lower_squeeze},
+qx_op_expand_dims = {"EXPAND_DIMS", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement,
+    .lower = lower_expand_dims},
+qx_op_shape = {"SHAPE", 1, 1, .reads_only_shapes = true, .check = check_shape,
+    .lower = lower_shape},
+qx_op_rank = {"RANK", 1, 1, .reads_only_shapes = true, .check = check_shape, .lower = lower_rank},
+qx_op_broadcast_args = {"BROADCAST_ARGS", 2, 2, .known_inputs = 1 << 0 | 1 << 1,
+    .check = qx_check_movement, .lower = lower_broadcast_args},
+qx_op_range = {"RANGE", 3, 3, .known_inputs = 1 << 0 | 1 << 1 | 1 << 2, .check = check_range,
+    .lower = lower_range};
+/* clang-format on */

@@ -56,8 +56,11 @@ static qx_status divide_axis(qx_shape *shape, size_t axis, size_t block, qx_mess
     return QX_OK;
 }
 
-static qx_status shuffle_depth(const qx_node *node, bool to_space)
+enum { TO_DEPTH, TO_SPACE };
+
+static qx_status lower_depth(const qx_node *node)
 {
+    bool to_space = node->op->variant == TO_SPACE;
     qx_view in = qx_input_view(node, 0);
     size_t block = qx_option_size(node, "block_size"), area = qx_size_mul(block, block);
     QX_TRY(qx_expect_rank(qx_input(node, 0), 4, "input", node->why));
@@ -76,16 +79,6 @@ static qx_status shuffle_depth(const qx_node *node, bool to_space)
         deep[0], deep[1],       to_space ? deep[2] : block, to_space ? block : deep[2],
         block,   deep[3] / area};
     return qx_alias_output(node, &shape, shuffle(node, &in, sizes, (size_t[]){0, 1, 3, 2, 4, 5}));
-}
-
-static qx_status lower_depth_to_space(const qx_node *node)
-{
-    return shuffle_depth(node, true);
-}
-
-static qx_status lower_space_to_depth(const qx_node *node)
-{
-    return shuffle_depth(node, false);
 }
 
 /* Reads a batch shuffle's block, and the widths before and after each axis of the input. An input
@@ -158,29 +151,18 @@ static qx_status lower_batch_to_space(const qx_node *node)
 
 static const qx_option_spec depth_options[] = {QX_SIZE_OPTION("block_size"), {0}};
 
-const qx_op_def qx_op_transpose = {"TRANSPOSE",
-                                   2,
-                                   2,
-                                   .known_inputs = 1 << 1,
-                                   .check = qx_check_movement,
-                                   .lower = lower_transpose};
-const qx_op_def qx_op_reverse_v2 = {
-    "REVERSE_V2", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement, .lower = lower_reverse};
-const qx_op_def qx_op_depth_to_space = {"DEPTH_TO_SPACE",
-                                        1,
-                                        1,
-                                        .options = depth_options,
-                                        .check = qx_check_movement,
-                                        .lower = lower_depth_to_space};
-const qx_op_def qx_op_space_to_depth = {"SPACE_TO_DEPTH",
-                                        1,
-                                        1,
-                                        .options = depth_options,
-                                        .check = qx_check_movement,
-                                        .lower = lower_space_to_depth};
-const qx_op_def qx_op_space_to_batch_nd = {
-    "SPACE_TO_BATCH_ND",          3, 3, .known_inputs = 1 << 1 | 1 << 2, .check = qx_check_padded,
-    .lower = lower_space_to_batch};
-const qx_op_def qx_op_batch_to_space_nd = {
-    "BATCH_TO_SPACE_ND",          3, 3, .known_inputs = 1 << 1 | 1 << 2, .check = qx_check_movement,
-    .lower = lower_batch_to_space};
+/* clang-format off */
+const qx_op_def
+qx_op_transpose = {"TRANSPOSE", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement,
+    .lower = lower_transpose},
+qx_op_reverse_v2 = {"REVERSE_V2", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement,
+    .lower = lower_reverse},
+qx_op_depth_to_space = {"DEPTH_TO_SPACE", 1, 1, .variant = TO_SPACE, .options = depth_options,
+    .check = qx_check_movement, .lower = lower_depth},
+qx_op_space_to_depth = {"SPACE_TO_DEPTH", 1, 1, .variant = TO_DEPTH, .options = depth_options,
+    .check = qx_check_movement, .lower = lower_depth},
+qx_op_space_to_batch_nd = {"SPACE_TO_BATCH_ND", 3, 3, .known_inputs = 1 << 1 | 1 << 2,
+    .check = qx_check_padded, .lower = lower_space_to_batch},
+qx_op_batch_to_space_nd = {"BATCH_TO_SPACE_ND", 3, 3, .known_inputs = 1 << 1 | 1 << 2,
+    .check = qx_check_movement, .lower = lower_batch_to_space};
+/* clang-format on */

@@ -167,12 +167,9 @@ static const qx_option_spec options[] = {QX_INT_OPTION("begin_mask"),
                                          QX_FLAG_OPTION("offset"),
                                          {0}};
 
-const qx_op_def qx_op_strided_slice = {"STRIDED_SLICE",
-                                       4,
-                                       4,
-                                       .known_inputs = 1 << 1 | 1 << 2 | 1 << 3,
-                                       .options = options,
-                                       .check = qx_check_movement,
-                                       .lower = lower_strided_slice};
-const qx_op_def qx_op_slice = {
-    "SLICE", 3, 3, .known_inputs = 1 << 2, .check = check_slice, .lower = lower_slice};
+/* clang-format off */
+const qx_op_def
+qx_op_strided_slice = {"STRIDED_SLICE", 4, 4, .known_inputs = 1 << 1 | 1 << 2 | 1 << 3,
+    .options = options, .check = qx_check_movement, .lower = lower_strided_slice},
+qx_op_slice = {"SLICE", 3, 3, .known_inputs = 1 << 2, .check = check_slice, .lower = lower_slice};
+/* clang-format on */

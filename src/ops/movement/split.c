@@ -6,10 +6,7 @@ static qx_status split(const qx_node *node, const qx_view *in, size_t axis, cons
                        bool drops_axis)
 {
     size_t outputs = node->def->output_count;
-    qx_shape shape = in->shape;
-    if (drops_axis)
-        for (size_t i = axis, rank = --shape.rank; i < rank; i++)
-            shape.dims[i] = shape.dims[i + 1];
+    qx_shape shape = qx_without_axis(&in->shape, axis);
     for (size_t i = 0, start = 0; i < outputs; i++) {
         size_t count = sizes ? (size_t)sizes[i] : in->shape.dims[axis] / outputs;
         qx_view slice = qx_view_slice(*in, axis, start, count, 1);
@@ -75,24 +72,12 @@ static qx_status lower_unpack(const qx_node *node)
 static const qx_option_spec unpack_options[] = {
     QX_IGNORED_OPTION("num"), QX_INT_OPTION("axis"), {0}};
 
-const qx_op_def qx_op_split = {"SPLIT",
-                               2,
-                               2,
-                               .known_inputs = 1 << 0,
-                               .outputs = QX_ANY_OUTPUTS,
-                               .check = check_split,
-                               .lower = lower_split};
-const qx_op_def qx_op_split_v = {"SPLIT_V",
-                                 3,
-                                 3,
-                                 .known_inputs = 1 << 1 | 1 << 2,
-                                 .outputs = QX_ANY_OUTPUTS,
-                                 .check = qx_check_movement,
-                                 .lower = lower_split_v};
-const qx_op_def qx_op_unpack = {"UNPACK",
-                                1,
-                                1,
-                                .outputs = QX_ANY_OUTPUTS,
-                                .options = unpack_options,
-                                .check = qx_check_movement,
-                                .lower = lower_unpack};
+/* clang-format off */
+const qx_op_def
+qx_op_split = {"SPLIT", 2, 2, .outputs = QX_ANY_OUTPUTS, .known_inputs = 1 << 0,
+    .check = check_split, .lower = lower_split},
+qx_op_split_v = {"SPLIT_V", 3, 3, .outputs = QX_ANY_OUTPUTS, .known_inputs = 1 << 1 | 1 << 2,
+    .check = qx_check_movement, .lower = lower_split_v},
+qx_op_unpack = {"UNPACK", 1, 1, .outputs = QX_ANY_OUTPUTS, .options = unpack_options,
+    .check = qx_check_movement, .lower = lower_unpack};
+/* clang-format on */

@@ -41,7 +41,7 @@ static qx_status finish_conv(const qx_node *node, qx_product_def *product, qx_vi
 {
     qx_conv *conv = &product->conv;
     qx_view target = *out;
-    if (!qx_is_plain(product)) {
+    if (!qx_is_one_conv(product)) {
         image = qx_dense_view(image.type, &image.shape, qx_densify(node->program, &image));
         target = qx_dense_target(node->program, out);
     }
@@ -99,7 +99,7 @@ static qx_status lower_depthwise(const qx_node *node)
     size_t multiplier = conv->channels / conv->groups;
     if (multiplier > 1 && multiplier < WIDE_GROUP && conv->groups > 1) {
         image.shape.dims[image.shape.rank++] = multiplier;
-        QX_TRY(qx_tensor_check(&(qx_tensor){.type = image.type, .shape = image.shape}, node->why));
+        QX_TRY(qx_check_size(image.type, &image.shape, node->why));
         qx_shape repeated = {4, {conv->batch, conv->y.in, conv->x.in, conv->channels}};
         image = qx_dense_view(image.type, &repeated, qx_densify(node->program, &image));
         conv->groups = conv->channels;
@@ -120,8 +120,9 @@ static const qx_option_spec depthwise_options[] = {QX_PADDING_OPTION,
                                                    QX_PAD_OPTIONS,
                                                    {0}};
 
-const qx_op_def qx_op_conv_2d = {"CONV_2D",          2, 3, .options = conv_options, .check = check,
-                                 .lower = lower_conv};
-const qx_op_def qx_op_depthwise_conv_2d = {
-    "DEPTHWISE_CONV_2D",     2, 3, .options = depthwise_options, .check = check,
+/* clang-format off */
+const qx_op_def
+qx_op_conv_2d = {"CONV_2D", 2, 3, .options = conv_options, .check = check, .lower = lower_conv},
+qx_op_depthwise_conv_2d = {"DEPTHWISE_CONV_2D", 2, 3, .options = depthwise_options, .check = check,
     .lower = lower_depthwise};
+/* clang-format on */

@@ -5,14 +5,13 @@
 
 static qx_status check_shuffled(const qx_node *node)
 {
-    const qx_node second = qx_node_at_output(node, 1);
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
     QX_TRY(qx_expect_type(in, QX_TYPE_BIT(QX_UINT8), "input", node->why));
-    QX_TRY(qx_expect_type(out, QX_TYPE_BIT(QX_INT16), "output", node->why));
+    QX_TRY(qx_expect_type(out, QX_INT16_BIT, "output", node->why));
     if (in->zero_point != 128 || qx_input(node, 1)->zero_point != 128 || out->zero_point)
         return QX_FAIL(node->why, QX_INVALID,
                        "shuffled weights need zero points of 128, and 0 for the output");
-    return qx_expect_type(qx_output(&second), QX_TYPE_BIT(QX_UINT8), "output 1", node->why);
+    return qx_expect_type(qx_output_at(node, 1), QX_TYPE_BIT(QX_UINT8), "output 1", node->why);
 }
 
 static qx_status check_fully_connected(const qx_node *node)
@@ -23,7 +22,7 @@ static qx_status check_fully_connected(const qx_node *node)
                        node->def->output_count, 1 + shuffled);
     if (shuffled)
         QX_TRY(check_shuffled(node));
-    unsigned wide = QX_TYPE_BIT(QX_INT16);
+    unsigned wide = QX_INT16_BIT;
     unsigned outputs = qx_input(node, 0)->type == QX_UINT8 ? wide : 0;
     return qx_check_product(node, 0, 2, (qx_more_types){.weights = wide, .outputs = outputs});
 }
@@ -58,7 +57,7 @@ static void swap_blocks(qx_program *program, qx_operand to, qx_operand from, siz
     qx_view in = qx_dense_view(QX_UINT8, &(qx_shape){4, {a, b, c, 16}}, from);
     in = qx_view_permute(&in, (const size_t[]){0, 2, 1, 3});
     qx_view out = qx_dense_view(QX_UINT8, &in.shape, to);
-    qx_emit_map(program, (qx_map){.kind = QX_MAP_LOOKUP, .table = table}, &out, &in, NULL);
+    qx_emit_lookup(program, table, &out, &in);
 }
 
 /* Shuffled weights are int8 in blocks of 4 rows and 16 columns. The second output is the input in
@@ -110,10 +109,9 @@ static qx_status lower_fully_connected(const qx_node *node)
 static qx_status check_batch_matmul(const qx_node *node)
 {
     const qx_tensor *a = qx_input(node, 0), *b = qx_input(node, 1);
-    unsigned wide = QX_TYPE_BIT(QX_INT16), own = QX_TYPE_BIT(a->type);
-    QX_TRY(qx_expect_type(a, QX_TYPE_BIT(QX_INT8) | wide | QX_TYPE_BIT(QX_FLOAT32), "input",
-                          node->why));
-    QX_TRY(qx_expect_type(b, own | QX_TYPE_BIT(QX_INT8), "weights", node->why));
+    unsigned wide = QX_INT16_BIT, own = QX_TYPE_BIT(a->type);
+    QX_TRY(qx_expect_type(a, QX_INT8_BIT | wide | QX_REAL_BIT, "input", node->why));
+    QX_TRY(qx_expect_type(b, own | QX_INT8_BIT, "weights", node->why));
     if (a->type == QX_INT8 && qx_output(node)->type == QX_INT32)
         return QX_OK;
     if (a->type != QX_FLOAT32)
@@ -133,7 +131,7 @@ static qx_status spread(const qx_node *node, const qx_view *view, qx_shape shape
 {
     memcpy(&shape.dims[shape.rank - 2], &view->shape.dims[view->shape.rank - 2],
            2 * sizeof *shape.dims);
-    QX_TRY(qx_tensor_check(&(qx_tensor){.type = view->type, .shape = shape}, node->why));
+    QX_TRY(qx_check_size(view->type, &shape, node->why));
     if (qx_shape_elements(&shape) == qx_shape_elements(&view->shape)) {
         *place = qx_densify(node->program, view);
         return QX_OK;
@@ -211,16 +209,11 @@ static const qx_option_spec fully_connected_options[] = {QX_ACTIVATION_OPTION,
 static const qx_option_spec batch_matmul_options[] = {
     QX_FLAG_OPTION("adj_x"), QX_FLAG_OPTION("adj_y"), QX_FLAG_OPTION("asymmetric_inputs"), {0}};
 
-const qx_op_def qx_op_fully_connected = {"FULLY_CONNECTED",
-                                         2,
-                                         3,
-                                         .outputs = QX_ANY_OUTPUTS,
-                                         .options = fully_connected_options,
-                                         .check = check_fully_connected,
-                                         .lower = lower_fully_connected};
-const qx_op_def qx_op_batch_matmul = {"BATCH_MATMUL",
-                                      2,
-                                      2,
-                                      .options = batch_matmul_options,
-                                      .check = check_batch_matmul,
-                                      .lower = lower_batch_matmul};
+/* clang-format off */
+const qx_op_def
+qx_op_fully_connected = {"FULLY_CONNECTED", 2, 3, .outputs = QX_ANY_OUTPUTS,
+    .options = fully_connected_options, .check = check_fully_connected,
+    .lower = lower_fully_connected},
+qx_op_batch_matmul = {"BATCH_MATMUL", 2, 2, .options = batch_matmul_options,
+    .check = check_batch_matmul, .lower = lower_batch_matmul};
+/* clang-format on */

@@ -36,10 +36,4 @@ qx_status qx_write_out_padding(const qx_node *node, qx_product_def *product);
 void qx_emit_sums(qx_program *program, qx_conv conv, qx_operand sums, qx_operand in,
                   qx_operand weights);
 
-/* A constant buffer, and where to write its elements unless the program is not recording. */
-void *qx_new_table(qx_program *program, size_t count, size_t size, qx_operand *table);
-
-/* A constant buffer of zeros. */
-qx_operand qx_zeros(qx_program *program, size_t count, size_t size);
-
 #endif

@@ -1,7 +1,7 @@
 /* Lowering matrix products and output stages on views of any strides. Shapes and types are the
  * caller's to check. A bias is a dense int32 vector, or absent. */
-#ifndef QX_OPS_MATRIX_H
-#define QX_OPS_MATRIX_H
+#ifndef QX_OPS_PRODUCTS_MATRIX_H
+#define QX_OPS_PRODUCTS_MATRIX_H
 
 #include "ops/view.h"
 

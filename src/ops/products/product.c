@@ -1,26 +1,22 @@
 /* What the products share: their types, their quantization, and the choice of steps. */
+#include "ops/constant.h"
 #include "ops/products/forms.h"
 #include "ops/products/matrix.h"
 #include "ops/quantization.h"
 
-#define SIGNED_WEIGHTS (QX_TYPE_BIT(QX_INT8) | QX_TYPE_BIT(QX_INT4))
+#define SIGNED_WEIGHTS (QX_INT8_BIT | QX_INT4_BIT)
 
-static qx_status expect_weights(const qx_tensor *weights, unsigned types, const char *name,
-                                qx_message *why)
+static qx_status expect_weights(const qx_tensor *weights, unsigned types, qx_message *why)
 {
-    QX_TRY(qx_expect_type(weights, types, name, why));
-    qx_tensor unpacked = *weights;
-    unpacked.type = weights->type == QX_INT4 ? QX_INT8 : weights->type;
-    return (weights->type == QX_UINT8 ? qx_expect_quantized
-                                      : qx_expect_scales)(&unpacked, QX_8_OR_16_BIT, name, why);
+    return weights->type == QX_UINT8 ? qx_expect_quantized(weights, types, "weights", why)
+                                     : qx_expect_scales(weights, types, "weights", why);
 }
 
-qx_status qx_expect_real_weights(const qx_tensor *weights, const char *name, qx_message *why)
+static qx_status expect_real_weights(const qx_tensor *weights, qx_message *why)
 {
     if (weights->type == QX_FLOAT32)
         return QX_OK;
-    unsigned types = QX_8_BIT | QX_TYPE_BIT(QX_INT4) | QX_TYPE_BIT(QX_FLOAT32);
-    return expect_weights(weights, types, name, why);
+    return expect_weights(weights, QX_8_BIT | QX_INT4_BIT | QX_REAL_BIT, why);
 }
 
 static qx_status expect_centred(const qx_tensor *tensor, const char *name, qx_message *why)
@@ -36,23 +32,23 @@ qx_status qx_check_product(const qx_node *node, size_t in_index, size_t bias_ind
     const qx_tensor *in = qx_input(node, in_index), *weights = qx_input(node, 1),
                     *bias = qx_input(node, bias_index), *out = qx_output(node);
     unsigned own = QX_TYPE_BIT(in->type), biases = own;
-    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_TYPE_BIT(QX_FLOAT32), "input", node->why));
+    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_REAL_BIT, "input", node->why));
     if (in->type != QX_FLOAT32)
         QX_TRY(qx_expect_quantized(in, own, "input", node->why));
     QX_TRY(qx_expect_type(out, own | more.outputs, "output", node->why));
     if (in->type == QX_FLOAT32) {
-        QX_TRY(qx_expect_real_weights(weights, "weights", node->why));
+        QX_TRY(expect_real_weights(weights, node->why));
     } else {
         bool wide = in->type == QX_INT16;
         if (out->type != QX_INT32)
             QX_TRY(qx_expect_quantized(out, QX_8_OR_16_BIT, "output", node->why));
         unsigned types = in->type == QX_UINT8 ? own : SIGNED_WEIGHTS | (wide ? more.weights : 0);
-        QX_TRY(expect_weights(weights, types, "weights", node->why));
+        QX_TRY(expect_weights(weights, types, node->why));
         QX_TRY(expect_centred(in, "input", node->why));
         QX_TRY(expect_centred(weights, "weights", node->why));
         if (wide)
             QX_TRY(expect_centred(out, "output", node->why));
-        biases = wide ? QX_INDEX_TYPES | more.biases : QX_TYPE_BIT(QX_INT32);
+        biases = wide ? QX_INDEX_TYPES | more.biases : QX_INT32_BIT;
     }
     size_t bits = qx_option_size(node, "accumulator_bits");
     if (bits % 32)
@@ -61,23 +57,6 @@ qx_status qx_check_product(const qx_node *node, size_t in_index, size_t bias_ind
     if (in->type == QX_INT16 && bits)
         biases = QX_TYPE_BIT(bits == 32 ? QX_INT32 : QX_INT64);
     return bias ? qx_expect_type(bias, biases, "bias", node->why) : QX_OK;
-}
-
-qx_operand qx_unpack_int4(qx_program *program, const qx_value *weights)
-{
-    if (weights->tensor.type != QX_INT4)
-        return weights->place;
-    size_t bytes = qx_tensor_bytes(&weights->tensor);
-    qx_view packed = qx_dense_view(QX_INT8, &(qx_shape){1, {bytes}}, weights->place);
-    qx_view halves = {qx_program_temporary(program, 2 * bytes), QX_INT8, packed.shape, {2}};
-    for (unsigned shift = 0; shift < 8; shift += 4, halves.place.offset++) {
-        uint8_t *table = qx_program_alloc(program, 256, 1);
-        for (unsigned i = 0; table && i < 256; i++)
-            table[i] = (uint8_t)((((i >> shift) & 15) ^ 8) - 8);
-        qx_emit_map(program, (qx_map){.kind = QX_MAP_LOOKUP, .table = table}, &halves, &packed,
-                    NULL);
-    }
-    return (qx_operand){.buffer = halves.place.buffer};
 }
 
 static qx_status expect_channel_axis(const qx_tensor *weights, size_t axis, qx_message *why)
@@ -104,9 +83,9 @@ qx_status qx_start_product(const qx_node *node, size_t in_index, size_t bias_ind
         .in_tensor = in,
         .weight_tensor = weights,
         .out_tensor = qx_output(node),
-        .in = qx_input_value(node, in_index)->place,
+        .in = qx_input_place(node, in_index),
         .weights = qx_unpack_int4(node->program, qx_input_value(node, 1)),
-        .bias = qx_input_view(node, bias_index).place,
+        .bias = qx_input_place(node, bias_index),
         .bias_type = bias ? bias->type : QX_NO_TYPE,
         .activation = qx_node_activation(node),
         .ratio =
@@ -137,23 +116,6 @@ double qx_product_ratio(const qx_product_def *product, size_t channel)
     return (rounds ? rounded : (double)in * weight) / product->out_tensor->scale;
 }
 
-void *qx_new_table(qx_program *program, size_t count, size_t size, qx_operand *table)
-{
-    void *data = qx_program_alloc(program, count, size);
-    *table =
-        qx_program_buffer(program, (qx_buffer){QX_BUFFER_CONSTANT, count * size, .data = data});
-    return data;
-}
-
-qx_operand qx_zeros(qx_program *program, size_t count, size_t size)
-{
-    qx_operand table;
-    void *data = qx_new_table(program, count, size, &table);
-    if (data)
-        memset(data, 0, count * size);
-    return table;
-}
-
 static void add_conv(qx_program *program, const qx_conv *conv, qx_operand out, qx_operand in,
                      qx_operand weights, qx_operand bias)
 {
@@ -161,12 +123,10 @@ static void add_conv(qx_program *program, const qx_conv *conv, qx_operand out, q
                                        .operands = {out, in, weights, bias}});
 }
 
-static const qx_stage bare_sums = {.type = QX_INT32, .min = INT32_MIN, .max = INT32_MAX};
-
 void qx_emit_sums(qx_program *program, qx_conv conv, qx_operand sums, qx_operand in,
                   qx_operand weights)
 {
-    conv.stage = bare_sums;
+    conv.stage = qx_plain_stage(QX_INT32);
     add_conv(program, &conv, sums, in, weights, (qx_operand){0});
 }
 
@@ -186,7 +146,7 @@ qx_status qx_write_out_padding(const qx_node *node, qx_product_def *product)
         return QX_OK;
 
     qx_type type = product->in_tensor->type;
-    QX_TRY(qx_tensor_check(&(qx_tensor){.type = type, .shape = padded}, node->why));
+    QX_TRY(qx_check_size(type, &padded, node->why));
     qx_view image = qx_dense_view(type, &own, product->in);
     qx_view whole = qx_temporary_view(node->program, type, &padded), inside = whole;
     for (size_t i = 0; i < 3; i++) {
@@ -203,11 +163,11 @@ qx_status qx_write_out_padding(const qx_node *node, qx_product_def *product)
     return QX_OK;
 }
 
-static qx_status emit_plain(const qx_node *node, const qx_product_def *product)
+static qx_status emit_one_conv(const qx_node *node, const qx_product_def *product)
 {
     qx_conv conv = product->conv;
     conv.has_bias = product->bias_type != QX_NO_TYPE;
-    conv.stage = bare_sums;
+    conv.stage = qx_plain_stage(QX_INT32);
     if (product->out_tensor->type != QX_INT32) {
         conv.stage = qx_stage_into(product->out_tensor, product->activation);
         size_t count = product->weight_tensor->channel_scales ? conv.channels : 1;
@@ -233,8 +193,8 @@ qx_status qx_emit_product(const qx_node *node, const qx_product_def *given)
     /* The reference reads a hybrid's uint8 weights as int8. */
     product.conv.in_type = product.conv.weight_type = in == QX_UINT8 ? QX_UINT8 : QX_INT8;
     product.conv.in_zero = in == QX_FLOAT32 ? 0 : product.in_tensor->zero_point;
-    if (qx_is_plain(&product))
-        return emit_plain(node, &product);
+    if (qx_is_one_conv(&product))
+        return emit_one_conv(node, &product);
     if (!qx_output_pixels(&product) || !product.conv.channels)
         return QX_OK;
     if (in != QX_FLOAT32)

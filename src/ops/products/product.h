@@ -14,8 +14,8 @@ typedef enum {
 } qx_ratio;
 
 typedef struct {
-    /* Its geometry, weight strides and weight zero point. Only qx_is_plain() products may have an
-     * image or an output that is not dense. */
+    /* Its geometry, weight strides and weight zero point. Only qx_is_one_conv() products may have
+     * an image or an output that is not dense. */
     qx_conv conv;
     qx_axis z; /* a third axis outside y, for float32 weights; or all 0 */
 
@@ -34,7 +34,7 @@ typedef struct {
 } qx_product_def;
 
 /* Whether it is one step of the conv primitive. */
-static inline bool qx_is_plain(const qx_product_def *product)
+static inline bool qx_is_one_conv(const qx_product_def *product)
 {
     return qx_type_in(product->in_tensor->type, QX_8_BIT) && product->ratio != QX_RATIO_BINARY64;
 }
@@ -54,9 +54,6 @@ qx_status qx_start_product(const qx_node *node, size_t in, size_t bias, size_t c
                            qx_product_def *product);
 
 qx_status qx_emit_product(const qx_node *node, const qx_product_def *given);
-
-/* A value's place, or if it is int4 that of a copy with an int8 for each element. */
-qx_operand qx_unpack_int4(qx_program *program, const qx_value *weights);
 
 /* Places the output of a transposed convolution, whose shape is input 0. It must have the rank and
  * the batch of input 2, and `channels` channels. */
@@ -85,8 +82,5 @@ typedef struct {
 } qx_real_dense;
 
 qx_status qx_emit_real_dense(const qx_node *node, const qx_real_dense *dense);
-
-/* For check(): weights that a float32 input can have. */
-qx_status qx_expect_real_weights(const qx_tensor *weights, const char *name, qx_message *why);
 
 #endif

@@ -1,4 +1,5 @@
 /* Products of a float32 image: with float32 weights, and hybrids, which quantize it in each run. */
+#include "ops/constant.h"
 #include "ops/products/forms.h"
 #include "ops/products/matrix.h"
 #include "ops/quantization.h"
@@ -33,7 +34,7 @@ static qx_status pack(const qx_node *node, qx_product_def *product, size_t panel
     const qx_conv *conv = &product->conv;
     size_t each = conv->channels / conv->groups, full = each / QX_REAL_PANEL;
     qx_shape shape = {5, {qx_weight_sets(conv), conv->groups, panels, depth, QX_REAL_PANEL}};
-    QX_TRY(qx_tensor_check(&(qx_tensor){.type = QX_FLOAT32, .shape = shape}, node->why));
+    QX_TRY(qx_check_size(QX_FLOAT32, &shape, node->why));
     ptrdiff_t channel = (ptrdiff_t)conv->weights.channel;
     qx_view from = {product->weights,
                     QX_FLOAT32,
@@ -83,8 +84,8 @@ static qx_status emit_depthwise(const qx_node *node, const qx_product_def *produ
     qx_routine routine = {QX_ROUTINE(real_depthwise, &args), .rows = pixels, .cols = conv->channels,
                           .cycles = conv->y.taps * conv->x.taps / 4 + 1};
     return qx_emit_routine(
-        node->program, routine,
-        QX_OPERANDS(product->out, product->in, product->weights, product->bias, table), node->why);
+        node, routine,
+        QX_OPERANDS(product->out, product->in, product->weights, product->bias, table));
 }
 
 qx_status qx_emit_real_product(const qx_node *node, qx_product_def product)
@@ -124,9 +125,8 @@ qx_status qx_emit_real_product(const qx_node *node, qx_product_def product)
     qx_routine routine = {QX_ROUTINE(real_product, &args), .rows = sets * tiles,
                           .cols = args.panels, .cycles = QX_REAL_PIXELS * (taps * conv->depth + 8)};
     return qx_emit_routine(
-        node->program, routine,
-        QX_OPERANDS(product.out, product.in, product.weights, product.bias, starts, offsets),
-        node->why);
+        node, routine,
+        QX_OPERANDS(product.out, product.in, product.weights, product.bias, starts, offsets));
 }
 
 /* Quantizes the image into one buffer: the runs' scales and zero points, and then the values. */
@@ -142,14 +142,14 @@ static qx_status quantize(const qx_node *node, const qx_product_def *product, qx
     qx_hybrid_range_args args = {(uint32_t)length, (uint32_t)pieces, product->asymmetric,
                                  (uint32_t)values_at};
     size_t cycles = qx_min(length, QX_HYBRID_PIECE) / 4 + 16;
-    QX_TRY(qx_emit_routine(node->program,
+    QX_TRY(qx_emit_routine(node,
                            (qx_routine){QX_ROUTINE(hybrid_range, &args), .rows = runs,
                                         .cols = pieces, .cycles = cycles},
-                           QX_OPERANDS(ranges, product->in), node->why));
-    return qx_emit_routine(node->program,
+                           QX_OPERANDS(ranges, product->in)));
+    return qx_emit_routine(node,
                            (qx_routine){QX_ROUTINE(hybrid_quantize, &args), .rows = runs,
                                         .cols = pieces, .cycles = 2 * cycles},
-                           QX_OPERANDS(out, product->in, ranges), node->why);
+                           QX_OPERANDS(out, product->in, ranges));
 }
 
 /* The sum of each channel's weights, in each set: their product with one window of ones. */
@@ -191,8 +191,7 @@ qx_status qx_emit_hybrid_product(const qx_node *node, qx_product_def product)
     qx_hybrid_finish_args args = {(uint32_t)(pixels / product.runs), (uint32_t)(pixels / sets),
                                   stage_of(&product)};
     return qx_emit_routine(
-        program,
+        node,
         (qx_routine){QX_ROUTINE(hybrid_finish, &args), .rows = pixels, .cols = conv->channels},
-        QX_OPERANDS(product.out, sums, {values.buffer, 0}, totals, scales, product.bias),
-        node->why);
+        QX_OPERANDS(product.out, sums, {values.buffer, 0}, totals, scales, product.bias));
 }

@@ -4,8 +4,10 @@
  * So each phase r is an ordinary convolution. The phases of an axis have one of two numbers of
  * taps, and those that agree on both axes are the channels of one product, which is then
  * interleaved. */
+#include "ops/known.h"
 #include "ops/products/matrix.h"
 #include "ops/products/product.h"
+#include "ops/quantization.h"
 #include "ops/window.h"
 
 /* Some phases of one axis, and the convolution that gives them. */
@@ -61,7 +63,7 @@ static qx_status emit_phases(const qx_node *node, qx_product_def product, const 
     const qx_tensor *weights = product.weight_tensor;
     const size_t *dims = weights->shape.dims, *in = product.in_tensor->shape.dims;
     qx_view taps =
-        qx_dense_view(weights->type == QX_INT4 ? QX_INT8 : weights->type,
+        qx_dense_view(qx_unpacked_type(weights->type),
                       &(qx_shape){6, {1, 1, dims[0], dims[1], dims[2], dims[3]}}, product.weights);
     pick_taps(&taps, 0, 3, y);
     pick_taps(&taps, 1, 4, x);
@@ -69,7 +71,7 @@ static qx_status emit_phases(const qx_node *node, qx_product_def product, const 
         .type = product.out_tensor->type,
         .shape = {6, {in[0], y->axis.out, x->axis.out, y->count, x->count, dims[0]}}};
     QX_TRY(qx_tensor_check(&tensor, node->why));
-    QX_TRY(qx_tensor_check(&(qx_tensor){.type = taps.type, .shape = taps.shape}, node->why));
+    QX_TRY(qx_check_size(taps.type, &taps.shape, node->why));
     product.weights = qx_densify(node->program, &taps);
     if (product.bias_type != QX_NO_TYPE) {
         qx_view bias = {
@@ -114,9 +116,8 @@ qx_status qx_place_transposed(const qx_node *node, size_t channels, qx_view *out
 
 static qx_status check(const qx_node *node)
 {
-    QX_TRY(
-        qx_expect_type(qx_input(node, 0), QX_TYPE_BIT(QX_INT32), "the output's shape", node->why));
-    return qx_check_product(node, 2, 3, (qx_more_types){.biases = QX_TYPE_BIT(QX_INT16)});
+    QX_TRY(qx_expect_type(qx_input(node, 0), QX_INT32_BIT, "the output's shape", node->why));
+    return qx_check_product(node, 2, 3, (qx_more_types){.biases = QX_INT16_BIT});
 }
 
 static qx_status lower(const qx_node *node)
@@ -147,7 +148,7 @@ static qx_status lower(const qx_node *node)
 
     /* The copies come last and together, as constant folding needs of steps that share a buffer. */
     qx_shape whole = {6, {image[0], y.steps, y.period, x.steps, x.period, dims[0]}};
-    QX_TRY(qx_tensor_check(&(qx_tensor){.type = out.type, .shape = whole}, node->why));
+    QX_TRY(qx_check_size(out.type, &whole, node->why));
     bool cropped = qx_shape_elements(&whole) != qx_shape_elements(&out.shape);
     qx_view woven = cropped ? qx_temporary_view(node->program, out.type, &whole)
                             : qx_dense_view(out.type, &whole, out.place);
@@ -171,5 +172,7 @@ static qx_status lower(const qx_node *node)
 static const qx_option_spec options[] = {
     QX_PADDING_OPTION, QX_STRIDE_OPTIONS, QX_ACTIVATION_OPTION, QX_ACCUMULATOR_OPTION, {0}};
 
-const qx_op_def qx_op_transpose_conv = {
-    "TRANSPOSE_CONV", 3, 4, .known_inputs = 1, .options = options, .check = check, .lower = lower};
+/* clang-format off */
+const qx_op_def qx_op_transpose_conv = {"TRANSPOSE_CONV", 3, 4, .known_inputs = 1,
+    .options = options, .check = check, .lower = lower};
+/* clang-format on */

@@ -4,8 +4,8 @@
 
 static qx_status check_volume(const qx_node *node, size_t in, size_t bias)
 {
-    QX_TRY(qx_expect_type(qx_input(node, in), QX_TYPE_BIT(QX_FLOAT32), "input", node->why));
-    QX_TRY(qx_expect_type(qx_input(node, 1), QX_TYPE_BIT(QX_FLOAT32), "weights", node->why));
+    QX_TRY(qx_expect_type(qx_input(node, in), QX_REAL_BIT, "input", node->why));
+    QX_TRY(qx_expect_type(qx_input(node, 1), QX_REAL_BIT, "weights", node->why));
     return qx_check_product(node, in, bias, (qx_more_types){0});
 }
 
@@ -54,8 +54,7 @@ static qx_status lower_conv(const qx_node *node)
 
 static qx_status check_transposed(const qx_node *node)
 {
-    QX_TRY(
-        qx_expect_type(qx_input(node, 0), QX_TYPE_BIT(QX_INT32), "the output's shape", node->why));
+    QX_TRY(qx_expect_type(qx_input(node, 0), QX_INT32_BIT, "the output's shape", node->why));
     return check_volume(node, 2, 3);
 }
 
@@ -87,7 +86,7 @@ static qx_status lower_transposed(const qx_node *node)
                              (taps - 1) * frame.dilation - frame.pad};
         weights = qx_view_slice(weights, i, taps - 1, taps, -1);
     }
-    QX_TRY(qx_tensor_check(&(qx_tensor){.type = QX_FLOAT32, .shape = shape}, node->why));
+    QX_TRY(qx_check_size(QX_FLOAT32, &shape, node->why));
     qx_view spread = qx_temporary_view(node->program, QX_FLOAT32, &shape);
     qx_emit_fill(node->program, &spread, 0);
     for (size_t i = 0; i < 3; i++)
@@ -107,12 +106,9 @@ static const qx_option_spec options[] = {QX_PADDING_OPTION,       QX_SIZE_OPTION
                                          QX_DILATION_OPTION("d"), QX_DILATION_OPTION("w"),
                                          QX_DILATION_OPTION("h"), {0}};
 
-const qx_op_def qx_op_conv_3d = {"CONV_3D",          2, 3, .options = options, .check = check_conv,
-                                 .lower = lower_conv};
-const qx_op_def qx_op_conv_3d_transpose = {"CONV_3D_TRANSPOSE",
-                                           3,
-                                           4,
-                                           .known_inputs = 1,
-                                           .options = options,
-                                           .check = check_transposed,
-                                           .lower = lower_transposed};
+/* clang-format off */
+const qx_op_def
+qx_op_conv_3d = {"CONV_3D", 2, 3, .options = options, .check = check_conv, .lower = lower_conv},
+qx_op_conv_3d_transpose = {"CONV_3D_TRANSPOSE", 3, 4, .known_inputs = 1, .options = options,
+    .check = check_transposed, .lower = lower_transposed};
+/* clang-format on */

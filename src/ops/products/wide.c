@@ -1,5 +1,6 @@
 /* Products whose sums or rounding the conv primitive lacks. An int16 is 256 times an int8 plus a
  * uint8, so 8-bit products give the terms of each sum, and a routine adds and scales those. */
+#include "ops/constant.h"
 #include "ops/products/forms.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
@@ -25,9 +26,8 @@ static qx_status split(const qx_node *node, qx_operand place, qx_type type, qx_t
     *parts = (planes){2, {low, {low.buffer, high_at}}, {QX_UINT8, QX_INT8}};
     qx_split_bytes_args args = {(uint32_t)high_at};
     return qx_emit_routine(
-        node->program,
-        (qx_routine){QX_ROUTINE(split_bytes, &args), .rows = 1, .cols = elements, .grain = 4},
-        QX_OPERANDS(low, place), node->why);
+        node, (qx_routine){QX_ROUTINE(split_bytes, &args), .rows = 1, .cols = elements, .grain = 4},
+        QX_OPERANDS(low, place));
 }
 
 /* A window is cut into pieces of at most this many rows, columns and channels. */
@@ -125,8 +125,7 @@ static qx_status emit_finish(const qx_node *node, const qx_product_def *product,
     }
     qx_routine finish = {QX_ROUTINE(wide_finish, &args), .rows = qx_output_pixels(product),
                          .cols = channels, .cycles = 2};
-    return qx_emit_routine(node->program, finish,
-                           QX_OPERANDS(product->out, sums, bias, mantissas, shifts), node->why);
+    return qx_emit_routine(node, finish, QX_OPERANDS(product->out, sums, bias, mantissas, shifts));
 }
 
 qx_status qx_emit_wide_product(const qx_node *node, qx_product_def product)

@@ -20,5 +20,5 @@ qx_status qx_emit_fold(const qx_node *node, qx_fold_args fold, const qx_view *ou
     routine.cols = fold.channels;
     routine.rows = qx_shape_elements(&out->shape) / qx_max(1, fold.channels);
     routine.cycles = 4 + qx_min(fold.y.taps, fold.y.in) * qx_min(fold.x.taps, fold.x.in) / 4;
-    return qx_emit_routine(node->program, routine, QX_OPERANDS(out->place, in), node->why);
+    return qx_emit_routine(node, routine, QX_OPERANDS(out->place, in));
 }

@@ -1,4 +1,5 @@
 /* L2_NORMALIZATION (section 6.5). */
+#include "ops/known.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
 #include "primitives/routines/reductions_rows.h"
@@ -6,7 +7,7 @@
 static qx_status check(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    QX_TRY(qx_expect_one_type(node, QX_8_BIT | QX_TYPE_BIT(QX_FLOAT32)));
+    QX_TRY(qx_expect_one_type(node, QX_8_BIT | QX_REAL_BIT));
     if (in->type == QX_FLOAT32)
         return QX_OK;
     QX_TRY(qx_expect_quantized(in, QX_8_BIT, "input", node->why));
@@ -22,13 +23,15 @@ static qx_status lower(const qx_node *node)
     size_t count = in.shape.dims[last], rows = qx_shape_elements(&in.shape) / qx_max(1, count);
     qx_l2_norm_args args = {(uint32_t)count, in.type, qx_input(node, 0)->zero_point};
     return qx_emit_routine(
-        node->program,
+        node,
         (qx_routine){QX_ROUTINE(l2_norm, &args), .rows = rows, .cols = 1, .cycles = 4 * count},
-        QX_OPERANDS(out.place, in.place), node->why);
+        QX_OPERANDS(out.place, in.place));
 }
 
 static const qx_option_spec options[] = {QX_OPTION(CHOICE, 0, QX_ACTIVATION_NONE, "activation"),
                                          {0}};
 
-const qx_op_def qx_op_l2_normalization = {
-    "L2_NORMALIZATION", 1, 1, .options = options, .check = check, .lower = lower};
+/* clang-format off */
+const qx_op_def qx_op_l2_normalization = {"L2_NORMALIZATION", 1, 1, .options = options,
+    .check = check, .lower = lower};
+/* clang-format on */

@@ -1,71 +1,45 @@
 /* ARG_MAX, ARG_MIN and TOPK_V2. They compare stored values. */
-#include "ops/op.h"
+#include "ops/known.h"
 #include "ops/routine.h"
 #include "primitives/routines/reductions_order.h"
 
-#define NUMBERS (QX_8_OR_16_BIT | QX_INDEX_TYPES | QX_TYPE_BIT(QX_FLOAT32))
-#define SHORT_INDEX_TYPES (QX_TYPE_BIT(QX_INT16) | QX_TYPE_BIT(QX_INT32))
+#define SHORT_INDEX_TYPES (QX_INT16_BIT | QX_INT32_BIT)
 
-static qx_status read_scalar(const qx_node *node, const char *name, int64_t *value)
-{
-    size_t count = 0;
-    QX_TRY(qx_input_integers(node, 1, name, value, 1, &count));
-    return count ? QX_OK : QX_FAIL(node->why, QX_INVALID, "%s has no elements, expected 1", name);
-}
+enum { GREATEST, LEAST };
 
 static qx_status check_extreme(const qx_node *node)
 {
-    unsigned types =
-        QX_8_BIT | QX_TYPE_BIT(QX_INT32) | QX_TYPE_BIT(QX_FLOAT32) | QX_TYPE_BIT(QX_BOOL);
+    unsigned types = QX_8_BIT | QX_INT32_BIT | QX_REAL_BIT | QX_BOOL_BIT;
     QX_TRY(qx_expect_type(qx_input(node, 0), types, "input", node->why));
     QX_TRY(qx_expect_type(qx_input(node, 1), QX_INDEX_TYPES, "axis", node->why));
     return qx_expect_type(qx_output(node), QX_INDEX_TYPES, "output", node->why);
 }
 
-static qx_status lower_extreme(const qx_node *node, bool least)
+static qx_status lower_extreme(const qx_node *node)
 {
     qx_view in = qx_input_view(node, 0), out;
-    int64_t given = 0;
-    size_t axis = 0, rows = 1, inner = 1;
-    QX_TRY(read_scalar(node, "axis", &given));
-    QX_TRY(qx_resolve_axis(given, in.shape.rank, &axis, node->why));
-    qx_shape shape = {0};
-    for (size_t i = 0; i < in.shape.rank; i++) {
-        if (i == axis)
-            continue;
-        shape.dims[shape.rank++] = in.shape.dims[i];
-        *(i < axis ? &rows : &inner) *= in.shape.dims[i];
-    }
+    size_t axis = 0;
+    QX_TRY(qx_input_axis(node, 1, in.shape.rank, &axis));
+    qx_shape shape = qx_without_axis(&in.shape, axis), around = qx_view_around(&in, axis).shape;
     QX_TRY(qx_place_output(node, &shape, &out));
-    size_t count = in.shape.dims[axis];
+    size_t rows = around.dims[0], count = around.dims[1], inner = around.dims[2];
     if (!count && qx_shape_elements(&shape))
         return QX_FAIL(node->why, QX_INVALID, "axis %zu is empty", axis);
     qx_arg_extreme_args args = {(uint32_t)rows, (uint32_t)count, (uint32_t)inner,
-                                in.type,        out.type,        least};
+                                in.type,        out.type,        node->op->variant == LEAST};
     return qx_emit_routine(
-        node->program,
+        node,
         (qx_routine){QX_ROUTINE(arg_extreme, &args), .rows = rows, .cols = inner, .cycles = count},
-        QX_OPERANDS(out.place, in.place), node->why);
-}
-
-static qx_status lower_arg_max(const qx_node *node)
-{
-    return lower_extreme(node, false);
-}
-
-static qx_status lower_arg_min(const qx_node *node)
-{
-    return lower_extreme(node, true);
+        QX_OPERANDS(out.place, in.place));
 }
 
 static qx_status check_top(const qx_node *node)
 {
-    qx_node second = qx_node_at_output(node, 1);
-    QX_TRY(qx_expect_type(qx_input(node, 0), NUMBERS, "input", node->why));
+    QX_TRY(qx_expect_type(qx_input(node, 0), QX_8_OR_16_BIT | QX_NUMBERS, "input", node->why));
     QX_TRY(qx_expect_type(qx_input(node, 1), SHORT_INDEX_TYPES, "k", node->why));
     QX_TRY(
         qx_expect_type(qx_output(node), QX_TYPE_BIT(qx_input(node, 0)->type), "values", node->why));
-    return qx_expect_type(qx_output(&second), SHORT_INDEX_TYPES, "indices", node->why);
+    return qx_expect_type(qx_output_at(node, 1), SHORT_INDEX_TYPES, "indices", node->why);
 }
 
 static qx_status lower_top(const qx_node *node)
@@ -73,14 +47,13 @@ static qx_status lower_top(const qx_node *node)
     qx_view in = qx_input_view(node, 0);
     int64_t k = 0;
     size_t last = 0;
-    QX_TRY(read_scalar(node, "k", &k));
+    QX_TRY(qx_input_list(node, 1, "k", &k, 1));
     QX_TRY(qx_resolve_axis(-1, in.shape.rank, &last, node->why));
     qx_shape shape = in.shape;
     size_t count = shape.dims[last], rows = k ? qx_shape_elements(&shape) / qx_max(1, count) : 0;
     if (k < 0 || (uint64_t)k > count)
         return QX_FAIL(node->why, QX_INVALID, "k is %lld, expected 0 to %zu", (long long)k, count);
-    qx_node second = qx_node_at_output(node, 1);
-    if (qx_output(&second)->type == QX_INT16 && count > INT16_MAX + 1)
+    if (qx_output_at(node, 1)->type == QX_INT16 && count > INT16_MAX + 1)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "rows of %zu are too long for int16 indices",
                        count);
     shape.dims[last] = (size_t)k;
@@ -88,24 +61,26 @@ static qx_status lower_top(const qx_node *node)
     qx_top_args args = {(uint32_t)count, (uint32_t)k, in.type, (uint32_t)qx_type_size(in.type), 0};
     qx_view positions = qx_temporary_view(node->program, QX_INT32, &shape), out;
     QX_TRY(qx_emit_routine(
-        node->program,
+        node,
         (qx_routine){QX_ROUTINE(top_indices, &args), .rows = rows, .cols = 1, .cycles = 4 * count},
-        QX_OPERANDS(positions.place, in.place), node->why));
+        QX_OPERANDS(positions.place, in.place)));
     for (size_t i = 0; i < 2; i++) {
         qx_node at = qx_node_at_output(node, i);
         QX_TRY(qx_place_output(&at, &shape, &out));
         args.index_type = i ? out.type : 0;
         QX_TRY(qx_emit_routine(
-            node->program,
-            (qx_routine){QX_ROUTINE(top_results, &args), .rows = rows, .cols = args.k},
-            QX_OPERANDS(out.place, in.place, positions.place), node->why));
+            node, (qx_routine){QX_ROUTINE(top_results, &args), .rows = rows, .cols = args.k},
+            QX_OPERANDS(out.place, in.place, positions.place)));
     }
     return QX_OK;
 }
 
-const qx_op_def qx_op_arg_max = {
-    "ARG_MAX", 2, 2, .known_inputs = 1 << 1, .check = check_extreme, .lower = lower_arg_max};
-const qx_op_def qx_op_arg_min = {
-    "ARG_MIN", 2, 2, .known_inputs = 1 << 1, .check = check_extreme, .lower = lower_arg_min};
-const qx_op_def qx_op_topk_v2 = {
-    "TOPK_V2", 2, 2, .outputs = 2, .known_inputs = 1 << 1, .check = check_top, .lower = lower_top};
+/* clang-format off */
+const qx_op_def
+qx_op_arg_max = {"ARG_MAX", 2, 2, .known_inputs = 1 << 1, .variant = GREATEST,
+    .check = check_extreme, .lower = lower_extreme},
+qx_op_arg_min = {"ARG_MIN", 2, 2, .known_inputs = 1 << 1, .variant = LEAST, .check = check_extreme,
+    .lower = lower_extreme},
+qx_op_topk_v2 = {"TOPK_V2", 2, 2, .outputs = 2, .known_inputs = 1 << 1, .check = check_top,
+    .lower = lower_top};
+/* clang-format on */

@@ -5,21 +5,20 @@
 static qx_status check(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0);
-    QX_TRY(qx_expect_one_type(node, QX_8_OR_16_BIT | QX_TYPE_BIT(QX_FLOAT32)));
+    QX_TRY(qx_expect_one_type(node, QX_8_OR_16_BIT | QX_REAL_BIT));
     if (in->type == QX_FLOAT32)
         return QX_OK;
     if (qx_node_activation(node) != QX_ACTIVATION_NONE)
         return qx_expect_quantized_node(node, QX_8_OR_16_BIT);
-    if (in->channel_scales || qx_output(node)->channel_scales)
-        return QX_FAIL(node->why, QX_UNSUPPORTED, "%s has a scale for each channel, expected one",
-                       in->channel_scales ? "input" : "output");
+    QX_TRY(qx_expect_one_scale(in, "input", node->why));
+    QX_TRY(qx_expect_one_scale(qx_output(node), "output", node->why));
     QX_TRY(qx_expect_integers(in, QX_8_OR_16_BIT, "input", node->why));
     return qx_expect_integers(qx_output(node), QX_8_OR_16_BIT, "output", node->why);
 }
 
 static qx_status check_l2(const qx_node *node)
 {
-    return qx_expect_one_type(node, QX_TYPE_BIT(QX_FLOAT32));
+    return qx_expect_one_type(node, QX_REAL_BIT);
 }
 
 static qx_fold_axis narrowed(const qx_axis *axis)
@@ -34,9 +33,9 @@ static bool has_empty_window(const qx_axis *axis)
            (axis->pad >= axis->taps || (axis->out - 1) * axis->stride >= axis->pad + axis->in);
 }
 
-static qx_status lower(const qx_node *node, uint32_t function)
+static qx_status lower(const qx_node *node)
 {
-    bool average = function == QX_FOLD_MEAN;
+    bool average = node->op->variant == QX_FOLD_MEAN;
     QX_TRY(qx_expect_rank(qx_input(node, 0), 4, "input", node->why));
     qx_view in = qx_input_view(node, 0), out;
     qx_stage clamp = qx_stage_into(qx_output(node), qx_node_activation(node));
@@ -58,7 +57,7 @@ static qx_status lower(const qx_node *node, uint32_t function)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "a window has more than %zu pixels", most);
     if (!qx_type_in(in.type, QX_8_BIT)) {
         qx_fold_args fold = {narrowed(&pool.y), narrowed(&pool.x), (uint32_t)pool.channels,
-                             .function = function};
+                             .function = node->op->variant};
         return qx_emit_fold(node, fold, &out, in.place);
     }
     pool.out = qx_image_strides_of(&out);
@@ -69,21 +68,6 @@ static qx_status lower(const qx_node *node, uint32_t function)
     return QX_OK;
 }
 
-static qx_status lower_average(const qx_node *node)
-{
-    return lower(node, QX_FOLD_MEAN);
-}
-
-static qx_status lower_max(const qx_node *node)
-{
-    return lower(node, QX_FOLD_MAX);
-}
-
-static qx_status lower_l2(const qx_node *node)
-{
-    return lower(node, QX_FOLD_RMS);
-}
-
 static const qx_option_spec options[] = {QX_PADDING_OPTION,
                                          QX_STRIDE_OPTIONS,
                                          QX_SIZE_OPTION("filter_w"),
@@ -92,9 +76,12 @@ static const qx_option_spec options[] = {QX_PADDING_OPTION,
                                          QX_PAD_OPTIONS,
                                          {0}};
 
-const qx_op_def qx_op_average_pool_2d = {
-    "AVERAGE_POOL_2D", 1, 1, .options = options, .check = check, .lower = lower_average};
-const qx_op_def qx_op_max_pool_2d = {"MAX_POOL_2D",     1, 1, .options = options, .check = check,
-                                     .lower = lower_max};
-const qx_op_def qx_op_l2_pool_2d = {"L2_POOL_2D",     1, 1, .options = options, .check = check_l2,
-                                    .lower = lower_l2};
+/* clang-format off */
+const qx_op_def
+qx_op_average_pool_2d = {"AVERAGE_POOL_2D", 1, 1, .variant = QX_FOLD_MEAN, .options = options,
+    .check = check, .lower = lower},
+qx_op_max_pool_2d = {"MAX_POOL_2D", 1, 1, .variant = QX_FOLD_MAX, .options = options,
+    .check = check, .lower = lower},
+qx_op_l2_pool_2d = {"L2_POOL_2D", 1, 1, .variant = QX_FOLD_RMS, .options = options,
+    .check = check_l2, .lower = lower};
+/* clang-format on */

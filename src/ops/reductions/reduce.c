@@ -1,9 +1,8 @@
 /* MEAN, SUM and the REDUCE family (section 6.3). */
+#include "ops/known.h"
 #include "ops/reductions/fold.h"
 
 #include <float.h>
-
-#define PLAIN_TYPES (QX_INDEX_TYPES | QX_TYPE_BIT(QX_FLOAT32))
 
 static qx_status check_types(const qx_node *node, unsigned types)
 {
@@ -13,15 +12,15 @@ static qx_status check_types(const qx_node *node, unsigned types)
 
 static qx_status check_sum(const qx_node *node)
 {
-    QX_TRY(check_types(node, QX_8_OR_16_BIT | PLAIN_TYPES));
-    bool plain = qx_type_in(qx_input(node, 0)->type, PLAIN_TYPES);
+    QX_TRY(check_types(node, QX_8_OR_16_BIT | QX_NUMBERS));
+    bool plain = qx_type_in(qx_input(node, 0)->type, QX_NUMBERS);
     return plain ? QX_OK : qx_expect_quantized_node(node, QX_8_OR_16_BIT);
 }
 
 static qx_status check_extreme(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    QX_TRY(check_types(node, QX_8_OR_16_BIT | PLAIN_TYPES));
+    QX_TRY(check_types(node, QX_8_OR_16_BIT | QX_NUMBERS));
     if (qx_type_in(in->type, QX_8_OR_16_BIT) &&
         (in->scale != out->scale || in->zero_point != out->zero_point))
         return QX_FAIL(node->why, QX_INVALID, "output must have the input's scale and zero point");
@@ -30,12 +29,12 @@ static qx_status check_extreme(const qx_node *node)
 
 static qx_status check_product(const qx_node *node)
 {
-    return check_types(node, PLAIN_TYPES);
+    return check_types(node, QX_NUMBERS);
 }
 
 static qx_status check_logical(const qx_node *node)
 {
-    return check_types(node, QX_TYPE_BIT(QX_BOOL));
+    return check_types(node, QX_BOOL_BIT);
 }
 
 /* Sees the input as [outer][length][inner], with the reduced axes in the middle. Kept axes that lie
@@ -89,8 +88,8 @@ static void emit_identity(qx_program *program, const qx_view *out, uint32_t func
         qx_put_wide(bytes, 0, QX_INT64, least ? INT64_MAX : INT64_MIN);
     else
         qx_store(bytes, 0, out->type, least ? qx_type_max(out->type) : qx_type_min(out->type));
-    qx_emit_copy(program, out,
-                 &(qx_view){qx_program_constant(program, bytes, sizeof bytes), .type = out->type});
+    qx_view identity = qx_scalar_view(program, out->type, bytes);
+    qx_emit_copy(program, out, &identity);
 }
 
 static qx_status emit_fold(const qx_node *node, const qx_reduce *reduce, uint32_t function,
@@ -130,8 +129,9 @@ static qx_status emit_scaled_sum(const qx_node *node, qx_reduce reduce, bool mea
     return QX_OK;
 }
 
-static qx_status lower(const qx_node *node, uint32_t function)
+static qx_status lower(const qx_node *node)
 {
+    uint32_t function = node->op->variant;
     const qx_tensor *from = qx_input(node, 0);
     int64_t axes[4 * QX_MAX_RANK]; /* they may repeat */
     size_t count = 0;
@@ -160,43 +160,18 @@ static qx_status lower(const qx_node *node, uint32_t function)
     return emit_fold(node, &reduce, function, &out, grouped);
 }
 
-static qx_status lower_mean(const qx_node *node)
-{
-    return lower(node, QX_FOLD_MEAN);
-}
-
-static qx_status lower_sum(const qx_node *node)
-{
-    return lower(node, QX_FOLD_SUM);
-}
-
-static qx_status lower_max(const qx_node *node)
-{
-    return lower(node, QX_FOLD_MAX);
-}
-
-static qx_status lower_min(const qx_node *node)
-{
-    return lower(node, QX_FOLD_MIN);
-}
-
-static qx_status lower_product(const qx_node *node)
-{
-    return lower(node, QX_FOLD_PRODUCT);
-}
-
 static const qx_option_spec options[] = {QX_FLAG_OPTION("keep_dims"), {0}};
 
-#define REDUCTION(name, checker, lowering)                                                         \
-    {                                                                                              \
-        name, 2, 2, .known_inputs = 1 << 1, .options = options, .check = (checker),                \
-                    .lower = (lowering)                                                            \
-    }
+/* clang-format off */
+#define REDUCTION(name, checker, function) \
+    {name, 2, 2, .known_inputs = 1 << 1, .variant = (function), .options = options, \
+     .check = (checker), .lower = lower}
+/* clang-format on */
 
-const qx_op_def qx_op_mean = REDUCTION("MEAN", check_sum, lower_mean);
-const qx_op_def qx_op_sum = REDUCTION("SUM", check_sum, lower_sum);
-const qx_op_def qx_op_reduce_max = REDUCTION("REDUCE_MAX", check_extreme, lower_max);
-const qx_op_def qx_op_reduce_min = REDUCTION("REDUCE_MIN", check_extreme, lower_min);
-const qx_op_def qx_op_reduce_prod = REDUCTION("REDUCE_PROD", check_product, lower_product);
-const qx_op_def qx_op_reduce_any = REDUCTION("REDUCE_ANY", check_logical, lower_max);
-const qx_op_def qx_op_reduce_all = REDUCTION("REDUCE_ALL", check_logical, lower_min);
+const qx_op_def qx_op_mean = REDUCTION("MEAN", check_sum, QX_FOLD_MEAN);
+const qx_op_def qx_op_sum = REDUCTION("SUM", check_sum, QX_FOLD_SUM);
+const qx_op_def qx_op_reduce_max = REDUCTION("REDUCE_MAX", check_extreme, QX_FOLD_MAX);
+const qx_op_def qx_op_reduce_min = REDUCTION("REDUCE_MIN", check_extreme, QX_FOLD_MIN);
+const qx_op_def qx_op_reduce_prod = REDUCTION("REDUCE_PROD", check_product, QX_FOLD_PRODUCT);
+const qx_op_def qx_op_reduce_any = REDUCTION("REDUCE_ANY", check_logical, QX_FOLD_MAX);
+const qx_op_def qx_op_reduce_all = REDUCTION("REDUCE_ALL", check_logical, QX_FOLD_MIN);

@@ -1,5 +1,7 @@
 /* SOFTMAX (section 4) and LOG_SOFTMAX. */
+#include "ops/constant.h"
 #include "ops/curve.h"
+#include "ops/known.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
 #include "primitives/routines/reductions_rows.h"
@@ -7,10 +9,16 @@
 #include <float.h>
 #include <math.h>
 
+enum { PLAIN, LOGARITHM };
+
+static float beta_of(const qx_node *node)
+{
+    return node->op->variant == LOGARITHM ? 1 : (float)qx_option_value(node, "beta");
+}
+
 static double scaled_beta(const qx_node *node)
 {
-    float beta = node->op->options ? (float)qx_option_value(node, "beta") : 1;
-    return (double)beta * qx_input(node, 0)->scale * 0x1p26;
+    return (double)beta_of(node) * qx_input(node, 0)->scale * 0x1p26;
 }
 
 static qx_status check_beta(const qx_node *node)
@@ -23,7 +31,7 @@ static qx_status check_beta(const qx_node *node)
 static qx_status check_log(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0);
-    QX_TRY(qx_expect_one_type(node, QX_8_BIT | QX_TYPE_BIT(QX_FLOAT32)));
+    QX_TRY(qx_expect_one_type(node, QX_8_BIT | QX_REAL_BIT));
     if (in->type == QX_FLOAT32)
         return QX_OK;
     QX_TRY(qx_expect_quantized(in, QX_8_BIT, "input", node->why));
@@ -34,11 +42,11 @@ static qx_status check_log(const qx_node *node)
 static qx_status check(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_TYPE_BIT(QX_FLOAT32), "input", node->why));
+    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_REAL_BIT, "input", node->why));
     if (in->type == QX_FLOAT32)
-        return qx_expect_one_type(node, QX_TYPE_BIT(QX_FLOAT32));
+        return qx_expect_one_type(node, QX_REAL_BIT);
     QX_TRY(qx_expect_quantized(in, QX_8_OR_16_BIT, "input", node->why));
-    QX_TRY(qx_expect_type(out, QX_TYPE_BIT(in->type) | QX_TYPE_BIT(QX_INT16), "output", node->why));
+    QX_TRY(qx_expect_type(out, QX_TYPE_BIT(in->type) | QX_INT16_BIT, "output", node->why));
     if (in->type == QX_INT16)
         return qx_expect_fixed_scale(out, 32768, 0, node->why);
     QX_TRY(check_beta(node));
@@ -89,44 +97,33 @@ static int32_t *tabulate_exps(const qx_node *node)
     return exps;
 }
 
-static qx_status emit_reals(const qx_node *node, const qx_softmax *softmax, bool logarithm,
-                            qx_operand out, qx_operand in)
+static qx_status emit_reals(const qx_node *node, const qx_softmax *softmax, qx_operand out,
+                            qx_operand in)
 {
-    qx_softmax_reals_args args = {(uint32_t)softmax->length, logarithm,
-                                  logarithm ? 1 : (float)qx_option_value(node, "beta")};
-    return qx_emit_routine(node->program,
-                           (qx_routine){QX_ROUTINE(softmax_reals, &args), .rows = softmax->rows,
-                                        .cols = 1, .cycles = 10 * softmax->length},
-                           QX_OPERANDS(out, in), node->why);
+    qx_softmax_reals_args args = {(uint32_t)softmax->length, node->op->variant == LOGARITHM,
+                                  beta_of(node)};
+    qx_routine routine = {QX_ROUTINE(softmax_reals, &args), .rows = softmax->rows, .cols = 1,
+                          .cycles = 10 * softmax->length};
+    return qx_emit_routine(node, routine, QX_OPERANDS(out, in));
 }
 
-static qx_status lower_log(const qx_node *node)
+static qx_status emit_logarithms(const qx_node *node, const qx_softmax *softmax, qx_operand out,
+                                 qx_operand in)
 {
-    qx_view in = qx_input_view(node, 0), out;
-    size_t last = 0;
-    QX_TRY(qx_resolve_axis(-1, in.shape.rank, &last, node->why));
-    QX_TRY(qx_place_output(node, &in.shape, &out));
-    qx_softmax rows = {.length = in.shape.dims[last]};
-    rows.rows = qx_shape_elements(&in.shape) / qx_max(1, rows.length);
-    if (in.type == QX_FLOAT32)
-        return emit_reals(node, &rows, true, out.place, in.place);
-
     qx_multiplier m = difference_scale(node);
-    qx_log_softmax_args args = {(uint32_t)rows.length, in.type, -cut_off_for(m), m,
+    qx_log_softmax_args args = {(uint32_t)softmax->length, softmax->in_type, -cut_off_for(m), m,
                                 qx_split_real(ldexp(1, 31 - m.shift) / m.mantissa)};
-    qx_buffer exps = {QX_BUFFER_CONSTANT, 256 * sizeof(int32_t), .data = tabulate_exps(node)};
-    return qx_emit_routine(node->program,
-                           (qx_routine){QX_ROUTINE(log_softmax, &args), .rows = rows.rows,
-                                        .cols = 1, .cycles = 10 * rows.length},
-                           QX_OPERANDS(out.place, in.place, qx_program_buffer(node->program, exps)),
-                           node->why);
+    qx_operand exps = qx_constant_at(node->program, softmax->exps, 256 * sizeof(int32_t));
+    qx_routine routine = {QX_ROUTINE(log_softmax, &args), .rows = softmax->rows, .cols = 1,
+                          .cycles = 10 * softmax->length};
+    return qx_emit_routine(node, routine, QX_OPERANDS(out, in, exps));
 }
 
 static qx_status derive(const qx_node *node, qx_softmax *softmax)
 {
     enum { LONGEST_WIDENED_ROW = 4095 };
     if (softmax->in_type == QX_INT16) {
-        double scale = qx_input(node, 0)->scale * (double)(float)qx_option_value(node, "beta");
+        double scale = qx_input(node, 0)->scale * (double)beta_of(node);
         if (node->reference != QX_REFERENCE_TFLM)
             scale = (float)scale;
         softmax->exps = tabulate_curve(
@@ -147,8 +144,8 @@ static qx_status lower(const qx_node *node)
 {
     qx_view in = qx_input_view(node, 0), out;
     size_t axis = 0;
-    QX_TRY(
-        qx_resolve_axis((int64_t)qx_option_value(node, "axis"), in.shape.rank, &axis, node->why));
+    int64_t given = node->op->variant == LOGARITHM ? -1 : (int64_t)qx_option_value(node, "axis");
+    QX_TRY(qx_resolve_axis(given, in.shape.rank, &axis, node->why));
     QX_TRY(qx_place_output(node, &in.shape, &out));
     qx_softmax softmax = {.length = in.shape.dims[axis], .in_type = in.type, .out_type = out.type};
     if (in.type != QX_FLOAT32)
@@ -162,7 +159,9 @@ static qx_status lower(const qx_node *node)
     qx_operand rows = qx_densify(node->program, &in);
     qx_view target = qx_dense_target(node->program, &out);
     if (in.type == QX_FLOAT32)
-        QX_TRY(emit_reals(node, &softmax, false, target.place, rows));
+        QX_TRY(emit_reals(node, &softmax, target.place, rows));
+    else if (node->op->variant == LOGARITHM)
+        QX_TRY(emit_logarithms(node, &softmax, target.place, rows));
     else
         qx_program_add(node->program,
                        &(qx_step){.primitive = {QX_PRIMITIVE_SOFTMAX, .softmax = softmax},
@@ -176,6 +175,9 @@ static const qx_option_spec options[] = {
     QX_OPTION(INT, -QX_MAX_RANK, QX_MAX_RANK - 1, "axis", .fallback = -1, .own = true),
     {0}};
 
-const qx_op_def qx_op_softmax = {"SOFTMAX",     1, 1, .options = options, .check = check,
-                                 .lower = lower};
-const qx_op_def qx_op_log_softmax = {"LOG_SOFTMAX", 1, 1, .check = check_log, .lower = lower_log};
+/* clang-format off */
+const qx_op_def
+qx_op_softmax = {"SOFTMAX", 1, 1, .variant = PLAIN, .options = options, .check = check,
+    .lower = lower},
+qx_op_log_softmax = {"LOG_SOFTMAX", 1, 1, .variant = LOGARITHM, .check = check_log, .lower = lower};
+/* clang-format on */

@@ -2,6 +2,7 @@
  * input, and one with each output state. */
 #include "ops/state/lstm.h"
 
+#include "ops/constant.h"
 #include "ops/elementwise/function.h"
 #include "ops/products/matrix.h"
 #include "ops/products/product.h"
@@ -102,8 +103,9 @@ static qx_status gate_products(const cell *c, const qx_tensor *x, qx_operand pla
     size_t rows = recurrent ? c->batch : c->run->steps * c->batch;
     size_t bias_size = x->type == QX_INT16 ? sizeof(int64_t) : sizeof(int32_t);
     QX_TRY(qx_shape_check(&(qx_shape){2, {channels, qx_max(depth, rows)}}, c->why));
-    int8_t *weights = qx_program_alloc(c->program, channels, depth);
-    uint8_t *bias = qx_program_alloc(c->program, channels, bias_size);
+    qx_operand matrix, biases;
+    int8_t *weights = qx_new_table(c->program, channels, depth, &matrix);
+    uint8_t *bias = qx_new_table(c->program, channels, bias_size, &biases);
     qx_multiplier *multipliers = qx_program_alloc(c->program, channels, sizeof *multipliers), m;
     for (size_t g = 0; g < c->gate_count; g++) {
         const qx_lstm_gate *gate = c->gates[g];
@@ -124,10 +126,6 @@ static qx_status gate_products(const cell *c, const qx_tensor *x, qx_operand pla
         qx_lstm_stage(recurrent && !c->run->micro ? QX_INT32 : QX_INT16, (qx_multiplier){0});
     stage.per_channel = multipliers;
     *out = qx_temporary_view(c->program, stage.type, &(qx_shape){2, {rows, channels}});
-    qx_operand matrix = qx_program_buffer(
-        c->program, (qx_buffer){QX_BUFFER_CONSTANT, channels * depth, .data = weights});
-    qx_operand biases = qx_program_buffer(
-        c->program, (qx_buffer){QX_BUFFER_CONSTANT, channels * bias_size, .data = bias});
     if (x->type == QX_INT16)
         return wide_products(c,
                              (qx_product_def){qx_dense_product(rows, depth, channels),
@@ -141,17 +139,9 @@ static qx_status gate_products(const cell *c, const qx_tensor *x, qx_operand pla
     return QX_OK;
 }
 
-/* Doubling and then taking half scales by exactly 1. */
-qx_map qx_lstm_sum(qx_stage clamp)
-{
-    clamp.scaling = QX_SCALE_NONE;
-    return (qx_map){.kind = QX_MAP_ADD,
-                    .binary = {.shift = 1, .scale = {{1 << 30, 0}, {1 << 30, 0}}, .stage = clamp}};
-}
-
 static void add(const cell *c, const qx_view *out, const qx_view *a, const qx_view *b)
 {
-    qx_emit_map(c->program, qx_lstm_sum(qx_lstm_stage(QX_INT16, (qx_multiplier){0})), out, a, b);
+    qx_emit_map(c->program, qx_plain_sum(qx_plain_stage(QX_INT16)), out, a, b);
 }
 
 static void multiply(const cell *c, const qx_view *out, const qx_view *a, int32_t a_zero,
@@ -255,7 +245,7 @@ static qx_status update_state(const cell *c, const qx_view *state, const qx_view
 
     qx_multiplier keep = {INT32_MAX, -15},
                   take = {coupled ? -INT32_MAX : INT32_MAX, -30 - c->cell_exponent};
-    qx_stage clamp = qx_lstm_stage(QX_INT16, (qx_multiplier){0});
+    qx_stage clamp = qx_plain_stage(QX_INT16);
     float clip = c->desc->cell_clip, scale = c->desc->cell_state.scale;
     if (c->run->micro) {
         keep = qx_split_real(0x1p-15);
@@ -269,7 +259,7 @@ static qx_status update_state(const cell *c, const qx_view *state, const qx_view
     multiply(c, &kept, &forget, 0, state, qx_lstm_stage(QX_INT16, keep));
     multiply(c, &added, coupled ? &forget : &input, coupled ? INT16_MAX : 0, &update,
              qx_lstm_stage(QX_INT16, take));
-    qx_emit_map(c->program, qx_lstm_sum(clamp), new_state, &kept, &added);
+    qx_emit_map(c->program, qx_plain_sum(clamp), new_state, &kept, &added);
     return QX_OK;
 }
 

@@ -1,6 +1,6 @@
 /* Lowering layer normalization and the LSTM cell (section 5). */
-#ifndef QX_OPS_LSTM_H
-#define QX_OPS_LSTM_H
+#ifndef QX_OPS_STATE_LSTM_H
+#define QX_OPS_STATE_LSTM_H
 
 #include "ops/op.h"
 #include "qexact/lstm.h"
@@ -30,8 +30,5 @@ qx_status qx_emit_lstm(qx_program *program, const qx_lstm_desc *desc, const qx_l
 
 /* M2 and a clamp to the type; for int32, to a size that saturates any int16 sum. */
 qx_stage qx_lstm_stage(qx_type type, qx_multiplier multiplier);
-
-/* A plain sum, with the type and the clamp of a stage. */
-qx_map qx_lstm_sum(qx_stage clamp);
 
 #endif

@@ -22,10 +22,9 @@ qx_status qx_check_basic_lstm(const qx_node *node)
                        OUTPUTS);
     bool real = qx_input(node, INPUT)->type == QX_FLOAT32;
     for (size_t i = 0; i < INPUTS + OUTPUTS; i++) {
-        qx_node at = qx_node_at_output(node, i < INPUTS ? 0 : i - INPUTS);
-        const qx_tensor *tensor = i < INPUTS ? qx_input(node, i) : qx_output(&at);
-        if (!tensor)
-            return QX_FAIL(node->why, QX_INVALID, "input %zu is missing", i);
+        if (i < INPUTS)
+            QX_TRY(qx_expect_input(node, i));
+        const qx_tensor *tensor = i < INPUTS ? qx_input(node, i) : qx_output_at(node, i - INPUTS);
         QX_TRY(
             qx_expect_type(tensor, QX_TYPE_BIT(real ? QX_FLOAT32 : types[i]), names[i], node->why));
         if (!real && (i == WEIGHTS || i == BIAS))
@@ -74,7 +73,7 @@ static qx_status lower_integer(const qx_node *node, const qx_view *out)
     high.multiplier.shift -= shift;
     qx_view wide = qx_temporary_view(program, QX_INT32, &out[SUMS].shape);
     qx_emit_matmul(program, wide, out[JOINED], 128, qx_view_axis_last(&weights, 0),
-                   qx_input(node, WEIGHTS)->zero_point, qx_input_view(node, BIAS).place, &high);
+                   qx_input(node, WEIGHTS)->zero_point, qx_input_place(node, BIAS), &high);
     qx_emit_finish(program, out[SUMS], wide, &(qx_terms){0}, &stage);
     for (size_t g = 0; g < GATES; g++) {
         qx_view sums = gate_sums(out, g);
@@ -85,8 +84,8 @@ static qx_status lower_integer(const qx_node *node, const qx_view *out)
     }
     qx_view added = apply(program, fixed_product(4), &gates[INPUT_GATE], &gates[UPDATE]);
     qx_view kept = apply(program, fixed_product(0), &gates[FORGET_GATE], &old);
-    qx_emit_map(program, qx_lstm_sum(stage), &out[CELL], &added, &kept);
-    qx_view doubled = apply(program, qx_lstm_sum(stage), &out[CELL], &out[CELL]);
+    qx_emit_map(program, qx_plain_sum(stage), &out[CELL], &added, &kept);
+    qx_view doubled = apply(program, qx_plain_sum(stage), &out[CELL], &out[CELL]);
     qx_view squashed =
         apply(program, (qx_map){.kind = QX_MAP_TANH, .integer_bits = 3}, &doubled, NULL);
     qx_map last = {.kind = QX_MAP_MUL,
@@ -101,7 +100,7 @@ static qx_status lower_real(const qx_node *node, const qx_view *out)
     size_t batch = out[CELL].shape.dims[0], cells = out[CELL].shape.dims[1];
     QX_TRY(qx_emit_real_dense(node, &(qx_real_dense){.out = out[SUMS].place,
                                                      .in = out[JOINED].place,
-                                                     .addend = qx_input_view(node, BIAS).place,
+                                                     .addend = qx_input_place(node, BIAS),
                                                      .weights = qx_input_value(node, WEIGHTS),
                                                      .rows = batch}));
     qx_operand gates[GATES];
@@ -113,10 +112,9 @@ static qx_status lower_real(const qx_node *node, const qx_view *out)
     }
     qx_new_cell_args blend = {.clip = INFINITY};
     QX_TRY(qx_emit_routine(
-        node->program, (qx_routine){QX_ROUTINE(new_cell, &blend), .rows = 1, .cols = batch * cells},
+        node, (qx_routine){QX_ROUTINE(new_cell, &blend), .rows = 1, .cols = batch * cells},
         QX_OPERANDS(out[CELL].place, gates[FORGET_GATE], gates[UPDATE], gates[INPUT_GATE],
-                    qx_input_view(node, OLD_CELL).place),
-        node->why));
+                    qx_input_place(node, OLD_CELL))));
     qx_gate_args args = {(uint32_t)cells, (uint32_t)cells, QX_GATE_TANH, .has_factor = true};
     return qx_emit_gate(
         node, args, batch,

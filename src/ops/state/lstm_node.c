@@ -4,16 +4,16 @@
 #include "ops/quantization.h"
 #include "ops/state/lstm.h"
 
-#include <stdio.h>
-
 enum { INTERMEDIATES = 5 /* the gates' sums, then the hidden values */ };
+enum { STEP, SEQUENCE };
 
 static qx_status expect_present(const qx_node *node, size_t index, bool wanted)
 {
-    if (!qx_input(node, index) == !wanted)
-        return QX_OK;
-    return QX_FAIL(node->why, QX_INVALID, "input %zu %s", index,
-                   wanted ? "is missing" : "does not fit the others");
+    if (wanted)
+        return qx_expect_input(node, index);
+    if (qx_input(node, index))
+        return QX_FAIL(node->why, QX_INVALID, "input %zu does not fit the others", index);
+    return QX_OK;
 }
 
 static qx_status check_presence(const qx_node *node)
@@ -30,9 +30,9 @@ static qx_status check_presence(const qx_node *node)
             QX_TRY(expect_present(node, qx_lstm_peephole(g), peepholes));
     }
     if (qx_input(node, QX_LSTM_PROJECTION_BIAS))
-        QX_TRY(expect_present(node, QX_LSTM_PROJECTION, true));
-    QX_TRY(expect_present(node, QX_LSTM_OUTPUT_STATE, true));
-    return expect_present(node, QX_LSTM_CELL_STATE, true);
+        QX_TRY(qx_expect_input(node, QX_LSTM_PROJECTION));
+    QX_TRY(qx_expect_input(node, QX_LSTM_OUTPUT_STATE));
+    return qx_expect_input(node, QX_LSTM_CELL_STATE);
 }
 
 static bool is_bias(size_t index)
@@ -48,30 +48,29 @@ static bool is_matrix(size_t index)
 
 static qx_status check_input_type(const qx_node *node, size_t index, const qx_tensor *tensor)
 {
-    char name[32];
-    snprintf(name, sizeof name, "input %zu", index);
+    qx_name name = qx_input_name(index);
     qx_type type = qx_input(node, 0)->type;
     bool weights = index < QX_LSTM_BIASES || index == QX_LSTM_PROJECTION;
     if (type == QX_FLOAT32 && weights) {
         QX_TRY(qx_expect_real_input(node, index));
         bool real = qx_input(node, QX_LSTM_INPUT_WEIGHTS + QX_LSTM_OUTPUT_GATE)->type == QX_FLOAT32;
-        return qx_expect_type(tensor, real ? QX_TYPE_BIT(QX_FLOAT32) : QX_8_BIT, name, node->why);
+        return qx_expect_type(tensor, real ? QX_REAL_BIT : QX_8_BIT, name.text, node->why);
     }
     if (type == QX_FLOAT32)
-        return qx_expect_type(tensor, QX_TYPE_BIT(QX_FLOAT32), name, node->why);
+        return qx_expect_type(tensor, QX_REAL_BIT, name.text, node->why);
     if (is_bias(index))
-        return qx_expect_type(tensor, QX_TYPE_BIT(type == QX_INT8 ? QX_INT32 : QX_INT64), name,
+        return qx_expect_type(tensor, QX_TYPE_BIT(type == QX_INT8 ? QX_INT32 : QX_INT64), name.text,
                               node->why);
     qx_type wanted = is_matrix(index) ? QX_INT8 : index == QX_LSTM_OUTPUT_STATE ? type : QX_INT16;
-    return qx_expect_quantized(tensor, QX_TYPE_BIT(wanted), name, node->why);
+    return qx_expect_quantized(tensor, QX_TYPE_BIT(wanted), name.text, node->why);
 }
 
 /* Whether TFLite Micro has the cell: all four gates, and nothing more. */
-static bool is_plain(const qx_node *node)
+static bool micro_has(const qx_node *node)
 {
-    return !strcmp(node->op->name, "UNIDIRECTIONAL_SEQUENCE_LSTM") &&
-           qx_input(node, QX_LSTM_INPUT_WEIGHTS) && !qx_input(node, QX_LSTM_PEEPHOLES) &&
-           !qx_input(node, QX_LSTM_PROJECTION) && !qx_input(node, QX_LSTM_NORMS);
+    return node->op->variant == SEQUENCE && qx_input(node, QX_LSTM_INPUT_WEIGHTS) &&
+           !qx_input(node, QX_LSTM_PEEPHOLES) && !qx_input(node, QX_LSTM_PROJECTION) &&
+           !qx_input(node, QX_LSTM_NORMS);
 }
 
 static qx_status check(const qx_node *node)
@@ -82,8 +81,7 @@ static qx_status check(const qx_node *node)
         return QX_FAIL(node->why, QX_INVALID, "it has %zu outputs, expected 1",
                        node->def->output_count);
     QX_TRY(check_presence(node));
-    QX_TRY(qx_expect_one_type(node, QX_TYPE_BIT(QX_INT8) | QX_TYPE_BIT(QX_INT16) |
-                                        QX_TYPE_BIT(QX_FLOAT32)));
+    QX_TRY(qx_expect_one_type(node, QX_INT8_BIT | QX_INT16_BIT | QX_REAL_BIT));
     for (size_t i = 1; i < QX_LSTM_INPUTS; i++)
         if (qx_input(node, i))
             QX_TRY(check_input_type(node, i, qx_input(node, i)));
@@ -91,22 +89,17 @@ static qx_status check(const qx_node *node)
     if (type == QX_FLOAT32)
         return QX_OK;
     QX_TRY(qx_expect_quantized(qx_input(node, 0), QX_TYPE_BIT(type), "input", node->why));
-    if (type == QX_INT16 && !is_plain(node))
+    if (type == QX_INT16 && !micro_has(node))
         return QX_FAIL(node->why, QX_UNSUPPORTED,
                        "int16 needs the sequence form with four gates, and no peephole, projection "
                        "or normalization");
     if (type == QX_INT16 &&
         (qx_input(node, 0)->zero_point || qx_input(node, QX_LSTM_OUTPUT_STATE)->zero_point))
         return QX_FAIL(node->why, QX_UNSUPPORTED, "int16 values must have zero point 0");
-    if (!is_plain(node) && node->def->intermediate_count != INTERMEDIATES)
+    if (!micro_has(node) && node->def->intermediate_count != INTERMEDIATES)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "it has %zu intermediates, expected %d",
                        node->def->intermediate_count, INTERMEDIATES);
     return QX_OK;
-}
-
-static const void *data_of(const qx_node *node, size_t index)
-{
-    return qx_program_data(node->program, qx_input_view(node, index).place);
 }
 
 static float scale_of(const qx_node *node, size_t index)
@@ -121,11 +114,11 @@ static const qx_tensor *intermediate(const qx_node *node, size_t index)
 
 static qx_lstm_gate describe_gate(const qx_node *node, size_t g)
 {
-    return (qx_lstm_gate){.input_weights = data_of(node, QX_LSTM_INPUT_WEIGHTS + g),
-                          .recurrent_weights = data_of(node, QX_LSTM_RECURRENT_WEIGHTS + g),
-                          .bias = data_of(node, QX_LSTM_BIASES + g),
-                          .peephole_weights = data_of(node, qx_lstm_peephole(g)),
-                          .norm_weights = data_of(node, QX_LSTM_NORMS + g),
+    return (qx_lstm_gate){.input_weights = qx_input_data(node, QX_LSTM_INPUT_WEIGHTS + g),
+                          .recurrent_weights = qx_input_data(node, QX_LSTM_RECURRENT_WEIGHTS + g),
+                          .bias = qx_input_data(node, QX_LSTM_BIASES + g),
+                          .peephole_weights = qx_input_data(node, qx_lstm_peephole(g)),
+                          .norm_weights = qx_input_data(node, QX_LSTM_NORMS + g),
                           .input_weights_scale = scale_of(node, QX_LSTM_INPUT_WEIGHTS + g),
                           .recurrent_weights_scale = scale_of(node, QX_LSTM_RECURRENT_WEIGHTS + g),
                           .peephole_scale = scale_of(node, qx_lstm_peephole(g)),
@@ -146,8 +139,8 @@ static qx_status lower_integer(const qx_node *node, const qx_lstm_node *lstm)
 {
     const qx_sequence *s = &lstm->sequence;
     bool micro =
-        is_plain(node) && (node->reference == QX_REFERENCE_TFLM || s->out.type == QX_INT16 ||
-                           node->def->intermediate_count != INTERMEDIATES);
+        micro_has(node) && (node->reference == QX_REFERENCE_TFLM || s->out.type == QX_INT16 ||
+                            node->def->intermediate_count != INTERMEDIATES);
     const qx_tensor *hidden =
         micro ? qx_input(node, QX_LSTM_OUTPUT_STATE) : intermediate(node, INTERMEDIATES - 1);
     qx_lstm_desc desc = {.input = as_rows(node, 0, s->batch, s->inputs),
@@ -156,8 +149,8 @@ static qx_status lower_integer(const qx_node *node, const qx_lstm_node *lstm)
                          .cell_state = as_rows(node, QX_LSTM_CELL_STATE, s->batch, lstm->cells),
                          .hidden_scale = hidden->scale,
                          .hidden_zero_point = hidden->zero_point,
-                         .projection_weights = data_of(node, QX_LSTM_PROJECTION),
-                         .projection_bias = data_of(node, QX_LSTM_PROJECTION_BIAS),
+                         .projection_weights = qx_input_data(node, QX_LSTM_PROJECTION),
+                         .projection_bias = qx_input_data(node, QX_LSTM_PROJECTION_BIAS),
                          .projection_scale = scale_of(node, QX_LSTM_PROJECTION),
                          .cell_clip = (float)qx_option_value(node, "cell_clip"),
                          .projection_clip = (float)qx_option_value(node, "proj_clip")};
@@ -181,11 +174,10 @@ static qx_status lower_integer(const qx_node *node, const qx_lstm_node *lstm)
 static qx_status check_shapes(const qx_node *node, const qx_lstm_node *lstm)
 {
     qx_shape vector = {1, {lstm->cells}}, recurrent = {2, {lstm->cells, lstm->outputs}};
-    bool may_be_diagonal = qx_input(node, 0)->type == QX_FLOAT32 && lstm->cells == lstm->outputs;
+    bool diagonal =
+        qx_input(node, 0)->type == QX_FLOAT32 && lstm->cells == lstm->outputs &&
+        qx_input(node, QX_LSTM_RECURRENT_WEIGHTS + QX_LSTM_OUTPUT_GATE)->shape.rank == 1;
     for (size_t g = lstm->first_gate; g < QX_LSTM_GATES; g++) {
-        bool diagonal =
-            may_be_diagonal &&
-            qx_input(node, QX_LSTM_RECURRENT_WEIGHTS + QX_LSTM_OUTPUT_GATE)->shape.rank == 1;
         QX_TRY(qx_expect_input_shape(node, QX_LSTM_INPUT_WEIGHTS + g,
                                      &(qx_shape){2, {lstm->cells, lstm->sequence.inputs}}));
         QX_TRY(qx_expect_input_shape(node, QX_LSTM_RECURRENT_WEIGHTS + g,
@@ -205,7 +197,7 @@ static qx_status lower(const qx_node *node)
         return qx_lower_basic_lstm(node);
     for (size_t i = 1; i < QX_LSTM_INPUTS; i++)
         if (qx_input(node, i) && i != QX_LSTM_OUTPUT_STATE && i != QX_LSTM_CELL_STATE &&
-            !data_of(node, i))
+            !qx_input_data(node, i))
             return QX_FAIL(node->why, QX_UNSUPPORTED, "input %zu is not known until the model runs",
                            i);
     const qx_tensor *projection = qx_input(node, QX_LSTM_PROJECTION);
@@ -217,7 +209,7 @@ static qx_status lower(const qx_node *node)
         return QX_FAIL(node->why, QX_INVALID, "it has no cells or no outputs");
 
     const qx_sequence *s = &lstm.sequence;
-    bool time_major = !strcmp(node->op->name, "LSTM") || qx_option_size(node, "time_major");
+    bool time_major = node->op->variant == STEP || qx_option_size(node, "time_major");
     QX_TRY(qx_sequence_begin(node, time_major, lstm.outputs, &lstm.sequence));
     QX_TRY(check_shapes(node, &lstm));
     QX_TRY(qx_input_state(node, QX_LSTM_OUTPUT_STATE, "output_state",
@@ -252,12 +244,10 @@ static const qx_option_spec sequence_options[] = {QX_RECURRENT_ACTIVATION_OPTION
                                                   QX_FLAG_OPTION("diagonal_recurrence"),
                                                   {0}};
 
-const qx_op_def qx_op_lstm = {
-    "LSTM",        1, QX_LSTM_INPUTS, QX_ANY_OUTPUTS, .options = step_options, .check = check,
-    .lower = lower};
-const qx_op_def qx_op_sequence_lstm = {"UNIDIRECTIONAL_SEQUENCE_LSTM",
-                                       1,
-                                       QX_LSTM_INPUTS,
-                                       .options = sequence_options,
-                                       .check = check,
-                                       .lower = lower};
+/* clang-format off */
+const qx_op_def
+qx_op_lstm = {"LSTM", 1, QX_LSTM_INPUTS, .outputs = QX_ANY_OUTPUTS, .variant = STEP,
+    .options = step_options, .check = check, .lower = lower},
+qx_op_sequence_lstm = {"UNIDIRECTIONAL_SEQUENCE_LSTM", 1, QX_LSTM_INPUTS, .variant = SEQUENCE,
+    .options = sequence_options, .check = check, .lower = lower};
+/* clang-format on */

@@ -1,13 +1,9 @@
 /* The LSTM in float32, with float32 or 8-bit weights. All the gates share one product with the
  * whole input, and one with each output state. */
+#include "ops/constant.h"
 #include "ops/products/product.h"
 #include "ops/routine.h"
 #include "ops/state/lstm_node.h"
-
-static qx_operand table_at(qx_program *program, const void *data, size_t bytes)
-{
-    return qx_program_buffer(program, (qx_buffer){QX_BUFFER_CONSTANT, bytes, .data = data});
-}
 
 /* One matrix of the gates' matrices from input `first` on. Vectors become float32 diagonals. */
 static qx_status join(const qx_node *node, const qx_lstm_node *lstm, size_t first, size_t depth,
@@ -21,27 +17,24 @@ static qx_status join(const qx_node *node, const qx_lstm_node *lstm, size_t firs
         .placed = true};
     QX_TRY(qx_tensor_check(&joined->tensor, node->why));
     size_t row_bytes = depth * qx_type_size(joined->tensor.type);
-    uint8_t *data = qx_program_alloc(node->program, rows, row_bytes);
+    uint8_t *data = qx_new_table(node->program, rows, row_bytes, &joined->place);
     float *scales = qx_program_alloc(node->program, rows, sizeof *scales);
     if (!data || !scales)
         return QX_FAIL_MEMORY(node->why);
     memset(data, 0, rows * row_bytes);
     for (size_t g = lstm->first_gate, row = 0; g < QX_LSTM_GATES; g++, row += cells) {
-        const qx_value *weights = qx_input_value(node, first + g);
-        if (diagonal)
-            qx_input_reals(node, first + g, scales);
-        else
-            memcpy(data + row * row_bytes, qx_program_data(node->program, weights->place),
-                   cells * row_bytes);
-        for (size_t j = 0; j < cells; j++) {
-            if (diagonal)
+        if (diagonal) {
+            qx_input_reals(node, first + g,
+                           scales); /* which float32 weights have no other use for */
+            for (size_t j = 0; j < cells; j++)
                 memcpy(data + (row + j) * row_bytes + j * sizeof(float), &scales[j], sizeof(float));
-            else
-                scales[row + j] = weights->tensor.scale;
+        } else {
+            memcpy(data + row * row_bytes, qx_input_data(node, first + g), cells * row_bytes);
+            for (size_t j = 0; j < cells; j++)
+                scales[row + j] = qx_input(node, first + g)->scale;
         }
     }
     joined->tensor.channel_scales = joined->tensor.type == QX_INT8 ? scales : NULL;
-    joined->place = table_at(node->program, data, rows * row_bytes);
     return QX_OK;
 }
 
@@ -49,13 +42,14 @@ static qx_status join(const qx_node *node, const qx_lstm_node *lstm, size_t firs
 static qx_operand join_vectors(const qx_node *node, size_t cells, const size_t *inputs,
                                size_t count)
 {
-    float *table = qx_program_alloc(node->program, cells, count * sizeof *table);
+    qx_operand place;
+    float *table = qx_new_table(node->program, cells, count * sizeof *table, &place);
     if (table)
         memset(table, 0, cells * count * sizeof *table);
     for (size_t i = 0; table && i < count; i++)
         if (qx_input(node, inputs[i]))
             qx_input_reals(node, inputs[i], table + i * cells);
-    return table_at(node->program, table, cells * count * sizeof *table);
+    return place;
 }
 
 static qx_operand per_cell(const qx_node *node, const qx_lstm_node *lstm)
@@ -89,13 +83,12 @@ static qx_status update_cells(const qx_node *node, const qx_lstm_node *lstm, qx_
         QX_TRY(open_gate(node, lstm, g, sums, &gates[g]));
     float clip = (float)qx_option_value(node, "cell_clip");
     qx_new_cell_args blend = {(uint32_t)lstm->first_gate, clip > 0 ? clip : INFINITY};
-    return qx_emit_routine(node->program,
+    return qx_emit_routine(node,
                            (qx_routine){QX_ROUTINE(new_cell, &blend), .rows = 1,
                                         .cols = lstm->sequence.batch * lstm->cells},
                            QX_OPERANDS(lstm->cell_state, gates[QX_LSTM_FORGET_GATE],
                                        gates[QX_LSTM_UPDATE], gates[lstm->first_gate],
-                                       lstm->cell_state),
-                           node->why);
+                                       lstm->cell_state));
 }
 
 static qx_status emit_output(const qx_node *node, const qx_lstm_node *lstm, qx_operand sums)
@@ -114,7 +107,7 @@ static qx_status emit_output(const qx_node *node, const qx_lstm_node *lstm, qx_o
     qx_real_dense dense = {
         .out = qx_program_temporary(node->program, batch * lstm->outputs * sizeof(float)),
         .in = hidden,
-        .addend = qx_input_view(node, QX_LSTM_PROJECTION_BIAS).place,
+        .addend = qx_input_place(node, QX_LSTM_PROJECTION_BIAS),
         .weights = projection,
         .rows = batch,
         .asymmetric = qx_option_size(node, "asymmetric_inputs")};

@@ -4,8 +4,6 @@
 #include "ops/quantization.h"
 #include "ops/routine.h"
 
-#include <stdio.h>
-
 qx_status qx_input_state(const qx_node *node, size_t index, const char *name, size_t count,
                          qx_operand *place)
 {
@@ -23,29 +21,19 @@ qx_status qx_input_state(const qx_node *node, size_t index, const char *name, si
     return QX_OK;
 }
 
-qx_status qx_expect_input_shape(const qx_node *node, size_t index, const qx_shape *shape)
-{
-    const qx_tensor *tensor = qx_input(node, index);
-    if (tensor && !qx_shape_equal(&tensor->shape, shape))
-        return QX_FAIL(node->why, QX_INVALID, "input %zu has shape %s, expected %s", index,
-                       qx_shape_text(&tensor->shape).text, qx_shape_text(shape).text);
-    return QX_OK;
-}
-
 qx_status qx_expect_real_input(const qx_node *node, size_t index)
 {
     const qx_tensor *tensor = qx_input(node, index);
-    char name[32];
-    snprintf(name, sizeof name, "input %zu", index);
-    QX_TRY(qx_expect_type(tensor, QX_8_BIT | QX_TYPE_BIT(QX_FLOAT32), name, node->why));
+    qx_name name = qx_input_name(index);
+    QX_TRY(qx_expect_type(tensor, QX_8_BIT | QX_REAL_BIT, name.text, node->why));
     return tensor->type == QX_FLOAT32 ? QX_OK
-                                      : qx_expect_quantized(tensor, QX_8_BIT, name, node->why);
+                                      : qx_expect_quantized(tensor, QX_8_BIT, name.text, node->why);
 }
 
 void qx_input_reals(const qx_node *node, size_t index, float *to)
 {
     const qx_value *value = qx_input_value(node, index);
-    const int8_t *from = qx_program_data(node->program, value->place);
+    const int8_t *from = qx_input_data(node, index);
     size_t count = qx_shape_elements(&value->tensor.shape);
     if (value->tensor.type == QX_FLOAT32)
         memcpy(to, from, count * sizeof *to);
@@ -125,5 +113,5 @@ qx_status qx_emit_gate(const qx_node *node, qx_gate_args args, size_t rows,
 {
     qx_routine routine = {QX_ROUTINE(gate, &args), .rows = rows, .cols = args.cols,
                           .grain = args.normalizes ? args.cols : 1, .cycles = 4};
-    return qx_emit_routine(node->program, routine, operands, node->why);
+    return qx_emit_routine(node, routine, operands);
 }

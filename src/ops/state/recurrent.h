@@ -11,14 +11,10 @@
 qx_status qx_input_state(const qx_node *node, size_t index, const char *name, size_t count,
                          qx_operand *place);
 
-/* Checks an input's shape, unless it is absent. */
-qx_status qx_expect_input_shape(const qx_node *node, size_t index, const qx_shape *shape);
-
 /* Checks weights beside float32 values: float32, or 8-bit with one scale. */
 qx_status qx_expect_real_input(const qx_node *node, size_t index);
 
-/* A constant input's values as float32, in `to`. Int8 and uint8 are both read as int8, and scaled.
- */
+/* A constant input's values as float32, in `to`. Bytes are read as int8, and scaled. */
 void qx_input_reals(const qx_node *node, size_t index, float *to);
 
 /* The operator works on dense arrays [steps, batch, ...], whatever the order of its tensors. */

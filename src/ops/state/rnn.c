@@ -7,11 +7,11 @@ enum { INPUT, WEIGHTS, RECURRENT_WEIGHTS, BIAS, STATE, INPUTS };
 
 static qx_status check(const qx_node *node)
 {
-    QX_TRY(qx_expect_one_type(node, QX_TYPE_BIT(QX_FLOAT32)));
+    QX_TRY(qx_expect_one_type(node, QX_REAL_BIT));
     QX_TRY(qx_expect_real_input(node, WEIGHTS));
     QX_TRY(qx_expect_real_input(node, RECURRENT_WEIGHTS));
-    QX_TRY(qx_expect_type(qx_input(node, BIAS), QX_TYPE_BIT(QX_FLOAT32), "bias", node->why));
-    return qx_expect_type(qx_input(node, STATE), QX_TYPE_BIT(QX_FLOAT32), "state", node->why);
+    QX_TRY(qx_expect_type(qx_input(node, BIAS), QX_REAL_BIT, "bias", node->why));
+    return qx_expect_type(qx_input(node, STATE), QX_REAL_BIT, "state", node->why);
 }
 
 static qx_status lower(const qx_node *node)
@@ -32,7 +32,7 @@ static qx_status lower(const qx_node *node)
     qx_view terms = qx_temporary_view(program, QX_FLOAT32, &s.out.shape);
     qx_real_dense dense = {.out = terms.place,
                            .in = s.in,
-                           .addend = qx_input_view(node, BIAS).place,
+                           .addend = qx_input_place(node, BIAS),
                            .weights = qx_input_value(node, WEIGHTS),
                            .rows = s.steps * s.batch,
                            .asymmetric = qx_option_size(node, "asymmetric_inputs")};
@@ -59,11 +59,9 @@ static const qx_option_spec options[] = {QX_FLAG_OPTION("time_major"),
                                          QX_FLAG_OPTION("asymmetric_inputs"),
                                          {0}};
 
-const qx_op_def qx_op_rnn = {"RNN",          INPUTS,        INPUTS, .options = options + 1,
-                             .check = check, .lower = lower};
-const qx_op_def qx_op_sequence_rnn = {"UNIDIRECTIONAL_SEQUENCE_RNN",
-                                      INPUTS,
-                                      INPUTS,
-                                      .options = options,
-                                      .check = check,
-                                      .lower = lower};
+/* clang-format off */
+const qx_op_def
+qx_op_rnn = {"RNN", INPUTS, INPUTS, .options = options + 1, .check = check, .lower = lower},
+qx_op_sequence_rnn = {"UNIDIRECTIONAL_SEQUENCE_RNN", INPUTS, INPUTS, .options = options,
+    .check = check, .lower = lower};
+/* clang-format on */

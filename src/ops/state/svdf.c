@@ -1,4 +1,5 @@
 /* SVDF: features of the input join a memory, over which each unit is a weighted sum. */
+#include "ops/constant.h"
 #include "ops/products/matrix.h"
 #include "ops/products/product.h"
 #include "ops/quantization.h"
@@ -19,22 +20,20 @@ static qx_status check(const qx_node *node)
     qx_message *why = node->why;
     const qx_tensor *in = qx_input(node, INPUT), *time = qx_input(node, TIME_WEIGHTS);
     const qx_tensor *bias = qx_input(node, BIAS), *state = qx_input(node, STATE);
-    if (!state)
-        return QX_FAIL(why, QX_INVALID, "input %d is missing", STATE);
-    QX_TRY(qx_expect_one_type(node, QX_TYPE_BIT(QX_INT8) | QX_TYPE_BIT(QX_FLOAT32)));
+    QX_TRY(qx_expect_input(node, STATE));
+    QX_TRY(qx_expect_one_type(node, QX_INT8_BIT | QX_REAL_BIT));
     if (bias)
         QX_TRY(qx_expect_type(bias, QX_TYPE_BIT(in->type == QX_INT8 ? QX_INT32 : QX_FLOAT32),
                               "bias", why));
     if (in->type == QX_FLOAT32) {
         QX_TRY(qx_expect_real_input(node, FEATURE_WEIGHTS));
         QX_TRY(qx_expect_real_input(node, TIME_WEIGHTS));
-        return qx_expect_type(state, QX_TYPE_BIT(QX_FLOAT32), "state", why);
+        return qx_expect_type(state, QX_REAL_BIT, "state", why);
     }
-    QX_TRY(qx_expect_quantized_node(node, QX_TYPE_BIT(QX_INT8)));
-    QX_TRY(qx_expect_quantized(qx_input(node, FEATURE_WEIGHTS), QX_TYPE_BIT(QX_INT8),
-                               "feature weights", why));
-    QX_TRY(qx_expect_quantized(time, QX_TYPE_BIT(QX_INT8) | QX_TYPE_BIT(QX_INT16), "time weights",
-                               why));
+    QX_TRY(qx_expect_quantized_node(node, QX_INT8_BIT));
+    QX_TRY(
+        qx_expect_quantized(qx_input(node, FEATURE_WEIGHTS), QX_INT8_BIT, "feature weights", why));
+    QX_TRY(qx_expect_quantized(time, QX_INT8_BIT | QX_INT16_BIT, "time weights", why));
     return qx_expect_quantized(state, QX_TYPE_BIT(time->type), "state", why);
 }
 
@@ -52,17 +51,17 @@ static qx_status emit_memory(const qx_node *node, const svdf *s, int32_t zero, q
 {
     size_t size = qx_type_size(s->features.type), length = s->filters / s->units * s->memory;
     qx_remember_args remember = {(uint32_t)(s->memory * size), (uint32_t)size, (uint32_t)zero};
-    QX_TRY(qx_emit_routine(node->program,
+    QX_TRY(qx_emit_routine(node,
                            (qx_routine){QX_ROUTINE(remember, &remember), .rows = 1,
                                         .cols = s->batch * s->filters, .cycles = 2},
-                           QX_OPERANDS(s->state, s->features.place), node->why));
-    qx_operand bias = qx_input_view(node, BIAS).place;
+                           QX_OPERANDS(s->state, s->features.place)));
+    qx_operand bias = qx_input_place(node, BIAS);
     qx_recall_args recall = {(uint32_t)s->units, (uint32_t)length, s->features.type,
                              bias.buffer != 0, zero};
-    return qx_emit_routine(node->program,
+    return qx_emit_routine(node,
                            (qx_routine){QX_ROUTINE(recall, &recall), .rows = s->batch,
                                         .cols = s->units, .cycles = 4 + length / 8},
-                           QX_OPERANDS(sums, s->state, weights, bias), node->why);
+                           QX_OPERANDS(sums, s->state, weights, bias));
 }
 
 /* No reference applies the activation here. Only TFLite Micro has an int8 state, or heeds the
@@ -84,30 +83,27 @@ static qx_status lower_integer(const qx_node *node, const svdf *s)
     qx_emit_matmul(node->program, s->features, qx_input_view(node, INPUT), in->zero_point,
                    qx_view_axis_last(&weights, 0), 0, (qx_operand){0}, &first);
     qx_view sums = qx_temporary_view(node->program, QX_INT32, &s->out.shape);
-    QX_TRY(emit_memory(node, s, micro ? state->zero_point : 0,
-                       qx_input_view(node, TIME_WEIGHTS).place, sums.place));
+    QX_TRY(emit_memory(node, s, micro ? state->zero_point : 0, qx_input_place(node, TIME_WEIGHTS),
+                       sums.place));
     qx_emit_finish(node->program, s->out, sums, &(qx_terms){0}, &second);
     return QX_OK;
 }
 
 static qx_status lower_real(const qx_node *node, const svdf *s)
 {
-    qx_operand weights = qx_input_view(node, TIME_WEIGHTS).place;
+    qx_operand weights = qx_input_place(node, TIME_WEIGHTS);
     if (qx_input(node, TIME_WEIGHTS)->type != QX_FLOAT32) {
-        if (!qx_program_data(node->program, weights))
+        if (!qx_input_data(node, TIME_WEIGHTS))
             return QX_FAIL(node->why, QX_UNSUPPORTED,
                            "the time weights are not known until the model runs");
-        float *reals = qx_program_alloc(node->program, s->filters * s->memory, sizeof *reals);
+        float *reals = qx_new_table(node->program, s->filters * s->memory, sizeof *reals, &weights);
         if (!reals)
             return QX_FAIL_MEMORY(node->why);
         qx_input_reals(node, TIME_WEIGHTS, reals);
-        weights = qx_program_buffer(
-            node->program,
-            (qx_buffer){QX_BUFFER_CONSTANT, s->filters * s->memory * sizeof *reals, .data = reals});
     }
     QX_TRY(qx_emit_real_dense(
         node, &(qx_real_dense){.out = s->features.place,
-                               .in = qx_input_view(node, INPUT).place,
+                               .in = qx_input_place(node, INPUT),
                                .weights = qx_input_value(node, FEATURE_WEIGHTS),
                                .rows = s->batch,
                                .asymmetric = qx_option_size(node, "asymmetric_inputs")}));
@@ -146,5 +142,7 @@ static const qx_option_spec options[] = {QX_SIZE_OPTION("rank"),
                                          QX_FLAG_OPTION("asymmetric_inputs"),
                                          {0}};
 
-const qx_op_def qx_op_svdf = {"SVDF",         BIAS,          INPUTS, .options = options,
-                              .check = check, .lower = lower};
+/* clang-format off */
+const qx_op_def qx_op_svdf = {"SVDF", BIAS, INPUTS, .options = options, .check = check,
+    .lower = lower};
+/* clang-format on */

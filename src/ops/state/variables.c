@@ -1,5 +1,6 @@
 /* Resource variables. A handle's place is its variable's home. Reading and assigning only pass a
  * place along, and the plan copies each variable's last value home when the run ends. */
+#include "ops/constant.h"
 #include "ops/op.h"
 
 static qx_status check_handle(const qx_node *node)
@@ -37,8 +38,7 @@ static qx_status check_access(const qx_node *node)
 static qx_status find_variable(const qx_node *node, const qx_tensor *value,
                                qx_program_variable **found)
 {
-    qx_program_variable *variable =
-        qx_program_variable_at(node->program, qx_input_value(node, 0)->place);
+    qx_program_variable *variable = qx_program_variable_at(node->program, qx_input_place(node, 0));
     if (!variable || variable->id >= 0)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "the handle does not come from VAR_HANDLE");
     if (variable->tensor.type == QX_NO_TYPE)
@@ -64,9 +64,9 @@ static qx_status lower_read(const qx_node *node)
         return qx_alias_output(node, &variable->tensor.shape, variable->value);
     if (!variable->initial)
         return QX_FAIL(node->why, QX_INVALID, "variable \"%s\" has no value yet", variable->name);
-    qx_buffer initial = {QX_BUFFER_CONSTANT, qx_tensor_bytes(&variable->tensor),
-                         .data = variable->initial};
-    return qx_alias_output(node, &variable->tensor.shape, qx_program_buffer(program, initial));
+    qx_operand initial =
+        qx_constant_at(program, variable->initial, qx_tensor_bytes(&variable->tensor));
+    return qx_alias_output(node, &variable->tensor.shape, initial);
 }
 
 static qx_status lower_assign(const qx_node *node)
@@ -108,10 +108,12 @@ static qx_status lower_call(const qx_node *node)
 /* The subgraph's number in the file that it came from. */
 static const qx_option_spec call_options[] = {QX_INT_OPTION("subgraph"), {0}};
 
-const qx_op_def qx_op_var_handle = {"VAR_HANDLE", .check = check_handle, .lower = lower_handle};
-const qx_op_def qx_op_read_variable = {"READ_VARIABLE", 1, 1, .check = check_access,
-                                       .lower = lower_read};
-const qx_op_def qx_op_assign_variable = {
-    "ASSIGN_VARIABLE", 2, 2, QX_NO_OUTPUTS, .check = check_access, .lower = lower_assign};
-const qx_op_def qx_op_call_once = {"CALL_ONCE", .outputs = QX_NO_OUTPUTS, .options = call_options,
-                                   .check = check_call, .lower = lower_call};
+/* clang-format off */
+const qx_op_def
+qx_op_var_handle = {"VAR_HANDLE", .check = check_handle, .lower = lower_handle},
+qx_op_read_variable = {"READ_VARIABLE", 1, 1, .check = check_access, .lower = lower_read},
+qx_op_assign_variable = {"ASSIGN_VARIABLE", 2, 2, .outputs = QX_NO_OUTPUTS, .check = check_access,
+    .lower = lower_assign},
+qx_op_call_once = {"CALL_ONCE", .outputs = QX_NO_OUTPUTS, .options = call_options,
+    .check = check_call, .lower = lower_call};
+/* clang-format on */

@@ -1,0 +1,30 @@
+/* Reading the integers that lower() needs: sizes, shapes and axes. Messages call an input `name`.
+ */
+#ifndef QX_OPS_KNOWN_H
+#define QX_OPS_KNOWN_H
+
+#include "ops/op.h"
+
+/* Reads a known input of at most `capacity` elements. */
+qx_status qx_input_integers(const qx_node *node, size_t index, const char *name, int64_t *values,
+                            size_t capacity, size_t *count);
+
+/* Reads a known input that must have exactly `count` elements. */
+qx_status qx_input_list(const qx_node *node, size_t index, const char *name, int64_t *values,
+                        size_t count);
+
+/* The same for sizes, which are from `least` to 2^31 - 1. There are at most 2 * QX_MAX_RANK. */
+qx_status qx_input_sizes(const qx_node *node, size_t index, const char *name, int least,
+                         size_t *sizes, size_t count);
+
+/* Reads a known input as a shape. */
+qx_status qx_input_shape(const qx_node *node, size_t index, const char *name, qx_shape *shape);
+
+/* Turns an axis that may count from the end into one in [0, rank). */
+qx_status qx_resolve_axis(int64_t axis, size_t rank, size_t *resolved, qx_message *why);
+
+/* Reads a known input, or the option "axis", as one of `rank` axes. */
+qx_status qx_input_axis(const qx_node *node, size_t index, size_t rank, size_t *axis);
+qx_status qx_option_axis(const qx_node *node, size_t rank, size_t *axis);
+
+#endif
