@@ -29,14 +29,12 @@ typedef struct {
     int8_t fallback;       /* for a node that does not give it */
     int8_t tflite_default; /* for a model that does not */
     bool own;              /* TFLite lacks it */
-    bool real;
 } qx_option_spec;
 
 /* Each takes a name, and then any other fields, as in QX_FLAG_OPTION("fast", .own = true). */
 /* clang-format off */
 #define QX_OPTION(option_kind, least, most, ...) \
-    {.kind = QX_OPTION_##option_kind, .low = (least), .high = (most), \
-     .real = QX_OPTION_##option_kind == QX_OPTION_REAL, .name = __VA_ARGS__}
+    {.kind = QX_OPTION_##option_kind, .low = (least), .high = (most), .name = __VA_ARGS__}
 /* clang-format on */
 #define QX_FLAG_OPTION(...) QX_OPTION(FLAG, 0, 1, __VA_ARGS__)
 #define QX_INT_OPTION(...) QX_OPTION(INT, INT32_MIN, INT32_MAX, __VA_ARGS__)

@@ -1,5 +1,5 @@
 /* An operator's options, read as its own list of them (ops/options.h) directs. */
-#include "graph/graph.h"
+#include "ops/op.h"
 #include "tflite/flexbuffer.h"
 #include "tflite/importer.h"
 #include "tflite/schema.h"

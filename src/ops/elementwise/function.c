@@ -2,7 +2,7 @@
 
 #include "ops/quantization.h"
 #include "ops/routine.h"
-#include "primitives/routines/elementwise.h"
+#include "primitives/routines/elementwise_whole.h"
 
 #include <float.h>
 

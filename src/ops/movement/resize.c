@@ -152,11 +152,47 @@ static qx_status check_bilinear(const qx_node *node)
     return qx_check_movement(node);
 }
 
+/* The tables that the routines of movement_resize.h read, and the neighbours that are gathered. */
+typedef struct {
+    qx_view columns, weights, rows;
+} resize_tables;
+
+/* Also chooses the sums, and fills in those fields of `args`. */
+static qx_status tabulate(const qx_node *node, const sampling *y, const sampling *x,
+                          size_t channels, qx_resize_args *args, resize_tables *tables)
+{
+    /* These come first so that the limit on memory bounds the time of choose_sums(). */
+    uint32_t *column = make_table(node, QX_INT32, 2 * x->out, &tables->columns);
+    int32_t *row = make_table(node, QX_INT32, qx_size_mul(3, y->out), &tables->rows);
+    if (!column || !row)
+        return QX_FAIL_MEMORY(node->why);
+    args->sums = choose_sums(node, y, x, &args->y_bits, &args->x_bits);
+    bool real = args->sums >= QX_RESIZE_REAL;
+    qx_type type = real ? QX_INT32 : QX_INT16;
+    void *weight = make_table(node, type, x->out * channels, &tables->weights);
+    if (!weight)
+        return QX_FAIL_MEMORY(node->why);
+    for (size_t i = 0; i < x->out; i++) {
+        neighbours n = neighbours_of(node, x, i);
+        column[i] = n.low;
+        column[x->out + i] = n.high;
+        for (size_t c = 0; c < channels; c++)
+            qx_store(weight, i * channels + c, type, stored_weight(n, real, args->x_bits));
+    }
+    for (size_t i = 0; i < y->out; i++, row += 3) {
+        neighbours n = neighbours_of(node, y, i);
+        row[0] = (int32_t)n.low;
+        row[1] = (int32_t)n.high;
+        row[2] = stored_weight(n, real, args->y_bits);
+    }
+    return QX_OK;
+}
+
 /* Gathering each output column's two neighbours first leaves arithmetic on whole rows, which is in
  * full vectors however few the channels are. */
 static qx_status lower_bilinear(const qx_node *node)
 {
-    qx_view image = qx_input_view(node, 0), out, columns, weights, rows;
+    qx_view image = qx_input_view(node, 0), out;
     qx_shape shape;
     QX_TRY(resized_shape(node, &shape));
     if (qx_shape_equal(&shape, &image.shape) || !qx_shape_elements(&shape))
@@ -165,54 +201,33 @@ static qx_status lower_bilinear(const qx_node *node)
 
     sampling y = sampling_of(node, image.shape.dims[1], shape.dims[1]);
     sampling x = sampling_of(node, image.shape.dims[2], shape.dims[2]);
-    size_t channels = shape.dims[3], length = x.out * channels;
-    qx_blend_args args = {.type = image.type,
-                          .length = (uint32_t)length,
-                          .in_height = (uint32_t)y.in,
-                          .out_height = (uint32_t)y.out};
+    size_t length = x.out * shape.dims[3];
+    qx_resize_args args = {.type = image.type,
+                           .length = (uint32_t)length,
+                           .in_height = (uint32_t)y.in,
+                           .out_height = (uint32_t)y.out};
+    resize_tables tables;
+    QX_TRY(tabulate(node, &y, &x, shape.dims[3], &args, &tables));
+    QX_TRY(pick(node, &image, 2, &tables.columns));
 
-    /* These come first so that the limit on memory bounds the time of choose_sums(). */
-    uint32_t *column = make_table(node, QX_INT32, 2 * x.out, &columns);
-    int32_t *row = make_table(node, QX_INT32, qx_size_mul(3, y.out), &rows);
-    if (!column || !row)
-        return QX_FAIL_MEMORY(node->why);
-    args.sums = choose_sums(node, &y, &x, &args.y_bits, &args.x_bits);
-    bool real = args.sums >= QX_RESIZE_REAL;
-    void *weight = make_table(node, real ? QX_INT32 : QX_INT16, length, &weights);
-    if (!weight)
-        return QX_FAIL_MEMORY(node->why);
-    for (size_t i = 0; i < x.out; i++) {
-        neighbours n = neighbours_of(node, &x, i);
-        column[i] = n.low;
-        column[x.out + i] = n.high;
-        for (size_t c = 0; c < channels; c++)
-            qx_store(weight, i * channels + c, weights.type, stored_weight(n, real, args.x_bits));
-    }
-    for (size_t i = 0; i < y.out; i++, row += 3) {
-        neighbours n = neighbours_of(node, &y, i);
-        row[0] = (int32_t)n.low;
-        row[1] = (int32_t)n.high;
-        row[2] = stored_weight(n, real, args.y_bits);
-    }
-
-    QX_TRY(pick(node, &image, 2, &columns));
-    qx_routine routine = {QX_ROUTINE(stretch, &args), .rows = shape.dims[0] * y.in, .cols = length,
-                          .grain = 4};
-    if (!real) {
+    if (args.sums < QX_RESIZE_REAL) {
+        qx_routine across = {QX_ROUTINE(resize_across, &args), .rows = shape.dims[0] * y.in,
+                             .cols = length, .grain = 4};
         qx_operand pairs = image.place;
         size_t bytes = qx_size_mul(length, args.sums == QX_RESIZE_16 ? 2 : 4);
-        image.place = qx_program_temporary(node->program, qx_size_mul(routine.rows, bytes));
-        QX_TRY(qx_emit_routine(node, routine, QX_OPERANDS(image.place, pairs, weights.place)));
+        image.place = qx_program_temporary(node->program, qx_size_mul(across.rows, bytes));
+        QX_TRY(
+            qx_emit_routine(node, across, QX_OPERANDS(image.place, pairs, tables.weights.place)));
     } else if (image.type == QX_UINT8) {
         qx_view pairs = qx_dense_view(QX_UINT8, &image.shape, image.place);
         image = qx_temporary_view(node->program, QX_FLOAT32, &pairs.shape);
         qx_map widen = {.kind = QX_MAP_DEQUANTIZE, .affine = {.scale = 1}};
         qx_emit_map(node->program, widen, &image, &pairs, NULL);
     }
-    routine = (qx_routine){QX_ROUTINE(blend, &args), .rows = shape.dims[0] * y.out, .cols = length,
-                           .grain = 4};
-    return qx_emit_routine(node, routine,
-                           QX_OPERANDS(out.place, image.place, rows.place, weights.place));
+    qx_routine down = {QX_ROUTINE(resize_down, &args), .rows = shape.dims[0] * y.out,
+                       .cols = length, .grain = 4};
+    return qx_emit_routine(
+        node, down, QX_OPERANDS(out.place, image.place, tables.rows.place, tables.weights.place));
 }
 
 static const qx_option_spec bilinear_options[] = {QX_IGNORED_OPTION("new_height"),

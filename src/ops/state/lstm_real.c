@@ -24,10 +24,10 @@ static qx_status join(const qx_node *node, const qx_lstm_node *lstm, size_t firs
     memset(data, 0, rows * row_bytes);
     for (size_t g = lstm->first_gate, row = 0; g < QX_LSTM_GATES; g++, row += cells) {
         if (diagonal) {
-            qx_input_reals(node, first + g,
-                           scales); /* which float32 weights have no other use for */
+            float *reals = scales; /* float32 weights have no use for it */
+            qx_input_reals(node, first + g, reals);
             for (size_t j = 0; j < cells; j++)
-                memcpy(data + (row + j) * row_bytes + j * sizeof(float), &scales[j], sizeof(float));
+                memcpy(data + (row + j) * row_bytes + j * sizeof(float), &reals[j], sizeof(float));
         } else {
             memcpy(data + row * row_bytes, qx_input_data(node, first + g), cells * row_bytes);
             for (size_t j = 0; j < cells; j++)
@@ -82,9 +82,9 @@ static qx_status update_cells(const qx_node *node, const qx_lstm_node *lstm, qx_
     for (size_t g = lstm->first_gate; g < QX_LSTM_OUTPUT_GATE; g++)
         QX_TRY(open_gate(node, lstm, g, sums, &gates[g]));
     float clip = (float)qx_option_value(node, "cell_clip");
-    qx_new_cell_args blend = {(uint32_t)lstm->first_gate, clip > 0 ? clip : INFINITY};
+    qx_new_cell_args new_cell = {(uint32_t)lstm->first_gate, clip > 0 ? clip : INFINITY};
     return qx_emit_routine(node,
-                           (qx_routine){QX_ROUTINE(new_cell, &blend), .rows = 1,
+                           (qx_routine){QX_ROUTINE(new_cell, &new_cell), .rows = 1,
                                         .cols = lstm->sequence.batch * lstm->cells},
                            QX_OPERANDS(lstm->cell_state, gates[QX_LSTM_FORGET_GATE],
                                        gates[QX_LSTM_UPDATE], gates[lstm->first_gate],

@@ -50,18 +50,17 @@ static qx_status emit_memory(const qx_node *node, const svdf *s, int32_t zero, q
                              qx_operand sums)
 {
     size_t size = qx_type_size(s->features.type), length = s->filters / s->units * s->memory;
-    qx_remember_args remember = {(uint32_t)(s->memory * size), (uint32_t)size, (uint32_t)zero};
-    QX_TRY(qx_emit_routine(node,
-                           (qx_routine){QX_ROUTINE(remember, &remember), .rows = 1,
-                                        .cols = s->batch * s->filters, .cycles = 2},
-                           QX_OPERANDS(s->state, s->features.place)));
+    qx_svdf_append_args append = {(uint32_t)(s->memory * size), (uint32_t)size, (uint32_t)zero};
+    qx_routine routine = {QX_ROUTINE(svdf_append, &append), .rows = 1,
+                          .cols = s->batch * s->filters, .cycles = 2};
+    QX_TRY(qx_emit_routine(node, routine, QX_OPERANDS(s->state, s->features.place)));
+
     qx_operand bias = qx_input_place(node, BIAS);
-    qx_recall_args recall = {(uint32_t)s->units, (uint32_t)length, s->features.type,
-                             bias.buffer != 0, zero};
-    return qx_emit_routine(node,
-                           (qx_routine){QX_ROUTINE(recall, &recall), .rows = s->batch,
-                                        .cols = s->units, .cycles = 4 + length / 8},
-                           QX_OPERANDS(sums, s->state, weights, bias));
+    qx_svdf_sum_args sum = {(uint32_t)s->units, (uint32_t)length, s->features.type,
+                            bias.buffer != 0, zero};
+    routine = (qx_routine){QX_ROUTINE(svdf_sum, &sum), .rows = s->batch, .cols = s->units,
+                           .cycles = 4 + length / 8};
+    return qx_emit_routine(node, routine, QX_OPERANDS(sums, s->state, weights, bias));
 }
 
 /* No reference applies the activation here. Only TFLite Micro has an int8 state, or heeds the

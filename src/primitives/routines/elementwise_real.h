@@ -144,8 +144,7 @@ QX_INLINE float qx_real_value(uint32_t function, float x, float y)
 }
 
 /* One copy of every function, for the loop that takes any. */
-static __attribute__((noinline, unused)) float qx_any_real_value(uint32_t function, float x,
-                                                                 float y)
+QX_COMPACT float qx_any_real_value(uint32_t function, float x, float y)
 {
     return qx_real_value(function, x, y);
 }

@@ -58,12 +58,6 @@ QX_INLINE int64_t qx_cast_value(const qx_function_args *p, int64_t x)
     return real >= 0x1p63F ? INT64_MAX : real <= -0x1p63F ? INT64_MIN : (int64_t)real;
 }
 
-/* For 0 < x < 2^24, which a float holds exactly. */
-QX_INLINE int32_t qx_leading_zeros(int32_t x)
-{
-    return 158 - (int32_t)(qx_bits_of((float)x) >> 23);
-}
-
 /* Both numbers are normalized, and the dividend is multiplied by the divisor's reciprocal. */
 static inline int32_t qx_quantized_quotient(int32_t x, int32_t y, qx_multiplier m)
 {
@@ -71,7 +65,8 @@ static inline int32_t qx_quantized_quotient(int32_t x, int32_t y, qx_multiplier 
         return 0;
     x = y < 0 ? -x : x;
     y = y < 0 ? -y : y;
-    int32_t zeros = qx_leading_zeros(y), room = qx_leading_zeros(2 * (x < 0 ? ~x : x) + 1);
+    int32_t zeros = qx_leading_zeros((uint32_t)y) - 32;
+    int32_t room = qx_leading_zeros(2 * (uint32_t)(x < 0 ? ~x : x) + 1) - 32;
     int32_t inverse = qx_reciprocal((int32_t)((uint32_t)y << zeros & 0x7FFFFFFFU), 32);
     int32_t quotient = qx_high_mul((int32_t)((uint32_t)x << room), inverse, 32);
     int32_t right = room + 31 - zeros - m.shift;

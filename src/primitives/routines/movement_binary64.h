@@ -5,14 +5,6 @@
 
 #include "primitives/routines/real.h"
 
-#ifdef __OPENCL_VERSION__
-#define qx_leading_zeros clz
-#define QX_COMPACT static inline
-#else
-#define QX_COMPACT static __attribute__((noinline, unused)) /* too seldom run to be copied */
-#define qx_leading_zeros __builtin_clzll
-#endif
-
 /* +-(high + low / 2^64) * 2^exponent. Unless it is 0, the top bit of `high` is bit 62. The last bit
  * of `low` is set if any were lost, which is all that a later rounding needs to know. */
 typedef struct {
@@ -37,7 +29,7 @@ static inline qx_wide qx_wide_align(qx_wide x, int32_t exponent)
 QX_COMPACT qx_wide qx_wide_make(uint64_t high, uint64_t low, int32_t exponent, bool negative)
 {
     while (!(high >> 62) && (high | low)) {
-        int32_t n = (int32_t)qx_leading_zeros(high | 1) - 1;
+        int32_t n = qx_leading_zeros(high | 1) - 1;
         high = high << n | low >> (64 - n);
         low <<= n;
         exponent -= n;
@@ -73,12 +65,6 @@ QX_COMPACT float qx_to_binary32(qx_wide x)
                         ? 0x7F800000
                         : ((uint32_t)(x.exponent + 188) << 23) + (uint32_t)qx_wide_digits(x, 39);
     return qx_real_of(size | (uint32_t)x.negative << 31);
-}
-
-static inline uint64_t qx_high_product(uint64_t a, uint64_t b)
-{
-    uint64_t a0 = (uint32_t)a, b0 = (uint32_t)b, cross = (a >> 32) * b0 + (a0 * b0 >> 32);
-    return (a >> 32) * (b >> 32) + (cross >> 32) + ((a0 * (b >> 32) + (uint32_t)cross) >> 32);
 }
 
 /* Neither `low` is read. */

@@ -1,9 +1,9 @@
 /* Bilinear resizing of rows of `length` elements. Each input row comes as a pair: the left
  * neighbours of an output row's elements, then the right ones.
  *
- * Exact sums are separable, so `stretch` weights each pair once, and `blend` weights two of its
- * results. They work on unsigned values, with a signed type's top bit flipped. Binary32 sums are
- * not separable, and `blend` makes them from pairs of floats. */
+ * Exact sums are separable, so `resize_across` weights each pair once, and `resize_down` weights
+ * two of its results. They work on unsigned values, with a signed type's top bit flipped. Binary32
+ * sums are not separable, and `resize_down` makes them from pairs of floats. */
 #ifndef QX_PRIMITIVES_ROUTINES_MOVEMENT_RESIZE_H
 #define QX_PRIMITIVES_ROUTINES_MOVEMENT_RESIZE_H
 
@@ -22,12 +22,12 @@ typedef enum {
 typedef struct {
     uint32_t type, sums, length, in_height, out_height;
     uint32_t x_bits, y_bits; /* the binary places of whole weights */
-} qx_blend_args;
+} qx_resize_args;
 
-typedef qx_blend_args qx_stretch_args;
+typedef qx_resize_args qx_resize_across_args, qx_resize_down_args;
 
 /* Inputs: the pairs, and the right neighbours' weights. */
-QX_INLINE void qx_stretch_routine(const qx_stretch_args *p, qx_span s)
+QX_INLINE void qx_resize_across_routine(const qx_resize_across_args *p, qx_span s)
 {
     size_t n = p->length, row = s.row;
     uint16_t one = (uint16_t)(1 << p->x_bits);
@@ -56,7 +56,7 @@ QX_INLINE void qx_stretch_routine(const qx_stretch_args *p, qx_span s)
 }
 
 /* Ties go away from zero: down, in a sum below that of the flipped zeros. */
-QX_INLINE void qx_blend_whole(const qx_blend_args *p, qx_span s, qx_in top, qx_in bottom,
+QX_INLINE void qx_blend_whole(const qx_resize_args *p, qx_span s, qx_in top, qx_in bottom,
                               uint32_t weight)
 {
     uint32_t rest = (1U << p->y_bits) - weight;
@@ -103,9 +103,9 @@ QX_INLINE void qx_blend_real(qx_span s, qx_in top, qx_in bottom, size_t n, float
     }
 }
 
-/* Inputs: the stretched rows or the pairs; for each output row, the rows above and below it and the
- * latter's weight; and the right neighbours' weights. */
-QX_INLINE void qx_blend_routine(const qx_blend_args *p, qx_span s)
+/* Inputs: the rows from resize_across, or the pairs; for each output row, the rows above and below
+ * it and the latter's weight; and the right neighbours' weights. */
+QX_INLINE void qx_resize_down_routine(const qx_resize_down_args *p, qx_span s)
 {
     size_t n = p->length, size = p->type == QX_FLOAT32 ? 4 : p->type == QX_INT16 ? 2 : 1;
     bool real = p->sums >= QX_RESIZE_REAL, fused = p->sums == QX_RESIZE_FUSED;

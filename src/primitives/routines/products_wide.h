@@ -30,26 +30,13 @@ enum {
     QX_WIDE_BINARY64 /* away(f64[x * m * 2^-n]) for m = 0 or m >= 2^63, saturating */
 };
 
-/* Term t of a sum is an int32 from matrix t, times 256 for each bit that t has within `high_bits`.
- */
+/* Term t of a sum is an int32 from matrix t, times 256 for each bit of t & high_bits. */
 typedef struct {
     uint32_t terms, term_elements, high_bits, channels;
     uint32_t bias_type, wraps; /* whether the sum is taken modulo 2^32 */
     uint32_t rounding, type;
     int32_t low, high, offset; /* the clamp comes first */
 } qx_wide_finish_args;
-
-/* Shifts x, which is not 0, left until its top bit is set, and adds the distance to *n. */
-QX_INLINE uint64_t qx_normalize_wide(uint64_t x, int32_t *n)
-{
-    for (int32_t bits = 32; bits; bits /= 2) {
-        if (!(x >> (64 - bits))) {
-            x <<= bits;
-            *n += bits;
-        }
-    }
-    return x;
-}
 
 /* x / 2^n with ties up, for any n >= 1. */
 QX_INLINE uint64_t qx_round_wide(uint64_t x, int32_t n)
@@ -66,13 +53,12 @@ QX_INLINE uint64_t qx_multiply_binary64(uint64_t x, uint64_t m, int32_t n)
         return settled;
 
     /* Round x to 53 bits, to even, and take the top 64 bits of the product. */
-    x = qx_normalize_wide(x, &n);
+    n += qx_leading_zeros(x);
+    x <<= qx_leading_zeros(x);
     x = (x >> 11) + ((x & 0x7FF) + ((x >> 11) & 1) > 0x400);
     n -= (int32_t)(x >> 53);
     x <<= 11 - (x >> 53);
-    uint64_t x0 = (uint32_t)x, x1 = x >> 32, m0 = (uint32_t)m, m1 = m >> 32;
-    uint64_t middle = x1 * m0 + (x0 * m0 >> 32), carry = (x0 * m1 + (uint32_t)middle) >> 32;
-    uint64_t top = x1 * m1 + (middle >> 32) + carry;
+    uint64_t top = qx_high_product(x, m);
 
     /* A tie's mantissa is even, so whatever is within half a unit below it rounds up to it. */
     return n <= 65 ? 0xFFFFFFFFU : qx_round_wide((top >> 1) + (top >> 63 ? 512 : 256), n - 65);

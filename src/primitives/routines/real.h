@@ -2,8 +2,7 @@
  *
  * Addition, subtraction, multiplication, comparison and conversion in range are alike everywhere.
  * Division, square roots and the C library are not, so routines use these. The elementary functions
- * are within a few units in the last place, and have no branches, so that loops of them vectorize.
- */
+ * are within a few units in the last place. They have no branches, so loops of them vectorize. */
 #ifndef QX_PRIMITIVES_ROUTINES_REAL_H
 #define QX_PRIMITIVES_ROUTINES_REAL_H
 
@@ -37,6 +36,7 @@ QX_INLINE float qx_real_of(uint32_t bits)
 
 #define QX_NAN qx_real_of(0x7FC00000U)
 #define QX_INFINITY qx_real_of(0x7F800000U)
+#define QX_LARGEST_REAL 0x1.fffffep127F
 
 QX_INLINE float qx_abs_real(float x)
 {

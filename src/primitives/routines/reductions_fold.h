@@ -6,7 +6,14 @@
 #include "primitives/routines/real.h"
 
 enum { QX_FOLD_SUM, QX_FOLD_MEAN, QX_FOLD_MAX, QX_FOLD_MIN, QX_FOLD_PRODUCT, QX_FOLD_RMS };
+
+/* Channels that are folded together. A device's span is one, whose total then stays in a register.
+ */
+#ifdef __OPENCL_VERSION__
+enum { QX_FOLD_BLOCK = 1 };
+#else
 enum { QX_FOLD_BLOCK = 64 };
+#endif
 
 typedef struct {
     uint32_t in, out, taps, stride, pad;
@@ -141,8 +148,8 @@ QX_INLINE void qx_fold_reals_routine(const qx_fold_args *p, qx_span s)
 {
     qx_fold_window w = qx_fold_window_of(p, s.row);
     uint32_t f = p->function;
-    float start = f == QX_FOLD_MAX   ? -0x1.fffffep127F
-                  : f == QX_FOLD_MIN ? 0x1.fffffep127F
+    float start = f == QX_FOLD_MAX   ? -QX_LARGEST_REAL
+                  : f == QX_FOLD_MIN ? QX_LARGEST_REAL
                                      : (float)(f == QX_FOLD_PRODUCT);
     for (uint32_t c = s.first; c < s.end; c += QX_FOLD_BLOCK) {
         uint32_t count = s.end - c < QX_FOLD_BLOCK ? s.end - c : QX_FOLD_BLOCK;

@@ -13,7 +13,7 @@ QX_INLINE void qx_softmax_reals_routine(const qx_softmax_reals_args *p, qx_span 
 {
     qx_in in = s.in[0] + (size_t)s.row * p->count * 4;
     qx_out out = s.out + (size_t)s.row * p->count * 4;
-    float most = -0x1.fffffep127F, sum = 0;
+    float most = -QX_LARGEST_REAL, sum = 0;
     for (size_t i = 0; i < p->count; i++)
         most = qx_get_real(in, i) > most ? qx_get_real(in, i) : most;
     for (size_t i = 0; i < p->count; i++)
@@ -34,11 +34,8 @@ QX_INLINE void qx_softmax_reals_routine(const qx_softmax_reals_args *p, qx_span 
 QX_INLINE int32_t qx_fixed_log(int32_t v)
 {
     const int32_t root_half = 1518500250, centre = 1805811301;
-    int32_t lower = qx_high_mul(v, root_half, 32), a = 0, b = 0;
-    while (v << a < 1 << 30)
-        a++;
-    while (lower << b < 1 << 30)
-        b++;
+    int32_t a = qx_leading_zeros((uint32_t)v) - 33;
+    int32_t b = qx_leading_zeros((uint32_t)qx_high_mul(v, root_half, 32)) - 33;
     int32_t from_a = qx_multiply_pow2(qx_high_mul(v << a, root_half, 32), 1, 32);
     int32_t from_b = qx_multiply_pow2(v, b, 32), r = from_a < from_b ? from_a : from_b;
     int32_t quarters = 47 - 4 * b > 45 - 4 * a ? 47 - 4 * b : 45 - 4 * a;

@@ -7,7 +7,8 @@
  * It computes one span of a grid of rows and columns, whose meaning is its own affair. Spans run in
  * any order and at once, so each writes only its own part of the output. The arguments hold only
  * numbers of 32 or 64 bits, arrays and structs of them, and at most QX_ROUTINE_ARGS bytes.
- * Tables are operands. There is no double, no recursion and no call to the C library. */
+ * Tables are operands. There is no double, no recursion and no call to the C library. all.h lists
+ * the routines. */
 #ifndef QX_PRIMITIVES_ROUTINES_ROUTINE_H
 #define QX_PRIMITIVES_ROUTINES_ROUTINE_H
 
@@ -41,6 +42,13 @@ enum { QX_INT8 = 1, QX_UINT8, QX_INT16, QX_INT32, QX_INT64, QX_FLOAT32, QX_BOOL 
 #define QX_INLINE static inline
 #endif
 
+/* For a function that is large, or too seldom run to be worth copying. */
+#ifdef __OPENCL_VERSION__
+#define QX_COMPACT static inline
+#else
+#define QX_COMPACT static __attribute__((noinline, unused))
+#endif
+
 #define QX_ROUTINE_ARGS 512
 
 typedef QX_GLOBAL uint8_t *qx_out;
@@ -53,9 +61,8 @@ typedef struct {
     uint32_t row, first, end;
 } qx_span;
 
-/* Element i of an array: at any alignment on a CPU, and aligned to its size on a device. A batch's
- * copies of a buffer follow one another there, so its size must be a multiple of its widest type.
- */
+/* Element i of an array: at any alignment on a CPU, and aligned to its size on a device. There a
+ * batch's copies of a buffer lie end to end, so its size must be a multiple of its widest type. */
 #ifdef __OPENCL_VERSION__
 #define QX_ELEMENT(type, data, i) (((global type *)(data))[i])
 #else
@@ -102,6 +109,23 @@ QX_INLINE void qx_put_wide(qx_out data, size_t i, uint32_t type, int64_t value)
         QX_ELEMENT(int64_t, data, i) = value;
     else
         qx_put(data, i, type, qx_wrap(value));
+}
+
+/* For x other than 0. */
+QX_INLINE int32_t qx_leading_zeros(uint64_t x)
+{
+#ifdef __OPENCL_VERSION__
+    return (int32_t)clz(x);
+#else
+    return __builtin_clzll(x);
+#endif
+}
+
+/* The top half of a 128-bit product. */
+static inline uint64_t qx_high_product(uint64_t a, uint64_t b)
+{
+    uint64_t a0 = (uint32_t)a, b0 = (uint32_t)b, cross = (a >> 32) * b0 + (a0 * b0 >> 32);
+    return (a >> 32) * (b >> 32) + (cross >> 32) + ((a0 * (b >> 32) + (uint32_t)cross) >> 32);
 }
 
 #endif

@@ -4,8 +4,16 @@
 
 #include "primitives/routines/real.h"
 
-/* These continue qx_activation, whose functions are clamps. */
-enum { QX_GATE_TANH = 4, QX_GATE_SIGN_BIT = 5, QX_GATE_LOGISTIC = 6 };
+/* The first four are those of qx_activation. */
+enum {
+    QX_GATE_NONE,
+    QX_GATE_RELU,
+    QX_GATE_RELU_N1_TO_1,
+    QX_GATE_RELU6,
+    QX_GATE_TANH,
+    QX_GATE_SIGN_BIT,
+    QX_GATE_LOGISTIC
+};
 
 /* Inputs: sums in rows `stride` apart, a table, the cell state and a factor. The table has `cols`
  * each of peephole weights, normalization weights and biases. Each part of this is optional:
@@ -45,8 +53,12 @@ QX_INLINE void qx_gate_activate(qx_out out, qx_in in, size_t first, size_t end, 
         for (size_t j = first; j < end; j++)
             qx_put_real(out, j, (float)(QX_ELEMENT(int32_t, in, j) < 0));
     } else {
-        float low = activation == 0 ? -QX_INFINITY : activation == 2 ? -1.0F : 0.0F;
-        float high = activation == 2 ? 1.0F : activation == 3 ? 6.0F : QX_INFINITY;
+        float low = activation == QX_GATE_NONE           ? -QX_INFINITY
+                    : activation == QX_GATE_RELU_N1_TO_1 ? -1.0F
+                                                         : 0.0F;
+        float high = activation == QX_GATE_RELU_N1_TO_1 ? 1.0F
+                     : activation == QX_GATE_RELU6      ? 6.0F
+                                                        : QX_INFINITY;
         for (size_t j = first; j < end; j++)
             qx_put_real(out, j, qx_clamp_real(qx_get_real(in, j), low, high));
     }

@@ -8,9 +8,9 @@
  * new feature for each, to which `offset` is added, wrapping. */
 typedef struct {
     uint32_t memory_bytes, feature_bytes, offset;
-} qx_remember_args;
+} qx_svdf_append_args;
 
-QX_INLINE void qx_remember_routine(const qx_remember_args *p, qx_span s)
+QX_INLINE void qx_svdf_append_routine(const qx_svdf_append_args *p, qx_span s)
 {
     size_t bytes = p->memory_bytes, size = p->feature_bytes;
     size_t first = s.first * bytes, end = s.end * bytes - size;
@@ -33,10 +33,10 @@ QX_INLINE void qx_remember_routine(const qx_remember_args *p, qx_span s)
 typedef struct {
     uint32_t units, length, type, has_bias;
     int32_t zero;
-} qx_recall_args;
+} qx_svdf_sum_args;
 
-QX_INLINE void qx_recall_integers(const qx_recall_args *p, qx_span s, size_t length, uint32_t type,
-                                  int32_t zero)
+QX_INLINE void qx_svdf_sum_integers(const qx_svdf_sum_args *p, qx_span s, size_t length,
+                                    uint32_t type, int32_t zero)
 {
     size_t start = (size_t)s.row * p->units;
     bool has_bias = p->has_bias;
@@ -50,7 +50,7 @@ QX_INLINE void qx_recall_integers(const qx_recall_args *p, qx_span s, size_t len
     }
 }
 
-QX_INLINE void qx_recall_reals(const qx_recall_args *p, qx_span s)
+QX_INLINE void qx_svdf_sum_reals(const qx_svdf_sum_args *p, qx_span s)
 {
     size_t start = (size_t)s.row * p->units, length = p->length;
     for (size_t j = s.first; j < s.end; j++) {
@@ -63,19 +63,19 @@ QX_INLINE void qx_recall_reals(const qx_recall_args *p, qx_span s)
 }
 
 /* A short sum is worth its own code, which has no loop. */
-QX_INLINE void qx_recall_routine(const qx_recall_args *p, qx_span s)
+QX_INLINE void qx_svdf_sum_routine(const qx_svdf_sum_args *p, qx_span s)
 {
     bool usual = p->type == QX_INT16 && !p->zero;
     if (p->type == QX_FLOAT32)
-        qx_recall_reals(p, s);
+        qx_svdf_sum_reals(p, s);
     else if (usual && p->length == 8)
-        qx_recall_integers(p, s, 8, QX_INT16, 0);
+        qx_svdf_sum_integers(p, s, 8, QX_INT16, 0);
     else if (usual)
-        qx_recall_integers(p, s, p->length, QX_INT16, 0);
+        qx_svdf_sum_integers(p, s, p->length, QX_INT16, 0);
     else if (p->type == QX_INT8)
-        qx_recall_integers(p, s, p->length, QX_INT8, p->zero);
+        qx_svdf_sum_integers(p, s, p->length, QX_INT8, p->zero);
     else
-        qx_recall_integers(p, s, p->length, QX_INT16, p->zero);
+        qx_svdf_sum_integers(p, s, p->length, QX_INT16, p->zero);
 }
 
 #endif
