@@ -50,7 +50,8 @@ struct qx_op_def {
     /* Checks types and quantization. Shapes are not known yet. */
     qx_status (*check)(const qx_node *node);
 
-    /* Checks shapes, places the output and adds the steps that compute it. */
+    /* Checks shapes, places the output and adds the steps that compute it. Steps that fill parts of
+     * one buffer must follow one another, since constant folding takes them together. */
     qx_status (*lower)(const qx_node *node);
 };
 
