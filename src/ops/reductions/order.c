@@ -22,15 +22,15 @@ static qx_status lower_extreme(const qx_node *node)
     QX_TRY(qx_input_axis(node, 1, in.shape.rank, &axis));
     qx_shape shape = qx_without_axis(&in.shape, axis), around = qx_view_around(&in, axis).shape;
     QX_TRY(qx_place_output(node, &shape, &out));
-    size_t rows = around.dims[0], count = around.dims[1], inner = around.dims[2];
-    if (!count && qx_shape_elements(&shape))
+    size_t count = around.dims[1], results = qx_shape_elements(&shape);
+    if (!count && results)
         return QX_FAIL(node->why, QX_INVALID, "axis %zu is empty", axis);
-    qx_arg_extreme_args args = {(uint32_t)rows, (uint32_t)count, (uint32_t)inner,
-                                in.type,        out.type,        node->op->variant == LEAST};
-    return qx_emit_routine(
-        node,
-        (qx_routine){QX_ROUTINE(arg_extreme, &args), .rows = rows, .cols = inner, .cycles = count},
-        QX_OPERANDS(out.place, in.place));
+    qx_arg_extreme_args args = {
+        (uint32_t)around.dims[0],  (uint32_t)count, (uint32_t)around.dims[2], in.type, out.type,
+        node->op->variant == LEAST};
+    qx_routine routine = {QX_ROUTINE(arg_extreme, &args), .rows = 1, .cols = results,
+                          .cycles = count};
+    return qx_emit_routine(node, routine, QX_OPERANDS(out.place, in.place));
 }
 
 static qx_status check_top(const qx_node *node)

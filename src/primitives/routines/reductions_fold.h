@@ -132,15 +132,29 @@ QX_INLINE void qx_fold_integers_routine(const qx_fold_args *p, qx_span s)
     }
 }
 
-QX_INLINE void qx_fold_pixel(qx_in in, size_t at, uint32_t count, float *restrict totals,
-                             uint32_t function)
+QX_INLINE float qx_fold_real(float total, float x, uint32_t function)
 {
-    for (size_t c = 0; c < count; c++) {
-        float x = qx_get_real(in, at + c), t = totals[c];
-        totals[c] = function == QX_FOLD_MAX       ? (x > t ? x : t)
-                    : function == QX_FOLD_MIN     ? (x < t ? x : t)
-                    : function == QX_FOLD_PRODUCT ? t * x
-                                                  : t + (function == QX_FOLD_RMS ? x * x : x);
+    return function == QX_FOLD_MAX       ? (x > total ? x : total)
+           : function == QX_FOLD_MIN     ? (x < total ? x : total)
+           : function == QX_FOLD_PRODUCT ? total * x
+                                         : total + (function == QX_FOLD_RMS ? x * x : x);
+}
+
+QX_INLINE void qx_fold_real_window(const qx_fold_args *p, qx_in in, qx_fold_window w,
+                                   uint32_t count, float *restrict totals, uint32_t function)
+{
+    for (size_t y = 0, at = w.first; y < w.rows; y++, at += w.row_step) {
+        if (p->channels == 1) {
+            float total = *totals;
+            for (size_t x = 0; x < w.cols; x++)
+                total = qx_fold_real(total, qx_get_real(in, at + x), function);
+            *totals = total;
+            continue;
+        }
+        for (size_t x = 0; x < w.cols; x++)
+            for (size_t c = 0; c < count; c++)
+                totals[c] =
+                    qx_fold_real(totals[c], qx_get_real(in, at + x * p->channels + c), function);
     }
 }
 
@@ -151,22 +165,18 @@ QX_INLINE void qx_fold_reals_routine(const qx_fold_args *p, qx_span s)
     float start = f == QX_FOLD_MAX   ? -QX_LARGEST_REAL
                   : f == QX_FOLD_MIN ? QX_LARGEST_REAL
                                      : (float)(f == QX_FOLD_PRODUCT);
-    for (uint32_t c = s.first; c < s.end; c += QX_FOLD_BLOCK) {
+    w.first += s.first;
+    for (uint32_t c = s.first; c < s.end; c += QX_FOLD_BLOCK, w.first += QX_FOLD_BLOCK) {
         uint32_t count = s.end - c < QX_FOLD_BLOCK ? s.end - c : QX_FOLD_BLOCK;
         float totals[QX_FOLD_BLOCK];
         for (uint32_t i = 0; i < count; i++)
             totals[i] = start;
-        for (size_t y = 0; y < w.rows; y++) {
-            for (size_t x = 0; x < w.cols; x++) {
-                size_t at = w.first + y * w.row_step + x * p->channels + c;
-                if (f == QX_FOLD_SUM || f == QX_FOLD_MEAN)
-                    qx_fold_pixel(s.in[0], at, count, totals, QX_FOLD_SUM);
-                else if (f == QX_FOLD_MAX)
-                    qx_fold_pixel(s.in[0], at, count, totals, QX_FOLD_MAX);
-                else
-                    qx_fold_pixel(s.in[0], at, count, totals, f);
-            }
-        }
+        if (f == QX_FOLD_SUM || f == QX_FOLD_MEAN)
+            qx_fold_real_window(p, s.in[0], w, count, totals, QX_FOLD_SUM);
+        else if (f == QX_FOLD_MAX)
+            qx_fold_real_window(p, s.in[0], w, count, totals, QX_FOLD_MAX);
+        else
+            qx_fold_real_window(p, s.in[0], w, count, totals, f);
         for (uint32_t i = 0; i < count; i++) {
             float y = totals[i];
             if (f == QX_FOLD_MEAN || f == QX_FOLD_RMS)

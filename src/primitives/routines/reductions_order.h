@@ -10,9 +10,9 @@ QX_INLINE bool qx_is_above(qx_in in, size_t i, size_t j, uint32_t type)
                               : qx_get_wide(in, i, type) > qx_get_wide(in, j, type);
 }
 
-/* The input is [rows][count][inner], and the output [rows][inner]. */
+/* The input is [outer][count][inner], and the output [outer][inner] is the grid's one row. */
 typedef struct {
-    uint32_t rows, count, inner, type, out_type, least;
+    uint32_t outer, count, inner, type, out_type, least;
 } qx_arg_extreme_args;
 
 /* A value above its position's complement makes one number, whose maximum needs no branch. */
@@ -27,33 +27,33 @@ QX_INLINE uint32_t qx_arg_of_keys(const qx_arg_extreme_args *p, qx_in in, size_t
 }
 
 #ifdef QX_VECTOR_ROUTINES
-/* The same for a short row of bytes, in one vector that reaches into the rows after it. */
+/* The same for short rows of bytes, each in one vector that reaches into the rows after it. Here
+ * the best key is the least, which x86 finds in one instruction. Returns the first row left. */
 enum { QX_SHORT_ROW = 32 };
 
-QX_INLINE uint32_t qx_arg_of_short_row(const qx_arg_extreme_args *p, qx_in row)
+QX_INLINE uint32_t qx_arg_of_short_rows(const qx_arg_extreme_args *p, qx_span s)
 {
-    uint8_t flip = (p->type == QX_INT8 ? 128 : 0) ^ (p->least ? 255 : 0);
-    static const int16_t places[QX_SHORT_ROW] = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10,
-                                                 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21,
-                                                 22, 23, 24, 25, 26, 27, 28, 29, 30, 31};
-    int16_t count = (int16_t)p->count;
-    uint16_t best = 0;
+    size_t count = p->count, i = s.first;
+    uint16_t marks[QX_SHORT_ROW], past[QX_SHORT_ROW];
     for (size_t j = 0; j < QX_SHORT_ROW; j++) {
-        uint16_t key = (uint16_t)((row[j] ^ flip) << 8 | (255 - places[j])) & -(places[j] < count);
-        best = key > best ? key : best;
+        marks[j] = (uint16_t)(((p->type == QX_INT8 ? 128 : 0) ^ (p->least ? 0 : 255)) << 8 | j);
+        past[j] = j < count ? 0 : UINT16_MAX;
     }
-    return 255 - (best & 255);
+    for (; i < s.end && i * count + QX_SHORT_ROW <= p->outer * count; i++) {
+        uint16_t best = UINT16_MAX;
+        for (size_t j = 0; j < QX_SHORT_ROW; j++) {
+            uint16_t key = (uint16_t)((s.in[0][i * count + j] << 8 ^ marks[j]) | past[j]);
+            best = key < best ? key : best;
+        }
+        qx_put_wide(s.out, i, p->out_type, best & 255);
+    }
+    return (uint32_t)i;
 }
 #endif
 
 QX_INLINE uint32_t qx_arg_of(const qx_arg_extreme_args *p, qx_in in, size_t at)
 {
     if (p->inner == 1 && p->count <= 65536) {
-#ifdef QX_VECTOR_ROUTINES
-        if (p->count <= QX_SHORT_ROW && (p->type == QX_INT8 || p->type == QX_UINT8) &&
-            at + QX_SHORT_ROW <= (size_t)p->rows * p->count)
-            return qx_arg_of_short_row(p, in + at);
-#endif
         if (p->type == QX_INT8)
             return qx_arg_of_keys(p, in, at, QX_INT8);
         if (p->type == QX_UINT8)
@@ -73,9 +73,14 @@ QX_INLINE uint32_t qx_arg_of(const qx_arg_extreme_args *p, qx_in in, size_t at)
 
 QX_INLINE void qx_arg_extreme_routine(const qx_arg_extreme_args *p, qx_span s)
 {
-    size_t to = (size_t)s.row * p->inner;
-    for (uint32_t c = s.first; c < s.end; c++)
-        qx_put_wide(s.out, to + c, p->out_type, qx_arg_of(p, s.in[0], to * p->count + c));
+#ifdef QX_VECTOR_ROUTINES
+    if (p->inner == 1 && p->count <= QX_SHORT_ROW && (p->type == QX_INT8 || p->type == QX_UINT8))
+        s.first = qx_arg_of_short_rows(p, s);
+#endif
+    for (uint32_t i = s.first; i < s.end; i++) {
+        size_t at = (size_t)(i - i % p->inner) * p->count + i % p->inner;
+        qx_put_wide(s.out, i, p->out_type, qx_arg_of(p, s.in[0], at));
+    }
 }
 
 /* The best k of each dense row of `count` elements. */
