@@ -1,7 +1,7 @@
 /* Depthwise convolutions with sdot, which sums four taps once their bytes are interleaved. */
 #include "cpu/kernels/arm/panel.h"
 
-enum { GROUP = 4, CHANNELS = QX_LANES };
+enum { GROUP = 4, CHANNELS = QX_LANES, TILE_ROWS = 3 };
 
 /* Four taps of sixteen channels, four channels to a vector. */
 typedef struct {
@@ -105,9 +105,8 @@ QX_TEMPLATE void banded_tile(size_t count, bool unweighted, const qx_band_view *
                              const uint32_t *starts, const uint32_t *last, const byte_panel *panel,
                              int32_t *sums)
 {
-    enum { MOST = 3 };
-    pixel_sums sum[MOST];
-    const uint8_t *pixel[MOST] = {in->band};
+    pixel_sums sum[TILE_ROWS];
+    const uint8_t *pixel[TILE_ROWS] = {in->band};
     for (size_t i = 0; i < count; i++) {
         pixel[i] = in->band + starts[i];
         sum[i] = unweighted ? (pixel_sums){0} : load_sums(panel->bias);
@@ -130,8 +129,8 @@ QX_TEMPLATE void banded_pass(size_t rows, bool unweighted, qx_band_view in, cons
     for (size_t k = 0; k < GROUP; k++)
         last[k] = in.taps[qx_min(in.tap_count / GROUP * GROUP + k, in.tap_count - 1)];
     size_t i = 0;
-    for (; i + 3 <= rows; i += 3)
-        banded_tile(3, unweighted, &in, in.rows + i, last, panel, sums + i * QX_LANES);
+    for (; i + TILE_ROWS <= rows; i += TILE_ROWS)
+        banded_tile(TILE_ROWS, unweighted, &in, in.rows + i, last, panel, sums + i * QX_LANES);
     for (; i < rows; i++)
         banded_tile(1, unweighted, &in, in.rows + i, last, panel, sums + i * QX_LANES);
 }
@@ -192,6 +191,7 @@ static void run_3x3(const qx_conv *conv, const qx_tile *tile, const uint8_t *ima
 
 void qx_install_dotprod_depthwise(qx_kernels *kernels)
 {
-    kernels->depthwise = (qx_product){qx_neon_load_band, panel_bytes, pack_banded, banded, 1, 3};
+    kernels->depthwise =
+        (qx_product){qx_neon_load_band, panel_bytes, pack_banded, banded, 1, TILE_ROWS};
     kernels->depthwise_3x3 = (qx_depthwise_3x3){sizeof(panel_3x3), pack_3x3, run_3x3};
 }

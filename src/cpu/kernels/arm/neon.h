@@ -1,4 +1,5 @@
-/* What the Arm kernels share: loads, stores, and fixed-point arithmetic on four int32 lanes. */
+/* What the Arm kernels share: loads, stores, and fixed-point arithmetic on four int32 lanes.
+ * H, D, U, M1 and M2 are those of docs/arithmetic.md. */
 #ifndef QX_CPU_KERNELS_NEON_H
 #define QX_CPU_KERNELS_NEON_H
 
@@ -20,6 +21,7 @@
 #define HOLD(vector) __asm__ volatile("" ::"w"(vector))
 #endif
 
+/* An assignment of a vector, and an addition to a scalar, that stay where they are written. */
 #define NEXT(vector, value)                                                                        \
     do {                                                                                           \
         (vector) = (value);                                                                        \
@@ -114,12 +116,6 @@ static inline int16x8_t narrow_words(int32x4_t low, int32x4_t high)
     return vqmovn_high_s32(vqmovn_s32(low), high);
 }
 
-static inline words8 multiply_halves(words8 sum, int16x8_t a, int16x8_t b)
-{
-    return (words8){vmlal_s16(sum.low, vget_low_s16(a), vget_low_s16(b)),
-                    vmlal_high_s16(sum.high, a, b)};
-}
-
 /* Elements [i, i + 8) of an array as int32. */
 static inline words8 load8(const uint8_t *data, size_t i, qx_type type)
 {
@@ -173,6 +169,7 @@ static inline int32x4_t divide_pow2_4(int32x4_t x, int32x4_t right)
     return vrshlq_s32(vqaddq_s32(x, vshrq_n_s32(vandq_s32(x, right), 31)), right);
 }
 
+/* A shift is to the left or, as a negative count, to the right. */
 typedef struct {
     int32x4_t mantissa, left, right;
 } multiplier4;

@@ -166,8 +166,7 @@ static inline void load_centred(const uint8_t *from, int8x16_t flip, int16x8_t l
     }
 }
 
-/* Whether the inputs are of one 8-bit type and stay within int16, and the stage has a short form.
- */
+/* Whether the inputs are of one 8-bit type and stay within int16, and the stage is short. */
 static bool is_narrow(const qx_map_constants *constants)
 {
     const qx_map *map = constants->map;
@@ -276,20 +275,25 @@ static void prelu(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out
     qx_portable_map(done, count, a, b, out, constants);
 }
 
-static void others(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                   const qx_map_constants *constants)
+static void add_float(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                      const qx_map_constants *constants)
 {
-    size_t done = constants->map->kind == QX_MAP_ADD_FLOAT
-                      ? combine(0, count, a, b, out, constants, QX_MAP_ADD_FLOAT, false)
-                      : combine(0, count, a, b, out, constants, QX_MAP_REQUANTIZE, false);
+    size_t done = combine(0, count, a, b, out, constants, QX_MAP_ADD_FLOAT, false);
+    qx_portable_map(done, count, a, b, out, constants);
+}
+
+static void requantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                       const qx_map_constants *constants)
+{
+    size_t done = combine(0, count, a, b, out, constants, QX_MAP_REQUANTIZE, false);
     qx_portable_map(done, count, a, b, out, constants);
 }
 
 void qx_install_neon_arithmetic(qx_kernels *kernels)
 {
-    kernels->map[QX_MAP_REQUANTIZE] = others;
+    kernels->map[QX_MAP_REQUANTIZE] = requantize;
     kernels->map[QX_MAP_ADD] = add;
-    kernels->map[QX_MAP_ADD_FLOAT] = others;
+    kernels->map[QX_MAP_ADD_FLOAT] = add_float;
     kernels->map[QX_MAP_MUL] = multiply;
     kernels->map[QX_MAP_PRELU] = prelu;
 }

@@ -1,6 +1,9 @@
 /* Depthwise convolutions with 16-bit operands. */
 #include "cpu/kernels/arm/neon.h"
 
+enum { TILE_ROWS = 4 };
+
+/* As the portable level packs it. */
 typedef struct {
     int32_t bias[QX_LANES];
     int16_t weights[][QX_LANES];
@@ -33,22 +36,6 @@ static void load(size_t pixels, size_t channels, const uint8_t *in, size_t in_st
     }
 }
 
-static size_t panel_bytes(size_t taps, size_t depth)
-{
-    (void)depth;
-    return qx_round_up(sizeof(panel_layout) + taps * QX_LANES * sizeof(int16_t), QX_ALIGNMENT);
-}
-
-static void pack_banded(const qx_weights *w, void *packed)
-{
-    panel_layout *panel = packed;
-    for (size_t j = 0; j < QX_LANES; j++) {
-        panel->bias[j] = qx_bias_at(w, j);
-        for (size_t t = 0; t < w->taps; t++)
-            panel->weights[t][j] = (int16_t)qx_weight_at(w, j, t);
-    }
-}
-
 /* Eight channels. */
 QX_TEMPLATE void add_products(int32x4_t sum[2], int16x8_t x, int16x8_t w)
 {
@@ -60,9 +47,8 @@ QX_TEMPLATE void add_products(int32x4_t sum[2], int16x8_t x, int16x8_t w)
 QX_TEMPLATE void banded_tile(size_t count, size_t width, const qx_band_view *in,
                              const uint32_t *starts, const panel_layout *panel, int32_t *sums)
 {
-    enum { MOST = 4 };
-    int32x4_t sum[MOST][4];
-    const uint8_t *pixel[MOST];
+    int32x4_t sum[TILE_ROWS][4];
+    const uint8_t *pixel[TILE_ROWS];
     for (size_t i = 0; i < count; i++) {
         pixel[i] = in->band + starts[i];
         for (size_t v = 0; v < 2 * width; v++)
@@ -70,7 +56,7 @@ QX_TEMPLATE void banded_tile(size_t count, size_t width, const qx_band_view *in,
     }
     for (size_t t = 0; t < in->tap_count; t++) {
         size_t tap = in->taps[t];
-        int16x8_t w[2], x[MOST][2];
+        int16x8_t w[2], x[TILE_ROWS][2];
         for (size_t h = 0; h < width; h++) {
             NEXT(w[h], vld1q_s16(panel->weights[t] + 8 * h));
             for (size_t i = 0; i < count; i++)
@@ -90,10 +76,10 @@ static void banded(size_t rows, size_t cols, const qx_band_view *view, const voi
 {
     const qx_band_view in = *view;
     size_t i = 0;
-    for (; cols > 8 && i + 4 <= rows; i += 4)
-        banded_tile(4, 2, &in, in.rows + i, panel, sums + i * QX_LANES);
-    for (; i + 4 <= rows; i += 4)
-        banded_tile(4, 1, &in, in.rows + i, panel, sums + i * QX_LANES);
+    for (; cols > 8 && i + TILE_ROWS <= rows; i += TILE_ROWS)
+        banded_tile(TILE_ROWS, 2, &in, in.rows + i, panel, sums + i * QX_LANES);
+    for (; i + TILE_ROWS <= rows; i += TILE_ROWS)
+        banded_tile(TILE_ROWS, 1, &in, in.rows + i, panel, sums + i * QX_LANES);
     for (; i < rows; i++)
         banded_tile(1, 2, &in, in.rows + i, panel, sums + i * QX_LANES);
 }
@@ -177,6 +163,8 @@ const qx_depthwise_3x3 qx_neon_depthwise_3x3 = {QX_NEON_3X3_BYTES, pack_3x3, run
 
 void qx_install_neon_depthwise(qx_kernels *kernels)
 {
-    kernels->depthwise = (qx_product){load, panel_bytes, pack_banded, banded, sizeof(int16_t), 4};
+    kernels->depthwise.load = load;
+    kernels->depthwise.run = banded;
+    kernels->depthwise.tile_rows = TILE_ROWS;
     kernels->depthwise_3x3 = qx_neon_depthwise_3x3;
 }

@@ -1,5 +1,5 @@
-/* The 16-bit logistic and tanh of section 1.5, step for step. Each step waits for the one before,
- * so several vectors take it together. */
+/* The 16-bit logistic and tanh of docs/arithmetic.md, step for step. Each step waits for the one
+ * before, so several vectors take it together. */
 #include "cpu/kernels/arm/neon.h"
 
 enum { VECTORS = 4 };
@@ -11,7 +11,7 @@ static inline int16x8_t constant(int32_t value)
     return vdupq_n_s16((int16_t)value);
 }
 
-/* exp(a), but for a = 0. */
+/* exp(a) for a < 0 with k integer bits. */
 static inline void exp16(const int16x8_t *a, int k, int16x8_t *y)
 {
     static const int16_t powers[] = {25520, 19875, 12055, 4435, 600, 11, 0};

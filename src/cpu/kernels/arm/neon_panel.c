@@ -90,7 +90,7 @@ QX_TEMPLATE void arrange(const qx_weights *w, const uint8_t *from, size_t cols, 
             to[k / group * group * HALF + j * group + k % group] = from[j * channel + k * element];
 }
 
-/* What is known of the stored weights. */
+/* The extremes of the stored weights, and the sum of each channel. */
 typedef struct {
     int8x16_t least, most;
     uint32_t sums[QX_LANES];
@@ -145,6 +145,7 @@ QX_TEMPLATE survey store_grouped(const qx_weights *w, uint8_t centre, size_t gro
     return found;
 }
 
+/* Stores the weights less `centre`. */
 static survey store_weights(const qx_weights *w, int32_t centre, size_t group, byte_panel *panel)
 {
     panel->zero = w->zero - centre;

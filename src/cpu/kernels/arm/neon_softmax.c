@@ -138,7 +138,8 @@ static inline int16x8_t exp16(const int32_t *curve, words8 differences, multipli
 
 static inline int16x8_t shares16(int16x8_t e, qx_softmax_scale scale)
 {
-    words8 y = multiply_halves((words8){0}, e, vdupq_n_s16((int16_t)scale.reciprocal));
+    int16_t reciprocal = (int16_t)scale.reciprocal;
+    words8 y = {vmull_n_s16(vget_low_s16(e), reciprocal), vmull_high_n_s16(e, reciprocal)};
     int32x4_t right = vdupq_n_s32(-scale.shift);
     return narrow_words(vrshlq_s32(y.low, right), vrshlq_s32(y.high, right));
 }
@@ -171,7 +172,7 @@ static void softmax16_row(const qx_softmax *softmax, const uint8_t *in, uint8_t 
     store_halves(out + 2 * last, shares16(e, scale));
 }
 
-static void softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out)
+static void softmax_rows(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out)
 {
     size_t length = softmax->length, size = qx_type_size(softmax->out_type);
     if (softmax->in_type != QX_INT16)
@@ -187,5 +188,5 @@ static void softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, u
 
 void qx_install_neon_softmax(qx_kernels *kernels)
 {
-    kernels->softmax = softmax;
+    kernels->softmax = softmax_rows;
 }

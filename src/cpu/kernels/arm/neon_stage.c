@@ -19,6 +19,7 @@ static inline void store_some(uint8_t *to, size_t count, uint8x16_t bytes)
     }
 }
 
+/* One or two rows. They are `whole` if they have QX_LANES columns. */
 QX_TEMPLATE void short_rows(size_t count, size_t cols, bool whole, bool rectified,
                             const int32_t *sums, const short_stage *stage, uint8_t *out,
                             size_t out_stride)

@@ -1,4 +1,4 @@
-/* Routines that a compiler does not make enough of. */
+/* Routines in intrinsics, where a compiler vectorizes the common text poorly. */
 #include "cpu/kernels/arm/neon.h"
 #include "primitives/routines/products_wide.h"
 
