@@ -51,6 +51,8 @@ static bool lists(const char *controllers, const char *controller)
     return strstr(list, item);
 }
 
+/* The least limit of the groups in the file `membership` that have this controller, and of their
+ * ancestors. */
 static size_t tightest(const char *membership, const char *mount, const char *controller,
                        size_t (*limit_of)(const char *folder, bool version_2))
 {

@@ -1,3 +1,4 @@
+/* The x86 instruction sets of this machine. cpu/kernels/arm/probe.c has those of Arm. */
 #include "base/machine.h"
 
 #include <stdio.h>
@@ -46,18 +47,24 @@ unsigned qx_cpu_features(void)
     return features;
 }
 
+#define FIRST_BRAND_LEAF 0x80000002U
+enum { BRAND_LEAVES = 3 };
+
 void qx_cpu_name(char *name, size_t size)
 {
-    unsigned words[13] = {0};
-    for (size_t i = 0; i < 3; i++) {
+    unsigned words[4 * BRAND_LEAVES + 1] = {0};
+    for (size_t i = 0; i < BRAND_LEAVES; i++) {
         unsigned *w = words + 4 * i;
-        __get_cpuid(0x80000002 + (unsigned)i, w, w + 1, w + 2, w + 3);
+        __get_cpuid(FIRST_BRAND_LEAF + (unsigned)i, w, w + 1, w + 2, w + 3);
     }
     const char *brand = (const char *)words + strspn((const char *)words, " ");
     int length = (int)strlen(brand);
     while (length && brand[length - 1] == ' ')
         length--;
-    snprintf(name, size, "%.*s", length ? length : 3, length ? brand : "CPU");
+    if (length)
+        snprintf(name, size, "%.*s", length, brand);
+    else
+        snprintf(name, size, "CPU");
 }
 
 #elif !defined(QX_HAVE_ARM)
@@ -78,7 +85,7 @@ void qx_cpu_name(char *name, size_t size)
 bool qx_cpu_permits(unsigned features)
 {
 #if defined(QX_HAVE_X86) && defined(__linux__)
-    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
+    enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 }; /* ARCH_REQ_XCOMP_PERM; a bit of XCR0 */
     if (features & QX_CPU_AMX)
         return syscall(SYS_arch_prctl, (long)REQUEST_PERMISSION, (long)TILE_DATA) == 0;
 #endif
