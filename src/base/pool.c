@@ -1,6 +1,7 @@
 /* Each thread is dealt one run of a job's tasks, so that from layer to layer it keeps the same part
  * of the image in its own cache. It works from the front of its run, then steals from the back of
  * the others. A job therefore never waits for a worker to wake, or for a slow core to catch up.
+ * Each claim takes a fraction of what is left, so there are few claims and the last are small.
  *
  * Workers spin between jobs, since waking one takes longer than a small layer, and go to sleep
  * once none has come for SPIN_SECONDS. */
@@ -43,6 +44,7 @@ void qx_pool_run(qx_pool *pool, qx_task_fn *task, const void *job, size_t tasks)
 
 #include "base/float_mode.h"
 #include "base/machine.h"
+#include "qexact/context.h"
 
 #include <pthread.h>
 #include <sched.h>
@@ -51,14 +53,17 @@ void qx_pool_run(qx_pool *pool, qx_task_fn *task, const void *job, size_t tasks)
 #include <stdatomic.h>
 
 #define SPIN_SECONDS 300e-6
-#define LONGEST_TURN_SECONDS 10e-6
-enum { SPINS_PER_YIELD = 128, PIECES_PER_THREAD = 8 };
+#define LONGEST_TURN_SECONDS 10e-6 /* of spinning; a longer one was spent off the CPU */
+enum { SPINS_PER_YIELD = 128, SPINS_BEFORE_STEALING = 64 };
+enum { PIECES_PER_THREAD = 32, CLAIM_FRACTION = 4, END_SHIFT = 16 };
+_Static_assert(QX_MAX_THREADS < (1 << END_SHIFT) / PIECES_PER_THREAD, "pieces must fit");
 
 /* One thread's share of the job, all in one cache line. */
 typedef struct {
-    /* Unclaimed pieces: the first in the low 16 bits, the end above. The other fields are read only
+    /* Unclaimed pieces: the first, and above END_SHIFT the end. The job's fields are read only
      * after a claim, which holds the job open, so a late worker never sees a stale one. */
     alignas(QX_ALIGNMENT) atomic_uint pieces;
+    atomic_uint unfinished; /* pieces, claimed or not */
     qx_task_fn *task;
     const void *job;
     size_t tasks, piece_count;
@@ -70,66 +75,84 @@ struct qx_pool {
     const qx_allocator *allocator;
     share *shares;
     atomic_size_t threads;
-    atomic_bool stopping, any_asleep;
+    atomic_size_t first_asleep; /* the lowest number of a sleeping worker, or SIZE_MAX */
+    atomic_bool stopping;
     pthread_mutex_t lock;
     pthread_cond_t wake;
     unsigned wakings; /* guarded by lock */
     alignas(QX_ALIGNMENT) atomic_bool busy;
-    alignas(QX_ALIGNMENT) atomic_size_t unfinished;
 };
+
+static unsigned first_of(unsigned pieces)
+{
+    return pieces % (1U << END_SHIFT);
+}
 
 static bool is_empty(unsigned pieces)
 {
-    return (pieces & 0xFFFF) == pieces >> 16;
+    return first_of(pieces) == pieces >> END_SHIFT;
 }
 
-/* One turn of a waiting loop. Now and then it yields, in case there are more threads than CPUs. */
-static bool pause_or_yield(unsigned turn)
+static void pause_briefly(void)
 {
-    if (turn % SPINS_PER_YIELD == 0) {
-        sched_yield();
-        return true;
-    }
 #if defined(__x86_64__) || defined(__i386__)
     __builtin_ia32_pause();
 #elif defined(__aarch64__)
     __asm__ volatile("yield");
 #endif
-    return false;
 }
 
+/* One turn of a waiting loop. Now and then it yields, in case there are more threads than CPUs, and
+ * then returns true. */
+static bool pause_or_yield(unsigned turn)
+{
+    if (turn % SPINS_PER_YIELD) {
+        pause_briefly();
+        return false;
+    }
+    sched_yield();
+    return true;
+}
+
+/* Claims and does pieces of one thread's share, until none is unclaimed. */
 static void drain(qx_pool *pool, size_t owner, size_t thread)
 {
     share *from = &pool->shares[owner];
-    size_t done = 0;
-    unsigned pieces = atomic_load_explicit(&from->pieces, memory_order_relaxed);
+    unsigned done = 0, pieces = atomic_load_explicit(&from->pieces, memory_order_relaxed);
     while (!is_empty(pieces)) {
-        unsigned left = owner == thread ? pieces + 1 : pieces - 0x10000;
+        unsigned first = first_of(pieces), end = pieces >> END_SHIFT;
+        unsigned count = (unsigned)qx_div_up(end - first, CLAIM_FRACTION);
+        unsigned left = owner == thread ? pieces + count : pieces - (count << END_SHIFT);
         if (!atomic_compare_exchange_weak(&from->pieces, &pieces, left))
             continue;
-        uint64_t piece = owner == thread ? pieces & 0xFFFF : left >> 16;
-        from->task(from->job, (size_t)(piece * from->tasks / from->piece_count),
-                   (size_t)((piece + 1) * from->tasks / from->piece_count), thread);
-        done++;
+        uint64_t start = owner == thread ? first : end - count;
+        from->task(from->job, (size_t)(start * from->tasks / from->piece_count),
+                   (size_t)((start + count) * from->tasks / from->piece_count), thread);
+        done += count;
         pieces = left;
     }
     if (done)
-        atomic_fetch_sub(&pool->unfinished, done);
+        from->unfinished -= done;
 }
 
-static void work(qx_pool *pool, size_t thread)
+/* Looking at a share takes its cache line from its owner and from the caller, which would slow a
+ * short job. So a worker first waits a moment, and stops if it is dealt the next one. */
+static void steal(qx_pool *pool, size_t thread)
 {
-    size_t threads = pool->threads;
-    for (size_t i = 0; i < threads && (i == 0 || pool->unfinished); i++)
+    const share *own = &pool->shares[thread];
+    for (unsigned turn = 0; turn < SPINS_BEFORE_STEALING && is_empty(own->pieces); turn++)
+        pause_briefly();
+    for (size_t i = 1, threads = pool->threads; i < threads && is_empty(own->pieces); i++)
         drain(pool, (thread + i) % threads, thread);
 }
 
-static void sleep_until_woken(qx_pool *pool, const share *own)
+static void sleep_until_woken(qx_pool *pool, size_t thread)
 {
     pthread_mutex_lock(&pool->lock);
     unsigned seen = pool->wakings;
-    pool->any_asleep = true; /* before the last look: either it sees the job or the job sees this */
-    while (pool->wakings == seen && is_empty(own->pieces) && !pool->stopping)
+    /* Before the last look: either that sees the job, or the job sees this. */
+    pool->first_asleep = qx_min(pool->first_asleep, thread);
+    while (pool->wakings == seen && is_empty(pool->shares[thread].pieces) && !pool->stopping)
         pthread_cond_wait(&pool->wake, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
 }
@@ -137,7 +160,7 @@ static void sleep_until_woken(qx_pool *pool, const share *own)
 static void wake_all(qx_pool *pool)
 {
     pthread_mutex_lock(&pool->lock);
-    pool->any_asleep = false;
+    pool->first_asleep = SIZE_MAX;
     pool->wakings++;
     pthread_mutex_unlock(&pool->lock);
     pthread_cond_broadcast(&pool->wake);
@@ -164,15 +187,38 @@ static void *worker(void *argument)
 {
     share *own = argument;
     qx_pool *pool = own->pool;
+    size_t thread = (size_t)(own - pool->shares);
     qx_float_enter();
-    sleep_until_woken(pool, own);
+    sleep_until_woken(pool, thread);
     while (!pool->stopping) {
-        if (spin(pool, own))
-            work(pool, (size_t)(own - pool->shares));
-        else
-            sleep_until_woken(pool, own);
+        if (spin(pool, own)) {
+            drain(pool, thread, thread);
+            steal(pool, thread);
+        } else {
+            sleep_until_woken(pool, thread);
+        }
     }
     return NULL;
+}
+
+/* Gives the first `threads` threads a share each, and wakes them if any is asleep. */
+static void deal(qx_pool *pool, size_t threads, qx_task_fn *task, const void *job, size_t tasks)
+{
+    size_t count = qx_min(tasks, threads * PIECES_PER_THREAD);
+    for (size_t i = threads; i-- > 0;) {
+        share *to = &pool->shares[i];
+        unsigned first = (unsigned)(i * count / threads),
+                 end = (unsigned)((i + 1) * count / threads);
+        to->task = task;
+        to->job = job;
+        to->tasks = tasks;
+        to->piece_count = count;
+        atomic_store_explicit(&to->unfinished, end - first, memory_order_relaxed);
+        atomic_store_explicit(&to->pieces, first | end << END_SHIFT, memory_order_release);
+    }
+    atomic_thread_fence(memory_order_seq_cst);
+    if (pool->first_asleep < threads)
+        wake_all(pool);
 }
 
 void qx_pool_run(qx_pool *pool, qx_task_fn *task, const void *job, size_t tasks)
@@ -182,25 +228,12 @@ void qx_pool_run(qx_pool *pool, qx_task_fn *task, const void *job, size_t tasks)
         task(job, 0, tasks, 0);
         return;
     }
-
-    size_t count = qx_min(tasks, threads * PIECES_PER_THREAD);
-    atomic_store_explicit(&pool->unfinished, count, memory_order_relaxed);
-    for (size_t i = threads; i-- > 0;) {
-        share *to = &pool->shares[i];
-        to->task = task;
-        to->job = job;
-        to->tasks = tasks;
-        to->piece_count = count;
-        size_t first = i * count / threads, end = (i + 1) * count / threads;
-        atomic_store_explicit(&to->pieces, (unsigned)(first | end << 16), memory_order_release);
-    }
-    atomic_thread_fence(memory_order_seq_cst);
-    if (pool->any_asleep)
-        wake_all(pool);
-
-    work(pool, 0);
-    for (unsigned turn = 1; pool->unfinished; turn++)
-        pause_or_yield(turn);
+    deal(pool, threads, task, job, tasks);
+    for (size_t i = 0; i < threads; i++)
+        drain(pool, i, 0);
+    for (size_t i = 0; i < threads; i++)
+        for (unsigned turn = 1; pool->shares[i].unfinished; turn++)
+            pause_or_yield(turn);
     atomic_store_explicit(&pool->busy, false, memory_order_release);
 }
 
@@ -215,6 +248,7 @@ qx_pool *qx_pool_create(const qx_allocator *allocator, size_t threads)
     }
     pool->allocator = allocator;
     pool->shares = shares;
+    pool->first_asleep = SIZE_MAX;
     pthread_mutex_init(&pool->lock, NULL);
     pthread_cond_init(&pool->wake, NULL);
 
