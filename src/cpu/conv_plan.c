@@ -4,6 +4,8 @@ enum {
     TILE_PIXELS = 120, /* a strip and a shallow band then fit a level 1 cache ... */
     BAND_BYTES =
         128 * 1024, /* ... and a deep band fits level 2 beside the weights passing through */
+    LEAST_STRIP_PIXELS = 12, /* of a block that uses a strip */
+    MOST_STRIP_PIXELS = 240,
     DEPTHWISE_SLAB = 4 * QX_LANES, /* a cache line of each pixel */
 
     /* A block's input, beside weights that fit level 1, that fit level 2, and that do not. */
@@ -30,11 +32,10 @@ static bool is_pointwise(const qx_axis *axis)
 /* An image of one column, as models of sound have, becomes one row, which loads in one piece. */
 static void lay_column_flat(qx_conv *conv)
 {
-    if (conv->y.in == 1 || conv->x.in != 1 || !is_pointwise(&conv->x))
+    if (conv->y.in == 1 || conv->x.in != 1 || conv->x.out != 1 || conv->x.taps != 1 || conv->x.pad)
         return;
-    qx_axis single = conv->x;
     conv->x = conv->y;
-    conv->y = single;
+    conv->y = (qx_axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
     conv->in.pixel = conv->in.row;
     conv->out.pixel = conv->out.row;
 }
@@ -69,6 +70,13 @@ static bool overhangs(const qx_axis *axis)
            (axis->out - 1) * axis->stride + (axis->taps - 1) * axis->dilation >= axis->in;
 }
 
+static bool takes(const qx_block_product *blocks, const qx_conv *conv, size_t rows)
+{
+    return blocks->run && rows >= blocks->least_rows &&
+           (!blocks->most_rows || rows <= blocks->most_rows) &&
+           window_depth(conv) >= blocks->least_depth && conv->depth >= blocks->least_channels;
+}
+
 static void choose_product(qx_conv_plan *plan)
 {
     const qx_conv *conv = &plan->conv;
@@ -77,8 +85,7 @@ static void choose_product(qx_conv_plan *plan)
     plan->kernel = &kernels->product;
     for (size_t i = 0; i < QX_COUNT(kernels->block_products); i++) {
         const qx_block_product *blocks = &kernels->block_products[i];
-        if (!blocks->run || rows < blocks->least_rows || window_depth(conv) < blocks->least_depth ||
-            (blocks->most_rows && rows > blocks->most_rows))
+        if (!takes(blocks, conv, rows))
             continue;
         plan->blocks = blocks;
         plan->kernel = &blocks->format;
@@ -150,6 +157,16 @@ static size_t block_pixels(const qx_conv *conv, size_t pixels)
     return qx_round_up(qx_div_up(bytes, depth), 32);
 }
 
+static size_t tile_pixels(const qx_conv_plan *plan, size_t pixels)
+{
+    if (!plan->blocks)
+        return TILE_PIXELS;
+    if (!plan->blocks->uses_strip)
+        return block_pixels(&plan->conv, pixels);
+    return qx_min(MOST_STRIP_PIXELS,
+                  qx_max(LEAST_STRIP_PIXELS, BAND_BYTES / window_depth(&plan->conv)));
+}
+
 /* Into how many parts threads cut a block product's weights, while they also cut its pixels. Each
  * then moves the fewest bytes, counting a pixel's twice because they come from another core. */
 static size_t block_parts(const qx_conv *conv, size_t pixels, size_t threads)
@@ -179,8 +196,7 @@ static void divide_work(qx_conv_plan *plan, const qx_cpu *cpu)
     size_t parts = plan->blocks ? block_parts(conv, pixels, threads) : by_weights ? threads : 1;
 
     size_t ways = conv->batch >= threads / parts ? 1 : threads / parts;
-    for (size_t most = plan->blocks ? block_pixels(conv, pixels) : TILE_PIXELS;;
-         most = most * 3 / 4) {
+    for (size_t most = tile_pixels(plan, pixels);; most = most * 3 / 4) {
         choose_tile(plan, most, ways);
         if (most == 1 || plan->band.bytes <= BAND_BYTES)
             break;
@@ -218,7 +234,10 @@ static qx_status locate_taps(qx_conv_plan *plan, qx_message *why)
     for (size_t i = 0; i < pixels; i++)
         rows[i] = (uint32_t)(i / plan->tile_width * band->y.out_step * band->row_bytes +
                              i % plan->tile_width * band->x.out_step * band->pixel_bytes);
-    plan->view = (qx_band_view){.rows = rows,
+    size_t step = band->x.out_step * band->pixel_bytes;
+    bool even = plan->tile_height == 1 || rows[plan->tile_width] == plan->tile_width * step;
+    plan->view = (qx_band_view){.row_step = even ? step : 0,
+                                .rows = rows,
                                 .taps = taps,
                                 .tap_count = count,
                                 .depth = conv->depth * (conv->x.taps / across)};
@@ -251,8 +270,8 @@ static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const
     qx_conv *conv = &plan->conv;
     const qx_kernels *kernels = base->kernels;
     *conv = base->primitive->conv;
-    flatten(conv);
     lay_column_flat(conv);
+    flatten(conv);
     plan->weight_sets = conv->weights.batch ? conv->batch : 1;
 
     if (qx_is_depthwise(conv)) {

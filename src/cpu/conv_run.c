@@ -109,6 +109,7 @@ static void run_blocks(const qx_conv_plan *plan, const conv_task *task)
             .cols = last->channel + last->cols - first->channel,
             .in = plan->view,
             .in_type = plan->in_place ? conv->in_type : QX_UINT8,
+            .in_zero = conv->in_zero - (plan->in_place ? 0 : qx_type_min(conv->in_type)),
             .weight_zero = conv->weight_zero - (conv->weight_type == QX_UINT8 ? 128 : 0),
             .panels = task->packed + i * plan->panel_bytes,
             .panel_bytes = plan->panel_bytes,

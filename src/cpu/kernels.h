@@ -48,6 +48,7 @@ typedef struct {
     const uint8_t *band;
     const uint32_t *rows, *taps;
     size_t tap_count, depth;
+    size_t row_step; /* if not 0, rows[i] is i times this, and taps[0] is 0 */
 } qx_band_view;
 
 #define QX_BAND_SLACK 64 /* readable bytes after a band, whose values do not matter */
@@ -80,6 +81,7 @@ typedef struct {
     size_t rows, cols;
     qx_band_view in;
     qx_type in_type;     /* of the values in the band */
+    int32_t in_zero;     /* likewise */
     int32_t weight_zero; /* less 128 for uint8 weights */
     const uint8_t *panels;
     size_t panel_bytes;
@@ -106,9 +108,11 @@ typedef struct {
     void (*leave)(void);
 
     bool in_place;           /* it reads no slack, and takes the image itself for a band */
+    bool uses_strip;         /* each panel fills one for the whole block, which must so be small */
     uint8_t depth_per_cycle; /* for one row of one panel */
     uint8_t least_rows, least_depth;
-    uint8_t most_rows; /* or 0 */
+    uint8_t most_rows;      /* or 0 */
+    uint8_t least_channels; /* in a group of the input */
 } qx_block_product;
 
 /* A depthwise convolution to 8 bits that takes an output row as plain bytes, so that any number of

@@ -51,8 +51,7 @@ static int64_t reach(qx_type type, int32_t zero)
 
 bool qx_suits_winograd(const qx_kernels *kernels, const qx_conv *conv, const void *const *constants)
 {
-    const qx_block_product *blocks = kernels->block_products;
-    if (!kernels->winograd.inputs || (blocks->run && !blocks->most_rows)) /* which is faster */
+    if (!kernels->winograd.inputs)
         return false;
     int64_t term =
         reach(conv->in_type, conv->in_zero) * reach(conv->weight_type, conv->weight_zero);
@@ -88,7 +87,7 @@ static void run_tile(const winograd_plan *plan, const qx_tile *tile, size_t firs
     out += (tile->y * conv->out.row + tile->x * conv->out.pixel) * size;
     for (size_t i = first; i < end; i++) {
         size_t cols = qx_min(QX_LANES, conv->channels - i * QX_LANES);
-        qx_band_view view = {patches, plan->starts, &one_tap, 1, conv->depth};
+        qx_band_view view = {patches, plan->starts, &one_tap, 1, conv->depth, plan->patch_bytes};
         for (size_t p = 0; p < POINTS; p++, panel += plan->point_bytes) {
             view.band = patches + p * qx_round_up(conv->depth, QX_LANES) * sizeof(int16_t);
             kernels->product.run(down * across, cols, &view, panel, points + p * plan->strip_sums);

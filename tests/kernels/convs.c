@@ -97,6 +97,23 @@ static void draw_geometry(trial *t, qx_conv *conv, bool padded)
              conv->channels);
 }
 
+/* Often like a network's activations: near the zero point, but for a few. How near varies, so that
+ * sums of several fall on both sides of what 16 bits can hold. */
+static const uint8_t *draw_image(trial *t, size_t bytes, qx_type type, int32_t zero)
+{
+    uint8_t *image = random_buffer(t, bytes);
+    if (one_in(t, 3))
+        return image;
+    int32_t reach = draw_int(t, 1, 110, 30), low = one_in(t, 2) ? 0 : -reach;
+    uint32_t rarity = (uint32_t)draw_int(t, 8, 200, 200);
+    for (size_t i = 0; i < bytes; i++)
+        if (rng_next(&t->random) % rarity)
+            qx_store(image, i, type,
+                     qx_clamp(zero + rng_range(&t->random, low, reach), qx_type_min(type),
+                              qx_type_max(type)));
+    return image;
+}
+
 static void check_conv(trial *t)
 {
     bool padded = !one_in(t, 3);
@@ -117,7 +134,7 @@ static void check_conv(trial *t)
         all[j] = some[(j + j / QX_LANES) % QX_LANES];
     conv.stage.per_channel = conv.stage.per_channel ? all : NULL;
     size_t bytes = image_elements(&conv, &conv.in, conv.y.in, conv.x.in, conv.groups * conv.depth);
-    run_conv(t, &conv, random_buffer(t, bytes), w.data, w.bias);
+    run_conv(t, &conv, draw_image(t, bytes, w.in_type, w.in_zero), w.data, w.bias);
 }
 
 /* Every step of a stage to 8 bits: each channel's bias is at one, and its rows pass over it. */

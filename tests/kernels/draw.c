@@ -162,6 +162,19 @@ static int32_t draw_zero(trial *t, qx_type type)
     return (one_in(t, 2) ? -1 : 1) * draw_value(t, QX_UINT8);
 }
 
+/* Now and then nearly all at one end of their type, where narrow sums overflow. */
+static const uint8_t *draw_weight_bytes(trial *t, size_t bytes, qx_type type)
+{
+    uint8_t *data = random_buffer(t, bytes);
+    if (one_in(t, 4)) {
+        int32_t end = one_in(t, 2) ? qx_type_min(type) : qx_type_max(type);
+        for (size_t i = 0; i < bytes; i++)
+            if (data[i] % 8)
+                qx_store(data, i, type, end);
+    }
+    return data;
+}
+
 qx_weights draw_weights(trial *t, size_t cols, size_t taps, size_t depth, bool padded)
 {
     qx_weights w = {.cols = cols, .taps = taps, .depth = depth};
@@ -176,7 +189,8 @@ qx_weights draw_weights(trial *t, size_t cols, size_t taps, size_t depth, bool p
         w.element = one_in(t, 8) ? 2 : 1;
         w.channel = taps * depth * w.element + draw_gap(t);
     }
-    w.data = random_buffer(t, extent(cols, w.channel, extent(taps * depth, w.element, 1)));
+    w.data =
+        draw_weight_bytes(t, extent(cols, w.channel, extent(taps * depth, w.element, 1)), w.type);
     w.bias = one_in(t, 4) ? NULL : draw_words(t, cols, 14, 1);
     describe(t, ", %s less %ld by %s less %ld (strides %zu, %zu)%s", qx_type_name(w.in_type),
              (long)w.in_zero, qx_type_name(w.type), (long)w.zero, w.channel, w.element,

@@ -12,6 +12,7 @@
 
 void qx_install_avx2_products(qx_kernels *kernels);
 void qx_install_avx2_thin(qx_kernels *kernels);
+void qx_install_avx2_octets(qx_kernels *kernels);
 void qx_install_avx2_winograd(qx_kernels *kernels);
 void qx_install_avx2_depthwise(qx_kernels *kernels);
 void qx_install_avx2_windows(qx_kernels *kernels);
@@ -25,6 +26,15 @@ void qx_install_avx2_stage(qx_kernels *kernels);
 /* The band of AVX2's wide and depthwise products is int16, less the zero point. */
 void qx_avx2_load_band(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
                        qx_type type, int32_t zero, void *band);
+
+/* qx_product's run() for that band. It prefetches the bytes at `next`, which need not exist. */
+void qx_avx2_product(size_t rows, size_t cols, const qx_band_view *in, const void *panel,
+                     uintptr_t next, size_t next_bytes, int32_t *sums);
+
+/* Makes its panel of one tap from one of quads.h. With their top bits
+ * flipped by `flip`, the weights in that are uint8 whose zero point is `zero`. */
+void qx_avx2_widen_panel(size_t cols, size_t depth, const void *narrow, uint8_t flip, int32_t zero,
+                         void *panel);
 
 static inline bool qx_stage_changes_nothing(const qx_stage_block *stage)
 {
@@ -44,6 +54,11 @@ void qx_avx2_stage_unpacked(size_t rows, int32_t *sums, const qx_stage_block *st
 void qx_avx2_stage_across(size_t cols, const int32_t *sums, const qx_stage_block *stages,
                           uint8_t *out);
 
+static inline __m128i load64(const void *from)
+{
+    return _mm_loadl_epi64(from);
+}
+
 static inline __m128i load128(const void *from)
 {
     return _mm_loadu_si128(from);
@@ -52,6 +67,11 @@ static inline __m128i load128(const void *from)
 static inline __m256i load256(const void *from)
 {
     return _mm256_loadu_si256(from);
+}
+
+static inline void store64(void *to, __m128i x)
+{
+    _mm_storel_epi64(to, x);
 }
 
 static inline void store128(void *to, __m128i x)
@@ -72,6 +92,19 @@ static inline __m128i low_half(__m256i x)
 static inline __m128i high_half(__m256i x)
 {
     return _mm256_extracti128_si256(x, 1);
+}
+
+/* Keeps a sum in its register. Left alone, compilers regroup the additions and spill. */
+static inline __m256i accumulate(__m256i sum, __m256i term)
+{
+    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(term));
+    return sum;
+}
+
+/* The address may be past the last panel, so it is not a pointer. */
+static inline void prefetch(uintptr_t address)
+{
+    __asm__("prefetcht0 (%0)" : : "r"(address));
 }
 
 /* Sixteen bytes as int16. */
@@ -125,6 +158,13 @@ static inline int64_t sum_wide_lanes(__m256i x)
 static inline __m256i odd_lanes(__m256i x)
 {
     return _mm256_castps_si256(_mm256_movehdup_ps(_mm256_castsi256_ps(x)));
+}
+
+/* Within each half: the upper halves of a's 64-bit lanes, then of b's. */
+static inline __m256i upper_halves(__m256i a, __m256i b)
+{
+    return _mm256_castps_si256(
+        _mm256_shuffle_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), 0xDD));
 }
 
 /* H. No other product comes to the least value, so that one marks the overflow. */

@@ -4,6 +4,7 @@ void qx_install_avx2(qx_kernels *kernels)
 {
     qx_install_avx2_products(kernels);
     qx_install_avx2_thin(kernels);
+    qx_install_avx2_octets(kernels);
     qx_install_avx2_winograd(kernels);
     qx_install_avx2_depthwise(kernels);
     qx_install_avx2_windows(kernels);

@@ -145,11 +145,32 @@ static void pack(const qx_weights *source, void *packed)
         join_pairs(w.taps, qx_div_up(w.depth, 2), panel->weights);
 }
 
-/* Keeps a sum in its register. Left alone, compilers regroup the additions and spill. */
-static inline __m256i accumulate(__m256i sum, __m256i term)
+void qx_avx2_widen_panel(size_t cols, size_t depth, const void *narrow, uint8_t flip, int32_t zero,
+                         void *widened)
 {
-    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(term));
-    return sum;
+    wide_panel *panel = widened;
+    size_t quads = qx_div_up(depth, 4);
+    memcpy(panel->bias, narrow, sizeof panel->bias);
+    const uint8_t *from = (const uint8_t *)narrow + sizeof panel->bias;
+    __m256i flips = _mm256_set1_epi8((char)flip), zeros = _mm256_set1_epi16((short)zero);
+    __m256i first = _mm256_broadcastsi128_si256(
+        _mm_setr_epi8(0, -2, 1, -2, 4, -2, 5, -2, 8, -2, 9, -2, 12, -2, 13, -2));
+    __m256i second = _mm256_add_epi16(first, _mm256_set1_epi16(2));
+
+    int16_t *to = panel->weights;
+    for (size_t q = 0; q < quads; q++, from += STEP_BYTES, to += 4 * QX_LANES) {
+        for (size_t h = 0; h < 2; h++) {
+            __m256i w = _mm256_xor_si256(load256(from + 32 * h), flips);
+            store256(to + h * QX_LANES, _mm256_sub_epi16(_mm256_shuffle_epi8(w, first), zeros));
+            store256(to + (h + 2) * QX_LANES,
+                     _mm256_sub_epi16(_mm256_shuffle_epi8(w, second), zeros));
+        }
+    }
+    if (depth % 2) /* the weight that fills out the last pair */
+        for (size_t j = 0; j < QX_LANES; j++)
+            panel->weights[(depth - 1) * QX_LANES + 2 * j + 1] = 0;
+    if (cols <= NARROW_COLS)
+        join_pairs(1, qx_div_up(depth, 2), panel->weights);
 }
 
 QX_TEMPLATE void add_step(size_t rows, bool narrow, const uint8_t *x, const size_t *starts,
@@ -165,12 +186,6 @@ QX_TEMPLATE void add_step(size_t rows, bool narrow, const uint8_t *x, const size
         sum[i][0] = accumulate(sum[i][0], terms[0]);
         sum[i][1] = accumulate(sum[i][1], terms[1]);
     }
-}
-
-/* The address may be past the last panel, so it is not a pointer. */
-static inline void prefetch(uintptr_t address)
-{
-    __asm__("prefetcht0 (%0)" : : "r"(address));
 }
 
 /* What the tiles of a panel share. Between them they fetch the next one, a little in each turn. */
@@ -228,13 +243,11 @@ QX_TEMPLATE void tile(size_t rows, bool narrow, bool one_tap, const qx_band_view
 }
 
 QX_TEMPLATE void tiles(size_t rows, bool narrow, qx_band_view in, const wide_panel *panel,
-                       int32_t *sums)
+                       uintptr_t next, size_t pace, int32_t *sums)
 {
     size_t pairs = (in.depth + 1) / 2, steps = narrow ? (pairs + 1) / 2 : pairs;
     size_t whole = rows / TILE_ROWS;
-    walk way = {panel, (steps - steps % TURN_STEPS) * STEP_BYTES, steps * STEP_BYTES,
-                (uintptr_t)panel->weights + in.tap_count * pairs * STEP_BYTES,
-                STEP_BYTES >> ((whole >= 2 * TURN_STEPS) + (whole >= 4 * TURN_STEPS))};
+    walk way = {panel, (steps - steps % TURN_STEPS) * STEP_BYTES, steps * STEP_BYTES, next, pace};
     const uint32_t *rest = in.rows + whole * TILE_ROWS;
     if (in.tap_count == 1)
         for (; in.rows != rest; in.rows += TILE_ROWS, sums += TILE_ROWS * QX_LANES)
@@ -247,17 +260,27 @@ QX_TEMPLATE void tiles(size_t rows, bool narrow, qx_band_view in, const wide_pan
             tile(count, narrow, false, &in, &way, sums);
 }
 
-static void wide_product(size_t rows, size_t cols, const qx_band_view *in, const void *panel,
-                         int32_t *sums)
+void qx_avx2_product(size_t rows, size_t cols, const qx_band_view *in, const void *panel,
+                     uintptr_t next, size_t next_bytes, int32_t *sums)
 {
+    size_t turns = rows / TILE_ROWS * in->tap_count * (in->depth / 2 / TURN_STEPS);
+    size_t pace = STEP_BYTES;
+    while (pace > STEP_BYTES / 8 && pace * turns >= 2 * next_bytes)
+        pace /= 2;
     if (cols > NARROW_COLS)
-        tiles(rows, false, *in, panel, sums);
+        tiles(rows, false, *in, panel, next, pace, sums);
     else
-        tiles(rows, true, *in, panel, sums);
+        tiles(rows, true, *in, panel, next, pace, sums);
+}
+
+static void run(size_t rows, size_t cols, const qx_band_view *in, const void *panel, int32_t *sums)
+{
+    size_t bytes = wide_panel_bytes(in->tap_count, in->depth);
+    qx_avx2_product(rows, cols, in, panel, (uintptr_t)panel + bytes, bytes, sums);
 }
 
 void qx_install_avx2_products(qx_kernels *kernels)
 {
-    kernels->product = (qx_product){qx_avx2_load_band, wide_panel_bytes, pack,
-                                    wide_product,      sizeof(int16_t),  TILE_ROWS};
+    kernels->product =
+        (qx_product){qx_avx2_load_band, wide_panel_bytes, pack, run, sizeof(int16_t), TILE_ROWS};
 }

@@ -1,26 +1,6 @@
 /* Making the bands and panels of quads.h. */
 #include "cpu/kernels/x86/quads.h"
 
-static inline void flip_run(size_t count, const uint8_t *in, int32_t flip, uint8_t *out)
-{
-    __m256i flips = _mm256_set1_epi8((char)flip);
-    if (count >= 32) {
-        for (size_t i = 0; i < count - 32; i += 32)
-            store256(out + i, _mm256_xor_si256(load256(in + i), flips));
-        store256(out + count - 32, _mm256_xor_si256(load256(in + count - 32), flips));
-    } else if (count >= 8) {
-        for (size_t done = 0; done < count; done += 8) {
-            size_t i = qx_min(done, count - 8);
-            _mm_storel_epi64(
-                (void *)(out + i),
-                _mm_xor_si128(_mm_loadl_epi64((const void *)(in + i)), low_half(flips)));
-        }
-    } else {
-        for (size_t i = 0; i < count; i++)
-            out[i] = (uint8_t)(in[i] ^ flip);
-    }
-}
-
 void qx_load_unsigned(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
                       qx_type type, int32_t zero, void *band)
 {
@@ -33,8 +13,8 @@ void qx_load_unsigned(size_t pixels, size_t channels, const uint8_t *in, size_t 
         pixels = 1;
     }
     for (size_t i = 0; i < pixels; i++)
-        flip_run(channels, in + i * in_stride, unsigned_shift(type),
-                 (uint8_t *)band + i * channels);
+        copy_adding(channels, in + i * in_stride, _mm256_set1_epi8((char)unsigned_shift(type)),
+                    (uint8_t *)band + i * channels);
 }
 
 size_t qx_quad_panel_bytes(size_t taps, size_t depth)
@@ -125,4 +105,9 @@ void qx_pack_joined_quads(const qx_weights *weights, void *panel)
     joined.depth *= joined.taps;
     joined.taps = 1;
     qx_pack_quads(&joined, panel);
+}
+
+void qx_copy_stage(const qx_stage_block *block, void *stage)
+{
+    memcpy(stage, block, sizeof *block);
 }

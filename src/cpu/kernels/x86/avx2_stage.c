@@ -12,13 +12,6 @@ typedef struct {
     __m256i shift;                    /* s - 1, in the order of upper_halves() */
 } right_shift8;
 
-/* Takes even and odd lanes to the order 0 2 1 3, 4 6 5 7. */
-static inline __m256i upper_halves(__m256i even, __m256i odd)
-{
-    return _mm256_castps_si256(
-        _mm256_shuffle_ps(_mm256_castsi256_ps(even), _mm256_castsi256_ps(odd), 0xDD));
-}
-
 static inline right_shift8 prepare(__m256i mantissa, __m256i shift)
 {
     __m256i s = _mm256_sub_epi32(_mm256_setzero_si256(), shift), half = _mm256_set1_epi64x(1 << 30);

@@ -111,17 +111,12 @@ static void run(const qx_block *block)
         multiply(block->rows, block);
 }
 
-static void copy_stage(const qx_stage_block *block, void *stage)
-{
-    memcpy(stage, block, sizeof *block);
-}
-
 void qx_install_avx2_thin(qx_kernels *kernels)
 {
     kernels->block_products[0] = (qx_block_product){
         .format = {qx_load_unsigned, qx_joined_quad_bytes, qx_pack_joined_quads, NULL, 1, 1},
         .stage_bytes = sizeof(qx_stage_block),
-        .pack_stage = copy_stage,
+        .pack_stage = qx_copy_stage,
         .scratch_bytes = scratch_bytes,
         .run = run,
         .in_place = true,

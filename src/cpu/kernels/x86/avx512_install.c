@@ -1,7 +1,9 @@
 #include "cpu/kernels/x86/avx512.h"
+#include "cpu/kernels/x86/quads.h"
 
 void qx_install_avx512(qx_kernels *kernels)
 {
+    qx_drop_avx2_products(kernels);
     qx_install_avx512_product(kernels);
     qx_install_avx512_depthwise(kernels);
     qx_install_avx512_stage(kernels);

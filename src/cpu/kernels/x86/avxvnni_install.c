@@ -5,6 +5,7 @@
 
 void qx_install_avxvnni(qx_kernels *kernels)
 {
+    qx_drop_avx2_products(kernels);
     qx_install_avxvnni_product(kernels);
     install_depthwise(kernels);
 }

@@ -1,0 +1,67 @@
+/* What the product of octets.h does with a block that has too many outliers. It widens the rows to
+ * int16, and then each panel in turn, for the plain product. */
+#include "cpu/kernels/x86/octets.h"
+
+/* Byte offsets in the scratch, after the strip. */
+typedef struct {
+    size_t starts, panel, band, end;
+} scratch_layout;
+
+static scratch_layout lay_out(size_t rows, size_t depth)
+{
+    scratch_layout at = {.starts = rows * QX_LANES * sizeof(int32_t)};
+    at.panel = at.starts + qx_round_up(rows * sizeof(uint32_t), QX_ALIGNMENT);
+    at.band = at.panel + 2 * qx_quad_panel_bytes(1, depth);
+    at.end = at.band + qx_round_up(rows * depth * sizeof(int16_t) + QX_BAND_SLACK, QX_ALIGNMENT);
+    return at;
+}
+
+size_t qx_widened_scratch_bytes(size_t rows, size_t depth)
+{
+    return lay_out(rows, depth).end;
+}
+
+/* Rows of one tap that are evenly spaced, and have no gaps between them, are widened as they lie.
+ */
+static void widen_rows(const qx_block *block, int32_t zero, uint32_t *starts, uint8_t *band)
+{
+    const qx_band_view *in = &block->in;
+    size_t step = in->tap_count * in->depth;
+    if (in->tap_count == 1 && in->row_step && in->row_step <= in->depth) {
+        step = in->row_step;
+        qx_avx2_load_band(1, (block->rows - 1) * step + in->depth, in->band, 0, block->in_type,
+                          zero, band);
+    } else {
+        for (size_t i = 0; i < block->rows; i++)
+            for (size_t t = 0; t < in->tap_count; t++)
+                qx_avx2_load_band(1, in->depth, in->band + in->rows[i] + in->taps[t], 0,
+                                  block->in_type, zero,
+                                  band + (i * step + t * in->depth) * sizeof(int16_t));
+    }
+    for (size_t i = 0; i < block->rows; i++)
+        starts[i] = (uint32_t)(i * step * sizeof(int16_t));
+}
+
+void qx_run_widened(const qx_block *block)
+{
+    static const uint32_t one_tap = 0;
+    size_t depth = block->in.tap_count * block->in.depth;
+    scratch_layout at = lay_out(block->rows, depth);
+    uint8_t *scratch = block->scratch;
+    uint32_t *starts = (uint32_t *)(scratch + at.starts);
+    int32_t centre = centre_of(block->in_type, block->in_zero);
+    widen_rows(block, centre - unsigned_shift(block->in_type), starts, scratch + at.band);
+
+    qx_band_view view = {scratch + at.band, starts, &one_tap, 1, depth, 0};
+    const qx_stage_block *stage = block->stages;
+    const uint8_t *panel = block->panels;
+    for (size_t j = 0; j < block->cols; j += QX_LANES, panel += block->panel_bytes, stage++) {
+        size_t cols = qx_min(QX_LANES, block->cols - j);
+        qx_avx2_widen_panel(cols, depth, panel, centre ? 0 : 0x80, block->weight_zero + 128,
+                            scratch + at.panel);
+        qx_avx2_product(block->rows, cols, &view, scratch + at.panel,
+                        (uintptr_t)panel + block->panel_bytes, block->panel_bytes, block->scratch);
+        qx_avx2_stage(block->rows, cols, block->scratch, stage,
+                      block->out + j * qx_type_size(stage->type), block->out_stride);
+    }
+}

@@ -1,0 +1,61 @@
+/* The AVX2 product on bytes, for inputs that are mostly small, as a network's activations are.
+ *
+ * vpmaddubsw multiplies twice as many values as vpmaddwd, but its 16-bit results saturate. They
+ * cannot, whatever the weights, while the inputs that go into one of them add up to little enough.
+ * So a row is cut into octets of eight inputs, and every octet is tested. One that is too large is
+ * an outlier: it keeps the low three bits of its values, and the high five are multiplied apart.
+ * Both parts are then small enough. A 16-bit sum has four products if that leaves few outliers,
+ * which is fastest, or else two. If even that leaves too many, the block is widened to int16.
+ *
+ * The instruction takes one unsigned operand and one signed. Inputs whose zero point is near the
+ * bottom of their range are the unsigned one. The others are centred on it, and are the signed one:
+ *
+ *             input          weight  the inputs of a sum have
+ *   unsigned  u              int8    a sum of at most 255
+ *   centred   u - centre     uint8   positive and negative sums of at most 127
+ *
+ * where u is the input as uint8. Panels are those of quads.h, with the taps joined. */
+#ifndef QX_CPU_KERNELS_X86_OCTETS_H
+#define QX_CPU_KERNELS_X86_OCTETS_H
+
+#include "cpu/kernels/x86/quads.h"
+
+enum { OCTET = 8, TILE_ROWS = 4, HIGH_SHIFT = 3 };
+
+typedef struct {
+    uint32_t sums, weights; /* byte offsets in a strip, and in a panel's weights */
+    uint8_t high[OCTET];
+} outlier;
+
+/* The rows of a block, each with its taps end to end and zeros to fill its last octet. */
+typedef struct {
+    size_t count, stride;
+    int32_t centre;  /* 0 for unsigned inputs */
+    uint8_t *values; /* with room to fill a last tile, and QX_ALIGNMENT bytes more */
+    uint64_t *flags; /* a bit for each octet, set if it is an outlier */
+} octet_rows;
+
+static inline int32_t centre_of(qx_type type, int32_t zero)
+{
+    enum { LEAST_CENTRE = 32 }; /* below it, unsigned inputs have more room */
+    int32_t centre = zero + unsigned_shift(type);
+    return centre >= LEAST_CENTRE && centre <= UINT8_MAX ? centre : 0;
+}
+
+/* Fills in the values. */
+void qx_gather_octets(const qx_block *block, const octet_rows *rows);
+
+/* Fills in the flags for sums of two products or of four, and gives the number of outliers. */
+size_t qx_flag_outliers(const octet_rows *rows, size_t products);
+
+/* terms[i] = factor * the sum of row i, for whole tiles of rows that have not been split. */
+void qx_sum_octets(const octet_rows *rows, int32_t factor, int32_t *terms);
+
+/* Moves the high parts of the `count` outliers from the values to a list. */
+void qx_split_outliers(const octet_rows *rows, size_t count, outlier *list);
+
+/* qx_block_product's run() for these panels by way of int16, which no input can slow. */
+void qx_run_widened(const qx_block *block);
+size_t qx_widened_scratch_bytes(size_t rows, size_t depth);
+
+#endif
