@@ -58,12 +58,13 @@ if(QEXACT_OPENCL AND QEXACT_OPENCL_HEADERS)
 else()
     message(STATUS "Building without OpenCL: QEXACT_OPENCL is off, or CL/cl.h was not found")
     list(APPEND sources opencl/absent.c)
+    set(devices QX_NO_DEVICES)
 endif()
 
 add_library(qexact_objects OBJECT ${sources})
 target_include_directories(qexact_objects SYSTEM PRIVATE ${opencl_headers})
 target_include_directories(qexact_objects PRIVATE . ../include)
-target_compile_definitions(qexact_objects PRIVATE ${levels})
+target_compile_definitions(qexact_objects PRIVATE ${levels} ${devices})
 
 # Nothing reads errno or the exception flags. Without them, loops of floats vectorize.
 target_compile_options(qexact_objects PRIVATE -fno-math-errno -fno-trapping-math
@@ -84,8 +85,10 @@ endforeach()
 set_target_properties(qexact_shared PROPERTIES
     VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
-# The smallest build also packs the addresses in its tables, where the linker and C library can.
-if(CMAKE_BUILD_TYPE STREQUAL MinSizeRel)
+# The smallest build drops what nothing calls, and calls its own functions directly. It also packs
+# the addresses in its tables, where the linker and C library can.
+if(CMAKE_BUILD_TYPE STREQUAL MinSizeRel AND CMAKE_SYSTEM_NAME STREQUAL Linux)
+    target_link_options(qexact_shared PRIVATE LINKER:--gc-sections,-Bsymbolic-functions)
     include(CheckCSourceCompiles)
     set(CMAKE_REQUIRED_LINK_OPTIONS LINKER:--fatal-warnings,-z,pack-relative-relocs)
     check_c_source_compiles("#include <features.h>

@@ -126,7 +126,7 @@ qx_status qx_executable_fault(const qx_executable *executable, size_t index, qx_
 static qx_status plan(qx_executable *executable, qx_block *blocks, qx_message *why)
 {
     qx_program *program = &executable->program;
-    const qx_device *device = executable->backend->device;
+    bool device = qx_on_device(executable->backend);
     executable->samples = 1;
     if (device) {
         QX_TRY(lay_out(executable, blocks, why));
@@ -142,7 +142,7 @@ qx_status qx_executable_build(qx_executable *executable, qx_backend *backend, qx
     qx_program *program = &executable->program;
     const qx_allocator *allocator = program->memory.allocator;
     qx_program_prune(program);
-    if (backend->fuses)
+    if (qx_on_device(backend) && backend->fuses)
         qx_program_fuse_residuals(program);
     list_faults(executable);
     QX_TRY(qx_program_status(program, why));
@@ -161,7 +161,8 @@ void qx_executable_free(qx_executable *executable)
     for (size_t i = 0; executable->steps && i < executable->program.step_count; i++)
         if (executable->steps[i].prepared && !executable->steps[i].borrowed)
             executable->backend->release(executable->backend, executable->steps[i].prepared);
-    qx_device_free_constants(executable);
+    if (executable->backend && qx_on_device(executable->backend))
+        qx_device_free_constants(executable);
     qx_free(executable->program.memory.allocator, executable->steps);
     qx_program_free(&executable->program);
 }

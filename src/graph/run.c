@@ -50,7 +50,7 @@ static qx_status run(qx_session *session, const void *const *inputs, void *const
     QX_TRY(bind(session, inputs, outputs, why));
     for (size_t i = 0; seconds && i < session->model->graph->node_count; i++)
         seconds[i] = 0;
-    QX_TRY(session->context->backend->device
+    QX_TRY(qx_on_device(session->context->backend)
                ? qx_offload_run(&session->offload, session->buffers, seconds, why)
                : run_on_cpu(session, seconds, why));
     session->has_run = true;
@@ -78,6 +78,8 @@ qx_status qx_opencl_enqueue_session(qx_session *session, const qx_opencl_buffer 
 {
     if (!session)
         return QX_INVALID;
+    if (!qx_on_device(session->context->backend))
+        return qx_report(session->context, QX_INVALID, "the context's back end is not opencl");
     qx_message why;
     qx_status status = QX_OK;
     QX_IN_DEFAULT_FLOAT_MODE(status = qx_offload_enqueue(&session->offload, inputs, outputs, &why));
@@ -102,7 +104,8 @@ static qx_status read_tensor(const qx_session *session, qx_tensor_id id, void *d
                        (long)id, held, data ? bytes : 0);
     if (!bytes)
         return QX_OK;
-    if (session->context->backend->device && !qx_program_data(&plan->executable.program, place))
+    if (qx_on_device(session->context->backend) &&
+        !qx_program_data(&plan->executable.program, place))
         return qx_offload_read(&session->offload, place, data, bytes, why);
     qx_address from =
         qx_executable_locate(&plan->executable, place, session->buffers, session->arena);

@@ -53,14 +53,13 @@ static qx_status acquire(qx_model *model, const qx_session_options *given,
                          qx_session_options *options, qx_plan **plan, qx_message *why)
 {
     const qx_context *context = context_of(model);
-    const qx_device *device = context->backend->device;
     QX_TRY(read_options(given, options, why));
     qx_plan_key key = {.input_shapes = options->input_shapes,
                        .reference = options->reference,
                        .keep_tensors = options->flags & QX_SESSION_KEEP_TENSORS,
                        .serial = suits_whole_samples(context, options)};
-    if (device) {
-        QX_TRY(check_for_device(device, model->graph, options, why));
+    if (qx_on_device(context->backend)) {
+        QX_TRY(check_for_device(context->backend->device, model->graph, options, why));
         key.batch = options->batch;
         key.whole_batch = options->flags & QX_SESSION_WHOLE_BATCH;
     }
@@ -147,8 +146,8 @@ static qx_status set_up(qx_session *session, const qx_session_options *given, qx
                            session->batch);
     }
     QX_TRY(qx_state_init(&session->state, executable, session->batch, why));
-    return session->context->backend->device ? set_up_offload(session, why)
-                                             : set_up_arena(session, &options, why);
+    return qx_on_device(session->context->backend) ? set_up_offload(session, why)
+                                                   : set_up_arena(session, &options, why);
 }
 
 qx_status qx_session_create(qx_model *model, const qx_session_options *options, qx_session **made)
@@ -179,7 +178,8 @@ void qx_session_destroy(qx_session *session)
         return;
     qx_model *model = session->model;
     const qx_allocator *allocator = &session->context->allocator;
-    qx_offload_free(&session->offload);
+    if (qx_on_device(session->context->backend))
+        qx_offload_free(&session->offload);
     qx_state_free(&session->state);
     if (session->plan)
         qx_model_release(model, session->plan);

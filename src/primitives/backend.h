@@ -109,4 +109,15 @@ struct qx_backend {
     void (*destroy)(qx_backend *backend);
 };
 
+/* Whether it has a device. A build without OpenCL knows, and so links no code for devices. */
+static inline bool qx_on_device(const qx_backend *backend)
+{
+#ifdef QX_NO_DEVICES
+    (void)backend;
+    return false;
+#else
+    return backend->device != NULL;
+#endif
+}
+
 #endif

@@ -33,7 +33,7 @@ static qx_status build(qx_op *op, qx_describe_fn *describe, const void *desc, qx
     QX_TRY(lower(op, &context->allocator, describe, desc, why));
     QX_TRY(qx_fold(&op->executable.program, 0, context->host, why));
     QX_TRY(qx_executable_build(&op->executable, context->backend, why));
-    if (context->backend->device)
+    if (qx_on_device(context->backend))
         return set_up_offload(op, why);
     op->arena = qx_alloc(&context->allocator, op->executable.arena_bytes);
     return op->arena ? QX_OK : QX_FAIL_MEMORY(why);
@@ -68,7 +68,8 @@ void qx_op_destroy(qx_op *op)
     if (!op)
         return;
     qx_context *context = op->context;
-    qx_offload_free(&op->offload);
+    if (qx_on_device(context->backend))
+        qx_offload_free(&op->offload);
     qx_executable_free(&op->executable);
     qx_free(&context->allocator, op->arena);
     qx_free(&context->allocator, op);
@@ -107,8 +108,9 @@ static qx_status run(qx_op *op, const void *const *inputs, void *const *outputs,
 {
     void *externals[QX_OP_INPUTS + QX_OP_OUTPUTS];
     QX_TRY(bind(op, inputs, outputs, externals, why));
-    return op->arena ? qx_executable_run(&op->executable, externals, op->arena, NULL, why)
-                     : qx_offload_run(&op->offload, externals, NULL, why);
+    return qx_on_device(op->context->backend)
+               ? qx_offload_run(&op->offload, externals, NULL, why)
+               : qx_executable_run(&op->executable, externals, op->arena, NULL, why);
 }
 
 qx_status qx_op_run(qx_op *op, const void *const *inputs, void *const *outputs)
@@ -126,6 +128,8 @@ qx_status qx_opencl_enqueue_op(qx_op *op, const qx_opencl_buffer *inputs,
 {
     if (!op)
         return QX_INVALID;
+    if (!qx_on_device(op->context->backend))
+        return qx_report(op->context, QX_INVALID, "the context's back end is not opencl");
     qx_message why;
     qx_status status = QX_OK;
     QX_IN_DEFAULT_FLOAT_MODE(status = qx_offload_enqueue(&op->offload, inputs, outputs, &why));
