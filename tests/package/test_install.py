@@ -13,12 +13,14 @@ from pathlib import Path
 
 from common import BUILD, DIGITS, ROOT, run
 
+EXAMPLE = ROOT / "examples/model.c"
 ANSWER = "digit 3, with probability"
 QUICK = ["-DQEXACT_VECTOR_LEVELS=OFF", "-DQEXACT_OPENCL=OFF"]
 ENVIRONMENT = {
     **{name: value for name, value in os.environ.items() if name != "PYTHONPATH"},
     "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count()),
-    "CMAKE_ARGS": " ".join([*QUICK, "-DCMAKE_C_FLAGS_RELEASE=-O0"]),
+    "CMAKE_ARGS": " ".join(QUICK),
+    "SKBUILD_CMAKE_BUILD_TYPE": "None",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
 }
 CXX_MAIN = """
@@ -62,26 +64,13 @@ class Outside(unittest.TestCase):
     def repository(self):
         """The URL of a repository that holds the tree as it is now."""
         copy = self.folder / "repository"
-        shutil.copytree(
-            ROOT,
-            copy,
-            ignore=shutil.ignore_patterns(
-                ".*", "tests", "__pycache__", *(each.name for each in ROOT.glob("build*"))
-            ),
-        )
+        built = [each.name for each in ROOT.glob("build*") if each.is_dir()]
+        ignored = shutil.ignore_patterns(".*", "tests", "__pycache__", *built)
+        shutil.copytree(ROOT, copy, ignore=ignored)
         run("git", "init", "-q", cwd=copy)
         run("git", "add", ".", cwd=copy)
-        run(
-            "git",
-            "-c",
-            "user.name=test",
-            "-c",
-            "user.email=test@example.invalid",
-            "commit",
-            "-qm",
-            "Test",
-            cwd=copy,
-        )
+        author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        run("git", *author, "commit", "-qm", "Test", cwd=copy)
         run("git", "tag", "tested", cwd=copy)
         return copy.as_uri()
 
@@ -111,9 +100,7 @@ class C(Outside):
         self.check_command(prefix / "bin/qexact")
         for target in ("qexact::qexact", "qexact::shared"):
             finding = "find_package(qexact 0.1 REQUIRED)"
-            output = self.project(
-                "C", ROOT / "examples/model.c", finding, target, f"-DCMAKE_PREFIX_PATH={prefix}"
-            )
+            output = self.project("C", EXAMPLE, finding, target, f"-DCMAKE_PREFIX_PATH={prefix}")
             self.assertIn(ANSWER, output)
             self.assertEqual(
                 b"libqexact.so.0" in (self.folder / "out/outside").read_bytes(), "shared" in target
@@ -135,25 +122,11 @@ class C(Outside):
     def test_pkg_config(self):
         (found,) = self.install().rglob("qexact.pc")
         for static in ([], ["--static"]):
-            flags = self.run_here(
-                "pkg-config",
-                "--cflags",
-                "--libs",
-                *static,
-                "qexact",
-                PKG_CONFIG_PATH=str(found.parent),
-            )
-            self.run_here(
-                "cc",
-                ROOT / "examples/model.c",
-                f'-DMODEL_PATH="{DIGITS}/model.tflite"',
-                *flags.split(),
-                *static,
-            )
-            self.assertIn(
-                ANSWER,
-                self.run_here("./a.out", LD_LIBRARY_PATH="" if static else str(found.parents[1])),
-            )
+            query = ["pkg-config", "--cflags", "--libs", *static, "qexact"]
+            flags = self.run_here(*query, PKG_CONFIG_PATH=str(found.parent)).split()
+            self.run_here("cc", EXAMPLE, f'-DMODEL_PATH="{DIGITS}/model.tflite"', *flags, *static)
+            libraries = "" if static else str(found.parents[1])
+            self.assertIn(ANSWER, self.run_here("./a.out", LD_LIBRARY_PATH=libraries))
 
     @needs("git")
     def test_fetch_content(self):
@@ -162,9 +135,7 @@ class C(Outside):
             f"FetchContent_Declare(qexact GIT_REPOSITORY {self.repository()} GIT_TAG tested)\n"
             "FetchContent_MakeAvailable(qexact)"
         )
-        self.assertIn(
-            ANSWER, self.project("C", ROOT / "examples/model.c", fetching, "qexact::qexact", *QUICK)
-        )
+        self.assertIn(ANSWER, self.project("C", EXAMPLE, fetching, "qexact::qexact", *QUICK))
 
     @needs("dpkg-deb", "dpkg-shlibdeps", "file")
     def test_debian_package(self):
@@ -173,13 +144,8 @@ class C(Outside):
         self.assertIn("libc6", run("dpkg-deb", "--field", package, "Depends"))
         self.run_here("dpkg-deb", "--extract", package, "root")
         self.check_command("root/usr/bin/qexact")
-        for name in (
-            "qexact.h",
-            "libqexact.a",
-            "libqexact.so.0",
-            "qexact.pc",
-            "qexact-config.cmake",
-        ):
+        names = ["qexact.h", "libqexact.a", "libqexact.so.0", "qexact.pc", "qexact-config.cmake"]
+        for name in names:
             self.assertTrue(list((self.folder / "root/usr").rglob(name)), name)
 
 

@@ -38,21 +38,14 @@ class Ray(unittest.TestCase):
             "HOME": str(folder),
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_worker_niceness": "0",  # or other tests would starve its workers
         }
-        run(
-            sys.executable,
-            "-c",
-            START,
-            ROOT / "examples/ray_data.py",
-            DIGITS / "model.tflite",
-            folder / "in",
-            folder / "out",
-            "--workers",
-            2,
-            env={**os.environ, **private},
-            timeout=300,
-        )
+        quick = {
+            "RAY_worker_niceness": "0",  # or other tests would starve its workers
+            "PYTHONDONTWRITEBYTECODE": "",  # or each of its processes may compile Ray anew
+        }
+        example = [ROOT / "examples/ray_data.py", DIGITS / "model.tflite", folder / "in"]
+        line = [sys.executable, "-c", START, *example, folder / "out", "--workers", 2]
+        run(*line, env={**os.environ, **private, **quick}, timeout=300)
         rows = pyarrow.parquet.read_table(folder / "out").to_pylist()
         rows.sort(key=lambda row: (row["file"], row["sample"]))
         scores = np.array([row["output_0"] for row in rows], np.int8)
