@@ -43,8 +43,8 @@ qx_status qx_bind_bias(qx_builder *builder, size_t index, const qx_tensor *tenso
         return QX_OK;
     qx_view view;
     QX_TRY(qx_bind_input(builder, index, "bias", tensor, data, &view));
-    QX_TRY(qx_expect_type(tensor, QX_TYPE_BIT(QX_INT32), "bias", builder->why));
-    QX_TRY(qx_expect_shape(tensor, &(qx_shape){1, {length}}, "bias", builder->why));
+    QX_TRY(qx_expect_type(tensor, QX_INT32_BIT, "bias", builder->why));
+    QX_TRY(qx_expect_dims(tensor, &(qx_shape){1, {length}}, "bias", builder->why));
     *place = qx_densify(builder->program, &view);
     return QX_OK;
 }
@@ -83,15 +83,6 @@ qx_status qx_bind_output(qx_builder *builder, size_t index, const char *name,
         if (in_place >> i & 1 && same_layout(builder->inputs[i], view))
             builder->buffers[QX_OP_INPUTS + index].same_as |= 1U << i;
     return QX_OK;
-}
-
-qx_status qx_expect_shape(const qx_tensor *tensor, const qx_shape *shape, const char *name,
-                          qx_message *why)
-{
-    if (qx_shape_equal(&tensor->shape, shape))
-        return QX_OK;
-    return QX_FAIL(why, QX_INVALID, "%s has shape %s, expected %s", name,
-                   qx_shape_text(&tensor->shape).text, qx_shape_text(shape).text);
 }
 
 qx_status qx_axis_from_last(const qx_tensor *input, size_t from_last, size_t *axis, qx_message *why)

@@ -57,8 +57,7 @@ qx_status qx_bind_bias(qx_builder *builder, size_t index, const qx_tensor *tenso
 qx_status qx_bind_output(qx_builder *builder, size_t index, const char *name,
                          const qx_tensor *tensor, unsigned in_place, qx_view *view);
 
-qx_status qx_expect_shape(const qx_tensor *tensor, const qx_shape *shape, const char *name,
-                          qx_message *why);
+/* Turns an axis that is counted from the last into one that is counted from the first. */
 qx_status qx_axis_from_last(const qx_tensor *input, size_t from_last, size_t *axis,
                             qx_message *why);
 

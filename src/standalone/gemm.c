@@ -2,11 +2,12 @@
 #include "qexact/gemm.h"
 
 #include "ops/products/matrix.h"
+#include "ops/quantization.h"
 #include "standalone/builder.h"
 
 #include <math.h>
 
-#define STAGE_TYPES (QX_8_OR_16_BIT | QX_TYPE_BIT(QX_INT32))
+#define STAGE_TYPES (QX_8_OR_16_BIT | QX_INT32_BIT)
 
 /* The multiplier of column j, or the shared one. A float scale travels as its bits. */
 static qx_status read_multiplier(const qx_output_stage *given, size_t j, qx_multiplier *m,
@@ -37,18 +38,16 @@ static qx_status read_stage(qx_builder *builder, const qx_output_stage *theirs,
     qx_message *why = builder->why;
     qx_output_stage given;
     QX_TRY(QX_STRUCT_READ(qx_output_stage, max, &given, theirs, why));
-    QX_TRY(qx_expect_type(out, theirs ? STAGE_TYPES : QX_TYPE_BIT(QX_INT32),
+    QX_TRY(qx_expect_type(out, theirs ? STAGE_TYPES : QX_INT32_BIT,
                           theirs ? "output" : "output, with no stage,", why));
     if (out->zero_point && out->zero_point != given.offset)
         return QX_FAIL(why, QX_INVALID, "output has zero point %ld, but the stage's offset is %ld",
                        (long)out->zero_point, (long)given.offset);
     if ((size_t)given.kind >= QX_COUNT(scalings))
         return QX_FAIL(why, QX_INVALID, "stage has kind %d, which does not exist", (int)given.kind);
-    *stage = (qx_stage){.scaling = theirs ? scalings[given.kind] : QX_SCALE_NONE,
-                        .type = out->type,
-                        .offset = given.offset,
-                        .min = qx_type_min(out->type),
-                        .max = qx_type_max(out->type)};
+    *stage = qx_plain_stage(out->type);
+    stage->scaling = theirs ? scalings[given.kind] : QX_SCALE_NONE;
+    stage->offset = given.offset;
     if (given.clamp) {
         if (given.min > given.max || given.min > stage->max || given.max < stage->min)
             return QX_FAIL(why, QX_INVALID,
@@ -126,7 +125,7 @@ static qx_status describe_gemm(qx_builder *builder, const void *theirs)
     qx_stage stage;
     QX_TRY(qx_bind_bias(builder, 2, &desc.bias, desc.bias_data, kn[1], &bias));
     QX_TRY(qx_bind_output(builder, 0, "output", &desc.output, 0, &out));
-    QX_TRY(qx_expect_shape(&desc.output, &shape, "output", why));
+    QX_TRY(qx_expect_dims(&desc.output, &shape, "output", why));
     QX_TRY(read_stage(builder, desc.stage, &desc.output, &stage));
     qx_emit_matmul(builder->program, out, a, desc.a.zero_point, b, desc.b.zero_point, bias, &stage);
     return QX_OK;
@@ -143,12 +142,11 @@ static qx_status describe_sum(qx_builder *builder, const void *theirs)
     size_t axis = 0;
     QX_TRY(qx_axis_from_last(&desc.input, desc.axis_from_last, &axis, why));
     qx_shape shape = leading_axes(qx_view_axis_last(&in, axis).shape, 1);
-    qx_reduce reduce = {.length = in.shape.dims[axis],
-                        .type = in.type,
-                        .stage = {QX_SCALE_NONE, QX_INT32, .min = INT32_MIN, .max = INT32_MAX}};
+    qx_reduce reduce = {
+        .length = in.shape.dims[axis], .type = in.type, .stage = qx_plain_stage(QX_INT32)};
     QX_TRY(qx_bind_output(builder, 0, "output", &desc.output, 0, &out));
-    QX_TRY(qx_expect_type(&desc.output, QX_TYPE_BIT(QX_INT32), "output", why));
-    QX_TRY(qx_expect_shape(&desc.output, &shape, "output", why));
+    QX_TRY(qx_expect_type(&desc.output, QX_INT32_BIT, "output", why));
+    QX_TRY(qx_expect_dims(&desc.output, &shape, "output", why));
     if (!qx_shape_elements(&in.shape)) {
         qx_emit_fill(builder->program, &out, 0);
         return QX_OK;
@@ -170,7 +168,7 @@ static qx_status bind_int32(qx_builder *builder, size_t index, const char *name,
                             const qx_tensor *tensor, size_t least_rank, qx_view *view)
 {
     QX_TRY(qx_bind_input(builder, index, name, tensor, NULL, view));
-    QX_TRY(qx_expect_type(tensor, QX_TYPE_BIT(QX_INT32), name, builder->why));
+    QX_TRY(qx_expect_type(tensor, QX_INT32_BIT, name, builder->why));
     return expect_least_rank(tensor, least_rank, name, builder->why);
 }
 
@@ -187,7 +185,7 @@ static qx_status bind_term(qx_builder *builder, size_t index, const char *name,
         qx_broadcast_shape(&full, &tensor->shape, &joint, NULL) == QX_OK &&
         qx_shape_equal(&full, &joint))
         return QX_OK;
-    return qx_expect_shape(tensor, &full, name, builder->why);
+    return qx_expect_dims(tensor, &full, name, builder->why);
 }
 
 /* Binds the output of a stage alone, whose sums are input 0, and lowers it. */
@@ -197,7 +195,7 @@ static qx_status finish(qx_builder *builder, const qx_view *sums, const qx_terms
     qx_view out;
     qx_stage stage;
     QX_TRY(qx_bind_output(builder, 0, "output", output, 1 << 0, &out));
-    QX_TRY(qx_expect_shape(output, &sums->shape, "output", builder->why));
+    QX_TRY(qx_expect_dims(output, &sums->shape, "output", builder->why));
     QX_TRY(read_stage(builder, given, output, &stage));
     qx_emit_finish(builder->program, out, *sums, terms, &stage);
     return QX_OK;

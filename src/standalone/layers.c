@@ -174,8 +174,7 @@ static qx_status describe_conversion(qx_builder *builder, const void *theirs, co
     QX_TRY(QX_STRUCT_READ(qx_convert_desc, output, &desc, theirs, builder->why));
     qx_layer layer = unary_layer(op, &desc.input, &desc.output, QX_ANY_STRIDES);
     QX_TRY(qx_check_named(&desc.input, "input", builder->why));
-    QX_TRY(qx_expect_type(&desc.input, QX_8_OR_16_BIT | QX_TYPE_BIT(QX_FLOAT32), "input",
-                          builder->why));
+    QX_TRY(qx_expect_type(&desc.input, QX_8_OR_16_BIT | QX_REAL_BIT, "input", builder->why));
     return qx_layer_lower(builder, &layer);
 }
 

@@ -14,17 +14,17 @@ static qx_status describe_layer_norm(qx_builder *builder, const void *theirs)
     if (desc.form != QX_NORM_TFLITE && desc.form != QX_NORM_ACL)
         return QX_FAIL(why, QX_INVALID, "form is %d, which does not exist", (int)desc.form);
     QX_TRY(qx_bind_input(builder, 0, "input", &desc.input, NULL, &in));
-    QX_TRY(qx_expect_type(&desc.input, QX_TYPE_BIT(QX_INT16), "input", why));
+    QX_TRY(qx_expect_type(&desc.input, QX_INT16_BIT, "input", why));
     if (!in.shape.rank)
         return QX_FAIL(why, QX_INVALID, "input is a scalar, expected at least rank 1");
     size_t length = in.shape.dims[in.shape.rank - 1];
     QX_TRY(qx_bind_input(builder, 1, "weights", &desc.weights, desc.weights_data, &weights));
-    QX_TRY(qx_expect_quantized(&desc.weights, QX_TYPE_BIT(QX_INT16), "weights", why));
-    QX_TRY(qx_expect_shape(&desc.weights, &(qx_shape){1, {length}}, "weights", why));
+    QX_TRY(qx_expect_quantized(&desc.weights, QX_INT16_BIT, "weights", why));
+    QX_TRY(qx_expect_dims(&desc.weights, &(qx_shape){1, {length}}, "weights", why));
     QX_TRY(qx_bind_bias(builder, 2, &desc.bias, desc.bias_data, length, &bias));
     QX_TRY(qx_bind_output(builder, 0, "output", &desc.output, 0, &out));
-    QX_TRY(qx_expect_type(&desc.output, QX_TYPE_BIT(QX_INT16), "output", why));
-    QX_TRY(qx_expect_shape(&desc.output, &in.shape, "output", why));
+    QX_TRY(qx_expect_type(&desc.output, QX_INT16_BIT, "output", why));
+    QX_TRY(qx_expect_dims(&desc.output, &in.shape, "output", why));
     if (desc.weights.zero_point || desc.output.zero_point)
         return QX_FAIL(why, QX_UNSUPPORTED, "weights and output must have zero point 0");
     if (desc.output.scale != 0 || desc.output.channel_scales)
