@@ -27,7 +27,14 @@ class Options(NamedTuple):
 
 
 def read_source(source: Source) -> bytes:
-    return Path(source).read_bytes() if isinstance(source, str | os.PathLike) else bytes(source)
+    if isinstance(source, str | os.PathLike):
+        return Path(source).read_bytes()
+    try:
+        return source if type(source) is bytes else bytes(memoryview(source))
+    except TypeError:
+        raise TypeError(
+            f"expected a path or a model's bytes, got {type(source).__name__}"
+        ) from None
 
 
 class Loaded:

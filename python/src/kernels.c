@@ -154,6 +154,17 @@ static bool read_tensor(call *in, PyObject *value, qx_tensor *tensor)
            read_data(in, zero_points, PyBUF_SIMPLE, (void **)&tensor->channel_zero_points);
 }
 
+/* NumPy's integers are not Python's, but can stand for them. */
+static bool read_size(PyObject *value, size_t *size)
+{
+    PyObject *integer = PyNumber_Index(value);
+    if (!integer)
+        return false;
+    *size = PyLong_AsSize_t(integer);
+    Py_DECREF(integer);
+    return !PyErr_Occurred();
+}
+
 static bool read_fields(call *in, const field *fields, PyObject *values, void *desc);
 
 static bool read_field(call *in, field_kind kind, PyObject *value, void *to)
@@ -170,8 +181,7 @@ static bool read_field(call *in, field_kind kind, PyObject *value, void *to)
     case DATA:
         return read_data(in, value, PyBUF_STRIDES, to);
     case SIZE:
-        *(size_t *)to = PyLong_AsSize_t(value);
-        return !PyErr_Occurred();
+        return read_size(value, to);
     case FLAG:
         *(bool *)to = value == Py_True;
         return true;

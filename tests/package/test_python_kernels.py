@@ -125,7 +125,9 @@ class Products(unittest.TestCase):
         x = Quantized(np.array([1, 2, -1, -2], np.int8).reshape(1, 1, 4, 1), 1.0)
         self.assertEqual(kernels.average_pool(x, [1, 2]).values.ravel().tolist(), [2, -2])
         self.assertEqual(
-            kernels.max_pool(x, (1, 2), stride=1, activation="relu").values.ravel().tolist(),
+            kernels.max_pool(x, (1, 2), stride=np.int64(1), activation="relu")
+            .values.ravel()
+            .tolist(),
             [2, 2, 0],
         )
 

@@ -120,6 +120,7 @@ class Calls(unittest.TestCase):
         model = qexact.Model(PATH)
         for call, kind, words in (
             (lambda: qexact.Model(DIGITS / "absent"), FileNotFoundError, "absent"),
+            (lambda: qexact.Model(5), TypeError, "a path or a model's bytes, got int"),
             (lambda: qexact.Model(b"not a model"), ValueError, "not a .tflite"),
             (lambda: qexact.Model(PATH, backend="tpu"), qexact.InvalidError, "tpu"),
             (lambda: qexact.Model(PATH, reference="x"), qexact.InvalidError, "tflm"),

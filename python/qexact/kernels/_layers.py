@@ -113,7 +113,7 @@ def _slide(
         raise InvalidError(f"input has shape {list(x.values.shape)}, expected [N, H, W, C]")
     same = isinstance(padding, str) and choice(padding, ("valid", "same"), "padding")
     pads = (0, 0, 0, 0) if isinstance(padding, str) else padding
-    if len(pads) != 4 or min(pads) < 0:
+    if np.shape(pads) != (4,) or min(pads) < 0:
         raise InvalidError(f"padding is {padding}, expected the top, bottom, left and right")
     fields: dict[str, object] = {"window.padding": int(same)}
     for side, pad in zip(("top", "bottom", "left", "right"), pads, strict=True):
