@@ -3,7 +3,8 @@
  * A positive shift always goes left. `width` is 32 or 16; a 16-bit value is passed in an int32_t.
  * Qk means k integer bits, so width - 1 - k fraction bits.
  *
- * The inline functions need no library, and are written in the common subset of C and OpenCL C. */
+ * The inline functions need no library, do not check their arguments, and are written in the common
+ * subset of C and OpenCL C. */
 #ifndef QEXACT_FIXEDPOINT_H
 #define QEXACT_FIXEDPOINT_H
 
