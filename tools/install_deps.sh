@@ -1,6 +1,8 @@
 #!/bin/sh
 # Installs what is missing, on Debian and Ubuntu; elsewhere, says what to install.
-# Usage: tools/install_deps.sh build|test|lint|ci
+# Usage: tools/install_deps.sh build|test|lint|ci-build|ci
+# Each of build, test, lint and ci includes the system packages of those before it. ci-build is only
+# what CI needs before it starts to build.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -54,6 +56,8 @@ find_missing() {
         need python3-venv "Python's venv module" python3 -c "import ensurepip, venv"
     fi
     [ "$1" != test ] || return 0
+    [ "$1" = lint ] || need ninja-build "Ninja" command -v ninja
+    [ "$1" != ci-build ] || return 0
     need clang-format "clang-format" command -v clang-format
     need clang-tidy "clang-tidy" command -v clang-tidy
     need shellcheck "ShellCheck" command -v shellcheck
@@ -104,9 +108,9 @@ in_venv() {
 }
 
 case "${1:-}" in
-build | test | lint | ci) find_missing "$1" ;;
+build | test | lint | ci-build | ci) find_missing "$1" ;;
 *)
-    echo "usage: $0 build|test|lint|ci" >&2
+    echo "usage: $0 build|test|lint|ci-build|ci" >&2
     exit 2
     ;;
 esac
