@@ -14,7 +14,7 @@ import itertools
 from collections import Counter, defaultdict
 
 import numpy as np
-from cases.families import find_families, random_cases
+from cases.families import random_cases, select_families
 from cases.flatbuffer import Array
 from cases.reference import Reference, RefusedError
 from cases.report import Report, subject_of
@@ -36,11 +36,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=5000, help="default: %(default)s")
     args = parser.parse_args()
 
-    families = [
-        family
-        for family in find_families().values()
-        if not args.names or {family.name, family.group} & set(args.names)
-    ]
+    families = select_families(args.names)
     pinned, other = Reference(), Reference(pythons={"tflite": args.python})
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for case in itertools.islice(random_cases(pinned, families, 2, 2800, Report()), args.count):

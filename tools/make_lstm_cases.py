@@ -31,11 +31,10 @@ from pathlib import Path
 import numpy as np
 import numpy.typing as npt
 from cases.draw import Draw
-from cases.flatbuffer import Node, Quantization, Shape, Tensor, encode
+from cases.flatbuffer import TANH, Node, Quantization, Shape, Tensor, encode
 from cases.graph import constant
 from cases.reference import Reference
 
-TANH = 4  # the schema's number for the cell's activation
 PERIOD = 127  # of the weights; a prime above every size, so that no two rows of a matrix agree
 SIZES = ((2, 3, 5, 7, 8), (15, 16, 17, 19, 23), (32, 33, 35, 41))
 

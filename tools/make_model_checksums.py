@@ -18,9 +18,9 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
-from cases.flatbuffer import Array
 from cases.metadata import with_accepted_metadata
 from cases.reference import REFERENCES, Reference, RefusedError
+from cases.worker import Array
 from conformance import DEFAULT_MODELS, INTEGER_TYPES, find_cases, input_paths, read_table
 
 

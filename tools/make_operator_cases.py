@@ -17,7 +17,14 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from cases.families import GROUPS, Family, find_families, random_cases, stored_cases
+from cases.families import (
+    GROUPS,
+    Family,
+    find_families,
+    random_cases,
+    select_families,
+    stored_cases,
+)
 from cases.flatbuffer import Tensor
 from cases.pack import write_pack
 from cases.reference import REFERENCES, Reference, RefusedError
@@ -99,14 +106,12 @@ def main() -> int:
         unpack(families, args.unpack, args.build / "unpacked" / args.unpack)
         return 0
 
-    reference, report, names = Reference(), Report(), args.names or GROUPS
-    chosen = [family for family in families.values() if {family.name, family.group} & set(names)]
-    packs = {}
+    reference, report, packs = Reference(), Report(), {}
     if args.store:
-        for group in names:
-            own = [family for family in chosen if family.group == group]
-            packs[STORED_PACKS / f"{group}.bin"] = stored_cases(reference, group, own, report)
+        for group in args.names or GROUPS:
+            packs[STORED_PACKS / f"{group}.bin"] = stored_cases(reference, group, report)
     else:
+        chosen = select_families(args.names)
         fresh = random_cases(reference, chosen, args.seed, args.elements, report)
         packs[args.build / "cases.bin"] = list(itertools.islice(fresh, args.count))
     for case in itertools.chain(*packs.values()):

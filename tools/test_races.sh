@@ -1,14 +1,16 @@
 #!/bin/sh
-# Builds test_concurrency under ThreadSanitizer, in build-races, and runs it on every stored case.
+# Runs test_pool, and test_concurrency on every stored case, under ThreadSanitizer in build-races.
 set -eu
 cd "$(dirname "$0")/.."
 cmake -S . -B build-races -DQEXACT_SANITIZE=thread -DQEXACT_OPENCL=OFF \
     -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 "$@" >/dev/null
-cmake --build build-races --target test_concurrency --parallel "$(nproc)"
+cmake --build build-races --target test_pool test_concurrency --parallel "$(nproc)"
 
 # Older sanitizers cannot start under the wide address randomization of recent kernels.
-set -- build-races/tests/test_concurrency tests/data/cases/*.bin
+set --
 if setarch -R true 2>/dev/null; then
-    set -- setarch -R "$@"
+    set -- setarch -R
 fi
-QEXACT_TEST_EVERY_CASE=1 TSAN_OPTIONS=halt_on_error=1 exec "$@"
+export QEXACT_TEST_EVERY_CASE=1 TSAN_OPTIONS=halt_on_error=1
+"$@" build-races/tests/test_pool
+"$@" build-races/tests/test_concurrency tests/data/cases/*.bin

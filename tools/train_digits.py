@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import tensorflow as tf
+from cases.worker import Array
 from converted.answers import (
     invoke,
     layer_checksums,
@@ -22,8 +22,6 @@ from converted.answers import (
     save_arrays,
 )
 from sklearn.datasets import load_digits
-
-Array = npt.NDArray[Any]
 
 SEED = 1
 HELD_OUT = 360  # the last fifth of the data set

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import numpy as np
 import numpy.typing as npt
 
 from cases.flatbuffer import NONE, RELU, RELU6, RELU_N1_TO_1, Array, Quantization, Shape, Tensor
-from cases.graph import Graph
+from cases.graph import Graph, constant
 from cases.reference import Reference
 
 T = TypeVar("T")
 
 BYTE_TYPES = ("int8", "uint8")
+QUANTIZED_TYPES = (*BYTE_TYPES, "int16")
 ALL_TYPES = (*BYTE_TYPES, *BYTE_TYPES, "int16", "int32", "int64", "float32", "bool")
 VECTOR_WIDTHS = (4, 8, 16, 24, 32, 48, 64)
 ACTIVATION_RANGES = {
@@ -44,6 +45,10 @@ class Draw:
         self.budget = int(self.log_uniform(min(400, elements), elements))  # elements in a tensor
         # With scales that are powers of two, so are the multipliers, and many results are ties.
         self.powers_of_two = self.chance(0.2)
+
+    def room(self, dtype: str) -> int:
+        """The elements of that type that take as many bytes as the budget has elements."""
+        return self.budget // np.dtype(dtype).itemsize
 
     def chance(self, probability: float) -> bool:
         return bool(self.rng.random() < probability)
@@ -95,7 +100,7 @@ class Draw:
         return low + self.pick((0, 0, 255, 128, self.integer(0, 255), self.integer(96, 160)))
 
     def quantization(self, dtype: str) -> Quantization | None:
-        quantized = dtype in (*BYTE_TYPES, "int16")
+        quantized = dtype in QUANTIZED_TYPES
         return Quantization.of(self.scale(), self.zero_point(dtype)) if quantized else None
 
     def activation(self) -> int:
@@ -115,6 +120,10 @@ class Draw:
     def values_near(self, centre: int, shape: Shape, dtype: str) -> Array:
         """So close to `centre` that sums stay small, and their multipliers can exceed 1."""
         return saturate(centre + self.rng.normal(0, self.log_uniform(0.5, 4), shape), dtype)
+
+    def source(self, constant_chance: float) -> Callable[..., Tensor]:
+        """Makes a tensor of values and a quantization: a constant, or else an input."""
+        return constant if self.chance(constant_chance) else self.graph.input
 
     def input(self, shape: Shape, dtype: str, *, narrow: bool = False) -> Tensor:
         quantization = self.quantization(dtype)

@@ -1,6 +1,6 @@
 """Finds the case makers, and makes cases of them.
 
-A group's modules are GROUP*.py. Any of them may define
+A group is groups/GROUP.py, or the modules of groups/GROUP/. Any of them may define
 
     NAME_case(draw)         the family NAME: adds nodes to draw.graph, and gives the outputs
     SHARES                  {NAME: its turns in each round}, where that is not 1
@@ -13,10 +13,10 @@ from __future__ import annotations
 
 import importlib
 import itertools
+import pkgutil
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from types import ModuleType
 
 from cases.draw import Draw
@@ -42,16 +42,17 @@ class Family:
 
 
 def modules_of(group: str) -> list[ModuleType]:
-    paths = sorted(Path(__file__).parent.glob(f"{group}*.py"))
-    return [importlib.import_module(f"cases.{path.stem}") for path in paths]
+    """The group's own module and, if that is a package, those in it."""
+    top = importlib.import_module(f"cases.groups.{group}")
+    inner = sorted(each.name for each in pkgutil.iter_modules(getattr(top, "__path__", [])))
+    return [top, *(importlib.import_module(f"{top.__name__}.{name}") for name in inner)]
 
 
 def find_families() -> dict[str, Family]:
     families: dict[str, Family] = {}
     for group in GROUPS:
-        modules = modules_of(group)
-        shares = {k: v for module in modules for k, v in getattr(module, "SHARES", {}).items()}
-        for module in modules:
+        for module in modules_of(group):
+            shares = getattr(module, "SHARES", {})
             for key, make in vars(module).items():
                 name = key.removesuffix("_case")
                 if name == key or key[0] == "_" or make.__module__ != module.__name__:
@@ -60,6 +61,12 @@ def find_families() -> dict[str, Family]:
                     raise SystemExit(f"{families[name].group} and {group} both define {key}")
                 families[name] = Family(name, group, make, shares.get(name, 1))
     return families
+
+
+def select_families(names: Sequence[str]) -> list[Family]:
+    """Those that are named, or whose groups are; without names, all."""
+    families = find_families().values()
+    return [each for each in families if not names or each.name in names or each.group in names]
 
 
 def random_cases(
@@ -88,16 +95,32 @@ def random_cases(
             yield case
 
 
-def stored_cases(
-    reference: Reference, group: str, families: Sequence[Family], report: Report
-) -> list[Case]:
+def first_of_each_kind(
+    reference: Reference,
+    group: str,
+    kind_of: Callable[[Case], Hashable],
+    *,
+    seed: int,
+    elements: int,
+    searched: int,
+) -> Iterator[Case]:
+    """Searches random cases for those that a short run would leave out. None is not a kind."""
+    seen: set[Hashable] = {None}
+    cases = random_cases(reference, select_families([group]), seed, elements, Report())
+    for case in itertools.islice(cases, searched):
+        if (kind := kind_of(case)) not in seen:
+            seen.add(kind)
+            yield case
+
+
+def stored_cases(reference: Reference, group: str, report: Report) -> list[Case]:
     """The group's fixed cases, then as many random ones as its limits allow."""
     limits, cases = dict(STORED), list[Case]()
     for module in modules_of(group):
         limits |= getattr(module, "STORED", {})
         cases += getattr(module, "fixed_cases", lambda _: ())(reference)
     size = sum(len(encode_case(case)) for case in cases)
-    fresh = random_cases(reference, families, 1, limits["elements"], report)
+    fresh = random_cases(reference, select_families([group]), 1, limits["elements"], report)
     for case in itertools.islice(fresh, limits["count"]):
         size += len(encode_case(case))
         if size > limits["bytes"]:

@@ -12,14 +12,14 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
 from cases.metadata import serialize
+from cases.worker import Array as Array
 
-Array = npt.NDArray[Any]
 Shape = tuple[int, ...]
 
-# The schema's numbers for paddings, activations and the types that SHAPE can give.
+# The schema's numbers for paddings, activations and the types that options name.
 SAME, VALID = 0, 1
-NONE, RELU, RELU_N1_TO_1, RELU6 = range(4)
-INDEX_TYPES = {"int32": 2, "int64": 4}
+NONE, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT = range(6)
+TYPE_CODES = {"int32": 2, "int64": 4}
 
 # An operator's table of options has its name, except for these.
 OPTION_TABLES = {
@@ -82,8 +82,8 @@ class Tensor:
         return self.quantization.zero_points[0]
 
     def centred(self) -> Array:
-        """The stored values less the zero point."""
-        return self.values.astype(np.float64) - self.zero_point
+        """The stored values less the zero point, if there is one."""
+        return self.values.astype(np.float64) - (self.zero_point if self.quantization else 0)
 
 
 @dataclass

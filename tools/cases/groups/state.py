@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 
 from cases.draw import ALL_TYPES, Draw, saturate
-from cases.flatbuffer import NONE, RELU, RELU6, RELU_N1_TO_1, Node, Quantization, Shape, Tensor
+from cases.flatbuffer import (
+    NONE,
+    RELU,
+    RELU6,
+    RELU_N1_TO_1,
+    SIGN_BIT,
+    TANH,
+    Node,
+    Quantization,
+    Shape,
+    Tensor,
+)
 from cases.graph import blank, constant, indices, resource, variable
 from cases.pack import Case
 from cases.reference import Reference
@@ -17,7 +28,6 @@ from cases.reference import Reference
 SHARES = {"lstm": 5, "lstm_real": 2, "svdf": 2}
 STORED = {"count": 130, "elements": 400}
 
-TANH, SIGN_BIT = 4, 5
 SMOOTH_ACTIVATIONS = (TANH, TANH, TANH, RELU, RELU6, RELU_N1_TO_1, NONE)
 SEQUENCE_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 

@@ -7,15 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from cases.draw import BYTE_TYPES, Draw, limits
-from cases.flatbuffer import NONE, VALID, Node, Quantization, Shape, Tensor
+from cases.draw import BYTE_TYPES, QUANTIZED_TYPES, Draw, limits
+from cases.flatbuffer import NONE, TYPE_CODES, VALID, Node, Quantization, Shape, Tensor
 from cases.graph import blank, indices
-from cases.products import Window, image_shape, random_window
+from cases.windows import Window, image_shape, random_window
 
 POOLS = ("AVERAGE_POOL_2D", "MAX_POOL_2D")
-QUANTIZED = (*BYTE_TYPES, "int16")
-INDEX_TYPES = ("int32", "int64")
-NUMBERS = (*QUANTIZED, *INDEX_TYPES, "float32")
+INDEX_TYPES = tuple(TYPE_CODES)
+NUMBERS = (*QUANTIZED_TYPES, *INDEX_TYPES, "float32")
 REDUCTIONS = (
     *((op, NUMBERS) for op in ("MEAN", "SUM", "SUM", "REDUCE_MAX", "REDUCE_MIN") * 2),
     ("REDUCE_PROD", (*INDEX_TYPES, "float32")),
@@ -24,10 +23,6 @@ REDUCTIONS = (
 )
 STORED = {"count": 700, "elements": 400}
 SHARES = {"reduce": 5, "pool": 3, "arg": 2, "rows": 2}
-
-
-def _size(dtype: str) -> int:
-    return np.dtype(dtype).itemsize
 
 
 def pool(draw: Draw, op: str, x: Tensor, window: Window, activation: int = NONE) -> Tensor:
@@ -62,8 +57,8 @@ def softmax(draw: Draw, x: Tensor) -> Tensor:
 
 
 def pool_case(draw: Draw) -> list[Tensor]:
-    dtype = draw.pick((*BYTE_TYPES, *QUANTIZED, "float32"))
-    room = draw.budget // _size(dtype)
+    dtype = draw.pick((*BYTE_TYPES, *QUANTIZED_TYPES, "float32"))
+    room = draw.room(dtype)
     window = replace(random_window(draw), dilation=(1, 1))
     channels = draw.channels(room // 12)
     shape = image_shape(draw, window, channels, room // channels)
@@ -115,10 +110,9 @@ def softmax_int16_case(draw: Draw) -> list[Tensor]:
 
 def _operand(draw: Draw, shape: Shape, dtype: str) -> Tensor:
     """An input that often has many equal values."""
-    if dtype in ("bool", *QUANTIZED):
-        if dtype == "bool":
-            odd_one = draw.rng.random(shape) < draw.pick((0.01, 0.5, 0.99))
-            return draw.graph.input(np.asarray(odd_one))
+    if dtype == "bool":
+        return draw.graph.input(np.asarray(draw.rng.random(shape) < draw.pick((0.01, 0.5, 0.99))))
+    if dtype in QUANTIZED_TYPES:
         return draw.input(shape, dtype, narrow=draw.chance(0.3))
     values = draw.values_near(0, shape, "int32") if draw.chance(0.4) else draw.values(shape, dtype)
     return draw.graph.input(values.astype(dtype))
@@ -127,7 +121,7 @@ def _operand(draw: Draw, shape: Shape, dtype: str) -> Tensor:
 def reduce_case(draw: Draw) -> list[Tensor]:
     op, types = draw.pick(REDUCTIONS)
     dtype, rank = draw.pick(types), draw.integer(0, 6)
-    shape = list(draw.shape(rank, 60 if op == "REDUCE_PROD" else draw.budget // _size(dtype)))
+    shape = list(draw.shape(rank, 60 if op == "REDUCE_PROD" else draw.room(dtype)))
     if rank and draw.chance(0.03):
         shape[draw.integer(0, rank - 1)] = 0
         draw.graph.exclude("tflm", "no empty tensors")
@@ -140,7 +134,7 @@ def reduce_case(draw: Draw) -> list[Tensor]:
         x = _operand(draw, tuple(shape), dtype)
 
     output = x.quantization
-    if op in ("MEAN", "SUM") and dtype in QUANTIZED and x.values.size and draw.chance(0.7):
+    if op in ("MEAN", "SUM") and dtype in QUANTIZED_TYPES and x.values.size and draw.chance(0.7):
         fold = np.mean if op == "MEAN" else np.sum
         real = fold(x.centred(), axis=tuple({axis % rank for axis in axes})) * x.scale
         output = draw.fit(np.asarray(real), dtype)
@@ -153,17 +147,16 @@ def reduce_case(draw: Draw) -> list[Tensor]:
 
 def arg_case(draw: Draw) -> list[Tensor]:
     dtype, rank = draw.pick((*BYTE_TYPES, "int32", "float32", "bool")), draw.integer(1, 5)
-    x = _operand(draw, draw.shape(rank, draw.budget // _size(dtype)), dtype)
+    x = _operand(draw, draw.shape(rank, draw.room(dtype)), dtype)
     axis = indices([draw.pick((-1, draw.integer(-rank, rank - 1)))], draw.pick(INDEX_TYPES))
     output = draw.pick(INDEX_TYPES)
-    code = 2 if output == "int32" else 4
     op = draw.pick(("ARG_MAX", "ARG_MIN"))
-    return [draw.graph.node(op, [x, axis], output, None, outputType=code)]
+    return [draw.graph.node(op, [x, axis], output, None, outputType=TYPE_CODES[output])]
 
 
 def topk_case(draw: Draw) -> list[Tensor]:
     dtype = draw.pick(NUMBERS)
-    x = _operand(draw, draw.shape(draw.integer(1, 4), draw.budget // _size(dtype)), dtype)
+    x = _operand(draw, draw.shape(draw.integer(1, 4), draw.room(dtype)), dtype)
     length = x.shape[-1]
     k = draw.pick((1, length, draw.integer(0, length), draw.size(length)))
     if k == 0:
@@ -185,7 +178,7 @@ def l2_norm(draw: Draw, x: Tensor) -> Tensor:
 
 def rows_case(draw: Draw) -> list[Tensor]:
     dtype = draw.pick((*BYTE_TYPES, "float32"))
-    room = draw.budget // _size(dtype)
+    room = draw.room(dtype)
     length = draw.size(min(room, 4095)) if draw.chance(0.3) else draw.channels(min(room, 200))
     x = _operand(draw, (*draw.shape(draw.integer(0, 3), max(room // length, 1)), length), dtype)
     if dtype == "float32":

@@ -10,12 +10,12 @@ import numpy as np
 from cases.draw import ALL_TYPES, Draw
 from cases.flatbuffer import Node, Quantization, Shape, Tensor
 from cases.graph import blank, constant, indices
-from cases.movement import any_input, either_end, index_type, like
+from cases.groups.movement.basic import any_input, either_end, index_type, like
 
 SHARES = {"concatenation": 2}
 
 
-def _resized(shape: Shape, axis: int, size: int) -> Shape:
+def _with_size(shape: Shape, axis: int, size: int) -> Shape:
     return (*shape[:axis], size, *shape[axis + 1 :])
 
 
@@ -36,7 +36,7 @@ def concatenation_case(draw: Draw) -> list[Tensor]:
     others = []
     for _ in range(count - 1):
         size = draw.integer(draw.chance(0.8), first.shape[axis] + 1)
-        others.append(like(draw, first, _resized(first.shape, axis, size)))
+        others.append(like(draw, first, _with_size(first.shape, axis, size)))
         if first.dtype == "int16" and draw.chance(0.2):
             others[-1].quantization = draw.quantization("int16")
     return [draw.graph.move("CONCATENATION", first, *others, axis=either_end(draw, axis, rank))]
@@ -70,7 +70,7 @@ def _pieces(x: Tensor, count: int) -> list[Tensor]:
 def _input_with(draw: Draw, size: int) -> tuple[Tensor, int]:
     """An input, and an axis along which it has that size."""
     rank, dtype = draw.integer(1, 5), draw.pick(ALL_TYPES)
-    shape = draw.shape(rank - 1, max(1, draw.budget // size // np.dtype(dtype).itemsize))
+    shape = draw.shape(rank - 1, max(1, draw.room(dtype) // size))
     axis = draw.integer(0, rank - 1)
     return draw.input((*shape[:axis], size, *shape[axis:]), dtype), either_end(draw, axis, rank)
 
@@ -132,7 +132,7 @@ def tile_case(draw: Draw) -> list[Tensor]:
 
 def broadcast_to_case(draw: Draw) -> list[Tensor]:
     dtype = draw.pick(ALL_TYPES)
-    shape = draw.shape(draw.integer(1, 8), draw.budget // np.dtype(dtype).itemsize)
+    shape = draw.shape(draw.integer(1, 8), draw.room(dtype))
     own = tuple(draw.pick((1, size)) for size in shape[draw.size(len(shape) + 1) - 1 :])
     target = indices(shape, index_type(draw))
     return [draw.graph.move("BROADCAST_TO", draw.input(own, dtype), target)]
@@ -148,7 +148,7 @@ def fill_case(draw: Draw) -> list[Tensor]:
 def _image(draw: Draw, factors: Sequence[int]) -> Tensor:
     """An input whose sizes are multiples of these."""
     dtype = draw.pick(ALL_TYPES)
-    room = draw.budget // math.prod(factors) // np.dtype(dtype).itemsize
+    room = draw.room(dtype) // math.prod(factors)
     sizes = zip(draw.shape(len(factors), max(room, 2)), factors, strict=True)
     return draw.input(tuple(size * factor for size, factor in sizes), dtype)
 
@@ -191,13 +191,13 @@ def batch_to_space_case(draw: Draw) -> list[Tensor]:
     return [draw.graph.move("BATCH_TO_SPACE_ND", x, indices(block), indices(crops))]
 
 
-def _doubled(draw: Draw, x: Tensor) -> Tensor | None:
+def _doubling_layer(draw: Draw, x: Tensor) -> Tensor | None:
     if not x.shape or x.values.size > draw.budget:
         return None
     return draw.graph.move("CONCATENATION", x, x, axis=draw.integer(0, len(x.shape) - 1))
 
 
-def _one_part(draw: Draw, x: Tensor) -> Tensor | None:
+def _splitting_layer(draw: Draw, x: Tensor) -> Tensor | None:
     axes = [axis for axis, size in enumerate(x.shape) if size > 1]
     if not axes:
         return None
@@ -206,10 +206,10 @@ def _one_part(draw: Draw, x: Tensor) -> Tensor | None:
     return draw.pick(draw.graph.add(Node("SPLIT_V", inputs, _pieces(x, 2), {"numSplits": 2})))
 
 
-def _shuffled(draw: Draw, x: Tensor) -> Tensor | None:
+def _shuffling_layer(draw: Draw, x: Tensor) -> Tensor | None:
     if len(x.shape) != 4 or x.shape[3] % 4 or x.dtype == "int16":
         return None
     return draw.graph.move("DEPTH_TO_SPACE", x, blockSize=2)
 
 
-LAYERS = [_doubled, _one_part, _shuffled]
+LAYERS = [_doubling_layer, _splitting_layer, _shuffling_layer]

@@ -2,33 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from cases.draw import ACTIVATION_RANGES, BYTE_TYPES, Draw, limits
-from cases.families import find_families, random_cases
+from cases.draw import ACTIVATION_RANGES, BYTE_TYPES, QUANTIZED_TYPES, Draw, limits
 from cases.flatbuffer import NONE, Array, Node, Quantization, Shape, Tensor
-from cases.graph import blank, constant, int4_constant
-from cases.pack import Case
-from cases.reference import Reference
-from cases.report import Report
+from cases.graph import blank, int4_constant
 
-QUANTIZED_TYPES = (*BYTE_TYPES, "int16")
 ARITHMETIC: dict[str, np.ufunc] = {"ADD": np.add, "SUB": np.subtract, "MUL": np.multiply}
 COMPARISONS = ("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL")
-STORED = {"count": 900, "elements": 300}
-SHARES = {
-    "compare": 3,
-    "table": 6,
-    "real_unary": 5,
-    "real_binary": 3,
-    "whole": 5,
-    "cast": 4,
-    "precision": 2,
-}
+SHARES = {"compare": 3}
 
 
 def apply(
@@ -96,7 +81,7 @@ def shape_pair(
     draw: Draw, dtype: str, *, broadcast: bool = True, most_rank: int = 6
 ) -> list[Shape]:
     rank = min(most_rank, draw.pick((0, 1, 2, 3, 4, 4, 4, 5, 5, 6, 6)))
-    shape = draw.shape(rank, draw.budget // np.dtype(dtype).itemsize)
+    shape = draw.shape(rank, draw.room(dtype))
     return [
         broadcastable(draw, shape) if broadcast and draw.chance(p) else shape for p in (0.35, 0.65)
     ]
@@ -112,7 +97,7 @@ def _operands(
 ) -> tuple[Tensor, Tensor]:
     """In either order. The one with the second scale may be a constant."""
     shapes = shape_pair(draw, dtype, broadcast=broadcast, most_rank=most_rank)
-    sources = (draw.graph.input, constant if draw.chance(0.3) else draw.graph.input)
+    sources = (draw.graph.input, draw.source(0.3))
     a, b = (
         source(draw.values(size, dtype), Quantization.of(scale, draw.zero_point(dtype)))
         for source, size, scale in zip(sources, shapes, scales, strict=True)
@@ -201,7 +186,7 @@ def prelu_case(draw: Draw) -> list[Tensor]:
     shape = draw.shape(draw.integer(1, 4))
     slopes = draw.values(draw.pick((shape[-1:], shape, broadcastable(draw, shape))), slope_type)
     scale = draw.scale(0.1, 4) / limits(slope_type)[1]
-    source = constant if draw.chance(0.7) else draw.graph.input
+    source = draw.source(0.7)
     x = draw.input(shape, dtype, narrow=draw.chance(0.1))
     return [prelu(draw, x, source(slopes, Quantization.of(scale, draw.zero_point(slope_type))))]
 
@@ -320,13 +305,3 @@ def dequantize_int4_case(draw: Draw) -> list[Tensor]:
         draw.graph.exclude("tflm", "DEQUANTIZE by channel")
     x = draw.input(shape, "float32")
     return [apply(draw, "MAXIMUM", [x, apply(draw, "DEQUANTIZE", [weights], "float32")], "float32")]
-
-
-def fixed_cases(reference: Reference) -> Iterator[Case]:
-    """A small case of each operator in each of its types."""
-    families = [family for family in find_families().values() if family.group == "elementwise"]
-    seen: set[str] = set()
-    for case in itertools.islice(random_cases(reference, families, 1, 40, Report()), 12000):
-        if len(case.signatures) == 1 and case.signatures[0] not in seen:
-            seen.add(case.signatures[0])
-            yield case

@@ -1,17 +1,14 @@
-"""Chooses the stored cases that chance alone would leave out."""
+"""Operators that move data."""
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Iterator
 
-from cases.families import find_families, random_cases
+from cases.families import first_of_each_kind
 from cases.pack import Case
 from cases.reference import Reference
-from cases.report import Report
 
 STORED = {"elements": 400}
-SEARCHED = 5000
 
 
 def _kind(case: Case) -> tuple[str, str, str, bool]:
@@ -24,10 +21,4 @@ def _kind(case: Case) -> tuple[str, str, str, bool]:
 
 
 def fixed_cases(reference: Reference) -> Iterator[Case]:
-    """The first of each kind."""
-    families = [family for family in find_families().values() if family.group == "movement"]
-    seen = set()
-    for case in itertools.islice(random_cases(reference, families, 0, 400, Report()), SEARCHED):
-        if _kind(case) not in seen:
-            seen.add(_kind(case))
-            yield case
+    return first_of_each_kind(reference, "movement", _kind, seed=0, elements=400, searched=5000)

@@ -9,7 +9,7 @@ import numpy as np
 from cases.draw import Draw, limits, saturate
 from cases.flatbuffer import Array, Node, Quantization, Shape, Tensor
 from cases.graph import bias_quantization, blank, constant
-from cases.products import Product, centred, product_input, real_product
+from cases.groups.products.weights import Product, product_input, real_product
 
 SHARES = {"batch_matmul": 3}
 
@@ -32,7 +32,7 @@ def batch_matmul(draw: Draw, a: Tensor, batch: Shape, channels: int, *, adj_x: b
     _exclude_merged_rows(draw, a, shape, adj_x=adj_x)
 
     def sums_for(b: Array) -> Array:
-        sums = _flipped(centred(a), flip=adj_x) @ _flipped(b, flip=adj_y)
+        sums = _flipped(a.centred(), flip=adj_x) @ _flipped(b, flip=adj_y)
         return np.asarray(sums).reshape(-1, channels)
 
     if a.dtype == "float32":
@@ -89,10 +89,10 @@ def shuffled_case(draw: Draw) -> list[Tensor]:
     return list(draw.graph.add(Node("FULLY_CONNECTED", inputs, outputs, {"weightsFormat": 1})))
 
 
-def _project(draw: Draw, x: Tensor) -> Tensor | None:
+def _matmul_layer(draw: Draw, x: Tensor) -> Tensor | None:
     if x.dtype == "uint8" or not 2 <= len(x.shape) <= 5:
         return None
     return batch_matmul(draw, x, (), draw.channels(2 * x.shape[-1]), adj_x=False)
 
 
-LAYERS = [_project]
+LAYERS = [_matmul_layer]

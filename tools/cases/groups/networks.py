@@ -8,14 +8,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from cases.draw import BYTE_TYPES, Draw
-from cases.elementwise import add, binary, dequantize, quantize
+from cases.draw import BYTE_TYPES, QUANTIZED_TYPES, Draw
 from cases.families import GROUPS, modules_of
 from cases.flatbuffer import SAME, VALID, Quantization, Tensor
 from cases.graph import constant, indices
-from cases.movement import flatten_by_shape, regrouped, reshape
-from cases.products import Window, conv, depthwise, fully_connected, image_shape, random_window
-from cases.reductions import POOLS, mean, pool, softmax
+from cases.groups.elementwise.arithmetic import add, binary, dequantize, quantize
+from cases.groups.movement.basic import flatten_by_shape, regrouped, reshape
+from cases.groups.products.convolutions import conv, depthwise, fully_connected
+from cases.groups.reductions import POOLS, mean, pool, softmax
+from cases.windows import Window, image_shape, random_window
 
 SHARES = {"padded_window": 3, "residual": 2, "mixed": 12}
 STORED = {"count": 110, "elements": 600}
@@ -174,7 +175,7 @@ LAYERS = [_window_layer, _window_layer, _dense_layer]
 
 def _usable(draw: Draw, x: Tensor) -> bool:
     """Whether layers can take it. The references want no zero point in int16."""
-    if not x.quantization or x.dtype not in (*BYTE_TYPES, "int16"):
+    if not x.quantization or x.dtype not in QUANTIZED_TYPES:
         return False
     return 0 < x.values.size <= 2 * draw.budget and not (x.dtype == "int16" and x.zero_point)
 

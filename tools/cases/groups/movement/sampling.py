@@ -7,13 +7,13 @@ import numpy as np
 from cases.draw import ALL_TYPES, Draw
 from cases.flatbuffer import Array, Node, Quantization, Tensor
 from cases.graph import blank, constant, indices, int4_constant
-from cases.movement import any_input, either_end, index_type, like
+from cases.groups.movement.basic import any_input, either_end, index_type, like
 
 SHARES = {"gather": 2, "bilinear": 5, "nearest": 2}
 
 
 def _positions(draw: Draw, values: Array, dtype: str) -> Tensor:
-    return (constant if draw.chance(0.3) else draw.graph.input)(np.asarray(values, dtype))
+    return draw.source(0.3)(np.asarray(values, dtype))
 
 
 def gather_case(draw: Draw) -> list[Tensor]:
@@ -97,7 +97,7 @@ def _resize(draw: Draw, op: str, x: Tensor) -> Tensor:
 
 def _resize_case(draw: Draw, op: str) -> list[Tensor]:
     dtype = draw.pick(("int8", "int8", "uint8", "uint8", "int16", "float32"))
-    shape = draw.shape(3, draw.budget // 4 // np.dtype(dtype).itemsize)
+    shape = draw.shape(3, draw.room(dtype) // 4)
     return [_resize(draw, op, draw.input((draw.pick((1, 1, 1, 2)), *shape), dtype))]
 
 
@@ -109,10 +109,10 @@ def nearest_case(draw: Draw) -> list[Tensor]:
     return _resize_case(draw, "RESIZE_NEAREST_NEIGHBOR")
 
 
-def _resized(draw: Draw, x: Tensor) -> Tensor | None:
+def _resize_layer(draw: Draw, x: Tensor) -> Tensor | None:
     if len(x.shape) != 4 or 4 * x.values.size > draw.budget:
         return None
     return _resize(draw, draw.pick(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")), x)
 
 
-LAYERS = [_resized]
+LAYERS = [_resize_layer]

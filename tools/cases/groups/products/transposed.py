@@ -10,7 +10,7 @@ import numpy as np
 from cases.draw import Draw
 from cases.flatbuffer import SAME, VALID, Array, Shape, Tensor
 from cases.graph import indices
-from cases.products import Product, add_product, centred, product_input, real_product
+from cases.groups.products.weights import Product, add_product, product_input, real_product
 
 SHARES = {"transpose_conv": 4}
 
@@ -28,7 +28,7 @@ def transpose_conv(draw: Draw, x: Tensor, channels: int, size: Shape, stride: Sh
         rows, cols = (height - 1) * stride[0] + 1, (width - 1) * stride[1] + 1
         sums = np.zeros((batch, rows + size[0], cols + size[1], channels))
         for i, j in np.ndindex(*size):
-            terms = centred(x) @ weights[:, i, j].T
+            terms = x.centred() @ weights[:, i, j].T
             sums[:, i : i + rows : stride[0], j : j + cols : stride[1]] += terms
         return sums[:, :-1, :-1].reshape(-1, channels)
 
@@ -69,7 +69,7 @@ def _volume(draw: Draw, *, transposed: bool) -> list[Tensor]:
     x = product_input(draw, (batch, *sizes, depth), "float32")
 
     def sums_for(weights: Array) -> Array:
-        terms = np.mean(centred(x) ** 2) * np.sum(weights**2) / channels
+        terms = np.mean(x.centred() ** 2) * np.sum(weights**2) / channels
         return np.full((math.prod(sizes), channels), math.sqrt(terms))
 
     product = Product("CONV_3D", x, (*size, depth, channels), sums_for, options, 4)
@@ -88,11 +88,11 @@ def conv_3d_transpose_case(draw: Draw) -> list[Tensor]:
     return _volume(draw, transposed=True)
 
 
-def _upsample(draw: Draw, x: Tensor) -> Tensor | None:
+def _upsampling_layer(draw: Draw, x: Tensor) -> Tensor | None:
     if len(x.shape) != 4 or x.values.size > draw.budget:
         return None
     size = (draw.pick((2, 3, 4)),) * 2
     return transpose_conv(draw, x, draw.channels(max(x.shape[3] // 2, 2)), size, (2, 2))
 
 
-LAYERS = [_upsample]
+LAYERS = [_upsampling_layer]

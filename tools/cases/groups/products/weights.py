@@ -1,4 +1,4 @@
-"""Random CONV_2D, DEPTHWISE_CONV_2D and FULLY_CONNECTED nodes, and the weights of any product."""
+"""Draws the input, weights, bias and scales of any product, so that its results are lively."""
 
 from __future__ import annotations
 
@@ -14,8 +14,7 @@ from cases.flatbuffer import (
     NONE,
     RELU6,
     RELU_N1_TO_1,
-    SAME,
-    VALID,
+    TYPE_CODES,
     Array,
     Node,
     Quantization,
@@ -24,72 +23,7 @@ from cases.flatbuffer import (
 )
 from cases.graph import bias_quantization, blank, constant, int4_constant
 
-Pair = tuple[int, int]
-
-SHARES = {"conv": 5, "depthwise": 4, "fully_connected": 4}
-STORED = {"count": 260, "elements": 450}
-
-BIAS_TYPES = {"int32": 2, "int64": 4}  # the schema's numbers, for quantized_bias_type
 HYBRID_TOLERANCE = 0.01  # an input near a tie may be quantized one step away
-
-
-@dataclass(frozen=True)
-class Window:
-    """Each pair is (height, width)."""
-
-    size: Pair = (1, 1)
-    stride: Pair = (1, 1)
-    dilation: Pair = (1, 1)
-    padding: int = SAME
-
-    def extent(self, axis: int) -> int:
-        return (self.size[axis] - 1) * self.dilation[axis] + 1
-
-    def options(self) -> dict[str, Any]:
-        return {
-            "padding": self.padding,
-            "strideH": self.stride[0],
-            "strideW": self.stride[1],
-            "dilationHFactor": self.dilation[0],
-            "dilationWFactor": self.dilation[1],
-        }
-
-
-def random_window(draw: Draw) -> Window:
-    """Half are the windows of real networks, which have kernels of their own."""
-    padding = draw.pick((SAME, SAME, VALID))
-    if draw.chance(0.5):
-        size, stride = draw.pick((1, 3, 3, 3, 5)), draw.pick((1, 1, 2))
-        return Window((size, size), (stride, stride), padding=padding)
-    dilation = (draw.integer(1, 3), draw.integer(1, 4)) if draw.chance(0.4) else (1, 1)
-    return Window((draw.size(7), draw.size(9)), (draw.size(4), draw.size(4)), dilation, padding)
-
-
-def image_shape(draw: Draw, window: Window, channels: int, pixels: int) -> Shape:
-    """About that many pixels. With SAME padding the image may be smaller than the window."""
-    batch = draw.pick((1, 1, 1, 2, 3))
-    height, width = draw.shape(2, max(pixels // batch, 4))
-    if window.padding == VALID:
-        height, width = max(height, window.extent(0)), max(width, window.extent(1))
-    return batch, height, width, channels
-
-
-def _convolve(x: Array, weights: Array, window: Window) -> Array:
-    """The sums of a grouped convolution, as [positions, channels]. They only guide the scales."""
-    if window.padding == SAME:
-        pads = []
-        for axis, size in enumerate(x.shape[1:3]):
-            total = max(window.extent(axis) - 1 - (size - 1) % window.stride[axis], 0)
-            pads.append((total // 2, total - total // 2))
-        x = np.pad(x, [(0, 0), *pads, (0, 0)])
-    view = np.lib.stride_tricks.sliding_window_view
-    patches = view(x, (window.extent(0), window.extent(1)), axis=(1, 2))
-    patches = patches[:, :: window.stride[0], :: window.stride[1]]
-    patches = patches[..., :: window.dilation[0], :: window.dilation[1]]
-    groups = x.shape[3] // weights.shape[3]
-    patches = patches.reshape(-1, groups, weights.shape[3], *window.size)
-    grouped = weights.reshape(groups, -1, *weights.shape[1:])
-    return np.asarray(np.einsum("pgchw,gohwc->pgo", patches, grouped)).reshape(-1, len(weights))
 
 
 def _output_range(draw: Draw, dtype: str, activation: int) -> tuple[Quantization, float, float]:
@@ -154,7 +88,7 @@ class Product:
         return draw.graph.add(node)[0]
 
 
-def _source(draw: Draw, chance: float = 0.08) -> Callable[..., Tensor]:
+def _mostly_constant(draw: Draw, chance: float = 0.08) -> Callable[..., Tensor]:
     return draw.graph.input if draw.chance(chance) else constant
 
 
@@ -179,7 +113,7 @@ def _weight_values(draw: Draw, product: Product, dtype: str, zero: int = 0) -> A
 
 
 def _weights(draw: Draw, values: Array, dtype: str, quantization: Quantization) -> Tensor:
-    return (int4_constant if dtype == "int4" else _source(draw))(values, quantization)
+    return (int4_constant if dtype == "int4" else _mostly_constant(draw))(values, quantization)
 
 
 def integer_product(draw: Draw, product: Product, output_type: str = "") -> Tensor:
@@ -205,7 +139,7 @@ def integer_product(draw: Draw, product: Product, output_type: str = "") -> Tens
         if op != "TRANSPOSE_CONV" and has_bias and bias_type == "int32" and draw.chance(0.3):
             draw.graph.exclude("tflite", "an int32 bias selects 32 bits")
         else:
-            options["quantizedBiasType"] = BIAS_TYPES[bias_type]
+            options["quantizedBiasType"] = TYPE_CODES[bias_type]
         if op == "TRANSPOSE_CONV" and has_bias and bias_type == "int32":
             draw.graph.exclude("tflm", "an int32 bias selects 32 bits")
     elif x.dtype == "int16" and op == "TRANSPOSE_CONV" and has_bias and draw.chance(0.15):
@@ -241,7 +175,7 @@ def integer_product(draw: Draw, product: Product, output_type: str = "") -> Tens
 
     quantization = Quantization.of(scales, zero, product.axis if per_channel else 0)
     weights = _weights(draw, values, dtype, quantization)
-    biases = _source(draw)(bias, bias_quantization(x, weights)) if has_bias else None
+    biases = _mostly_constant(draw)(bias, bias_quantization(x, weights)) if has_bias else None
     return product.add(draw, weights, biases, (output_type, output), **options)
 
 
@@ -265,7 +199,7 @@ def real_product(draw: Draw, product: Product, *, hybrid: bool) -> Tensor:
         if op in ("FULLY_CONNECTED", "BATCH_MATMUL"):
             options["asymmetricQuantizeInputs"] = draw.chance(0.5)
     else:
-        weights = _source(draw, 0.2)(np.asarray(values * 2 / size, np.float32))
+        weights = _mostly_constant(draw, 0.2)(np.asarray(values * 2 / size, np.float32))
     draw.graph.inexact(HYBRID_TOLERANCE if hybrid else 1e-4)
 
     bias = None
@@ -274,7 +208,7 @@ def real_product(draw: Draw, product: Product, *, hybrid: bool) -> Tensor:
         clamps = sums.size > 16
         options["fusedActivationFunction"] = draw.activation() if clamps else NONE
         if draw.chance(0.85):
-            bias = _source(draw)(np.asarray(draw.rng.normal(0, 1, channels), np.float32))
+            bias = _mostly_constant(draw)(np.asarray(draw.rng.normal(0, 1, channels), np.float32))
     return product.add(draw, weights, bias, ("float32", None), **options)
 
 
@@ -282,43 +216,6 @@ def add_product(draw: Draw, product: Product) -> Tensor:
     if product.x.dtype == "float32":
         return real_product(draw, product, hybrid=draw.chance(0.55))
     return integer_product(draw, product)
-
-
-def centred(x: Tensor) -> Array:
-    return x.centred() if x.quantization else x.values.astype(np.float64)
-
-
-def conv(draw: Draw, x: Tensor, channels: int, window: Window, groups: int = 1) -> Tensor:
-    def sums_for(weights: Array) -> Array:
-        return _convolve(centred(x), weights, window)
-
-    shape = (channels, *window.size, x.shape[3] // groups)
-    return add_product(draw, Product("CONV_2D", x, shape, sums_for, window.options()))
-
-
-def depthwise(draw: Draw, x: Tensor, window: Window, multiplier: int = 1) -> Tensor:
-    def sums_for(weights: Array) -> Array:
-        return _convolve(centred(x), weights.transpose(3, 1, 2, 0), window)
-
-    shape = (1, *window.size, x.shape[3] * multiplier)
-    options = {**window.options(), "depthMultiplier": multiplier}
-    return add_product(draw, Product("DEPTHWISE_CONV_2D", x, shape, sums_for, options, 3))
-
-
-def fully_connected(
-    draw: Draw,
-    x: Tensor,
-    channels: int,
-    depth: int,
-    *,
-    keep_dims: bool = False,
-    widen: bool = False,
-) -> Tensor:
-    def sums_for(weights: Array) -> Array:
-        return np.asarray(centred(x).reshape(-1, depth) @ weights.T)
-
-    product = Product("FULLY_CONNECTED", x, (channels, depth), sums_for, {"keepNumDims": keep_dims})
-    return integer_product(draw, product, "int16") if widen else add_product(draw, product)
 
 
 def product_input(draw: Draw, shape: Shape, dtype: str = "") -> Tensor:
@@ -331,34 +228,3 @@ def product_input(draw: Draw, shape: Shape, dtype: str = "") -> Tensor:
     if draw.chance(0.1):
         values[0] = 0
     return draw.graph.input(np.asarray(values, np.float32))
-
-
-def conv_case(draw: Draw) -> list[Tensor]:
-    window = Window() if draw.chance(0.15) else random_window(draw)
-    groups = draw.pick((1, 1, 1, 1, 1, 2, 3, draw.integer(2, 8)))
-    room = draw.budget // math.prod(window.size) // groups
-    depth = draw.pick((1, 3)) if draw.chance(0.2) else draw.channels(room // 2)
-    channels = groups * draw.channels(min(room // depth, draw.budget // 8))
-    pixels = draw.budget // max(channels, depth * groups)
-    x = product_input(draw, image_shape(draw, window, depth * groups, pixels))
-    return [conv(draw, x, channels, window, groups)]
-
-
-def depthwise_case(draw: Draw) -> list[Tensor]:
-    window = random_window(draw)
-    multiplier = draw.pick((1, 1, 1, 1, 2, 3, 8, draw.integer(2, 17)))
-    depth = draw.channels(draw.budget // max(math.prod(window.size), 8) // multiplier)
-    x = product_input(draw, image_shape(draw, window, depth, draw.budget // (depth * multiplier)))
-    return [depthwise(draw, x, window, multiplier)]
-
-
-def fully_connected_case(draw: Draw) -> list[Tensor]:
-    depth = draw.size(draw.budget) if draw.chance(0.15) else draw.channels(draw.budget // 4)
-    channels = draw.channels(min(draw.budget // depth, draw.budget // 8))
-    rows = draw.shape(draw.integer(0, 3), max(draw.budget // max(depth, channels), 1))
-    keep_dims = draw.chance(0.4)
-    # Without keep_dims only the number of elements matters, not where the rows end.
-    shape = (*rows, depth) if keep_dims or draw.chance(0.7) else (depth, *rows)
-    x = product_input(draw, shape)
-    widen = x.dtype == "uint8" and draw.chance(0.25)
-    return [fully_connected(draw, x, channels, depth, keep_dims=keep_dims, widen=widen)]

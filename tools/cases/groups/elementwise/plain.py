@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from cases.draw import ALL_TYPES, Draw, limits
-from cases.elementwise import COMPARISONS, apply, broadcastable, shape_pair
 from cases.flatbuffer import Array, Node, Quantization, Shape, Tensor
 from cases.graph import blank, constant
+from cases.groups.elementwise.arithmetic import COMPARISONS, apply, broadcastable, shape_pair
+
+SHARES = {"real_unary": 5, "real_binary": 3, "whole": 5, "cast": 4}
 
 ACTIVATED = ("ADD", "SUB", "MUL", "DIV")
 EXACT_UNARY = ("ABS", "NEG", "SIGN", "SQUARE", "FLOOR", "CEIL", "ROUND", "SQRT", "RSQRT")
@@ -148,7 +150,7 @@ def add_n_case(draw: Draw) -> list[Tensor]:
 
 def select_case(draw: Draw) -> list[Tensor]:
     op, dtype = draw.pick(("SELECT", "SELECT_V2")), draw.pick((*ALL_TYPES, "uint32"))
-    shape = draw.shape(draw.integer(0, 5), draw.budget // 2 // np.dtype(dtype).itemsize)
+    shape = draw.shape(draw.integer(0, 5), draw.room(dtype) // 2)
     shapes = [draw.pick((shape, shape[:1], ())), shape, shape]
     if op == "SELECT_V2":
         shapes = [broadcastable(draw, shape) if draw.chance(0.4) else shape for _ in range(3)]

@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from cases.draw import ALL_TYPES, Draw
-from cases.flatbuffer import INDEX_TYPES, Node, Shape, Tensor
+from cases.flatbuffer import TYPE_CODES, Node, Shape, Tensor
 from cases.graph import blank, constant, indices
 
 MASKS = ("beginMask", "endMask", "ellipsisMask", "newAxisMask", "shrinkAxisMask")
@@ -17,12 +17,12 @@ SHARES = {"strided_slice": 2, "slice": 2}
 def any_input(draw: Draw, rank: int, growth: int = 1) -> Tensor:
     """Of any type, and small enough to stay in the budget when it grows that many times."""
     dtype = draw.pick(ALL_TYPES)
-    return draw.input(draw.shape(rank, draw.budget // growth // np.dtype(dtype).itemsize), dtype)
+    return draw.input(draw.shape(rank, draw.room(dtype) // growth), dtype)
 
 
 def like(draw: Draw, x: Tensor, shape: Shape) -> Tensor:
     """An input or a constant with the type and quantization of another tensor."""
-    make = constant if draw.chance(0.3) else draw.graph.input
+    make = draw.source(0.3)
     return make(draw.values(shape, x.dtype), x.quantization)
 
 
@@ -190,12 +190,12 @@ def range_case(draw: Draw) -> list[Tensor]:
 
 
 def _shape_of(draw: Draw, x: Tensor, dtype: str) -> Tensor:
-    return draw.graph.node("SHAPE", [x], dtype, None, outType=INDEX_TYPES[dtype])
+    return draw.graph.node("SHAPE", [x], dtype, None, outType=TYPE_CODES[dtype])
 
 
 def shape_case(draw: Draw) -> list[Tensor]:
     x = any_input(draw, draw.integer(1, 6), growth=4)
-    return [_shape_of(draw, x, draw.pick(list(INDEX_TYPES)))]
+    return [_shape_of(draw, x, draw.pick(list(TYPE_CODES)))]
 
 
 def flatten_by_shape(draw: Draw, x: Tensor) -> Tensor:

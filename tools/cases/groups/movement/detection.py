@@ -8,7 +8,7 @@ import numpy as np
 
 from cases.draw import Draw, saturate
 from cases.flatbuffer import Array, Node, Quantization, Tensor
-from cases.graph import blank, constant, indices
+from cases.graph import blank, indices
 
 SHARES = {"detection": 8}
 SCALES = ("y_scale", "x_scale", "h_scale", "w_scale")
@@ -36,7 +36,7 @@ def _geometry(draw: Draw, boxes: int, dtype: str) -> tuple[Tensor, Tensor]:
         encodings *= np.exp2(rng.integers(-30, 9, encodings.shape))
         anchors *= np.exp2(rng.integers(-140, 20, anchors.shape))
     zero = draw.integer(100, 200)
-    make = constant if draw.chance(0.7) else draw.graph.input
+    make = draw.source(0.7)
     return (
         draw.graph.input(*_stored(encodings, dtype, draw.scale(0.02, 0.1), zero)),
         make(*_stored(anchors, dtype, draw.scale(0.004, 0.01), 0)),

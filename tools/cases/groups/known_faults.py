@@ -12,10 +12,10 @@ import numpy.typing as npt
 
 from cases.flatbuffer import SAME, VALID, Array, Quantization, Tensor
 from cases.graph import Graph, bias_quantization, constant
+from cases.groups.reductions import softmax_output
 from cases.pack import Case
-from cases.products import Window
-from cases.reductions import softmax_output
 from cases.reference import Reference
+from cases.windows import Window
 
 UNIT = Quantization.of(1)
 PRODUCTS = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")

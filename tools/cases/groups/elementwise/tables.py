@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from cases.draw import BYTE_TYPES, Draw, limits
-from cases.elementwise import (
+from cases.draw import BYTE_TYPES, QUANTIZED_TYPES, Draw, limits
+from cases.flatbuffer import NONE, Array, Quantization, Tensor
+from cases.graph import constant
+from cases.groups.elementwise.arithmetic import (
     COMPARISONS,
-    QUANTIZED_TYPES,
     apply,
     binary,
     dequantize,
@@ -18,8 +19,8 @@ from cases.elementwise import (
     quantize,
     squared_difference,
 )
-from cases.flatbuffer import NONE, Array, Quantization, Tensor
-from cases.graph import constant
+
+SHARES = {"table": 6, "precision": 2}
 
 SIGNED_TYPES = ("int8", "int16")
 

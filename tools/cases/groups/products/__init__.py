@@ -1,0 +1,3 @@
+"""Convolutions and products of matrices."""
+
+STORED = {"count": 260, "elements": 450}
