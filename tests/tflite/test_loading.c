@@ -233,6 +233,17 @@ static void signatures_are_listed(void)
                    "no signature \"other\"; the file has \"add\", \"join\"");
 }
 
+static void call_once_names_its_subgraph(void)
+{
+    qx_graph *graph;
+    CHECK_OK(context, qx_graph_read_file(context, model_path, &graph));
+    const qx_node_def *call = qx_graph_node(graph, 0);
+    CHECK(!strcmp(call->op, "CALL_ONCE") && call->subgraph_count == 1);
+    if (CHECK_EQ(call->option_count, 1))
+        CHECK(!strcmp(call->options[0].name, "subgraph") && call->options[0].value == 2);
+    qx_graph_destroy(graph);
+}
+
 static qx_session *open_signature(const char *name, const qx_shape *shapes)
 {
     qx_model *model;
@@ -312,6 +323,7 @@ int main(int argc, char **argv)
 
     use_model(argv[2]);
     RUN(signatures_are_listed);
+    RUN(call_once_names_its_subgraph);
     RUN(signatures_run_and_pass_a_variable_on);
     RUN(corruption_gives_an_error_or_a_model_that_runs);
     RUN(each_allocation_of_a_session_with_state_may_fail);
