@@ -31,7 +31,7 @@ qx_status qx_input_list(const qx_node *node, size_t index, const char *name, int
 qx_status qx_input_sizes(const qx_node *node, size_t index, const char *name, int least,
                          size_t *sizes, size_t count)
 {
-    int64_t values[2 * QX_MAX_RANK];
+    int64_t values[2 * QX_MAX_RANK] = {0};
     QX_TRY(qx_input_list(node, index, name, values, count));
     for (size_t i = 0; i < count; i++) {
         if (values[i] < least || values[i] > INT32_MAX)

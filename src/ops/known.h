@@ -1,5 +1,4 @@
-/* Reading the integers that lower() needs: sizes, shapes and axes. Messages call an input `name`.
- */
+/* Reading the sizes, shapes and axes that lower() needs. Messages call an input `name`. */
 #ifndef QX_OPS_KNOWN_H
 #define QX_OPS_KNOWN_H
 

@@ -135,7 +135,7 @@ enum {
     QX_BOOL_BIT = QX_TYPE_BIT(QX_BOOL),
     QX_REAL_BIT = QX_TYPE_BIT(QX_FLOAT32),
     QX_INDEX_TYPES = QX_INT32_BIT | QX_TYPE_BIT(QX_INT64),
-    QX_NUMBERS = QX_INDEX_TYPES | QX_REAL_BIT /* those that are computed with as they are */
+    QX_NUMBERS = QX_INDEX_TYPES | QX_REAL_BIT /* the main types that have no scale */
 };
 
 #endif

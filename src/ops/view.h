@@ -2,6 +2,7 @@
 #ifndef QX_OPS_VIEW_H
 #define QX_OPS_VIEW_H
 
+#include "ops/shape.h"
 #include "primitives/program.h"
 
 typedef struct {
@@ -36,8 +37,10 @@ qx_view qx_view_permute(const qx_view *view, const size_t *order);
 /* Moves one axis to the end, and keeps the others in order. */
 qx_view qx_view_axis_last(const qx_view *view, size_t axis);
 
-/* The simplest loop nest over `shape` for up to three views that broadcast to it. A NULL ends them.
- */
+/* A dense view as [the axes before `axis`, that axis, the axes after it]. */
+qx_view qx_view_around(const qx_view *view, size_t axis);
+
+/* The simplest loop nest over `shape` for three views that broadcast to it, or up to a NULL. */
 qx_walk qx_broadcast_walk(const qx_shape *shape, const qx_view *const views[3]);
 
 /* Adds a map from `a` and `b`, which may be NULL, to `out`. The inputs are broadcast to the
@@ -58,22 +61,5 @@ qx_operand qx_densify(qx_program *program, const qx_view *view);
  * home. If the view is dense, that is the view itself, and no step. */
 qx_view qx_dense_target(qx_program *program, const qx_view *view);
 void qx_deliver(qx_program *program, const qx_view *view, const qx_view *target);
-
-/* The shape to which both broadcast. */
-qx_status qx_broadcast_shape(const qx_shape *a, const qx_shape *b, qx_shape *out, qx_message *why);
-
-/* Gives a shape a new axis, before `axis`. */
-qx_status qx_insert_axis(qx_shape *shape, size_t axis, size_t size, qx_message *why);
-
-qx_shape qx_without_axis(const qx_shape *shape, size_t axis);
-
-/* The product of the sizes of axes [first, end). */
-size_t qx_axes_elements(const qx_shape *shape, size_t first, size_t end);
-
-/* A dense view as [the axes before `axis`, that axis, the axes after it]. */
-qx_view qx_view_around(const qx_view *view, size_t axis);
-
-/* Checks that a dense tensor would be within the library's limits. */
-qx_status qx_check_size(qx_type type, const qx_shape *shape, qx_message *why);
 
 #endif

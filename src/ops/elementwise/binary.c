@@ -235,7 +235,8 @@ qx_op_minimum = {QX_ELEMENTWISE_DEF("MINIMUM", 2, NULL), QX_FN_MINIMUM,
              .plain_types = QX_NUMBERS | QX_8_OR_16_BIT},
 qx_op_maximum = {QX_ELEMENTWISE_DEF("MAXIMUM", 2, NULL), QX_FN_MAXIMUM,
              .plain_types = QX_NUMBERS | QX_8_OR_16_BIT},
-qx_op_add_n = {{"ADD_N", 2, QX_ANY_INPUTS, .check = qx_check_elementwise, .lower = qx_lower_elementwise},
+qx_op_add_n = {{"ADD_N", 2, QX_ANY_INPUTS, .check = qx_check_elementwise,
+                .lower = qx_lower_elementwise},
              QX_FN_ADD, QX_REAL_BIT | QX_INT32_BIT,
              QX_INT8_BIT, lower_add_n, .quantized = lower_add_n};
 /* clang-format on */

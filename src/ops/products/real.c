@@ -142,14 +142,12 @@ static qx_status quantize(const qx_node *node, const qx_product_def *product, qx
     qx_hybrid_range_args args = {(uint32_t)length, (uint32_t)pieces, product->asymmetric,
                                  (uint32_t)values_at};
     size_t cycles = qx_min(length, QX_HYBRID_PIECE) / 4 + 16;
-    QX_TRY(qx_emit_routine(node,
-                           (qx_routine){QX_ROUTINE(hybrid_range, &args), .rows = runs,
-                                        .cols = pieces, .cycles = cycles},
-                           QX_OPERANDS(ranges, product->in)));
-    return qx_emit_routine(node,
-                           (qx_routine){QX_ROUTINE(hybrid_quantize, &args), .rows = runs,
-                                        .cols = pieces, .cycles = 2 * cycles},
-                           QX_OPERANDS(out, product->in, ranges));
+    qx_routine ranging = {QX_ROUTINE(hybrid_range, &args), .rows = runs, .cols = pieces,
+                          .cycles = cycles};
+    QX_TRY(qx_emit_routine(node, ranging, QX_OPERANDS(ranges, product->in)));
+    qx_routine quantizing = {QX_ROUTINE(hybrid_quantize, &args), .rows = runs, .cols = pieces,
+                             .cycles = 2 * cycles};
+    return qx_emit_routine(node, quantizing, QX_OPERANDS(out, product->in, ranges));
 }
 
 /* The sum of each channel's weights, in each set: their product with one window of ones. */
@@ -190,8 +188,8 @@ qx_status qx_emit_hybrid_product(const qx_node *node, qx_product_def product)
 
     qx_hybrid_finish_args args = {(uint32_t)(pixels / product.runs), (uint32_t)(pixels / sets),
                                   stage_of(&product)};
+    qx_routine routine = {QX_ROUTINE(hybrid_finish, &args), .rows = pixels, .cols = conv->channels};
     return qx_emit_routine(
-        node,
-        (qx_routine){QX_ROUTINE(hybrid_finish, &args), .rows = pixels, .cols = conv->channels},
+        node, routine,
         QX_OPERANDS(product.out, sums, {values.buffer, 0}, totals, scales, product.bias));
 }

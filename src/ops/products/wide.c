@@ -25,9 +25,8 @@ static qx_status split(const qx_node *node, qx_operand place, qx_type type, qx_t
     qx_operand low = qx_program_temporary(node->program, high_at + elements);
     *parts = (planes){2, {low, {low.buffer, high_at}}, {QX_UINT8, QX_INT8}};
     qx_split_bytes_args args = {(uint32_t)high_at};
-    return qx_emit_routine(
-        node, (qx_routine){QX_ROUTINE(split_bytes, &args), .rows = 1, .cols = elements, .grain = 4},
-        QX_OPERANDS(low, place));
+    qx_routine routine = {QX_ROUTINE(split_bytes, &args), .rows = 1, .cols = elements, .grain = 4};
+    return qx_emit_routine(node, routine, QX_OPERANDS(low, place));
 }
 
 /* A window is cut into pieces of at most this many rows, columns and channels. */

@@ -22,10 +22,8 @@ static qx_status lower(const qx_node *node)
     QX_TRY(qx_place_output(node, &in.shape, &out));
     size_t count = in.shape.dims[last], rows = qx_shape_elements(&in.shape) / qx_max(1, count);
     qx_l2_norm_args args = {(uint32_t)count, in.type, qx_input(node, 0)->zero_point};
-    return qx_emit_routine(
-        node,
-        (qx_routine){QX_ROUTINE(l2_norm, &args), .rows = rows, .cols = 1, .cycles = 4 * count},
-        QX_OPERANDS(out.place, in.place));
+    qx_routine routine = {QX_ROUTINE(l2_norm, &args), .rows = rows, .cols = 1, .cycles = 4 * count};
+    return qx_emit_routine(node, routine, QX_OPERANDS(out.place, in.place));
 }
 
 static const qx_option_spec options[] = {QX_OPTION(CHOICE, 0, QX_ACTIVATION_NONE, "activation"),

@@ -60,17 +60,15 @@ static qx_status lower_top(const qx_node *node)
 
     qx_top_args args = {(uint32_t)count, (uint32_t)k, in.type, (uint32_t)qx_type_size(in.type), 0};
     qx_view positions = qx_temporary_view(node->program, QX_INT32, &shape), out;
-    QX_TRY(qx_emit_routine(
-        node,
-        (qx_routine){QX_ROUTINE(top_indices, &args), .rows = rows, .cols = 1, .cycles = 4 * count},
-        QX_OPERANDS(positions.place, in.place)));
+    qx_routine sorting = {QX_ROUTINE(top_indices, &args), .rows = rows, .cols = 1,
+                          .cycles = 4 * count};
+    QX_TRY(qx_emit_routine(node, sorting, QX_OPERANDS(positions.place, in.place)));
     for (size_t i = 0; i < 2; i++) {
         qx_node at = qx_node_at_output(node, i);
         QX_TRY(qx_place_output(&at, &shape, &out));
         args.index_type = i ? out.type : 0;
-        QX_TRY(qx_emit_routine(
-            node, (qx_routine){QX_ROUTINE(top_results, &args), .rows = rows, .cols = args.k},
-            QX_OPERANDS(out.place, in.place, positions.place)));
+        qx_routine copying = {QX_ROUTINE(top_results, &args), .rows = rows, .cols = args.k};
+        QX_TRY(qx_emit_routine(node, copying, QX_OPERANDS(out.place, in.place, positions.place)));
     }
     return QX_OK;
 }

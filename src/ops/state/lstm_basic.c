@@ -111,10 +111,10 @@ static qx_status lower_real(const qx_node *node, const qx_view *out)
         QX_TRY(qx_emit_gate(node, args, batch, QX_OPERANDS(gates[g], gate_sums(out, g).place)));
     }
     qx_new_cell_args new_cell = {.clip = INFINITY};
-    QX_TRY(qx_emit_routine(
-        node, (qx_routine){QX_ROUTINE(new_cell, &new_cell), .rows = 1, .cols = batch * cells},
-        QX_OPERANDS(out[CELL].place, gates[FORGET_GATE], gates[UPDATE], gates[INPUT_GATE],
-                    qx_input_place(node, OLD_CELL))));
+    qx_routine routine = {QX_ROUTINE(new_cell, &new_cell), .rows = 1, .cols = batch * cells};
+    QX_TRY(qx_emit_routine(node, routine,
+                           QX_OPERANDS(out[CELL].place, gates[FORGET_GATE], gates[UPDATE],
+                                       gates[INPUT_GATE], qx_input_place(node, OLD_CELL))));
     qx_gate_args args = {(uint32_t)cells, (uint32_t)cells, QX_GATE_TANH, .has_factor = true};
     return qx_emit_gate(
         node, args, batch,

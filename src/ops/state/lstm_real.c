@@ -83,9 +83,9 @@ static qx_status update_cells(const qx_node *node, const qx_lstm_node *lstm, qx_
         QX_TRY(open_gate(node, lstm, g, sums, &gates[g]));
     float clip = (float)qx_option_value(node, "cell_clip");
     qx_new_cell_args new_cell = {(uint32_t)lstm->first_gate, clip > 0 ? clip : INFINITY};
-    return qx_emit_routine(node,
-                           (qx_routine){QX_ROUTINE(new_cell, &new_cell), .rows = 1,
-                                        .cols = lstm->sequence.batch * lstm->cells},
+    qx_routine routine = {QX_ROUTINE(new_cell, &new_cell), .rows = 1,
+                          .cols = lstm->sequence.batch * lstm->cells};
+    return qx_emit_routine(node, routine,
                            QX_OPERANDS(lstm->cell_state, gates[QX_LSTM_FORGET_GATE],
                                        gates[QX_LSTM_UPDATE], gates[lstm->first_gate],
                                        lstm->cell_state));
