@@ -106,7 +106,9 @@ static PyObject *bind_run(PyObject *module, PyObject *const *args, Py_ssize_t gi
     (void)module;
     static PyMethodDef bound = {"run", call_bound, METH_NOARGS, NULL};
     bound_run *run = PyMem_Calloc(1, sizeof *run);
-    PyObject *holder = run ? PyCapsule_New(run, NULL, release_bound) : PyErr_NoMemory();
+    if (!run)
+        return PyErr_NoMemory();
+    PyObject *holder = PyCapsule_New(run, NULL, release_bound);
     if (!holder) {
         PyMem_Free(run);
         return NULL;
