@@ -43,11 +43,14 @@ static inline uint8_t *qx_thread_scratch(const qx_cpu_job *job, size_t thread)
     return job->scratch + job->plan->shared_scratch + thread * job->plan->thread_scratch;
 }
 
-/* How many threads are worth using on work that takes one about this many cycles. */
+/* How many threads are worth using on work that takes one about this many cycles. Sharing at all
+ * costs a microsecond, and moves data between cores; one more thread then costs little. */
 static inline size_t qx_useful_threads(const qx_cpu *cpu, size_t cycles)
 {
-    enum { HANDOVER_CYCLES = 2500 };
-    return qx_max(1, qx_min(cpu->backend.threads, cycles / HANDOVER_CYCLES));
+    enum { LEAST_SHARED_CYCLES = 5000, LEAST_THREAD_CYCLES = 600 };
+    return cycles < LEAST_SHARED_CYCLES
+               ? 1
+               : qx_min(cpu->backend.threads, cycles / LEAST_THREAD_CYCLES);
 }
 
 typedef struct {
