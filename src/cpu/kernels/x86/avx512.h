@@ -1,5 +1,5 @@
 /* What the AVX-512 kernels share: masked loads and stores, and fixed-point arithmetic on sixteen
- * int32 lanes. avx2.h says why the formulas hold. */
+ * int32 lanes. H, D, M1 and M2 are those of docs/arithmetic.md; avx2.h says why these are equal. */
 #ifndef QX_CPU_KERNELS_AVX512_H
 #define QX_CPU_KERNELS_AVX512_H
 
@@ -9,14 +9,25 @@ void qx_install_avx512_product(qx_kernels *kernels);
 void qx_install_avx512_depthwise(qx_kernels *kernels);
 void qx_install_avx512_stage(qx_kernels *kernels);
 void qx_install_avx512_windows(qx_kernels *kernels);
-void qx_install_avx512_maps(qx_kernels *kernels);
+void qx_install_avx512_quantize(qx_kernels *kernels);
 void qx_install_avx512_arithmetic(qx_kernels *kernels);
 void qx_install_avx512_nonlinear(qx_kernels *kernels);
-void qx_install_avx512_rows(qx_kernels *kernels);
+void qx_install_avx512_softmax(qx_kernels *kernels);
+void qx_install_avx512_norm(qx_kernels *kernels);
+void qx_install_vbmi_lookup(qx_kernels *kernels);
 
-void qx_vbmi_lookup(size_t count, const uint8_t *in, const uint8_t *table, uint8_t *out);
+/* Hints that a cache line will soon be read, or written. It need not exist. */
+static inline void prefetch_to_read(uintptr_t address)
+{
+    __asm__ volatile("prefetcht0 (%0)" : : "r"(address));
+}
 
-/* The first `count` lanes, or all if there are fewer. */
+static inline void prefetch_to_write(uintptr_t address)
+{
+    __asm__ volatile("prefetchw (%0)" : : "r"(address));
+}
+
+/* The first `count` lanes, or all the lanes of a vector that has fewer. */
 static inline __mmask64 first_lanes(size_t count)
 {
     return count < 64 ? ((uint64_t)1 << count) - 1 : UINT64_MAX;
@@ -75,6 +86,19 @@ static inline __m512i alternate_lanes(__m512i a, __m512i b, int32_t first)
 static inline int32_t sum_lanes16(__m512i x)
 {
     return sum_lanes(_mm256_add_epi32(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1)));
+}
+
+static inline int64_t sum_wide_lanes16(__m512i x)
+{
+    return sum_wide_lanes(
+        _mm256_add_epi64(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1)));
+}
+
+/* Adds each pair of lanes, as unsigned, to a 64-bit one. */
+static inline __m512i add_widening(__m512i sum, __m512i x)
+{
+    return _mm512_add_epi64(_mm512_add_epi64(sum, _mm512_maskz_mov_epi32(0x5555, x)),
+                            _mm512_srli_epi64(x, 32));
 }
 
 static inline __m512i clamp16(__m512i x, __m512i low, __m512i high)

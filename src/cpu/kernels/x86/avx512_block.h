@@ -13,8 +13,10 @@ enum {
     SHEET_DEPTH = 64,
     SHEET_BYTES = SHEET_ROWS * SHEET_DEPTH,
     PATCH_COLS = 2 * QX_LANES,
-    SPAN_BYTES = 24 * 1024, /* of weights, which stay in cache while all the rows pass */
-    CACHED_DEPTH = 1280     /* the most at which a patch's sheets or panels fit level 1 */
+    SPAN_BYTES = 24 * 1024,        /* of weights, which stay in cache while all the rows pass */
+    LONG_BLOCK_BYTES = 256 * 1024, /* of weights, which take long enough to hide a fetch behind */
+    SHALLOW_DEPTH = 512, /* below which a patch may take less time than its output's cache misses */
+    CACHED_DEPTH = 1280  /* the most at which a patch's sheets or panels fit level 1 */
 };
 
 /* A block's scratch memory. The row terms follow the sheets, which are [rows / 16][depth / 64]. */
@@ -26,15 +28,16 @@ typedef struct {
 /* Fills the sheets, with zeros past the depth. Returns the row terms, or NULL if none is needed. */
 const int32_t *qx_avx512_fill_sheets(const qx_block *block);
 
-/* Weights that are soon wanted, to be fetched a few lines at a time. */
+/* Memory that is soon wanted, to be fetched into level 2 `step` bytes at a time. It need not
+ * exist. */
 typedef struct {
-    const uint8_t *next, *end;
+    uintptr_t next, end;
     size_t step;
 } lookahead;
 
 static inline void fetch_ahead(lookahead *ahead)
 {
-    const uint8_t *end = ahead->next + qx_min(ahead->step, (size_t)(ahead->end - ahead->next));
+    uintptr_t end = qx_min(ahead->next + ahead->step, ahead->end);
     for (; ahead->next < end; ahead->next += QX_ALIGNMENT)
         _mm_prefetch((const char *)ahead->next, _MM_HINT_T1);
 }
@@ -52,6 +55,35 @@ typedef struct {
  * calls fetch_ahead() at least once for every 64 of its depth. */
 typedef void patch_fn(const patch *patch, const strips *earlier, lookahead *ahead);
 
+/* A block of several passes reads each span of weights many times, and meanwhile fetches the next,
+ * which starts at column `first`. */
+static inline lookahead next_span(const qx_block *block, size_t first, size_t span, size_t passes)
+{
+    size_t panels = qx_div_up(block->cols, QX_LANES), from = qx_div_up(first, QX_LANES);
+    size_t step_lines = 2 * SHEET_BYTES / QX_ALIGNMENT + 1; /* of two panels, and their bias */
+    uintptr_t start = (uintptr_t)block->panels;
+    return (lookahead){start + from * block->panel_bytes,
+                       start + qx_min(from + span / QX_LANES, panels) * block->panel_bytes,
+                       qx_div_up(step_lines, passes) * QX_ALIGNMENT};
+}
+
+/* A long block of one pass fetches the rows after its own, which are likely the next block's. */
+static inline lookahead next_rows(const qx_block *block, size_t depth)
+{
+    if (block->cols * depth < LONG_BLOCK_BYTES)
+        return (lookahead){0};
+    uintptr_t start = (uintptr_t)block->in.band + block->in.rows[block->rows - 1] + depth;
+    return (lookahead){start, start + block->rows * depth,
+                       qx_div_up(STRIP_ROWS * PATCH_COLS, block->cols) * QX_ALIGNMENT};
+}
+
+/* Another core may have had the output's lines last, and stores would wait for each in turn. */
+static inline void claim_output(const uint8_t *out, size_t rows, size_t stride)
+{
+    for (size_t at = 0; at < rows * stride; at += qx_max(stride, QX_ALIGNMENT))
+        prefetch_to_write((uintptr_t)out + at);
+}
+
 /* `adds` says whether `multiply` adds the bias and the row terms. */
 QX_TEMPLATE void for_each_patch(const qx_block *block, patch_fn *multiply, bool adds)
 {
@@ -64,38 +96,39 @@ QX_TEMPLATE void for_each_patch(const qx_block *block, patch_fn *multiply, bool 
     size_t passes = qx_div_up(block->rows, STRIP_ROWS);
     bool deep = depth > CACHED_DEPTH;
     bool sheets_stream = deep || (passes > 1 && block->rows * row_bytes > SPAN_BYTES);
-    const uint8_t *end = block->panels + qx_div_up(block->cols, QX_LANES) * panel_bytes;
-    lookahead ahead = {.step =
-                           passes > 1 ? qx_div_up(2 * SHEET_ROWS + 1, passes) * QX_ALIGNMENT : 0};
+    lookahead ahead = next_rows(block, depth);
     strips earlier = {0};
 
     for (size_t left = 0; left < block->cols; left += span) {
         size_t right = qx_min(left + span, block->cols);
-        ahead.next = block->panels + qx_div_up(right, QX_LANES) * panel_bytes;
-        ahead.end = ahead.next + qx_min(span / QX_LANES * panel_bytes, (size_t)(end - ahead.next));
+        if (passes > 1)
+            ahead = next_span(block, right, span, passes);
         for (size_t row = 0; row < block->rows; row += STRIP_ROWS) {
             for (size_t col = left; col < right; col += PATCH_COLS) {
                 const uint8_t *sheets = scratch->sheets + row * row_bytes;
                 const uint8_t *panel = block->panels + col / QX_LANES * panel_bytes;
-                patch now = {qx_min(STRIP_ROWS, block->rows - row),
-                             qx_min(PATCH_COLS, right - col),
-                             depth,
-                             sheets_stream,
-                             deep || passes == 1,
-                             {sheets, sheets + SHEET_ROWS * row_bytes},
-                             {(const void *)panel, (const void *)(panel + panel_bytes)},
-                             terms ? terms + row : NULL,
-                             scratch->sums[turn ^= 1]};
+                uint8_t *out = block->out + row * block->out_stride + col * size;
+                patch now = {.rows = qx_min(STRIP_ROWS, block->rows - row),
+                             .cols = qx_min(PATCH_COLS, right - col),
+                             .depth = depth,
+                             .sheets_stream = sheets_stream,
+                             .weights_stream = deep || passes == 1,
+                             .sheets = {sheets, sheets + SHEET_ROWS * row_bytes},
+                             .panels = {(const void *)panel, (const void *)(panel + panel_bytes)},
+                             .terms = terms ? terms + row : NULL,
+                             .sums = scratch->sums[turn ^= 1]};
+                if (depth < SHALLOW_DEPTH && col * size % QX_ALIGNMENT == 0)
+                    claim_output(out, now.rows, block->out_stride);
                 multiply(&now, &earlier, &ahead);
-                earlier = (strips){now.rows,
-                                   now.cols,
-                                   now.sums,
-                                   {adds ? NULL : now.panels[0]->bias, now.panels[1]->bias},
-                                   adds ? NULL : now.terms,
-                                   stages + col / QX_LANES,
-                                   block->out + row * block->out_stride + col * size,
-                                   block->out_stride,
-                                   0};
+                earlier =
+                    (strips){.rows = now.rows,
+                             .cols = now.cols,
+                             .sums = now.sums,
+                             .biases = {adds ? NULL : now.panels[0]->bias, now.panels[1]->bias},
+                             .terms = adds ? NULL : now.terms,
+                             .stages = stages + col / QX_LANES,
+                             .out = out,
+                             .stride = block->out_stride};
             }
         }
     }

@@ -3,6 +3,8 @@
  * byte 16 a + 4 b + c of the column in lane 4 a + c of vector b, and packing undoes just that. */
 #include "cpu/kernels/x86/avx512_stage.h"
 
+enum { AHEAD_BYTES = 256 }; /* along an output row, to what is fetched meanwhile */
+
 typedef struct {
     __m512i v[4];
 } quads;
@@ -19,7 +21,7 @@ typedef struct {
     packed_stage stages[4];
     short_form form;
     bool slides; /* there are just three terms, one for each row of a 3x3 window */
-    size_t term_count;
+    size_t pixels_ahead, term_count;
     term terms[];
 } column_panel;
 
@@ -28,12 +30,13 @@ static size_t groups_across(const qx_conv *conv)
     return (conv->x.taps + 3) / 4;
 }
 
+/* With room for as many parts as the furthest weight from its zero point could need. */
 static size_t panel_bytes(const qx_conv *conv)
 {
     int32_t above = qx_type_max(conv->weight_type) - conv->weight_zero;
     int32_t below = conv->weight_zero - qx_type_min(conv->weight_type);
-    size_t parts = qx_max(above > 0 ? qx_div_up((size_t)above, 127) : 0,
-                          below > 0 ? qx_div_up((size_t)below, 128) : 0);
+    size_t parts = qx_max(above > 0 ? qx_div_up((size_t)above, INT8_MAX) : 0,
+                          below > 0 ? qx_div_up((size_t)below, -INT8_MIN) : 0);
     return sizeof(column_panel) + parts * conv->y.taps * groups_across(conv) * sizeof(term);
 }
 
@@ -50,9 +53,7 @@ static void pack_group(const qx_conv *conv, const qx_weights *w, const size_t *c
         int8_t part[QX_COUNT(left)];
         int32_t any = 0;
         for (size_t i = 0; i < QX_COUNT(left); i++) {
-            part[i] = (int8_t)(left[i] < INT8_MIN   ? INT8_MIN
-                               : left[i] > INT8_MAX ? INT8_MAX
-                                                    : left[i]);
+            part[i] = (int8_t)qx_saturate(left[i], 8);
             left[i] = (int16_t)(left[i] - part[i]);
             any |= left[i];
         }
@@ -89,6 +90,7 @@ static void pack(const qx_conv *conv, const qx_weights *w, size_t first, void *p
         qx_avx512_pack_stage(&block, &panel->stages[v]);
         panel->form = common_form(panel->form, panel->stages[v].form);
     }
+    panel->pixels_ahead = qx_div_up(AHEAD_BYTES, conv->channels);
     panel->term_count = 0;
     for (size_t row = 0; row < conv->y.taps; row++)
         for (size_t group = 0; group < groups_across(conv); group++)
@@ -243,12 +245,35 @@ QX_TEMPLATE void sum_rows(size_t height, const quads *in, size_t step, const col
         sum_terms(1, in + i * step, step, panel, &out, form);
 }
 
+/* Other cores made some of the input and last had some of the output. A column is too short to wait
+ * for their lines one at a time, so it fetches those of its channels a few pixels to the right. */
+static inline void fetch_ahead(const qx_conv *conv, const qx_column *column, size_t y,
+                               size_t height, size_t pixels, const uint8_t *image, writer out)
+{
+    size_t ahead = pixels * conv->out.pixel;
+    if (column->offset + ahead >= conv->x.out * conv->out.pixel)
+        return;
+    for (size_t i = 0; i < height; i++)
+        prefetch_to_write((uintptr_t)out.row + i * out.stride + ahead);
+
+    uintptr_t at = (uintptr_t)image + (y * conv->y.stride - conv->y.pad) * conv->in.row +
+                   (size_t)column->pieces[conv->x.taps - 1].offset +
+                   pixels * conv->x.stride * conv->in.pixel;
+    for (size_t left = rows_spanned(&conv->y, height); left; left--, at += conv->in.row) {
+        prefetch_to_read(at);
+        if (conv->x.stride > 1)
+            prefetch_to_read(at - qx_max(conv->in.pixel, QX_ALIGNMENT));
+    }
+}
+
 static void run(const qx_conv *conv, const qx_column *column, size_t y, size_t height,
                 const uint8_t *image, const void *packed, void *scratch, uint8_t *output)
 {
     const column_panel *panel = packed;
     writer out = {output + y * conv->out.row + column->offset, conv->out.row, column->mask,
                   panel->stages[0].clamp};
+    if (height < conv->y.out) /* other tasks have the other rows */
+        fetch_ahead(conv, column, y, height, panel->pixels_ahead, image, out);
     if (panel->slides && (conv->y.stride == 2 || column->layers == 1)) {
         reader in = start_reading(conv, column, 0, y, image);
         if (conv->y.stride == 1)

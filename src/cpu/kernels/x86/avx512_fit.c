@@ -11,6 +11,8 @@
  * side of it need be tried. All of this is exact in binary64. */
 #include "cpu/kernels/x86/avx512_stage.h"
 
+#include <float.h>
+
 enum { MOST_STEPS = 255, FURTHEST_STEP = 1 << 23 };
 
 typedef struct {
@@ -20,6 +22,7 @@ typedef struct {
     double slope[2][QX_LANES], low[2][QX_LANES], high[2][QX_LANES]; /* the bounds of b */
 } staircases;
 
+/* False if the steps reach too far for a float to count. */
 static bool start_lane(staircases *s, size_t j, int64_t m, int shift, int64_t steps)
 {
     int64_t growth = (int64_t)1 << (31 + shift), first = growth / 2 - (1 << 30);
@@ -32,8 +35,8 @@ static bool start_lane(staircases *s, size_t j, int64_t m, int shift, int64_t st
     s->rest[j] = (double)(growth % m);
     s->mantissa[j] = s->least_excess[j] = (double)m;
 
-    int64_t place =
-        (int64_t)1 << (m >> 24 ? 40 - __builtin_clzll((uint64_t)m) : 0); /* of 24 bits */
+    int spare_bits = 64 - __builtin_clzll((uint64_t)m) - FLT_MANT_DIG;
+    int64_t place = (int64_t)1 << (spare_bits > 0 ? spare_bits : 0); /* the last that a float has */
     for (size_t i = 0; i < 2; i++) {
         s->slope[i][j] = (double)(m - m % place + (int64_t)i * place) / (double)growth;
         s->low[i][j] = 0;
@@ -42,6 +45,7 @@ static bool start_lane(staircases *s, size_t j, int64_t m, int shift, int64_t st
     return true;
 }
 
+/* Narrows the bounds of b by each step in turn. */
 static void climb(staircases *s, int32_t steps)
 {
     for (int32_t k = 1; k <= steps; k++) {

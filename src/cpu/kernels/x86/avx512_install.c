@@ -1,5 +1,5 @@
+#include "base/machine.h"
 #include "cpu/kernels/x86/avx512.h"
-#include "cpu/kernels/x86/quads.h"
 
 void qx_install_avx512(qx_kernels *kernels)
 {
@@ -8,9 +8,12 @@ void qx_install_avx512(qx_kernels *kernels)
     qx_install_avx512_depthwise(kernels);
     qx_install_avx512_stage(kernels);
     qx_install_avx512_windows(kernels);
-    qx_install_avx512_maps(kernels);
+    qx_install_avx512_quantize(kernels);
     qx_install_avx512_arithmetic(kernels);
     qx_install_avx512_nonlinear(kernels);
-    qx_install_avx512_rows(kernels);
+    qx_install_avx512_softmax(kernels);
+    qx_install_avx512_norm(kernels);
     qx_install_avx512_routines(kernels);
+    if (qx_cpu_features() & QX_CPU_VBMI)
+        qx_install_vbmi_lookup(kernels);
 }

@@ -22,6 +22,7 @@ static inline __m512i twice(__m512i x)
     return _mm512_adds_epi16(x, x);
 }
 
+/* exp(a) for a < 0 with k integer bits. */
 static inline __m512i exp16(__m512i a, int k)
 {
     static const int16_t powers[] = {25520, 19875, 12055, 4435, 600, 11, 0};

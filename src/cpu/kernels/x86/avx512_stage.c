@@ -72,13 +72,17 @@ void qx_avx512_finish(const strips *in)
         short_strips(*in, 1, form);
 }
 
-static void any_rows(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *block,
-                     uint8_t *out, size_t out_stride)
+static void stage_strip(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *block,
+                        uint8_t *out, size_t out_stride)
 {
     packed_stage stage;
     prepare_shift(block, &stage);
-    qx_avx512_finish(
-        &(strips){rows, qx_min(cols, QX_LANES), sums, {NULL}, NULL, &stage, out, out_stride, 0});
+    qx_avx512_finish(&(strips){.rows = rows,
+                               .cols = qx_min(cols, QX_LANES),
+                               .sums = sums,
+                               .stages = &stage,
+                               .out = out,
+                               .stride = out_stride});
 }
 
 static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
@@ -94,6 +98,6 @@ static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride
 
 void qx_install_avx512_stage(qx_kernels *kernels)
 {
-    kernels->stage = any_rows;
+    kernels->stage = stage_strip;
     kernels->gather = gather;
 }

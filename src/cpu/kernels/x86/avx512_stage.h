@@ -30,6 +30,7 @@ typedef enum { GENERAL, SHIFTED, SHIFTED_RECTIFIED, LINEAR, LINEAR_RECTIFIED } s
         }                                                                                          \
     } while (0)
 
+/* The multipliers of sixteen lanes, for the linear forms and for the shifted ones. */
 typedef struct {
     __m512 slope, intercept;
     __m512i mantissa[2], rounding[2]; /* of the even lanes, and of the odd */
@@ -48,6 +49,7 @@ typedef struct {
     qx_stage_block block;
 } packed_stage;
 
+/* Makes a packed_stage, in the shortest form that is exact. */
 void qx_avx512_pack_stage(const qx_stage_block *block, void *packed);
 
 /* For a block whose form is not general: finds a line for every lane, if they all have one. */
@@ -136,6 +138,7 @@ typedef struct {
     size_t stride, at; /* the first row is at out + at */
 } strips;
 
+/* What a loop over strips adds to the sums. */
 typedef enum { NOTHING, BIAS, BIAS_AND_TERMS } addends;
 
 /* What a loop over strips keeps in registers. */
@@ -198,6 +201,7 @@ static inline short_form form_of(const strips *in)
     return in->cols > QX_LANES ? common_form(first, in->stages[1].form) : first;
 }
 
+/* Adds what is still to be added, applies the stages, and writes the output. */
 void qx_avx512_finish(const strips *in);
 
 #endif

@@ -56,26 +56,6 @@ static void window_max(size_t channels, const qx_window *in, int32_t min, int32_
     }
 }
 
-/* Up to this count a float division is exact enough, as avx2_window.c explains. */
-enum { FLOAT_COUNT = 1 << 15 };
-
-static void average(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
-                    uint8_t *out)
-{
-    if (count > FLOAT_COUNT) {
-        qx_portable_average(channels, sums, count, min, max, out);
-        return;
-    }
-    for (size_t c = 0; c < channels; c += 16) {
-        __mmask16 mask = (__mmask16)first_lanes(channels - c);
-        __m512i sum = load16((const uint8_t *)sums, c, QX_INT32, mask);
-        __m512i size = _mm512_add_epi32(_mm512_abs_epi32(sum), all16((int32_t)count / 2));
-        size = _mm512_cvttps_epi32(
-            _mm512_div_ps(_mm512_cvtepi32_ps(size), _mm512_set1_ps((float)count)));
-        store16(out, c, QX_INT8, mask, clamp16(with_sign16(size, sum), all16(min), all16(max)));
-    }
-}
-
 static int32_t row_sum(size_t count, const uint8_t *in, qx_type type)
 {
     __m512i flip = _mm512_set1_epi8((char)unsigned_shift(type)), zero = all16(0), sum = zero;
@@ -90,6 +70,5 @@ void qx_install_avx512_windows(qx_kernels *kernels)
 {
     kernels->window_sum = window_sum;
     kernels->window_max = window_max;
-    kernels->average = average;
     kernels->row_sum = row_sum;
 }

@@ -65,8 +65,10 @@ QX_TEMPLATE void tiles(size_t rows, size_t halves, qx_band_view in, const quad_p
         tile(1, halves, &in, in.rows, panel, sums);
 }
 
+/* terms[i] = -zero times the sum of row i's window. */
 static void find_row_terms(size_t rows, const qx_band_view *in, int32_t zero, int32_t *terms)
 {
+    /* Ones and then zeros, so that a load from the right place keeps only the first bytes. */
     static const uint8_t ones[64] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1,
                                      1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
     size_t last = (in->depth - 1) / 32 * 32;
@@ -119,17 +121,12 @@ static void run(const qx_block *block)
     }
 }
 
-static void copy_stage(const qx_stage_block *block, void *stage)
-{
-    memcpy(stage, block, sizeof *block);
-}
-
 void qx_install_avxvnni_product(qx_kernels *kernels)
 {
     kernels->block_products[0] = (qx_block_product){
         .format = {qx_load_unsigned, qx_quad_panel_bytes, qx_pack_quads, NULL, 1, TILE_ROWS},
         .stage_bytes = sizeof(qx_stage_block),
-        .pack_stage = copy_stage,
+        .pack_stage = qx_copy_stage,
         .scratch_bytes = scratch_bytes,
         .run = run,
         .depth_per_cycle = 4,

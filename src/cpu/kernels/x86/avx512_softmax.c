@@ -1,23 +1,11 @@
-/* Softmax and layer normalization. */
+/* Softmax. E is the exponential of a value less the largest of its row. */
 #include "cpu/kernels/x86/avx512.h"
 
 enum {
+    LONGEST_ROW = 1024, /* of bytes; beyond it the AVX2 kernel's table of results is faster */
     GROUP_ROWS = 16,    /* whose reciprocals share a vector */
     GROUP_VALUES = 4096 /* whose E is kept between the passes */
 };
-
-static inline int64_t sum_wide_lanes16(__m512i x)
-{
-    return sum_wide_lanes(
-        _mm256_add_epi64(_mm512_castsi512_si256(x), _mm512_extracti64x4_epi64(x, 1)));
-}
-
-/* Adds each pair of lanes, as unsigned, to a 64-bit one. */
-static inline __m512i add_widening(__m512i sum, __m512i x)
-{
-    return _mm512_add_epi64(_mm512_add_epi64(sum, _mm512_maskz_mov_epi32(0x5555, x)),
-                            _mm512_srli_epi64(x, 32));
-}
 
 static inline int32_t row_max(size_t length, const uint8_t *in, qx_type type)
 {
@@ -47,7 +35,7 @@ static inline __m512i reciprocal16(__m512i a)
 }
 
 /* Stores each E of a row, and 0 after them to fill a vector. Returns the sum of D(E, 12), which for
- * GROUP_VALUES of them still fits 32 bits. */
+ * LONGEST_ROW of them still fits 32 bits. */
 static inline uint32_t look_up_row(const qx_softmax *softmax, const uint8_t *in, int32_t *e)
 {
     size_t length = softmax->length;
@@ -148,51 +136,13 @@ static void softmax_rows(size_t rows, const qx_softmax *softmax, const uint8_t *
     if (softmax->in_type == QX_INT16)
         for (size_t i = 0; i < rows; i++)
             int16_row(softmax, in + 2 * i * length, out + 2 * i * length);
-    else if (length <= GROUP_VALUES)
+    else if (length <= LONGEST_ROW)
         byte_rows(rows, softmax, in, out);
     else
         qx_avx2_softmax(rows, softmax, in, out);
 }
 
-/* Each pair's sum is raised by 2^16, to be unsigned as the pair's squares are. */
-static qx_row_moments moments_of(const uint8_t *row, const qx_norm *norm)
-{
-    __m512i sums = all16(0), squares = sums;
-    size_t bytes = 2 * norm->length, i = 0;
-    for (; i < bytes; i += 64) {
-        __m512i x = _mm512_maskz_loadu_epi8(first_lanes(bytes - i), row + i);
-        sums = add_widening(sums, _mm512_dpwssd_epi32(all16(1 << 16), x, _mm512_set1_epi16(1)));
-        squares = add_widening(squares, _mm512_madd_epi16(x, x));
-    }
-    return qx_row_moments_of(sum_wide_lanes16(sums) - ((int64_t)(i / 4) << 16),
-                             (uint64_t)sum_wide_lanes16(squares), norm);
-}
-
-static void norm_rows(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
-                      const uint8_t *bias, uint8_t *out)
-{
-    size_t length = norm->length;
-    multiplier16 rescale = multiplier16_of(norm->multiplier);
-    bool ties_up = norm->ties_up;
-    for (size_t first = 0; first < rows * length; first += length) {
-        qx_row_moments moments = moments_of(in + 2 * first, norm);
-        multiplier16 inverse = multiplier16_of(moments.inverse_deviation);
-        for (size_t j = 0; j < length; j += 16) {
-            __mmask16 mask = (__mmask16)first_lanes(length - j);
-            __m512i t = _mm512_slli_epi32(load16(in, first + j, QX_INT16, mask), 10);
-            t = multiply16(_mm512_sub_epi32(t, all16(moments.mean)), inverse);
-            t = _mm512_mullo_epi32(t, load16(weights, j, QX_INT16, mask));
-            if (bias)
-                t = _mm512_add_epi32(t, load16(bias, j, QX_INT32, mask));
-            t = ties_up ? _mm512_srai_epi32(_mm512_add_epi32(_mm512_srai_epi32(t, 9), all16(1)), 1)
-                        : divide_pow2_16(t, all16(10));
-            store16(out, first + j, QX_INT16, mask, saturate16(multiply16(t, rescale), QX_INT16));
-        }
-    }
-}
-
-void qx_install_avx512_rows(qx_kernels *kernels)
+void qx_install_avx512_softmax(qx_kernels *kernels)
 {
     kernels->softmax = softmax_rows;
-    kernels->norm = norm_rows;
 }
