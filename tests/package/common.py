@@ -8,7 +8,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("QEXACT_BUILD", ROOT / "build"))
 MODELS = Path(os.environ.get("QEXACT_SHARED", ROOT.parent / "shared")) / "models"
 DIGITS = ROOT / "examples/digits"
-COUNTER = ROOT / "tests/data/python/counter.tflite"  # tools/make_counter.py describes it
+COUNTER = ROOT / "tests/data/python/counter.tflite"  # see tools/make_test_models.py
 
 
 def run(*command, **options):
