@@ -6,6 +6,7 @@ enum {
         128 * 1024, /* ... and a deep band fits level 2 beside the weights passing through */
     LEAST_STRIP_PIXELS = 12, /* of a block that uses a strip */
     MOST_STRIP_PIXELS = 240,
+    TILES_PER_THREAD = 4,
     DEPTHWISE_SLAB = 4 * QX_LANES, /* a cache line of each pixel */
 
     /* A block's input, beside weights that fit level 1, that fit level 2, and that do not. */
@@ -121,19 +122,33 @@ static qx_panel place_panel(const qx_conv_plan *plan, size_t index)
                       .band_offset = (channel - slab) * plan->kernel->element_bytes};
 }
 
+static bool uses_strip(const qx_conv_plan *plan)
+{
+    return !plan->blocks || plan->blocks->uses_strip;
+}
+
+/* Rounds rows up to what the kernel likes. But a strip's last rows cost little more than the
+ * others, so threads keep their shares nearly equal. */
+static size_t cheap_rows(const qx_conv_plan *plan, size_t rows, size_t most, size_t ways)
+{
+    size_t unit = plan->kernel ? qx_min(plan->kernel->tile_rows, most) : 1;
+    while (ways > 1 && uses_strip(plan) && qx_round_up(rows, unit) > rows + rows / 7)
+        unit = qx_div_up(unit, 3);
+    return qx_round_up(rows, unit);
+}
+
 static void choose_tile(qx_conv_plan *plan, size_t pixels, size_t ways)
 {
     const qx_conv *conv = &plan->conv;
     size_t height = conv->y.out, width = conv->x.out;
-    size_t unit = plan->kernel ? qx_min(plan->kernel->tile_rows, pixels) : 1;
     bool even = conv->out.row == width * conv->out.pixel; /* as the rows of a block must be */
     if (width <= pixels && height > 1 && (even || !plan->blocks)) {
         plan->tile_height = qx_even_piece(height, pixels / width, ways);
         plan->tile_width = width;
     } else {
         plan->tile_height = 1;
-        plan->tile_width = qx_even_piece(width, pixels, height > 1 ? 1 : ways);
-        plan->tile_width = qx_min(width, qx_round_up(plan->tile_width, unit));
+        size_t piece = qx_even_piece(width, pixels, height > 1 ? 1 : ways);
+        plan->tile_width = qx_min(width, cheap_rows(plan, piece, pixels, ways));
     }
     plan->tiles_down = qx_div_up(height, plan->tile_height);
     plan->tiles_across = qx_div_up(width, plan->tile_width);
@@ -180,8 +195,23 @@ static size_t block_parts(const qx_conv *conv, size_t pixels, size_t threads)
     return parts;
 }
 
-/* Threads divide whichever is larger, the pixels or the weights, and each reads all of the
- * other. */
+/* Into how many parts threads cut the weights, while they also cut the pixels. Each reads all of
+ * what is not cut, so they mostly cut whichever is larger. */
+static size_t weight_parts(const qx_conv_plan *plan, size_t pixels, size_t threads)
+{
+    const qx_conv *conv = &plan->conv;
+    if (!plan->blocks) {
+        bool few_rows = !qx_is_depthwise(conv) || conv->y.out < 2 * threads;
+        return pixels < conv->channels && few_rows ? threads : 1;
+    }
+    /* Such a block works on each of its rows before the first panel, which every part would repeat.
+     */
+    if (plan->blocks->uses_strip && pixels >= threads * LEAST_STRIP_PIXELS / 2 &&
+        qx_size_mul(window_depth(conv), conv->channels) <= CACHED_WEIGHT_BYTES / 2)
+        return 1;
+    return block_parts(conv, pixels, threads);
+}
+
 static void divide_work(qx_conv_plan *plan, const qx_cpu *cpu)
 {
     const qx_conv *conv = &plan->conv;
@@ -191,11 +221,11 @@ static void divide_work(qx_conv_plan *plan, const qx_cpu *cpu)
     size_t rows = qx_max(pixels, qx_max(per_cycle / 2, 2)); /* fewer wait for the weights */
     size_t threads =
         qx_useful_threads(cpu, qx_size_mul(rows * plan->panel_count, depth / per_cycle + 4));
-    bool by_weights =
-        pixels < conv->channels && (!qx_is_depthwise(conv) || conv->y.out < 2 * threads);
-    size_t parts = plan->blocks ? block_parts(conv, pixels, threads) : by_weights ? threads : 1;
+    size_t parts = weight_parts(plan, pixels, threads);
 
     size_t ways = conv->batch >= threads / parts ? 1 : threads / parts;
+    if (ways > 1 && plan->blocks && uses_strip(plan)) /* so that a quick thread can take more */
+        ways *= qx_max(1, qx_min(TILES_PER_THREAD, pixels / ways / (2 * LEAST_STRIP_PIXELS)));
     for (size_t most = tile_pixels(plan, pixels);; most = most * 3 / 4) {
         choose_tile(plan, most, ways);
         if (most == 1 || plan->band.bytes <= BAND_BYTES)
