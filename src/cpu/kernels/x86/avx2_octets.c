@@ -15,13 +15,12 @@ static size_t panel_bytes(size_t taps, size_t depth)
 static void pack(const qx_weights *weights, void *packed)
 {
     qx_weights w = *weights;
-    bool centred = centre_of(w.in_type, w.in_zero);
-    if (centred) /* the zero point is then not to go into the bias */
-        w.in_zero = qx_type_min(w.in_type);
+    int32_t centre = centre_of(w.in_type, w.in_zero);
+    w.in_zero -= centre; /* what is left of it goes into the bias */
     uint8_t *end = (uint8_t *)packed + panel_bytes(w.taps, w.depth);
     memset(end - QUAD_BYTES, 0, QUAD_BYTES);
     qx_pack_joined_quads(&w, packed);
-    for (uint8_t *at = ((quad_panel *)packed)->weights; centred && at != end; at += sizeof(__m256i))
+    for (uint8_t *at = ((quad_panel *)packed)->weights; centre && at != end; at += sizeof(__m256i))
         store256(at, _mm256_xor_si256(load256(at), _mm256_set1_epi8(INT8_MIN)));
 }
 

@@ -8,7 +8,8 @@
  * which is fastest, or else two. If even that leaves too many, the block is widened to int16.
  *
  * The instruction takes one unsigned operand and one signed. Inputs whose zero point is near the
- * bottom of their range are the unsigned one. The others are centred on it, and are the signed one:
+ * bottom of their range are the unsigned one. The others are centred near it, and are the signed
+ * one:
  *
  *             input          weight  the inputs of a sum have
  *   unsigned  u              int8    a sum of at most 255
@@ -35,11 +36,12 @@ typedef struct {
     uint64_t *flags; /* a bit for each octet, set if it is an outlier */
 } octet_rows;
 
+/* Values have more range on one side of their zero point, and their mean lies that way too. */
 static inline int32_t centre_of(qx_type type, int32_t zero)
 {
-    enum { LEAST_CENTRE = 32 }; /* below it, unsigned inputs have more room */
-    int32_t centre = zero + unsigned_shift(type);
-    return centre >= LEAST_CENTRE && centre <= UINT8_MAX ? centre : 0;
+    enum { LEAST_ZERO = 32 }; /* below it, unsigned inputs have more room */
+    zero += unsigned_shift(type);
+    return zero >= LEAST_ZERO && zero <= UINT8_MAX ? zero + (128 - zero) / 5 : 0;
 }
 
 /* Fills in the values. */
