@@ -2,67 +2,39 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from pathlib import Path
 
-import flatbuffers
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 from binding import Array
 from operators import Quantized
 
-OPTION_TABLES = {"ADD": "AddOptions", "SOFTMAX": "SoftmaxOptions"}
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tools"))
+from cases import flatbuffer
+from cases.flatbuffer import NONE, Node, Quantization, Tensor
+
+OPTIONS: dict[str, dict[str, float]] = {
+    "ADD": {"fusedActivationFunction": NONE},
+    "SOFTMAX": {"beta": 1.0},
+}
+INT8_VERSION = 2  # the first with int8, for each of these operators
 
 
-def _encode_tensor(x: Quantized) -> Any:
-    tensor = schema.TensorT()
-    tensor.shape = list(x.values.shape)
-    tensor.type = getattr(schema.TensorType, x.values.dtype.name.upper())
-    if x.scale:
-        tensor.quantization = schema.QuantizationParametersT()
-        tensor.quantization.scale = [x.scale]
-        tensor.quantization.zeroPoint = [x.zero_point]
-    return tensor
-
-
-def _encode_op(op: str) -> Any:
-    code = schema.OperatorCodeT()
-    code.builtinCode = code.deprecatedBuiltinCode = getattr(schema.BuiltinOperator, op)
-    code.version = 2  # the first with int8, for each of these operators
-    return code
-
-
-def _encode_node(op: str, index: int, inputs: list[int]) -> Any:
-    node = schema.OperatorT()
-    node.opcodeIndex, node.inputs, node.outputs = index, inputs, [inputs[-1] + 1]
-    if table := OPTION_TABLES.get(op):
-        node.builtinOptionsType = getattr(schema.BuiltinOptions, table)
-        node.builtinOptions = getattr(schema, f"{table}T")()
-    if op == "SOFTMAX":
-        node.builtinOptions.beta = 1.0
-    return node
+def _tensor(x: Quantized) -> Tensor:
+    return Tensor(x.values, Quantization.of(x.scale, x.zero_point))
 
 
 def encode(ops: Sequence[str], inputs: Sequence[Quantized], output: Quantized) -> bytes:
     """The .tflite file of a chain of operators, with float32 tensors between them."""
-    between = [Quantized(output.values.astype(np.float32))] * (len(ops) - 1)
-    graph = schema.SubGraphT()
-    graph.tensors = [_encode_tensor(x) for x in (*inputs, *between, output)]
-    graph.operators = []
-    graph.inputs = latest = list(range(len(inputs)))
-    for index, op in enumerate(ops):
-        graph.operators.append(_encode_node(op, index, latest))
-        latest = graph.operators[-1].outputs
-    graph.outputs = latest
-
-    model = schema.ModelT()
-    model.version = 3
-    model.operatorCodes = [_encode_op(op) for op in ops]
-    model.subgraphs, model.buffers = [graph], [schema.BufferT()]
-    builder = flatbuffers.Builder()
-    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
-    return bytes(builder.Output())
+    between = ([Tensor(output.values.astype(np.float32))] for _ in ops[1:])
+    links = [[_tensor(x) for x in inputs], *between, [_tensor(output)]]
+    nodes = [
+        Node(op, links[i], links[i + 1], OPTIONS.get(op, {}), version=INT8_VERSION)
+        for i, op in enumerate(ops)
+    ]
+    return flatbuffer.encode(nodes, links[0], links[-1])
 
 
 class LiteRtModel:

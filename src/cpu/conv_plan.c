@@ -169,7 +169,7 @@ static size_t block_pixels(const qx_conv *conv, size_t pixels)
         bytes = LARGE_BLOCK_BYTES;
     else if (pixels < MANY_PIXELS)
         bytes = qx_min(qx_max(weights, bytes), MEDIUM_BLOCK_BYTES);
-    return qx_round_up(qx_div_up(bytes, depth), 32);
+    return qx_max(1, bytes / depth / 32) * 32;
 }
 
 static size_t tile_pixels(const qx_conv_plan *plan, size_t pixels)

@@ -58,6 +58,14 @@ static qx_status prepare(qx_backend *backend, const qx_primitive *primitive,
     return QX_OK;
 }
 
+/* A plan that is not threaded has only thread 0, whose scratch may run on into the others'. */
+static void widen_scratch(qx_backend *backend, void *prepared, size_t bytes)
+{
+    qx_cpu_plan *plan = prepared;
+    size_t lines = (bytes - plan->shared_scratch) / QX_ALIGNMENT;
+    plan->thread_scratch = lines / backend->threads * QX_ALIGNMENT;
+}
+
 static uint8_t *pointer(qx_address address)
 {
     return address.base ? (uint8_t *)address.base + address.offset : NULL;
@@ -145,6 +153,7 @@ qx_status qx_cpu_create(const qx_allocator *allocator, const char *name, size_t 
     cpu->backend = (qx_backend){.threads = qx_pool_threads(pool),
                                 .pool = pool,
                                 .prepare = prepare,
+                                .widen_scratch = qx_pool_threads(pool) > 1 ? widen_scratch : NULL,
                                 .launch = launch,
                                 .release = release,
                                 .destroy = destroy};

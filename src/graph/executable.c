@@ -1,61 +1,16 @@
 #include "graph/executable.h"
 
 #include "base/machine.h"
-#include "graph/arena.h"
 #include "graph/device.h"
+#include "graph/layout.h"
 
-static qx_status prepare_step(const qx_program *program, const qx_step *step, qx_backend *backend,
-                              void **prepared, size_t *scratch_bytes, qx_message *why)
+qx_status qx_step_prepare(const qx_program *program, const qx_step *step, qx_backend *backend,
+                          void **prepared, size_t *scratch_bytes, qx_message *why)
 {
     const void *constants[QX_MAX_OPERANDS];
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
         constants[k] = qx_program_data(program, step->operands[k]);
     return backend->prepare(backend, &step->primitive, constants, prepared, scratch_bytes, why);
-}
-
-static size_t room_for(const qx_executable *executable, size_t bytes)
-{
-    return qx_round_up(bytes, executable->backend->device ? QX_DEVICE_ALIGNMENT : QX_ALIGNMENT);
-}
-
-/* There is a block for each buffer, then one for each step's scratch, whose size the caller sets.
- * Kept buffers go after the rest, end to end, since they can share with nothing. */
-static qx_status lay_out(qx_executable *executable, qx_block *blocks, qx_message *why)
-{
-    qx_program *program = &executable->program;
-    qx_block *scratch = blocks + program->buffer_count;
-    memset(blocks, 0, program->buffer_count * sizeof *blocks);
-    for (size_t i = 0; i < program->step_count; i++) {
-        scratch[i] = (qx_block){room_for(executable, scratch[i].bytes), i, i, 0};
-        for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
-            size_t b = program->steps[i].operands[k].buffer;
-            size_t bytes = qx_size_mul(program->buffers[b].bytes, executable->samples);
-            if (program->buffers[b].kind == QX_BUFFER_ARENA)
-                blocks[b] = (qx_block){room_for(executable, bytes),
-                                       blocks[b].bytes ? blocks[b].first : i, i, 0};
-        }
-    }
-
-    size_t bytes = 0;
-    if (!qx_arena_plan(program->memory.allocator, blocks,
-                       program->buffer_count + program->step_count, program->step_count, &bytes))
-        return QX_FAIL_MEMORY(why);
-    for (size_t i = 0; i < program->step_count; i++)
-        executable->steps[i].scratch = scratch[i].offset;
-    for (size_t b = 0; b < program->buffer_count; b++) {
-        qx_buffer *buffer = &program->buffers[b];
-        if (buffer->kind == QX_BUFFER_ARENA)
-            buffer->place = blocks[b].offset;
-        if (buffer->kind == QX_BUFFER_KEPT) {
-            buffer->place = bytes;
-            bytes = qx_size_add(
-                bytes, room_for(executable, qx_size_mul(buffer->bytes, executable->samples)));
-        }
-    }
-    if (bytes > QX_MAX_BYTES)
-        return QX_FAIL(why, QX_NO_MEMORY, "the arena would be too large to address");
-    executable->arena_bytes = bytes + QX_ALIGNMENT - 1;
-    return QX_OK;
 }
 
 /* Whether what was prepared for one step serves another of its series. */
@@ -99,8 +54,8 @@ static qx_status prepare_steps(qx_executable *executable, qx_block *scratch, qx_
             continue;
         }
         latest[step->series] = i;
-        QX_TRY(prepare_step(program, step, executable->backend, &executable->steps[i].prepared,
-                            &scratch[i].bytes, why));
+        QX_TRY(qx_step_prepare(program, step, executable->backend, &executable->steps[i].prepared,
+                               &scratch[i].bytes, why));
     }
     return QX_OK;
 }
@@ -129,11 +84,11 @@ static qx_status plan(qx_executable *executable, qx_block *blocks, qx_message *w
     bool device = qx_on_device(executable->backend);
     executable->samples = 1;
     if (device) {
-        QX_TRY(lay_out(executable, blocks, why));
+        QX_TRY(qx_lay_out(executable, blocks, why));
         qx_device_size_passes(executable, executable->arena_bytes);
     }
     QX_TRY(prepare_steps(executable, blocks + program->buffer_count, why));
-    QX_TRY(lay_out(executable, blocks, why));
+    QX_TRY(qx_lay_out(executable, blocks, why));
     return device ? qx_device_upload(executable, why) : QX_OK;
 }
 
@@ -224,79 +179,4 @@ qx_status qx_executable_run_sample(const qx_executable *executable, void *const 
             return qx_executable_fault(executable, i, why);
     }
     return QX_OK;
-}
-
-static qx_status run_on_host(const qx_program *program, const qx_step *step, qx_backend *host,
-                             qx_message *why)
-{
-    void *prepared = NULL;
-    size_t scratch_bytes = 0;
-    QX_TRY(prepare_step(program, step, host, &prepared, &scratch_bytes, why));
-    qx_address operands[QX_MAX_OPERANDS],
-        scratch = {qx_alloc(program->memory.allocator, scratch_bytes), 0};
-    for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
-        operands[k] = (qx_address){(void *)qx_program_data(program, step->operands[k]), 0};
-    qx_status status =
-        scratch.base ? host->launch(host, prepared, operands, scratch, why) : QX_FAIL_MEMORY(why);
-    qx_free(program->memory.allocator, scratch.base);
-    host->release(host, prepared);
-    return status;
-}
-
-static bool reads_only_constants(const qx_program *program, const qx_step *step)
-{
-    for (size_t k = 1; k < QX_MAX_OPERANDS; k++)
-        if (program->buffers[step->operands[k].buffer].kind != QX_BUFFER_CONSTANT)
-            return false;
-    return true;
-}
-
-static bool can_afford(qx_program *program, size_t first, size_t end, size_t bytes)
-{
-    size_t work = bytes;
-    for (size_t i = first; i < end; i++)
-        work = qx_size_add(work, qx_primitive_work(&program->steps[i].primitive));
-    if (work > program->fold_allowance) {
-        program->postponed = true;
-        return false;
-    }
-    if (program->fold_allowance != SIZE_MAX)
-        program->fold_allowance -= work;
-    return true;
-}
-
-/* The steps that first fill a buffer follow one another, and are folded together or not at all. */
-qx_status qx_fold(qx_program *program, size_t first_step, qx_backend *host, qx_message *why)
-{
-    QX_TRY(qx_program_status(program, why));
-    size_t kept = first_step;
-    for (size_t first = first_step, end = first; first < program->step_count && !program->failed;
-         first = end) {
-        size_t written = program->steps[first].operands[0].buffer;
-        qx_buffer *buffer = &program->buffers[written];
-        if (buffer->kind == QX_BUFFER_CONSTANT) { /* only a repeat of a folded step may say so */
-            if (!program->steps[end].series || !reads_only_constants(program, &program->steps[end]))
-                return QX_FAIL(why, QX_UNSUPPORTED, "it would change a constant");
-            end++;
-            continue;
-        }
-        bool foldable = buffer->kind == QX_BUFFER_ARENA;
-        for (; end < program->step_count && program->steps[end].operands[0].buffer == written;
-             end++)
-            foldable = foldable && !program->steps[end].varies &&
-                       reads_only_constants(program, &program->steps[end]);
-        foldable = foldable && can_afford(program, first, end, buffer->bytes);
-        if (foldable) {
-            buffer->kind = QX_BUFFER_CONSTANT;
-            buffer->data = qx_program_alloc(program, buffer->bytes, 1);
-        }
-        for (size_t i = first; i < end && !program->failed; i++) {
-            if (foldable)
-                QX_TRY(run_on_host(program, &program->steps[i], host, why));
-            else
-                program->steps[kept++] = program->steps[i];
-        }
-    }
-    program->step_count = kept;
-    return qx_program_status(program, why);
 }

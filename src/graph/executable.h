@@ -55,8 +55,8 @@ static inline qx_status qx_executable_run(const qx_executable *executable, void 
     return qx_executable_run_sample(executable, externals, 0, arena, seconds, why);
 }
 
-/* Of the steps from `first_step` on, runs and drops those that compute an arena buffer from
- * constants alone, and makes that buffer a constant, as far as the fold_allowance goes. */
-qx_status qx_fold(qx_program *program, size_t first_step, qx_backend *host, qx_message *why);
+/* The back end's prepare(), given those of the step's operands that are constant. */
+qx_status qx_step_prepare(const qx_program *program, const qx_step *step, qx_backend *backend,
+                          void **prepared, size_t *scratch_bytes, qx_message *why);
 
 #endif

@@ -2,6 +2,7 @@
 #include "graph/plan.h"
 
 #include "base/limits.h"
+#include "graph/fold.h"
 #include "graph/tabulate.h"
 
 static const qx_shape *input_shape(const qx_graph *graph, const qx_plan_key *key, size_t index)

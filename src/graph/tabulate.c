@@ -1,6 +1,6 @@
 #include "graph/tabulate.h"
 
-#include "graph/executable.h"
+#include "graph/fold.h"
 
 enum { ENTRIES = 256, MOST_INPUTS = 3 };
 
@@ -90,7 +90,7 @@ void qx_tabulate(const qx_node *node, qx_backend *host)
     if (qx_type_size(out->tensor.type) == 1) {
         qx_view from = qx_dense_view(QX_UINT8, &out->tensor.shape, origin->place);
         qx_view to = qx_temporary_view(program, QX_UINT8, &out->tensor.shape);
-        qx_emit_map(program, (qx_map){.kind = QX_MAP_LOOKUP, .table = table}, &to, &from, NULL);
+        qx_emit_lookup(program, table, &to, &from);
         out->place = to.place;
     }
 }

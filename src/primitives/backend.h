@@ -99,6 +99,11 @@ struct qx_backend {
                          const void *const constants[QX_MAX_OPERANDS], void **prepared,
                          size_t *scratch_bytes, qx_message *why);
 
+    /* Optional, before any launch: says that the step will be given `bytes` of scratch, more than
+     * it asked for. Steps that are given the same memory then keep each thread to one part of it.
+     */
+    void (*widen_scratch)(qx_backend *backend, void *prepared, size_t bytes);
+
     /* Computes the output, after all that the calling thread launched before. Never allocates, and
      * on a CPU never fails. Only `scratch` is aligned, to QX_ALIGNMENT. */
     qx_status (*launch)(qx_backend *backend, const void *prepared,

@@ -1,4 +1,5 @@
 /* The life of a stand-alone operator. */
+#include "graph/fold.h"
 #include "standalone/builder.h"
 
 static qx_status lower(qx_op *op, const qx_allocator *allocator, qx_describe_fn *describe,

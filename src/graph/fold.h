@@ -1,0 +1,12 @@
+/* Computing, while a graph is lowered, what depends only on constants. */
+#ifndef QX_GRAPH_FOLD_H
+#define QX_GRAPH_FOLD_H
+
+#include "primitives/backend.h"
+#include "primitives/program.h"
+
+/* Of the steps from `first_step` on, runs and drops those that compute an arena buffer from
+ * constants alone, and makes that buffer a constant, as far as the fold_allowance goes. */
+qx_status qx_fold(qx_program *program, size_t first_step, qx_backend *host, qx_message *why);
+
+#endif

@@ -1,0 +1,120 @@
+#include "graph/layout.h"
+
+static size_t room_for(const qx_executable *executable, size_t bytes)
+{
+    return qx_round_up(bytes, executable->backend->device ? QX_DEVICE_ALIGNMENT : QX_ALIGNMENT);
+}
+
+static void find_lifetimes(const qx_executable *executable, qx_block *blocks)
+{
+    const qx_program *program = &executable->program;
+    qx_block *scratch = blocks + program->buffer_count;
+    memset(blocks, 0, program->buffer_count * sizeof *blocks);
+    for (size_t i = 0; i < program->step_count; i++) {
+        scratch[i] = (qx_block){room_for(executable, scratch[i].bytes), i, i, 0};
+        for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
+            size_t b = program->steps[i].operands[k].buffer;
+            size_t bytes = qx_size_mul(program->buffers[b].bytes, executable->samples);
+            if (program->buffers[b].kind == QX_BUFFER_ARENA)
+                blocks[b] = (qx_block){room_for(executable, bytes),
+                                       blocks[b].bytes ? blocks[b].first : i, i, 0};
+        }
+    }
+}
+
+/* Fills in the bytes of all the blocks alive at each step, and gives the most. `live` starts as
+ * zeros, and has one entry more than there are steps. */
+static uint64_t count_live_bytes(const qx_block *blocks, size_t count, size_t steps, uint64_t *live)
+{
+    for (size_t b = 0; b < count; b++) {
+        live[blocks[b].first] += blocks[b].bytes;
+        live[blocks[b].last + 1] -= blocks[b].bytes;
+    }
+    uint64_t most = 0;
+    for (size_t i = 0; i < steps; i++) {
+        live[i] += i ? live[i - 1] : 0;
+        most = live[i] > most ? live[i] : most;
+    }
+    return most;
+}
+
+/* A series has one prepared step for all, so it cannot be widened for some. */
+static bool can_share(const qx_executable *executable, const qx_block *scratch, size_t step)
+{
+    return scratch[step].bytes && !executable->program.steps[step].series;
+}
+
+/* Lets the steps after `first` use its scratch too, for as long as that fits in `room` beside all
+ * else that is alive. Theirs become empty, with `first` for their first step. */
+static void extend_scratch(qx_executable *executable, qx_block *scratch, size_t first,
+                           const uint64_t *live, uint64_t room)
+{
+    qx_block *shared = &scratch[first];
+    uint64_t others = live[first] - shared->bytes;
+    for (size_t i = first + 1; i < executable->program.step_count; i++) {
+        size_t own = can_share(executable, scratch, i) ? scratch[i].bytes : 0;
+        others = live[i] - own > others ? live[i] - own : others;
+        if (others + qx_max(own, shared->bytes) > room)
+            break;
+        if (own) {
+            *shared = (qx_block){qx_max(own, shared->bytes), first, i, 0};
+            scratch[i] = (qx_block){.first = first, .last = first};
+        }
+    }
+    for (size_t i = first; i <= shared->last; i++)
+        if (scratch[i].first == first)
+            executable->backend->widen_scratch(executable->backend, executable->steps[i].prepared,
+                                               shared->bytes);
+}
+
+/* A thread that writes where another core did waits for every cache line. So consecutive steps
+ * share one scratch block, in which each thread keeps to its own part, wherever the arena has room
+ * for it anyway. False if there is no memory. */
+static bool share_scratch(qx_executable *executable, qx_block *blocks)
+{
+    const qx_program *program = &executable->program;
+    size_t steps = program->step_count;
+    qx_block *scratch = blocks + program->buffer_count;
+    uint64_t *live = qx_alloc_zeroed(program->memory.allocator, steps + 2, sizeof *live);
+    if (!live)
+        return false;
+    uint64_t room = count_live_bytes(blocks, program->buffer_count + steps, steps, live);
+    for (size_t i = 0; i < steps; i++) {
+        if (!can_share(executable, scratch, i))
+            continue;
+        extend_scratch(executable, scratch, i, live, room);
+        i = scratch[i].last;
+    }
+    qx_free(program->memory.allocator, live);
+    return true;
+}
+
+qx_status qx_lay_out(qx_executable *executable, qx_block *blocks, qx_message *why)
+{
+    qx_program *program = &executable->program;
+    const qx_block *scratch = blocks + program->buffer_count;
+    size_t bytes = 0;
+    find_lifetimes(executable, blocks);
+    if ((executable->backend->widen_scratch && !share_scratch(executable, blocks)) ||
+        !qx_arena_plan(program->memory.allocator, blocks,
+                       program->buffer_count + program->step_count, program->step_count, &bytes))
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = 0; i < program->step_count; i++)
+        executable->steps[i].scratch = scratch[scratch[i].first].offset;
+
+    /* Kept buffers go after the rest, end to end, since they can share with nothing. */
+    for (size_t b = 0; b < program->buffer_count; b++) {
+        qx_buffer *buffer = &program->buffers[b];
+        if (buffer->kind == QX_BUFFER_ARENA)
+            buffer->place = blocks[b].offset;
+        if (buffer->kind == QX_BUFFER_KEPT) {
+            buffer->place = bytes;
+            bytes = qx_size_add(
+                bytes, room_for(executable, qx_size_mul(buffer->bytes, executable->samples)));
+        }
+    }
+    if (bytes > QX_MAX_BYTES)
+        return QX_FAIL(why, QX_NO_MEMORY, "the arena would be too large to address");
+    executable->arena_bytes = bytes + QX_ALIGNMENT - 1;
+    return QX_OK;
+}
