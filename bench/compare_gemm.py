@@ -26,8 +26,8 @@ gives right answers; with a on the left it is allowed to write the output transp
 points folded into its bias. It scales in floating point, and may be off by one
 - int32 sums and 8-bit outputs are checked against NumPy on full-range data. "Saturates" marks \
 a peer that is wrong there but right when b has 7 bits
-- The limit is vpmaddwd + vpaddd in registers, timed in the same rounds. It bounds exact AVX2 \
-code, and not code that saturates. It is left out for back ends with VNNI or AMX"""
+- The limit is vpmaddwd + vpaddd in registers, timed in the same rounds. On this data it bounds \
+exact AVX2 code, and not code that saturates. It is left out for back ends with VNNI or AMX"""
 
 OURS, CHANGING, GEMMLOWP, ONEDNN, LIMIT = "Qexact", "Changing b", "gemmlowp", "oneDNN", "Limit"
 

@@ -1,6 +1,6 @@
-/* vpmaddwd and vpaddd in registers, with no loads or stores. They are AVX2's fastest exact 8-bit
- * product, so they bound any AVX2 kernel that does every multiplication. How well the two share
- * the execution ports depends on their order, and on the CPU. */
+/* vpmaddwd and vpaddd in registers, with no loads or stores. They are AVX2's fastest 8-bit
+ * product that is exact for all inputs, so they bound a kernel on full-range data. How well the two
+ * share the execution ports depends on their order, and on the CPU. */
 #include <stdint.h>
 
 #define STEPS 100000

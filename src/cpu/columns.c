@@ -1,8 +1,7 @@
 /* The driver of depthwise convolutions by columns.
  *
  * An output row is cut into periods of a few whole pixels, and each period into the same columns,
- * so there is one panel for each column of a period. A task is some rows of some of those panels.
- */
+ * so there is one panel for each column of a period. A task is some rows of some panels. */
 #include "cpu/conv.h"
 
 enum {
@@ -24,8 +23,8 @@ bool qx_suits_columns(const qx_kernels *kernels, const qx_conv *conv, const void
 {
     if (conv->y.out == 1 && conv->x.out > SHORT_ROW) /* starting a column would be all the cost */
         return false;
-    return kernels->column_depthwise.run && qx_is_depthwise(conv) && constants[2] &&
-           (constants[3] || !conv->has_bias) && !conv->weights.batch &&
+    return kernels->column_depthwise.run && qx_is_depthwise(conv) &&
+           qx_has_constant_weights(conv, constants) && !conv->weights.batch &&
            qx_type_in(conv->stage.type, QX_8_BIT) && conv->x.taps <= MOST_TAPS &&
            conv->y.taps <= MOST_TAPS && conv->y.stride <= conv->y.taps &&
            qx_size_mul(conv->y.taps - 1, conv->y.dilation) <= MOST_REACH;

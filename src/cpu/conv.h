@@ -1,4 +1,4 @@
-/* The plan of a matrix product: conv_plan.c makes it, and conv_run.c follows it.
+/* The plan of a matrix product: conv_plan.c and conv_divide.c make it, and conv_run.c follows it.
  *
  * The output is cut into tiles of pixels and panels of up to QX_LANES channels. A task is one tile
  * and one part of the panels. Panels that read the same input channels form a slab, which is loaded
@@ -42,6 +42,23 @@ static inline bool qx_is_depthwise(const qx_conv *conv)
     return conv->groups > 1 && conv->depth == 1 && conv->groups == conv->channels;
 }
 
+static inline size_t qx_window_depth(const qx_conv *conv)
+{
+    return conv->y.taps * conv->x.taps * conv->depth;
+}
+
+/* A depthwise slab is a cache line of each pixel. */
+static inline size_t qx_slab_channels(const qx_conv *conv)
+{
+    return qx_is_depthwise(conv) ? qx_min(conv->channels, QX_ALIGNMENT) : conv->depth;
+}
+
+/* Whether the weights and any bias are known before a run, given a step's constant operands. */
+static inline bool qx_has_constant_weights(const qx_conv *conv, const void *const *constants)
+{
+    return constants[2] && (constants[3] || !conv->has_bias);
+}
+
 /* The size of the equal pieces, none above `most`, that cut `length` into a multiple of `ways`. */
 static inline size_t qx_even_piece(size_t length, size_t most, size_t ways)
 {
@@ -52,11 +69,18 @@ static inline size_t qx_even_piece(size_t length, size_t most, size_t ways)
 qx_weights qx_conv_weights(const qx_conv *conv, const uint8_t *weights, const uint8_t *bias,
                            size_t first, size_t cols);
 
+/* Chooses the tiles, band, parts and tasks of a plan that has its kernel and panel_count. */
+void qx_conv_divide(qx_conv_plan *plan, const qx_cpu *cpu);
+
 /* Packs panels [first, end), counted through all the weight sets. */
 void qx_conv_pack(const qx_conv_plan *plan, const uint8_t *weights, const uint8_t *bias,
                   size_t first, size_t end, uint8_t *packed);
 
 qx_task_fn qx_conv_pack_tasks, qx_conv_tasks;
+
+/* Serves the depthwise convolutions that suit it, in place of qx_cpu_conv. */
+extern const qx_cpu_driver qx_cpu_columns;
+bool qx_suits_columns(const qx_kernels *kernels, const qx_conv *conv, const void *const *constants);
 
 /* Serves the 3x3 convolutions that suit it, in place of qx_cpu_conv. */
 extern const qx_cpu_driver qx_cpu_winograd;

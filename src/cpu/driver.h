@@ -63,10 +63,6 @@ typedef struct {
 extern const qx_cpu_driver qx_cpu_conv, qx_cpu_pooling, qx_cpu_reduce, qx_cpu_finish,
     qx_cpu_softmax, qx_cpu_norm, qx_cpu_map, qx_cpu_routine;
 
-/* Serves the depthwise convolutions that suit it, in place of qx_cpu_conv. */
-extern const qx_cpu_driver qx_cpu_columns;
-bool qx_suits_columns(const qx_kernels *kernels, const qx_conv *conv, const void *const *constants);
-
 /* Prepares a primitive with the driver that suits it. */
 qx_status qx_cpu_plan_create(const qx_cpu *cpu, const qx_primitive *primitive,
                              const void *const *constants, qx_cpu_plan **made, qx_message *why);

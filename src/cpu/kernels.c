@@ -1,4 +1,4 @@
-/* Choosing kernels, and the constants that they share. */
+/* The instruction-set levels, and choosing kernels from them. */
 #include "cpu/kernels.h"
 
 #include "base/machine.h"
@@ -8,8 +8,6 @@
 #elif defined(QX_HAVE_ARM)
 #include "cpu/kernels/arm/arm.h"
 #endif
-
-#include <math.h>
 
 static const qx_level levels[] = {
     {"portable", 0, qx_install_portable},
@@ -34,96 +32,4 @@ void qx_kernels_select(qx_kernels *kernels, unsigned features)
     for (size_t i = 0; i < QX_COUNT(levels); i++)
         if ((features & levels[i].needs) == levels[i].needs)
             levels[i].install(kernels);
-}
-
-void qx_stage_block_init(qx_stage_block *block, const qx_stage *stage, size_t first, size_t cols)
-{
-    *block = (qx_stage_block){.offset = stage->offset,
-                              .min = stage->min,
-                              .max = stage->max,
-                              .scaling = stage->scaling,
-                              .type = stage->type};
-    /* The short forms add the offset in 16 bits. */
-    bool right_shift = stage->scaling == QX_SCALE_DOUBLE && qx_type_in(stage->type, QX_8_BIT) &&
-                       stage->offset > -(1 << 14) && stage->offset < 1 << 14;
-    for (size_t j = 0; j < QX_LANES; j++) {
-        qx_multiplier m = stage->per_channel ? stage->per_channel[first + qx_min(j, cols - 1)]
-                                             : stage->multiplier;
-        block->mantissa[j] = m.mantissa;
-        block->shift[j] = m.mantissa ? m.shift : -1; /* zero is zero at any shift */
-        right_shift &= m.mantissa >= 0 && block->shift[j] < 0;
-    }
-    if (right_shift)
-        block->form = stage->min >= stage->offset ? QX_FORM_RECTIFIED : QX_FORM_RIGHT_SHIFT;
-}
-
-void qx_stage_run(const qx_kernels *kernels, size_t count, const int32_t *sums,
-                  const qx_stage_block *stage, uint8_t *out)
-{
-    size_t rows = count / QX_LANES, row_bytes = QX_LANES * qx_type_size(stage->type);
-    if (rows)
-        kernels->stage(rows, QX_LANES, sums, stage, out, row_bytes);
-    if (count % QX_LANES)
-        kernels->stage(1, count % QX_LANES, sums + rows * QX_LANES, stage, out + rows * row_bytes,
-                       0);
-}
-
-static double real_value(qx_multiplier m)
-{
-    return ldexp(m.mantissa, m.shift - 31);
-}
-
-/* Whether a sum's last rounding is its only one, as when the scales are in ratios of powers of two.
- * Such sums are full of ties, which an estimate with any error could not settle. */
-static bool rounds_once(const qx_binary *sum, const double factor[2], int shift)
-{
-    for (size_t i = 0; i < 2; i++) {
-        double scaled = ldexp(real_value(sum->scale[i]), sum->shift);
-        double steps[] = {scaled, ldexp(scaled * sum->stage.multiplier.mantissa, -31),
-                          ldexp(factor[i], shift)};
-        for (size_t k = 0; k < QX_COUNT(steps); k++)
-            if (steps[k] != floor(steps[k]))
-                return false;
-    }
-    return true;
-}
-
-/* The exact sum differs from the real one, before its last rounding, by under one unit for each
- * scaled input and half a unit for the high multiply: under 2.5 units of 2^shift in all. Rounding
- * the factors adds at most 255 / 2 units of their last place each. Only a value that close to a
- * tie can round the other way. */
-static void estimate_sum(qx_map_constants *constants, const qx_binary *sum)
-{
-    double factor[2], scale = ldexp(real_value(sum->stage.multiplier), sum->shift);
-    for (size_t i = 0; i < 2; i++)
-        factor[i] = real_value(sum->scale[i]) * scale;
-
-    if (sum->subtract)
-        factor[1] = -factor[1];
-
-    int bits = 0; /* of the largest result */
-    frexp(256 * (fabs(factor[0]) + fabs(factor[1])) + 1, &bits);
-    int shift = 31 - bits;
-    double error = 257 + ceil(ldexp(2.5, shift + sum->stage.multiplier.shift));
-    if (ldexp(error, -shift) > 0x1p-9) /* too often in doubt to be worth trying */
-        return;
-
-    bool exact = rounds_once(sum, factor, shift);
-    int64_t constant = exact ? 0 : ((int64_t)1 << (shift - 1)) + (int64_t)error;
-    for (size_t i = 0; i < 2; i++) {
-        constants->estimate.factor[i] = (int32_t)round(ldexp(factor[i], shift));
-        constant -= (int64_t)constants->estimate.factor[i] * sum->zero[i];
-    }
-    constants->estimate.constant = qx_wrap(constant);
-    constants->estimate.shift = shift;
-    constants->estimate.doubt = exact ? 0 : 2 * (int32_t)error;
-}
-
-void qx_map_constants_init(qx_map_constants *constants, const qx_map *map)
-{
-    *constants = (qx_map_constants){.map = map};
-    qx_stage_block_init(&constants->stage, &map->binary.stage, 0, 1);
-    if (map->kind == QX_MAP_ADD && constants->stage.form != QX_FORM_GENERAL &&
-        map->in_type == map->out_type && map->second_type == map->out_type)
-        estimate_sum(constants, &map->binary);
 }

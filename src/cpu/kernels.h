@@ -91,11 +91,9 @@ typedef struct {
     void *scratch; /* aligned */
 } qx_block;
 
-#define QX_PANEL_SLACK                                                                             \
-    1024 /* readable bytes after a block's panels, whose values do not matter                      \
-          */
+#define QX_PANEL_SLACK 1024 /* readable bytes after a block's panels, of any value */
 
-/* A product for instructions so fast that it must order the panels and apply the stages itself. */
+/* A product that takes a whole block, so as to order its panels and apply the stages itself. */
 typedef struct {
     qx_product format; /* without run(). Its load() gives uint8. */
     size_t stage_bytes;
@@ -108,11 +106,12 @@ typedef struct {
     void (*leave)(void);
 
     bool in_place;           /* it reads no slack, and takes the image itself for a band */
-    bool uses_strip;         /* each panel fills one for the whole block, which must so be small */
+    bool uses_strip;         /* each panel fills one for all the rows, so blocks must be small */
     uint8_t depth_per_cycle; /* for one row of one panel */
-    uint8_t least_rows, least_depth;
-    uint8_t most_rows;      /* or 0 */
-    uint8_t least_channels; /* in a group of the input */
+
+    /* What it takes: the rows of a whole product, the depth of a window, and the input channels of
+     * a group. A most of 0 is no limit. */
+    uint32_t least_rows, most_rows, least_depth, most_depth, least_channels;
 } qx_block_product;
 
 /* A depthwise convolution to 8 bits that takes an output row as plain bytes, so that any number of
@@ -237,8 +236,8 @@ typedef struct {
     /* out[c] = the largest of channel c over the window, clamped. */
     void (*window_max)(size_t channels, const qx_window *in, int32_t min, int32_t max,
                        uint8_t *out);
-    /* out[c] = sums[c] / count with ties away from zero, clamped; each is a sum of `count`
-     * bytes. */
+    /* out[c] = sums[c] / count, with ties away from zero and clamped, for sums of that many bytes.
+     */
     void (*average)(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
                     uint8_t *out);
     int32_t (*row_sum)(size_t count, const uint8_t *in, qx_type type);
@@ -259,11 +258,6 @@ typedef struct {
     const qx_routine_kernel *routines;       /* all of them, from kernels/routines.h */
     const qx_routine_kernel *tuned_routines; /* any that are written by hand to replace those */
 } qx_kernels;
-
-/* Applies a stage with one multiplier to consecutive sums, which are readable up to a multiple of
- * QX_LANES. */
-void qx_stage_run(const qx_kernels *kernels, size_t count, const int32_t *sums,
-                  const qx_stage_block *stage, uint8_t *out);
 
 /* An instruction-set level. The portable one fills every slot that is not optional; each later one
  * replaces only what it improves. */

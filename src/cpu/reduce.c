@@ -68,9 +68,21 @@ const qx_cpu_driver qx_cpu_pooling = {sizeof(qx_cpu_plan), prepare_pooling};
 typedef struct {
     qx_cpu_plan base;
     qx_stage_block stage;
-    size_t chunk,
-        chunks; /* outputs in a task; tasks across the inner axis, or the outer if it is 1 */
+    size_t chunk;  /* outputs in a task */
+    size_t chunks; /* tasks across the inner axis, or across the outer if the inner is 1 */
 } reduce_plan;
+
+/* Applies a stage with one multiplier to sums that are readable up to a multiple of QX_LANES. */
+static void stage_consecutive(const qx_kernels *kernels, size_t count, const int32_t *sums,
+                              const qx_stage_block *stage, uint8_t *out)
+{
+    size_t rows = count / QX_LANES, row_bytes = QX_LANES * qx_type_size(stage->type);
+    if (rows)
+        kernels->stage(rows, QX_LANES, sums, stage, out, row_bytes);
+    if (count % QX_LANES)
+        kernels->stage(1, count % QX_LANES, sums + rows * QX_LANES, stage, out + rows * row_bytes,
+                       0);
+}
 
 static void reduce_tasks(const void *argument, size_t first, size_t end, size_t thread)
 {
@@ -100,8 +112,9 @@ static void reduce_tasks(const void *argument, size_t first, size_t end, size_t 
                                   kernels->row_sum(reduce->length, row, reduce->type));
             }
         }
-        qx_stage_run(kernels, count, sums, &plan->stage,
-                     job->out + (outer * reduce->inner + start) * qx_type_size(reduce->stage.type));
+        stage_consecutive(kernels, count, sums, &plan->stage,
+                          job->out +
+                              (outer * reduce->inner + start) * qx_type_size(reduce->stage.type));
     }
 }
 

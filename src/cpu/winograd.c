@@ -55,8 +55,8 @@ bool qx_suits_winograd(const qx_kernels *kernels, const qx_conv *conv, const voi
         return false;
     int64_t term =
         reach(conv->in_type, conv->in_zero) * reach(conv->weight_type, conv->weight_zero);
-    return is_plain(&conv->y) && is_plain(&conv->x) && conv->groups == 1 && constants[2] &&
-           (constants[3] || !conv->has_bias) && !conv->weights.batch &&
+    return is_plain(&conv->y) && is_plain(&conv->x) && conv->groups == 1 &&
+           qx_has_constant_weights(conv, constants) && !conv->weights.batch &&
            conv->depth >= LEAST_DEPTH && conv->depth <= MOST_DEPTH &&
            9 * (int64_t)conv->depth * term < 1 << 29 && conv->y.out > 3 && conv->x.out > 3 &&
            qx_div_up(conv->y.out, 2) * qx_div_up(conv->x.out, 2) >= LEAST_PATCHES;

@@ -99,9 +99,8 @@ struct qx_backend {
                          const void *const constants[QX_MAX_OPERANDS], void **prepared,
                          size_t *scratch_bytes, qx_message *why);
 
-    /* Optional, before any launch: says that the step will be given `bytes` of scratch, more than
-     * it asked for. Steps that are given the same memory then keep each thread to one part of it.
-     */
+    /* Optional, before any launch: says that the step will be given `bytes` of scratch, which may
+     * be more than it asked for. Steps given the same memory then keep each thread to one part. */
     void (*widen_scratch)(qx_backend *backend, void *prepared, size_t bytes);
 
     /* Computes the output, after all that the calling thread launched before. Never allocates, and

@@ -18,8 +18,7 @@ typedef enum {
     QX_SCALE_DOUBLE,  /* t = M2(v, multiplier) + offset */
     QX_SCALE_SINGLE,  /* t = M1(v, multiplier) + offset */
     QX_SCALE_INTEGER, /* t = floor(wrap((v + offset) * mantissa) * 2^shift), wrapping to the left */
-    QX_SCALE_FLOAT    /* t = away(f32[v * scale + offset]); the mantissa holds the finite scale's
-                       * bits */
+    QX_SCALE_FLOAT    /* t = away(f32[v * scale + offset]); the mantissa is a finite scale's bits */
 } qx_scaling;
 
 /* The output stage: t clamped to [min, max], a range within `type`. */

@@ -8,9 +8,6 @@
 
 #include <arm_neon.h>
 
-/* For a function that is a template: its callers pass constants, and each gets its own loops. */
-#define QX_TEMPLATE static inline __attribute__((always_inline))
-
 /* Small cores issue in order and stall on a late operand, so the hot loops are written as they
  * should run. Empty statements keep compilers from regrouping them and spilling: HOLD says that a
  * vector is in a register here, and RENEW that a variable may also have changed. */

@@ -5,6 +5,9 @@
 
 #include "cpu/kernels.h"
 
+/* For a function that is a template: its callers pass constants, and each gets its own loops. */
+#define QX_TEMPLATE static inline __attribute__((always_inline))
+
 void qx_install_portable(qx_kernels *kernels);
 void qx_install_portable_products(qx_kernels *kernels);
 void qx_install_portable_windows(qx_kernels *kernels);

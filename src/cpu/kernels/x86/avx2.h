@@ -7,9 +7,6 @@
 
 #include <immintrin.h>
 
-/* For a function that is a template: its callers pass constants, and each gets its own loops. */
-#define QX_TEMPLATE static inline __attribute__((always_inline))
-
 void qx_install_avx2_products(qx_kernels *kernels);
 void qx_install_avx2_thin(qx_kernels *kernels);
 void qx_install_avx2_octets(qx_kernels *kernels);
@@ -33,7 +30,7 @@ void qx_avx2_product(size_t rows, size_t cols, const qx_band_view *in, const voi
 
 /* Makes its panel of one tap from one of quads.h. With their top bits
  * flipped by `flip`, the weights in that are uint8 whose zero point is `zero`. */
-void qx_avx2_widen_panel(size_t cols, size_t depth, const void *narrow, uint8_t flip, int32_t zero,
+void qx_avx2_widen_panel(size_t cols, size_t depth, const void *bytes, uint8_t flip, int32_t zero,
                          void *panel);
 
 static inline bool qx_stage_changes_nothing(const qx_stage_block *stage)
@@ -117,9 +114,9 @@ static inline __m256i widen16(__m128i bytes, qx_type type)
 static inline __m256i load8(const uint8_t *data, size_t i, qx_type type)
 {
     if (type == QX_INT8)
-        return _mm256_cvtepi8_epi32(_mm_loadl_epi64((const void *)(data + i)));
+        return _mm256_cvtepi8_epi32(load64(data + i));
     if (type == QX_UINT8)
-        return _mm256_cvtepu8_epi32(_mm_loadl_epi64((const void *)(data + i)));
+        return _mm256_cvtepu8_epi32(load64(data + i));
     return type == QX_INT16 ? _mm256_cvtepi16_epi32(load128(data + 2 * i)) : load256(data + 4 * i);
 }
 
@@ -132,8 +129,8 @@ static inline void store8(uint8_t *data, size_t i, qx_type type, __m256i x)
     else if (type == QX_INT16)
         store128(data + 2 * i, halves);
     else
-        _mm_storel_epi64((void *)(data + i), type == QX_INT8 ? _mm_packs_epi16(halves, halves)
-                                                             : _mm_packus_epi16(halves, halves));
+        store64(data + i, type == QX_INT8 ? _mm_packs_epi16(halves, halves)
+                                          : _mm_packus_epi16(halves, halves));
 }
 
 static inline __m256i clamp8(__m256i x, __m256i low, __m256i high)
@@ -165,6 +162,13 @@ static inline __m256i upper_halves(__m256i a, __m256i b)
 {
     return _mm256_castps_si256(
         _mm256_shuffle_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), 0xDD));
+}
+
+/* Likewise their lower halves. */
+static inline __m256i lower_halves(__m256i a, __m256i b)
+{
+    return _mm256_castps_si256(
+        _mm256_shuffle_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), 0x88));
 }
 
 /* H. No other product comes to the least value, so that one marks the overflow. */

@@ -20,21 +20,14 @@ void qx_gather_octets(const qx_block *block, const octet_rows *rows)
     memset(to + count * stride, 0, QX_ALIGNMENT);
 }
 
-/* Within each half: lanes 0 and 2 of a, then of b. */
-static inline __m256i even_lanes(__m256i a, __m256i b)
-{
-    return _mm256_castps_si256(
-        _mm256_shuffle_ps(_mm256_castsi256_ps(a), _mm256_castsi256_ps(b), 0x88));
-}
-
 /* For eight octets of sizes, in the order 0 1 4 5, 2 3 6 7: two 16-bit numbers for each, in which
  * a high bit is set if it is in the total of any `products` sizes that go into one sum. */
 QX_TEMPLATE __m256i total_bits(size_t products, __m256i first, __m256i second)
 {
     __m256i a = _mm256_maddubs_epi16(first, _mm256_set1_epi8(1));
     __m256i b = _mm256_maddubs_epi16(second, _mm256_set1_epi8(1));
-    return products == 4 ? _mm256_add_epi16(even_lanes(a, b), upper_halves(a, b))
-                         : _mm256_or_si256(even_lanes(a, b), upper_halves(a, b));
+    return products == 4 ? _mm256_add_epi16(lower_halves(a, b), upper_halves(a, b))
+                         : _mm256_or_si256(lower_halves(a, b), upper_halves(a, b));
 }
 
 static size_t flag_words(const octet_rows *rows)
@@ -102,7 +95,8 @@ void qx_sum_octets(const octet_rows *rows, int32_t factor, int32_t *terms)
                 sum[i] = _mm256_add_epi32(
                     sum[i],
                     _mm256_sad_epu8(_mm256_add_epi8(load256(x + i * stride + k), centre), zero));
-        __m256i halves = _mm256_hadd_epi32(even_lanes(sum[0], sum[1]), even_lanes(sum[2], sum[3]));
+        __m256i halves =
+            _mm256_hadd_epi32(lower_halves(sum[0], sum[1]), lower_halves(sum[2], sum[3]));
         __m128i four = _mm_sub_epi32(_mm_add_epi32(low_half(halves), high_half(halves)), centres);
         store128(terms, _mm_mullo_epi32(four, _mm_set1_epi32(factor)));
     }

@@ -287,6 +287,7 @@ void qx_install_avx2_octets(qx_kernels *kernels)
         .depth_per_cycle = 2,
         .least_rows = 5,
         .least_depth = 2 * OCTET,
+        .most_depth = 1 << 16, /* which keeps the offsets in a block far within 32 bits */
         .least_channels = OCTET,
 
     };

@@ -1,6 +1,6 @@
-/* The matrix product. vpmaddwd multiplies one pair of a row's values, broadcast, by that pair of
- * weights for eight channels, so sums never cross lanes. (vpmaddubsw would take bytes, but it
- * saturates.) A panel is the bias, then the weights less their zero point, as int16
+/* The matrix product on int16. vpmaddwd multiplies one pair of a row's values, broadcast, by that
+ * pair of weights for eight channels, so sums never cross lanes. (octets.h has a faster product,
+ * for some inputs.) A panel is the bias, then the weights less their zero point, as int16
  * [tap][pair][channel][2]. A step multiplies two vectors of them.
  *
  * A narrow panel, of at most eight channels, has two pairs in each step instead, in lanes that are
@@ -24,8 +24,7 @@ QX_TEMPLATE void load_run(size_t count, const uint8_t *in, qx_type type, int32_t
         store256(out + count - 16,
                  _mm256_sub_epi16(widen16(load128(in + count - 16), type), zeros));
     } else if (count >= 8) {
-        __m128i ends = _mm_unpacklo_epi64(_mm_loadl_epi64((const void *)in),
-                                          _mm_loadl_epi64((const void *)(in + count - 8)));
+        __m128i ends = _mm_unpacklo_epi64(load64(in), load64(in + count - 8));
         __m256i wide = _mm256_sub_epi16(widen16(ends, type), zeros);
         store128(out, low_half(wide));
         store128(out + count - 8, high_half(wide));
@@ -103,8 +102,7 @@ static inline void pack_tap(const qx_weights *w, size_t tap, size_t j, int16_t *
     } else if (j + 8 <= w->cols && w->channel == 1) {
         for (; k + 2 <= w->depth; k += 2) {
             const uint8_t *row = w->data + start + k * w->element;
-            __m128i pairs = _mm_unpacklo_epi8(_mm_loadl_epi64((const void *)row),
-                                              _mm_loadl_epi64((const void *)(row + w->element)));
+            __m128i pairs = _mm_unpacklo_epi8(load64(row), load64(row + w->element));
             put_pairs(weights, at + k * QX_LANES, pairs, w);
         }
     }
@@ -145,13 +143,13 @@ static void pack(const qx_weights *source, void *packed)
         join_pairs(w.taps, qx_div_up(w.depth, 2), panel->weights);
 }
 
-void qx_avx2_widen_panel(size_t cols, size_t depth, const void *narrow, uint8_t flip, int32_t zero,
+void qx_avx2_widen_panel(size_t cols, size_t depth, const void *bytes, uint8_t flip, int32_t zero,
                          void *widened)
 {
     wide_panel *panel = widened;
     size_t quads = qx_div_up(depth, 4);
-    memcpy(panel->bias, narrow, sizeof panel->bias);
-    const uint8_t *from = (const uint8_t *)narrow + sizeof panel->bias;
+    memcpy(panel->bias, bytes, sizeof panel->bias);
+    const uint8_t *from = (const uint8_t *)bytes + sizeof panel->bias;
     __m256i flips = _mm256_set1_epi8((char)flip), zeros = _mm256_set1_epi16((short)zero);
     __m256i first = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(0, -2, 1, -2, 4, -2, 5, -2, 8, -2, 9, -2, 12, -2, 13, -2));
@@ -180,7 +178,7 @@ QX_TEMPLATE void add_step(size_t rows, bool narrow, const uint8_t *x, const size
 #pragma GCC unroll 6
     for (size_t i = 0; i < rows; i++) {
         const uint8_t *at = x + starts[i];
-        __m256i values = narrow ? _mm256_broadcastq_epi64(_mm_loadl_epi64((const void *)at))
+        __m256i values = narrow ? _mm256_broadcastq_epi64(load64(at))
                                 : _mm256_set1_epi32(qx_load(at, 0, QX_INT32));
         __m256i terms[2] = {_mm256_madd_epi16(values, w[0]), _mm256_madd_epi16(values, w[1])};
         sum[i][0] = accumulate(sum[i][0], terms[0]);

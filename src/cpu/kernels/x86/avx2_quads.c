@@ -43,8 +43,7 @@ static inline void interleave_rows(const uint8_t *from, size_t element, __m256i 
 {
     __m128i pairs[2];
     for (size_t k = 0; k < 2; k++, from += 2 * element)
-        pairs[k] = _mm_unpacklo_epi8(_mm_loadl_epi64((const void *)from),
-                                     _mm_loadl_epi64((const void *)(from + element)));
+        pairs[k] = _mm_unpacklo_epi8(load64(from), load64(from + element));
     store256(to, _mm256_xor_si256(_mm256_set_m128i(_mm_unpackhi_epi16(pairs[0], pairs[1]),
                                                    _mm_unpacklo_epi16(pairs[0], pairs[1])),
                                   flip));

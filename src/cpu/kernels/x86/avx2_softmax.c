@@ -13,10 +13,8 @@ QX_TEMPLATE int32_t row_max(size_t length, const uint8_t *in, qx_type type)
     }
     __m128i flip =
         _mm_set1_epi8((char)qx_type_max(type)); /* to the distance below the type's top */
-    __m128i ends = length >= 16
-                       ? load128(in + length - 16)
-                       : _mm_unpacklo_epi64(_mm_loadl_epi64((const void *)in),
-                                            _mm_loadl_epi64((const void *)(in + length - 8)));
+    __m128i ends = length >= 16 ? load128(in + length - 16)
+                                : _mm_unpacklo_epi64(load64(in), load64(in + length - 8));
     __m128i gap = _mm_xor_si128(ends, flip);
     for (size_t i = 0; i + 16 < length; i += 16)
         gap = _mm_min_epu8(gap, _mm_xor_si128(load128(in + i), flip));

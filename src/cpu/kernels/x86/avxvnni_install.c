@@ -7,5 +7,5 @@ void qx_install_avxvnni(qx_kernels *kernels)
 {
     qx_drop_avx2_products(kernels);
     qx_install_avxvnni_product(kernels);
-    install_depthwise(kernels);
+    kernels->depthwise_3x3 = depthwise_3x3;
 }

@@ -1,5 +1,6 @@
-/* Depthwise convolutions. Interleaving two taps lets vpmaddwd do both. The unpack instructions work
- * within 128-bit halves, so one vector gets channels 0-3 and 8-11, the other 4-7 and 12-15.
+/* The 3x3 depthwise convolution. Interleaving two taps lets vpmaddwd do both. The unpack
+ * instructions work within 128-bit halves, so one vector gets channels 0-3 and 8-11, the other 4-7
+ * and 12-15.
  *
  * A level includes this once, after defining add_pairs(sum, x, w) as sum + vpmaddwd(x, w). */
 #include "cpu/kernels/x86/avx2.h"
@@ -46,71 +47,6 @@ static unpacked pack_bias(const qx_weights *w)
         bias[j] = qx_bias_at(w, j);
     return (unpacked){_mm256_set_m128i(load128(bias + 8), load128(bias)),
                       _mm256_set_m128i(load128(bias + 12), load128(bias + 4))};
-}
-
-static size_t panel_bytes(size_t taps, size_t depth)
-{
-    (void)depth;
-    return sizeof(panel_layout) + qx_div_up(taps, 2) * sizeof(unpacked);
-}
-
-/* With eight channels or fewer, the upper halves repeat the lower ones, to serve a second pixel. */
-static void pack_banded(const qx_weights *w, void *packed)
-{
-    unpacked *to = packed;
-    for (ptrdiff_t t = -2; t < (ptrdiff_t)w->taps; t += 2, to++) {
-        *to = t < 0 ? pack_bias(w) : pack_pair(w, t, t + 1);
-        if (w->cols <= 8)
-            *to = (unpacked){_mm256_broadcastsi128_si256(low_half(to->low)),
-                             _mm256_broadcastsi128_si256(low_half(to->high))};
-    }
-}
-
-/* `count` vectors, each one pixel of sixteen channels or, if `narrow`, two pixels of eight. */
-QX_TEMPLATE void banded_tile(size_t count, bool narrow, const qx_band_view *in,
-                             const uint32_t *starts, const panel_layout *panel, int32_t *sums)
-{
-    enum { MOST = 4 };
-    unpacked sum[MOST];
-    const uint8_t *pixel[2 * MOST];
-    for (size_t i = 0; i < count << narrow; i++)
-        pixel[i] = in->band + starts[i];
-    for (size_t i = 0; i < count; i++)
-        sum[i] = panel->bias;
-    for (size_t t = 0; t < in->tap_count; t += 2) {
-        size_t taps[2] = {in->taps[t], in->taps[t + 1 < in->tap_count ? t + 1 : t]};
-        unpacked w = panel->pairs[t / 2];
-        for (size_t i = 0; i < count; i++) {
-            __m256i x[2];
-            for (size_t k = 0; k < 2; k++)
-                x[k] = narrow ? _mm256_set_m128i(load128(pixel[2 * i + 1] + taps[k]),
-                                                 load128(pixel[2 * i] + taps[k]))
-                              : load256(pixel[i] + taps[k]);
-            sum[i] = multiply_add(sum[i], interleave(x[0], x[1]), &w);
-        }
-    }
-    for (size_t i = 0; i < count; i++) {
-        int32_t *to = sums + (i << narrow) * QX_LANES;
-        store256(to, _mm256_permute2x128_si256(sum[i].low, sum[i].high, 0x20));
-        store256(to + (narrow ? QX_LANES : 8),
-                 _mm256_permute2x128_si256(sum[i].low, sum[i].high, 0x31));
-    }
-}
-
-static void banded(size_t rows, size_t cols, const qx_band_view *view, const void *panel,
-                   int32_t *sums)
-{
-    const qx_band_view in = *view;
-    size_t i = 0;
-    if (cols <= 8) {
-        for (; i + 6 <= rows; i += 6)
-            banded_tile(3, true, &in, in.rows + i, panel, sums + i * QX_LANES);
-    } else {
-        for (; i + 4 <= rows; i += 4)
-            banded_tile(4, false, &in, in.rows + i, panel, sums + i * QX_LANES);
-    }
-    for (; i < rows; i++)
-        banded_tile(1, false, &in, in.rows + i, panel, sums + i * QX_LANES);
 }
 
 /* The 3x3 kernel slides along a row and reads each column once. A column's top two taps are one
@@ -251,10 +187,5 @@ static void run_3x3(const qx_conv *conv, const qx_tile *tile, const uint8_t *ima
                                conv->out.pixel * size);
 }
 
-static void install_depthwise(qx_kernels *kernels)
-{
-    kernels->depthwise =
-        (qx_product){qx_avx2_load_band, panel_bytes, pack_banded, banded, sizeof(int16_t), 12};
-    kernels->depthwise_3x3 =
-        (qx_depthwise_3x3){sizeof(panel_layout) + PAIRS_3X3 * sizeof(unpacked), pack_3x3, run_3x3};
-}
+static const qx_depthwise_3x3 depthwise_3x3 = {sizeof(panel_layout) + PAIRS_3X3 * sizeof(unpacked),
+                                               pack_3x3, run_3x3};
