@@ -142,7 +142,8 @@ static qx_status list_panels(qx_conv_plan *plan, qx_message *why)
     for (size_t i = 0; i < count; i++) {
         qx_panel *panel = &plan->panels[i];
         *panel = place_panel(plan, i);
-        qx_stage_block_init(&panel->stage, &plan->conv.stage, panel->channel, panel->cols);
+        qx_prepare_stage(plan->base.kernels, &panel->stage, &plan->conv.stage, panel->channel,
+                         panel->cols);
         if (plan->blocks)
             plan->blocks->pack_stage(&panel->stage, plan->stages + i * stage_bytes);
     }

@@ -53,6 +53,15 @@ static inline size_t qx_useful_threads(const qx_cpu *cpu, size_t cycles)
                : qx_min(cpu->backend.threads, cycles / LEAST_THREAD_CYCLES);
 }
 
+/* qx_stage_block_init(), for a block that is worth making as fast as the level can. */
+static inline void qx_prepare_stage(const qx_kernels *kernels, qx_stage_block *block,
+                                    const qx_stage *stage, size_t first, size_t cols)
+{
+    qx_stage_block_init(block, stage, first, cols);
+    if (kernels->fit_stage)
+        kernels->fit_stage(block);
+}
+
 typedef struct {
     size_t plan_bytes;
     /* Fills in a plan that is zero but for its primitive, kernels and memory. */

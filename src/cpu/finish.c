@@ -78,8 +78,8 @@ static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const
     if (!plan->stages)
         return QX_FAIL_MEMORY(why);
     for (size_t i = 0; i < stages; i++)
-        qx_stage_block_init(&plan->stages[i], &finish->stage, i * QX_LANES,
-                            qx_min(QX_LANES, finish->cols - i * QX_LANES));
+        qx_prepare_stage(base->kernels, &plan->stages[i], &finish->stage, i * QX_LANES,
+                         qx_min(QX_LANES, finish->cols - i * QX_LANES));
 
     plan->rows = qx_max(TASK_ROWS, qx_min(STRIP_ROWS, TASK_SUMS / finish->cols));
     plan->blocks_down = qx_div_up(finish->rows, plan->rows);

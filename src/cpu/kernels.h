@@ -19,11 +19,19 @@ typedef enum {
 
 /* An output stage for QX_LANES channels. */
 typedef struct {
-    int32_t mantissa[QX_LANES], shift[QX_LANES];
+    union {
+        struct {
+            int32_t mantissa[QX_LANES], shift[QX_LANES];
+        };
+        struct {
+            float slope[QX_LANES], intercept[QX_LANES];
+        }; /* if it is linear */
+    };
     int32_t offset, min, max;
     qx_scaling scaling;
     qx_type type;
     qx_stage_form form;
+    bool linear; /* set only by fit_stage() */
 } qx_stage_block;
 
 /* Takes channels [first, first + cols) of a stage, for 1 <= cols <= QX_LANES. */
@@ -225,6 +233,10 @@ typedef struct {
     qx_block_product block_products[2]; /* the last whose limits are met */
     qx_column_depthwise column_depthwise;
     qx_winograd winograd;
+
+    /* Optional. Replaces a block's multipliers by lines that give the same results, if there are
+     * any. That takes a microsecond, and only a level that has this can apply them. */
+    void (*fit_stage)(qx_stage_block *block);
 
     /* sums[i][j] = in[i][j] + col_terms[j] + row_terms[i] for i < rows and j < cols, with `in`
      * int32. There are QX_LANES column terms, and row_terms may be NULL. */

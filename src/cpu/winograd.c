@@ -161,7 +161,7 @@ static void pack_panel(winograd_plan *plan, const qx_conv *conv, const void *con
 {
     size_t first = index * QX_LANES, cols = qx_min(QX_LANES, conv->channels - first);
     qx_weights tap = qx_conv_weights(conv, constants[2], constants[3], first, cols);
-    qx_stage_block_init(&plan->endings[index].stage, &conv->stage, first, cols);
+    qx_prepare_stage(plan->base.kernels, &plan->endings[index].stage, &conv->stage, first, cols);
     for (size_t j = 0; j < QX_LANES; j++)
         plan->endings[index].bias[j] = tap.bias && j < cols ? qx_load(tap.bias, j, QX_INT32) : 0;
 

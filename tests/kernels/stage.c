@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+enum { AS_GIVEN, FITTED };
+
 /* What lane j multiplies by. */
 static double real_factor(const qx_stage_block *block, size_t j)
 {
@@ -44,6 +46,8 @@ static void check_stage(trial *t)
     for (size_t i = 0; i < rows; i++)
         for (size_t j = 0; j < cols; j++)
             sums[i * QX_LANES + j] = one_in(t, 2) ? draw_near_tie(t, &block, j) : draw_sum(t, bits);
+    if (t->variant == FITTED && t->kernels->fit_stage)
+        t->kernels->fit_stage(&block);
     uint8_t *out = output_buffer(t, extent(rows, stride, cols * size), 1);
     CALL(t, t->kernels->stage(rows, cols, sums, &block, out, stride));
     result_rows(t, out, rows, cols * size, (ptrdiff_t)stride);
@@ -64,7 +68,8 @@ static void check_gather(trial *t)
 }
 
 const kernel_check stage_checks[] = {
-    {"stage", SLOT(stage), check_stage, 0},
+    {"stage", SLOT(stage), check_stage, AS_GIVEN},
+    {"fitted_stage", SLOT(fit_stage), check_stage, FITTED},
     {"gather", SLOT(gather), check_gather, 0},
     {0},
 };

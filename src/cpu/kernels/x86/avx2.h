@@ -39,6 +39,11 @@ static inline bool qx_stage_changes_nothing(const qx_stage_block *stage)
            stage->max == INT32_MAX;
 }
 
+/* For a block in a shifted form: finds for every lane a line in binary32 with the same results, if
+ * they all have one. Its multiply-add rounds to nearest, or else toward zero. */
+bool qx_fit_lines(const qx_stage_block *block, bool to_nearest, float *slopes, float *intercepts);
+void qx_avx2_fit_stage(qx_stage_block *block);
+
 qx_stage_fn qx_avx2_stage;
 void qx_avx2_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out);
 

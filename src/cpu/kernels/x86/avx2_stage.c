@@ -4,50 +4,71 @@
  *
  *   M2(x) = (x * m + 2^30 + 2^(30 + s) - (x < 0 ? 2^31 : 0)) >> (31 + s)
  *
- * The first 32 bits of that shift come free, by taking the upper half of each 64-bit sum. */
+ * The first 32 bits of that shift come free, by taking the upper half of each 64-bit sum.
+ *
+ * A linear block takes half as many instructions: trunc(x * slope + intercept) in binary32, with
+ * the intercept taking the sign of x. avx2_fit.c has proved that equal for every x. */
 #include "cpu/kernels/x86/avx2.h"
 
-typedef struct {
-    __m256i mantissa[2], rounding[2]; /* of the even lanes, and of the odd */
-    __m256i shift;                    /* s - 1, in the order of upper_halves() */
-} right_shift8;
-
-static inline right_shift8 prepare(__m256i mantissa, __m256i shift)
-{
-    __m256i s = _mm256_sub_epi32(_mm256_setzero_si256(), shift), half = _mm256_set1_epi64x(1 << 30);
-    __m256i even = _mm256_blend_epi32(s, _mm256_setzero_si256(), 0xAA),
-            odd = _mm256_srli_epi64(s, 32);
-    return (right_shift8){
-        {mantissa, odd_lanes(mantissa)},
-        {_mm256_add_epi64(_mm256_sllv_epi64(half, even), half),
-         _mm256_add_epi64(_mm256_sllv_epi64(half, odd), half)},
-        _mm256_shuffle_epi32(_mm256_sub_epi32(s, _mm256_set1_epi32(1)), 0xD8),
-    };
-}
-
-/* What a kernel is specialized for: a qx_stage_form, or the commonest case of a rectified one. */
 typedef enum {
     ANY_SIGN,
     RECTIFIED,
-    SATURATING /* the offset is the least of the type, and the clamp is all of it */
-} stage_case;
+    SATURATING /* rectified, with the least of the type for its offset and all of it for its clamp
+                */
+} clamp_case;
 
-static inline stage_case case_of(const qx_stage_block *stage)
+/* What a kernel is specialized for. */
+typedef struct {
+    bool linear;
+    clamp_case clamp;
+    bool unpacked; /* see qx_avx2_stage_unpacked() */
+} variant;
+
+/* The multipliers of eight lanes. */
+typedef struct {
+    __m256 slope, intercept;
+    __m256i mantissa[2], rounding[2]; /* of the even lanes, and of the odd */
+    __m256i shift;                    /* s - 1, in the order of upper_halves() */
+} scaler8;
+
+QX_TEMPLATE __m256i load_half(const void *lanes, size_t half, variant is)
 {
-    if (stage->form != QX_FORM_RECTIFIED)
-        return ANY_SIGN;
-    return stage->offset == stage->min && stage->max - stage->min == UINT8_MAX ? SATURATING
-                                                                               : RECTIFIED;
+    const int32_t *from = lanes;
+    return is.unpacked ? _mm256_set_m128i(load128(from + 8 + 4 * half), load128(from + 4 * half))
+                       : load256(from + 8 * half);
 }
 
-/* Half of a strip's row. The first half finds its odd lanes by a load, which spares a shuffle. */
-QX_TEMPLATE __m256i scale(const int32_t *row, size_t half, const right_shift8 *m, stage_case is)
+QX_TEMPLATE scaler8 prepare(const qx_stage_block *stage, size_t half, variant is)
+{
+    if (is.linear)
+        return (scaler8){.slope = _mm256_castsi256_ps(load_half(stage->slope, half, is)),
+                         .intercept = _mm256_castsi256_ps(load_half(stage->intercept, half, is))};
+    __m256i m = load_half(stage->mantissa, half, is), zero = _mm256_setzero_si256();
+    __m256i s = _mm256_sub_epi32(zero, load_half(stage->shift, half, is));
+    __m256i even = _mm256_blend_epi32(s, zero, 0xAA), odd = _mm256_srli_epi64(s, 32);
+    __m256i nudge = _mm256_set1_epi64x(1 << 30);
+    return (scaler8){
+        .mantissa = {m, odd_lanes(m)},
+        .rounding = {_mm256_add_epi64(_mm256_sllv_epi64(nudge, even), nudge),
+                     _mm256_add_epi64(_mm256_sllv_epi64(nudge, odd), nudge)},
+        .shift = _mm256_shuffle_epi32(_mm256_sub_epi32(s, _mm256_set1_epi32(1)), 0xD8),
+    };
+}
+
+/* Half of a strip's row. Unless it is linear, the results are in the order 0 2 1 3, 4 6 5 7. */
+QX_TEMPLATE __m256i scale(const int32_t *row, size_t half, const scaler8 *m, variant is)
 {
     __m256i even = load256(row + 8 * half), wide[2];
-    __m256i x[2] = {even, half ? odd_lanes(even) : load256(row + 1)};
+    if (is.linear) {
+        __m256 real = _mm256_cvtepi32_ps(even), intercept = m->intercept;
+        if (is.clamp == ANY_SIGN)
+            intercept = _mm256_or_ps(intercept, _mm256_and_ps(real, _mm256_set1_ps(-0.0F)));
+        return _mm256_cvttps_epi32(_mm256_fmadd_ps(real, m->slope, intercept));
+    }
+    __m256i x[2] = {even, half ? odd_lanes(even) : load256(row + 1)}; /* which spares a shuffle */
     for (int i = 0; i < 2; i++) {
         wide[i] = _mm256_add_epi64(_mm256_mul_epi32(x[i], m->mantissa[i]), m->rounding[i]);
-        if (is == ANY_SIGN)
+        if (is.clamp == ANY_SIGN)
             wide[i] =
                 _mm256_sub_epi64(wide[i], _mm256_and_si256(x[i], _mm256_set1_epi64x(1LL << 31)));
     }
@@ -59,39 +80,29 @@ typedef struct {
     __m128i first, second;
 } byte_rows;
 
-QX_TEMPLATE byte_rows to_bytes(const __m256i x[4], byte_clamp clamp, bool unpacked, stage_case is)
+QX_TEMPLATE byte_rows to_bytes(const __m256i x[4], byte_clamp clamp, variant is)
 {
-    __m256i bytes = is == SATURATING
+    __m256i bytes = is.clamp == SATURATING
                         ? _mm256_add_epi8(_mm256_packus_epi16(_mm256_packs_epi32(x[0], x[1]),
                                                               _mm256_packs_epi32(x[2], x[3])),
                                           clamp.min)
                         : pack_bytes(x, clamp);
     __m256i swap_middle = _mm256_broadcastsi128_si256(
         _mm_setr_epi8(0, 2, 1, 3, 4, 6, 5, 7, 8, 10, 9, 11, 12, 14, 13, 15));
-    bytes = _mm256_shuffle_epi8(bytes, swap_middle);
+    if (!is.linear)
+        bytes = _mm256_shuffle_epi8(bytes, swap_middle);
     __m128i low = low_half(bytes), high = high_half(bytes);
-    return unpacked ? (byte_rows){_mm_unpacklo_epi64(low, high), _mm_unpackhi_epi64(low, high)}
-                    : (byte_rows){_mm_unpacklo_epi32(low, high), _mm_unpackhi_epi32(low, high)};
+    return is.unpacked ? (byte_rows){_mm_unpacklo_epi64(low, high), _mm_unpackhi_epi64(low, high)}
+                       : (byte_rows){_mm_unpacklo_epi32(low, high), _mm_unpackhi_epi32(low, high)};
 }
 
 /* Two rows of sixteen channels, each with the multipliers of its two halves. */
-QX_TEMPLATE byte_rows two_rows(const int32_t *first, const right_shift8 m[2], const int32_t *second,
-                               const right_shift8 n[2], byte_clamp clamp, bool unpacked,
-                               stage_case is)
+QX_TEMPLATE byte_rows two_rows(const int32_t *first, const scaler8 m[2], const int32_t *second,
+                               const scaler8 n[2], byte_clamp clamp, variant is)
 {
     __m256i x[4] = {scale(first, 0, &m[0], is), scale(first, 1, &m[1], is),
                     scale(second, 0, &n[0], is), scale(second, 1, &n[1], is)};
-    return to_bytes(x, clamp, unpacked, is);
-}
-
-static inline void prepare_block(const qx_stage_block *stage, bool unpacked, right_shift8 halves[2])
-{
-    for (size_t h = 0; h < 2; h++) {
-        const int32_t *m = stage->mantissa, *s = stage->shift;
-        halves[h] = unpacked ? prepare(_mm256_set_m128i(load128(m + 8 + 4 * h), load128(m + 4 * h)),
-                                       _mm256_set_m128i(load128(s + 8 + 4 * h), load128(s + 4 * h)))
-                             : prepare(load256(m + 8 * h), load256(s + 8 * h));
-    }
+    return to_bytes(x, clamp, is);
 }
 
 /* The first `count` bytes, 1 to 16. */
@@ -131,54 +142,64 @@ QX_TEMPLATE void store_four(uint8_t *out, size_t stride, byte_rows bytes, size_t
 }
 
 QX_TEMPLATE void wide_rows(size_t rows, size_t cols, const int32_t *sums,
-                           const qx_stage_block *stage, uint8_t *out, size_t stride, bool unpacked,
-                           stage_case is)
+                           const qx_stage_block *stage, uint8_t *out, size_t stride, variant is)
 {
-    right_shift8 m[2];
-    prepare_block(stage, unpacked, m);
+    scaler8 m[2] = {prepare(stage, 0, is), prepare(stage, 1, is)};
     byte_clamp clamp = byte_clamp_of(stage);
     for (const int32_t *end = sums + rows / 2 * 2 * QX_LANES; sums != end; sums += 2 * QX_LANES) {
-        byte_rows bytes = two_rows(sums, m, sums + QX_LANES, m, clamp, unpacked, is);
+        byte_rows bytes = two_rows(sums, m, sums + QX_LANES, m, clamp, is);
         store_some(out, bytes.first, cols);
         store_some(out + stride, bytes.second, cols);
         out += 2 * stride;
     }
     if (rows % 2)
-        store_some(out, two_rows(sums, m, sums, m, clamp, unpacked, is).first, cols);
+        store_some(out, two_rows(sums, m, sums, m, clamp, is).first, cols);
 }
 
 /* At most eight columns: four rows fill the vector. */
 QX_TEMPLATE void narrow_rows(size_t rows, size_t cols, const int32_t *sums,
-                             const qx_stage_block *stage, uint8_t *out, size_t stride,
-                             stage_case is)
+                             const qx_stage_block *stage, uint8_t *out, size_t stride, variant is)
 {
-    right_shift8 m = prepare(load256(stage->mantissa), load256(stage->shift));
+    scaler8 m = prepare(stage, 0, is);
     byte_clamp clamp = byte_clamp_of(stage);
     __m256i x[4];
     size_t i = 0;
     for (; i + 4 <= rows; i += 4) {
         for (size_t k = 0; k < 4; k++)
             x[k] = scale(sums + (i + k) * QX_LANES, 0, &m, is);
-        store_four(out + i * stride, stride, to_bytes(x, clamp, false, is), cols);
+        store_four(out + i * stride, stride, to_bytes(x, clamp, is), cols);
     }
     for (; i < rows; i++) {
         x[0] = x[1] = x[2] = x[3] = scale(sums + i * QX_LANES, 0, &m, is);
-        store_some(out + i * stride, to_bytes(x, clamp, false, is).first, cols);
+        store_some(out + i * stride, to_bytes(x, clamp, is).first, cols);
     }
 }
 
-QX_TEMPLATE void shifted_rows(size_t rows, size_t cols, const int32_t *sums,
-                              const qx_stage_block *stage, uint8_t *out, size_t stride,
-                              stage_case is)
+QX_TEMPLATE void rows_as(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
+                         uint8_t *out, size_t stride, variant is)
 {
     if (cols == QX_LANES)
-        wide_rows(rows, QX_LANES, sums, stage, out, stride, false, is);
+        wide_rows(rows, QX_LANES, sums, stage, out, stride, is);
     else if (cols > 8)
-        wide_rows(rows, cols, sums, stage, out, stride, false, is);
+        wide_rows(rows, cols, sums, stage, out, stride, is);
     else if (cols == 8)
         narrow_rows(rows, 8, sums, stage, out, stride, is);
     else
         narrow_rows(rows, cols, sums, stage, out, stride, is);
+}
+
+/* For a block whose form is not general. */
+QX_TEMPLATE void short_rows(size_t rows, size_t cols, const int32_t *sums,
+                            const qx_stage_block *stage, uint8_t *out, size_t stride, bool linear,
+                            bool unpacked)
+{
+    if (stage->form != QX_FORM_RECTIFIED)
+        rows_as(rows, cols, sums, stage, out, stride, (variant){linear, ANY_SIGN, unpacked});
+    else if (cols == QX_LANES && stage->offset == stage->min &&
+             stage->max - stage->min == UINT8_MAX)
+        rows_as(rows, cols, sums, stage, out, stride, (variant){linear, SATURATING, unpacked});
+    else
+        rows_as(rows, cols, sums, stage, out, stride, (variant){linear, RECTIFIED, unpacked});
 }
 
 /* Double rounding to 8 bits with any multipliers, as when one channel of a block shifts left. Takes
@@ -234,12 +255,10 @@ static void general_rows(size_t rows, size_t cols, const int32_t *sums, const qx
 void qx_avx2_stage(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
                    uint8_t *out, size_t out_stride)
 {
-    if (case_of(stage) == SATURATING && cols == QX_LANES)
-        wide_rows(rows, QX_LANES, sums, stage, out, out_stride, false, SATURATING);
-    else if (stage->form == QX_FORM_RECTIFIED)
-        shifted_rows(rows, cols, sums, stage, out, out_stride, RECTIFIED);
-    else if (stage->form == QX_FORM_RIGHT_SHIFT)
-        shifted_rows(rows, cols, sums, stage, out, out_stride, ANY_SIGN);
+    if (stage->linear)
+        short_rows(rows, cols, sums, stage, out, out_stride, true, false);
+    else if (stage->form != QX_FORM_GENERAL)
+        short_rows(rows, cols, sums, stage, out, out_stride, false, false);
     else if (cols == QX_LANES && qx_stage_changes_nothing(stage))
         for (size_t i = 0; i < rows; i++)
             memcpy(out + i * out_stride, sums + i * QX_LANES, QX_LANES * sizeof *sums);
@@ -250,12 +269,10 @@ void qx_avx2_stage(size_t rows, size_t cols, const int32_t *sums, const qx_stage
 void qx_avx2_stage_unpacked(size_t rows, int32_t *sums, const qx_stage_block *stage, uint8_t *out,
                             size_t out_stride)
 {
-    if (case_of(stage) == SATURATING) {
-        wide_rows(rows, QX_LANES, sums, stage, out, out_stride, true, SATURATING);
-    } else if (stage->form == QX_FORM_RECTIFIED) {
-        wide_rows(rows, QX_LANES, sums, stage, out, out_stride, true, RECTIFIED);
-    } else if (stage->form == QX_FORM_RIGHT_SHIFT) {
-        wide_rows(rows, QX_LANES, sums, stage, out, out_stride, true, ANY_SIGN);
+    if (stage->linear) {
+        short_rows(rows, QX_LANES, sums, stage, out, out_stride, true, true);
+    } else if (stage->form != QX_FORM_GENERAL) {
+        short_rows(rows, QX_LANES, sums, stage, out, out_stride, false, true);
     } else {
         for (int32_t *row = sums; row < sums + rows * QX_LANES; row += QX_LANES)
             store256(row + 4, _mm256_permute4x64_epi64(load256(row + 4), 0x4E));
@@ -263,25 +280,35 @@ void qx_avx2_stage_unpacked(size_t rows, int32_t *sums, const qx_stage_block *st
     }
 }
 
+/* One row of two whole blocks. */
+QX_TEMPLATE void two_blocks(const int32_t *sums, const qx_stage_block stages[2], byte_clamp clamp,
+                            uint8_t *out, bool linear)
+{
+    variant is = {linear, ANY_SIGN, false};
+    scaler8 m[2] = {prepare(&stages[0], 0, is), prepare(&stages[0], 1, is)};
+    scaler8 n[2] = {prepare(&stages[1], 0, is), prepare(&stages[1], 1, is)};
+    byte_rows bytes = two_rows(sums, m, sums + QX_LANES, n, clamp, is);
+    store128(out, bytes.first);
+    store128(out + QX_LANES, bytes.second);
+}
+
 void qx_avx2_stage_across(size_t cols, const int32_t *sums, const qx_stage_block *stages,
                           uint8_t *out)
 {
     byte_clamp clamp = byte_clamp_of(stages);
-    size_t j = 0;
-    for (; j + 2 * QX_LANES <= cols; j += 2 * QX_LANES, stages += 2) {
-        if (stages[0].form == QX_FORM_GENERAL || stages[1].form == QX_FORM_GENERAL)
-            break;
-        right_shift8 m[2][2];
-        prepare_block(&stages[0], false, m[0]);
-        prepare_block(&stages[1], false, m[1]);
-        byte_rows bytes =
-            two_rows(sums + j, m[0], sums + j + QX_LANES, m[1], clamp, false, ANY_SIGN);
-        store128(out + j, bytes.first);
-        store128(out + j + QX_LANES, bytes.second);
+    for (size_t j = 0; j < cols;) {
+        const qx_stage_block *at = &stages[j / QX_LANES];
+        bool pair = j + 2 * QX_LANES <= cols && at[0].linear == at[1].linear &&
+                    at[0].form != QX_FORM_GENERAL && at[1].form != QX_FORM_GENERAL;
+        if (pair && at->linear)
+            two_blocks(sums + j, at, clamp, out + j, true);
+        else if (pair)
+            two_blocks(sums + j, at, clamp, out + j, false);
+        else
+            qx_avx2_stage(1, qx_min(QX_LANES, cols - j), sums + j, at,
+                          out + j * qx_type_size(at->type), 0);
+        j += pair ? 2 * QX_LANES : QX_LANES;
     }
-    for (; j < cols; j += QX_LANES, stages++)
-        qx_avx2_stage(1, qx_min(QX_LANES, cols - j), sums + j, stages,
-                      out + j * qx_type_size(stages->type), 0);
 }
 
 static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
@@ -304,5 +331,6 @@ static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride
 void qx_install_avx2_stage(qx_kernels *kernels)
 {
     kernels->stage = qx_avx2_stage;
+    kernels->fit_stage = qx_avx2_fit_stage;
     kernels->gather = gather;
 }

@@ -17,7 +17,7 @@ void qx_avx512_pack_stage(const qx_stage_block *block, void *packed)
     packed_stage *stage = packed;
     float slopes[QX_LANES], intercepts[QX_LANES];
     prepare_shift(block, stage);
-    if (stage->form != GENERAL && qx_fit_lines(block, slopes, intercepts)) {
+    if (stage->form != GENERAL && qx_fit_lines(block, false, slopes, intercepts)) {
         stage->scaler.slope = _mm512_loadu_ps(slopes);
         stage->scaler.intercept = _mm512_loadu_ps(intercepts);
         stage->form = is_rectified(stage->form) ? LINEAR_RECTIFIED : LINEAR;
@@ -99,5 +99,6 @@ static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride
 void qx_install_avx512_stage(qx_kernels *kernels)
 {
     kernels->stage = stage_strip;
+    kernels->fit_stage = NULL; /* its pack_stage() fits lines for another rounding */
     kernels->gather = gather;
 }

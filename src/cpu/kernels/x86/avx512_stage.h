@@ -52,9 +52,6 @@ typedef struct {
 /* Makes a packed_stage, in the shortest form that is exact. */
 void qx_avx512_pack_stage(const qx_stage_block *block, void *packed);
 
-/* For a block whose form is not general: finds a line for every lane, if they all have one. */
-bool qx_fit_lines(const qx_stage_block *block, float *slopes, float *intercepts);
-
 static inline scaler shifted_scaler(const qx_stage_block *block)
 {
     __m512i m = load512(block->mantissa), s = _mm512_sub_epi32(all16(0), load512(block->shift));

@@ -7,9 +7,10 @@
  *
  *   k - a t <= b < k - a t + a.
  *
+ * If a x + b is rounded to nearest, it reaches k half a place early, so that is taken from k.
  * The slopes that allow such a b form an interval around the true one, so only the floats on either
  * side of it need be tried. All of this is exact in binary64. */
-#include "cpu/kernels/x86/avx512_stage.h"
+#include "cpu/kernels/x86/avx2.h"
 
 #include <float.h>
 
@@ -46,13 +47,15 @@ static bool start_lane(staircases *s, size_t j, int64_t m, int shift, int64_t st
 }
 
 /* Narrows the bounds of b by each step in turn. */
-static void climb(staircases *s, int32_t steps)
+static void climb(staircases *s, int32_t steps, bool to_nearest)
 {
-    for (int32_t k = 1; k <= steps; k++) {
+    double half_place = to_nearest ? FLT_EPSILON / 4 : 0; /* of the floats just below k */
+    for (int32_t k = 1; k <= steps; half_place *= k & (k - 1) ? 1 : 2, k++) {
 #pragma GCC unroll 1 /* so that it is vectorized */
         for (size_t j = 0; j < QX_LANES; j++) {
             for (size_t i = 0; i < 2; i++) {
-                double low = k - s->slope[i][j] * s->start[j], high = low + s->slope[i][j];
+                double low = (k - half_place) - s->slope[i][j] * s->start[j],
+                       high = low + s->slope[i][j];
                 s->low[i][j] = low > s->low[i][j] ? low : s->low[i][j];
                 s->high[i][j] = high < s->high[i][j] ? high : s->high[i][j];
             }
@@ -76,7 +79,7 @@ static bool choose_line(const staircases *s, size_t j, float *slope, float *inte
     return false;
 }
 
-bool qx_fit_lines(const qx_stage_block *block, float *slopes, float *intercepts)
+bool qx_fit_lines(const qx_stage_block *block, bool to_nearest, float *slopes, float *intercepts)
 {
     int32_t above = block->max - block->offset, below = block->offset - block->min;
     int32_t steps = above > below ? above : below;
@@ -86,7 +89,7 @@ bool qx_fit_lines(const qx_stage_block *block, float *slopes, float *intercepts)
     for (size_t j = 0; j < QX_LANES; j++)
         if (block->mantissa[j] && !start_lane(&s, j, block->mantissa[j], -block->shift[j], steps))
             return false;
-    climb(&s, steps);
+    climb(&s, steps, to_nearest);
     for (size_t j = 0; j < QX_LANES; j++) {
         if (!block->mantissa[j])
             slopes[j] = intercepts[j] = 0;
@@ -95,4 +98,14 @@ bool qx_fit_lines(const qx_stage_block *block, float *slopes, float *intercepts)
             return false;
     }
     return true;
+}
+
+void qx_avx2_fit_stage(qx_stage_block *block)
+{
+    float slopes[QX_LANES], intercepts[QX_LANES];
+    if (block->form == QX_FORM_GENERAL || !qx_fit_lines(block, true, slopes, intercepts))
+        return;
+    memcpy(block->slope, slopes, sizeof slopes);
+    memcpy(block->intercept, intercepts, sizeof intercepts);
+    block->linear = true;
 }
