@@ -17,10 +17,10 @@
 enum { MOST_STEPS = 255, FURTHEST_STEP = 1 << 23 };
 
 typedef struct {
-    double start[QX_LANES], excess[QX_LANES]; /* t, and t m - N */
-    double whole[QX_LANES], rest[QX_LANES];   /* of dividing the growth of N by m */
-    double mantissa[QX_LANES], least_excess[QX_LANES];
-    double slope[2][QX_LANES], low[2][QX_LANES], high[2][QX_LANES]; /* the bounds of b */
+    int32_t start[QX_LANES], excess[QX_LANES]; /* t, and t m - N */
+    int32_t whole[QX_LANES], rest[QX_LANES];   /* of dividing the growth of N by m */
+    int32_t mantissa[QX_LANES], least_excess[QX_LANES];
+    double slope[2][QX_LANES], most[2][QX_LANES], least[2][QX_LANES]; /* of k - a t */
 } staircases;
 
 /* False if the steps reach too far for a float to count. */
@@ -30,50 +30,62 @@ static bool start_lane(staircases *s, size_t j, int64_t m, int shift, int64_t st
     if (growth / m >= FURTHEST_STEP / steps)
         return false;
     int64_t start = (first + m - 1) / m, whole = growth / m;
-    s->start[j] = (double)start;
-    s->excess[j] = (double)(start * m - first);
-    s->whole[j] = (double)whole;
-    s->rest[j] = (double)(growth % m);
-    s->mantissa[j] = s->least_excess[j] = (double)m;
+    s->start[j] = (int32_t)start;
+    s->excess[j] = (int32_t)(start * m - first);
+    s->whole[j] = (int32_t)whole;
+    s->rest[j] = (int32_t)(growth % m);
+    s->mantissa[j] = (int32_t)m;
 
     int spare_bits = 64 - __builtin_clzll((uint64_t)m) - FLT_MANT_DIG;
     int64_t place = (int64_t)1 << (spare_bits > 0 ? spare_bits : 0); /* the last that a float has */
-    for (size_t i = 0; i < 2; i++) {
+    for (size_t i = 0; i < 2; i++)
         s->slope[i][j] = (double)(m - m % place + (int64_t)i * place) / (double)growth;
-        s->low[i][j] = 0;
-        s->high[i][j] = 1;
-    }
     return true;
 }
 
-/* Narrows the bounds of b by each step in turn. */
-static void climb(staircases *s, int32_t steps, bool to_nearest)
+/* Takes eight lanes from `first` on through all the steps. */
+static void climb(staircases *s, size_t first, int32_t steps, bool to_nearest)
 {
+    __m256i start = load256(s->start + first), excess = load256(s->excess + first), least = excess;
+    __m256d highest[2][2], lowest[2][2];
+    for (size_t v = 0; v < 4; v++) {
+        highest[v / 2][v % 2] = _mm256_set1_pd(0);
+        lowest[v / 2][v % 2] = _mm256_set1_pd(1);
+    }
     double half_place = to_nearest ? FLT_EPSILON / 4 : 0; /* of the floats just below k */
-    for (int32_t k = 1; k <= steps; half_place *= k & (k - 1) ? 1 : 2, k++) {
-#pragma GCC unroll 1 /* so that it is vectorized */
-        for (size_t j = 0; j < QX_LANES; j++) {
-            for (size_t i = 0; i < 2; i++) {
-                double low = (k - half_place) - s->slope[i][j] * s->start[j],
-                       high = low + s->slope[i][j];
-                s->low[i][j] = low > s->low[i][j] ? low : s->low[i][j];
-                s->high[i][j] = high < s->high[i][j] ? high : s->high[i][j];
-            }
-            double least = s->least_excess[j], excess = s->excess[j] - s->rest[j];
-            double carry = excess < 0 ? 1 : 0;
-            s->least_excess[j] = s->excess[j] < least ? s->excess[j] : least;
-            s->excess[j] = excess + carry * s->mantissa[j];
-            s->start[j] += s->whole[j] + carry;
+    for (int32_t k = 1; k <= steps; k++) {
+        __m256d t[2] = {_mm256_cvtepi32_pd(low_half(start)), _mm256_cvtepi32_pd(high_half(start))};
+        for (size_t v = 0; v < 4; v++) {
+            size_t i = v / 2, h = v % 2;
+            __m256d bound = _mm256_fnmadd_pd(t[h], _mm256_loadu_pd(s->slope[i] + first + 4 * h),
+                                             _mm256_set1_pd(k - half_place));
+            highest[i][h] = _mm256_max_pd(highest[i][h], bound);
+            lowest[i][h] = _mm256_min_pd(lowest[i][h], bound);
         }
+        least = _mm256_min_epi32(least, excess);
+        excess = _mm256_sub_epi32(excess, load256(s->rest + first));
+        __m256i carry = _mm256_srai_epi32(excess, 31);
+        excess = _mm256_add_epi32(excess, _mm256_and_si256(carry, load256(s->mantissa + first)));
+        start = _mm256_sub_epi32(_mm256_add_epi32(start, load256(s->whole + first)), carry);
+        if (!(k & (k - 1)))
+            half_place *= 2;
+    }
+    store256(s->least_excess + first, least);
+    for (size_t v = 0; v < 4; v++) {
+        _mm256_storeu_pd(s->most[v / 2] + first + v % 2 * 4, highest[v / 2][v % 2]);
+        _mm256_storeu_pd(s->least[v / 2] + first + v % 2 * 4, lowest[v / 2][v % 2]);
     }
 }
 
+/* The intercept also stays in [0, 1), so that it can take the sign of x. */
 static bool choose_line(const staircases *s, size_t j, float *slope, float *intercept)
 {
     for (size_t i = 0; i < 2; i++) {
+        double low = s->most[i][j], high = s->least[i][j] + s->slope[i][j];
+        high = high < 1 ? high : 1;
         *slope = (float)s->slope[i][j];
-        *intercept = (float)((s->low[i][j] + s->high[i][j]) / 2);
-        if (*intercept >= s->low[i][j] && *intercept < s->high[i][j])
+        *intercept = (float)((low + high) / 2);
+        if (*intercept >= low && *intercept < high)
             return true;
     }
     return false;
@@ -89,7 +101,8 @@ bool qx_fit_lines(const qx_stage_block *block, bool to_nearest, float *slopes, f
     for (size_t j = 0; j < QX_LANES; j++)
         if (block->mantissa[j] && !start_lane(&s, j, block->mantissa[j], -block->shift[j], steps))
             return false;
-    climb(&s, steps, to_nearest);
+    for (size_t j = 0; j < QX_LANES; j += 8)
+        climb(&s, j, steps, to_nearest);
     for (size_t j = 0; j < QX_LANES; j++) {
         if (!block->mantissa[j])
             slopes[j] = intercepts[j] = 0;
