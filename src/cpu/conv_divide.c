@@ -24,11 +24,9 @@ static bool fills_strips(const qx_conv_plan *plan)
 }
 
 /* Rounds rows up to what the kernel likes. But a strip's last rows cost little more than the
- * others, so threads keep their shares nearly equal. */
-static size_t cheap_rows(const qx_conv_plan *plan, size_t rows, size_t most, size_t ways)
-{
-    size_t unit = plan->kernel ? qx_min(plan->kernel->tile_rows, most) : 1;
-    while (ways > 1 && fills_strips(plan) && qx_round_up(rows, unit) > rows + rows / 7)
+ * others, so its tiles are kept nearly equal. */
+static size_t cheap_rows(const qx_conv_plan *plan, size_t rows, size_t most) { size_t unit = plan->kernel ? qx_min(plan->kernel->tile_rows, most) : 1;
+    while (fills_strips(plan) && qx_round_up(rows, unit) > rows + rows / 7)
         unit = qx_div_up(unit, 3);
     return qx_round_up(rows, unit);
 }
@@ -44,7 +42,7 @@ static void choose_tile(qx_conv_plan *plan, size_t pixels, size_t ways)
     } else {
         plan->tile_height = 1;
         size_t piece = qx_even_piece(width, pixels, height > 1 ? 1 : ways);
-        plan->tile_width = qx_min(width, cheap_rows(plan, piece, pixels, ways));
+        plan->tile_width = qx_min(width, cheap_rows(plan, piece, pixels));
     }
     plan->tiles_down = qx_div_up(height, plan->tile_height);
     plan->tiles_across = qx_div_up(width, plan->tile_width);
