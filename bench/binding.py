@@ -88,9 +88,11 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {
     "qx_model_graph": (c_void_p, c_void_p),
     "qx_graph_input_count": (c_size_t, c_void_p),
     "qx_graph_output_count": (c_size_t, c_void_p),
+    "qx_graph_node_count": (c_size_t, c_void_p),
     "qx_session_create": (c_int, c_void_p, POINTER(_SessionOptions), _NEW_HANDLE),
     "qx_session_destroy": (None, c_void_p),
     "qx_session_run": (c_int, c_void_p, POINTER(c_void_p), POINTER(c_void_p)),
+    "qx_session_node_macs": (ctypes.c_uint64, c_void_p, c_size_t),
     "qx_session_input": (POINTER(Tensor), c_void_p, c_size_t),
     "qx_session_output": (POINTER(Tensor), c_void_p, c_size_t),
 }
@@ -170,6 +172,8 @@ class Session:
                 shapes = [Shape(len(shape), tuple(shape)) for shape in input_shapes]
                 options.input_shapes = (Shape * input_count)(*shapes)
             context.check(library.qx_session_create(model, byref(options), byref(self.handle)))
+            nodes = range(library.qx_graph_node_count(graph))
+            self.macs: int = sum(library.qx_session_node_macs(self.handle, i) for i in nodes)
         finally:
             library.qx_model_destroy(model)
 

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import operators
 from binding import Array, Context
+from limit import Limit, find_limit
 from machine import aligned
-from peers import Limit, Peer, PeerProduct, Peers
+from peers import Peer, PeerProduct, Peers
 from problems import SHAPES, Problem, make_problem
 from tables import format_mean, print_header, print_row
 from timing import Call, Timing, fastest_first, interleave
@@ -26,8 +27,8 @@ gives right answers; with a on the left it is allowed to write the output transp
 points folded into its bias. It scales in floating point, and may be off by one
 - int32 sums and 8-bit outputs are checked against NumPy on full-range data. "Saturates" marks \
 a peer that is wrong there but right when b has 7 bits
-- The limit is vpmaddwd + vpaddd in registers, timed in the same rounds. On this data it bounds \
-exact AVX2 code, and not code that saturates. It is left out for back ends with VNNI or AMX"""
+- The limit is the back end's multiplication alone, timed in the same rounds, for avx2 and amx. On \
+this data it bounds exact code, and not code that saturates"""
 
 OURS, CHANGING, GEMMLOWP, ONEDNN, LIMIT = "Qexact", "Changing b", "gemmlowp", "oneDNN", "Limit"
 
@@ -117,7 +118,7 @@ def _format_ratio(column: str, ratio: float) -> str:
 
 def compare_gemm(context: Context, peers: Peers, names: Sequence[str], rounds: int) -> bool:
     """Prints a table of speeds and one of answers, and says whether ours were right."""
-    limit = peers.limit(context.threads) if context.backend in ("portable", "avx2") else None
+    limit = find_limit(peers.folder, context.backend, context.threads)
     rivals = (OURS, CHANGING, GEMMLOWP, ONEDNN, LIMIT)
     print_header("GEMM", context.threads, "Product", "M, N, K", *rivals, *RATIOS)
     ratios: dict[str, list[float]] = {column: [] for column in RATIOS}
@@ -145,7 +146,7 @@ def compare_gemm(context: Context, peers: Peers, names: Sequence[str], rounds: i
         for column, values in ratios.items()
     ]
     print_row("**Geometric mean**", *[""] * (1 + len(rivals)), *means)
-    print(f"\n† marks wrong answers.{f' The limit runs in {limit.order}.' if limit else ''}")
+    print(f"\n† marks wrong answers.{f' The limit is {limit.label}.' if limit else ''}")
 
     checked = (OURS, CHANGING, GEMMLOWP, ONEDNN)
     print_header("GEMM answers and kernels", context.threads, "Product", *checked)

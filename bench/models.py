@@ -5,7 +5,7 @@
     export PYTHONPATH=build/python    # or: pip install .
     bench/models.py examples/digits other.tflite
     bench/models.py --models DIR --threads 1 2
-    bench/models.py --models DIR --all
+    bench/models.py --models DIR --all --limit build/libqexact.so
 
 XNNPACK is ai-edge-litert's Interpreter with its default settings, which leaves to LiteRT's own
 kernels what XNNPACK lacks. Both run in this process on the same input, in alternating turns (see
@@ -23,6 +23,7 @@ import itertools
 import statistics
 import sys
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,8 +32,10 @@ import numpy as np
 import qexact
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
-from binding import Array
+from binding import Array, Context, QexactError, Session, load_library
+from limit import Limit, find_limit
 from machine import unused_instructions
+from tables import print_header, print_row
 from timing import Timing, interleave
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tools"))
@@ -56,6 +59,7 @@ class Result:
     output_bytes: int
     our_wrong_bytes: int | None  # None without stored answers
     peer_wrong_bytes: int  # against the stored answers, or else against Qexact
+    share_of_limit: float | None
 
 
 def model_name(path: Path) -> str:
@@ -116,13 +120,26 @@ def first_outputs(interpreter: Any, inputs: Sequence[Array]) -> list[Array]:
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
-def measure(model: Path, backend: str, threads: int, rounds: int) -> Result:
-    ours = qexact.Interpreter(model, num_threads=threads, backend=backend)
+def count_operations(library: Path, model: Path, inputs: Sequence[Array]) -> int:
+    """Two for each multiplication that defines the model, however few a kernel makes."""
+    with (
+        closing(Context(load_library(library), threads=1)) as context,
+        closing(Session(context, model, [value.shape for value in inputs])) as session,
+    ):
+        return 2 * session.macs
+
+
+def measure(model: Path, args: argparse.Namespace, threads: int, limit: Limit | None) -> Result:
+    ours = qexact.Interpreter(model, num_threads=threads, backend=args.backend)
     peer = make_peer(model, threads)
     inputs = stored_arrays(model, "input") or random_inputs(ours)
     answers = stored_arrays(model, "output")
     outputs, peer_outputs = first_outputs(ours, inputs), first_outputs(peer, inputs)
-    our_timing, peer_timing = interleave([ours.invoke, peer.invoke], rounds)
+    calls = [ours.invoke, peer.invoke, *([limit.call] if limit else [])]
+    our_timing, peer_timing, *rest = interleave(calls, args.rounds)
+    share = None
+    if limit:
+        share = limit.share(rest[0], count_operations(args.limit, model, inputs), our_timing)
     return Result(
         model_name(model),
         our_timing,
@@ -130,6 +147,7 @@ def measure(model: Path, backend: str, threads: int, rounds: int) -> Result:
         output_bytes=sum(output.nbytes for output in outputs),
         our_wrong_bytes=wrong_bytes(outputs, answers) if answers else None,
         peer_wrong_bytes=wrong_bytes(peer_outputs, answers or outputs),
+        share_of_limit=share,
     )
 
 
@@ -143,10 +161,10 @@ def print_heading(model: qexact.Model, rounds: int) -> None:
     print("- Wrong bytes are counted against the reference's stored answers; * against Qexact")
 
 
-def format_row(result: Result) -> str:
+def print_result(result: Result) -> None:
     low, median, high = result.ours.speedup_over(result.peer)
     checked = result.our_wrong_bytes is not None
-    cells = (
+    print_row(
         result.name,
         f"{result.ours.median * 1e3:#.4g}",
         f"{result.peer.median * 1e3:#.4g}",
@@ -154,31 +172,35 @@ def format_row(result: Result) -> str:
         f"{low:.2f} to {high:.2f}",
         str(result.our_wrong_bytes) if checked else "not checked",
         f"{result.peer_wrong_bytes} of {result.output_bytes}{'' if checked else ' *'}",
+        "" if result.share_of_limit is None else f"{result.share_of_limit:.0%}",
     )
-    return f"| {' | '.join(cells)} |"
 
 
-def print_table(models: Sequence[Path], backend: str, threads: int, rounds: int) -> bool:
+def print_table(args: argparse.Namespace, backend: str, threads: int) -> bool:
     """Times every model, and says whether all ran and gave the right bytes."""
-    print(f"\n### {threads} thread{'s' if threads > 1 else ''}\n")
-    print(
-        "| Model | Qexact, ms | XNNPACK, ms | Speed-up | Quartiles "
-        "| Qexact's wrong bytes | XNNPACK's wrong bytes |\n|---|--:|--:|--:|--:|--:|--:|"
+    limit = find_limit(args.limit.parent / "peers", backend, threads) if args.limit else None
+    print_header(
+        "Models",
+        threads,
+        *("Model", "Qexact, ms", "XNNPACK, ms", "Speed-up", "Quartiles"),
+        *("Qexact's wrong bytes", "XNNPACK's wrong bytes", "Share of limit"),
     )
     results = []
-    for model in models:
+    for model in args.paths:
         try:
-            results.append(measure(model, backend, threads, rounds))
-        except (RuntimeError, TypeError, ValueError) as error:
-            print(f"| {model_name(model)} | failed | | | | | |", flush=True)
+            results.append(measure(model, args, threads, limit))
+        except (QexactError, RuntimeError, TypeError, ValueError) as error:
+            print_row(model_name(model), "failed")
             print(f"{model}: {error}", file=sys.stderr)
         else:
-            print(format_row(results[-1]), flush=True)
+            print_result(results[-1])
     if results:
         mean = statistics.geometric_mean(r.ours.speedup_over(r.peer)[1] for r in results)
-        print(f"| **Geometric mean** | | | **{mean:.2f}** | | | |")
+        print_row("**Geometric mean**", "", "", f"**{mean:.2f}**")
         least = min(results, key=lambda r: r.ours.speedup_over(r.peer)[1])
         print(f"\nThe least speed-up is {least.name}'s.")
+    if limit:
+        print(f"\nThe limit is {limit.label}, timed in the same rounds.")
     if results and threads > 1:
         ours = max(result.ours.spin_seconds for result in results)
         peer = max(result.peer.spin_seconds for result in results)
@@ -186,7 +208,7 @@ def print_table(models: Sequence[Path], backend: str, threads: int, rounds: int)
             f"\nWorkers spin after a call for at most {ours * 1e3:.1f} ms (Qexact) and "
             f"{peer * 1e3:.1f} ms (XNNPACK). The pause between turns outlasts both."
         )
-    return len(results) == len(models) and not any(result.our_wrong_bytes for result in results)
+    return len(results) == len(args.paths) and not any(result.our_wrong_bytes for result in results)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -206,6 +228,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--threads", type=int, nargs="+", default=[1, 2], help="default: 1 2")
     parser.add_argument("--backend", default="auto", help="Qexact's back end (%(default)s)")
     parser.add_argument("--rounds", type=int, default=40, help="for each model (%(default)s)")
+    parser.add_argument(
+        "--limit",
+        type=Path,
+        metavar="LIBRARY",
+        help="also give each model's share of the multiply limit, on avx2 and amx. It needs a C "
+        "compiler, and the path of libqexact.so, which counts the multiplications.",
+    )
     args = parser.parse_args()
     if not args.paths and not args.models:
         parser.error("name some models, or give --models")
@@ -226,9 +255,10 @@ def main() -> int:
     args = parse_arguments()
     passed = True
     try:
-        print_heading(qexact.Model(args.paths[0], backend=args.backend, threads=1), args.rounds)
+        first = qexact.Model(args.paths[0], backend=args.backend, threads=1)
+        print_heading(first, args.rounds)
         for threads in args.threads:
-            passed &= print_table(args.paths, args.backend, threads, args.rounds)
+            passed &= print_table(args, first.backend, threads)
     except (OSError, qexact.Error) as error:
         print(error, file=sys.stderr)
         return 1

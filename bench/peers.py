@@ -1,4 +1,4 @@
-"""gemmlowp, oneDNN and the CPU's multiply limit, through their shims."""
+"""gemmlowp and oneDNN, through their shims."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from machine import aligned, cpu_flags
 from operators import Stage
 from problems import Problem
 from shims import load_shim
-from timing import Call, interleave
 
 # A build's name, the flag in /proc/cpuinfo that it needs, and its compiler flags.
 GEMMLOWP_BUILDS = (
@@ -25,8 +24,6 @@ GEMMLOWP_BUILDS = (
     ("Neon native", "asimd", ("-march=native",)),
     ("dotprod native", "asimddp", ("-march=native", "-DGEMMLOWP_DOTPROD_KERNEL")),
 )
-LIMIT_GROUPS = (1, 2, 3, 6)
-LIMIT_ROUNDS = 10
 
 
 class PeerError(Exception):
@@ -97,17 +94,11 @@ class PeerProduct:
         self._handle.value = None
 
 
-@dataclass(frozen=True)
-class Limit:
-    call: Call
-    operations: int
-    order: str
-
-
 class Peers:
     """All that builds on this machine. A list is empty if its library is missing."""
 
     def __init__(self, folder: Path) -> None:
+        self.folder = folder
         flags = cpu_flags()
         self.gemmlowp: list[Peer] = []
         for name, needs, options in GEMMLOWP_BUILDS:
@@ -118,18 +109,3 @@ class Peers:
                 ]
         shim = load_shim(folder, "peer_onednn.cc", ("-fopenmp", "-ldnnl"))
         self.onednn = [Peer(shim, tolerance=1)] if shim else []
-        has_avx2 = "avx2" in flags
-        self._limit = load_shim(folder, "multiply_limit.c", ("-fopenmp",)) if has_avx2 else None
-
-    def limit(self, threads: int) -> Limit | None:
-        """The fastest order of multiplications and additions, on that many threads."""
-        if not self._limit:
-            return None
-        multiply = self._limit.multiply_limit
-        multiply.restype = ctypes.c_int64
-        calls = [functools.partial(multiply, group, threads) for group in LIMIT_GROUPS]
-        # The orders differ by a few percent, which only paired turns can tell apart.
-        timings = interleave(calls, LIMIT_ROUNDS)
-        speeds = [timing.speedup_over(timings[0])[1] for timing in timings]
-        best = speeds.index(max(speeds))
-        return Limit(calls[best], calls[best](), f"groups of {LIMIT_GROUPS[best]}")
