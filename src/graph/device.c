@@ -1,6 +1,11 @@
 #include "graph/device.h"
 
-#define MIB ((size_t)1 << 20)
+enum {
+    MOST_ARENA_BYTES = 1 << 30,   /* in a pass, since kernels index with 32 bits */
+    MOST_COPIED_BYTES = 64 << 20, /* in a pass, which bounds the pinned memory */
+    LEAST_COPIED_BYTES = 4 << 20, /* in a pass that is large enough to fill a GPU */
+    OVERLAPPING_PASSES = 4        /* which hide most of the copies behind launches */
+};
 
 static size_t external_bytes(const qx_program *program)
 {
@@ -11,19 +16,18 @@ static size_t external_bytes(const qx_program *program)
     return bytes;
 }
 
-/* A pass stays within 1 GiB, which kernels index with 32 bits, and leaves half of the largest
- * allocation for scratch. Splitting further lets copies overlap launches: four passes hide most of
- * them, as long as each is large enough to fill a GPU. */
+/* A pass leaves half of the largest allocation for scratch. */
 static size_t count_passes(const qx_executable *executable, size_t sample_arena_bytes)
 {
     size_t copied = external_bytes(&executable->program), batch = qx_max(1, executable->batch);
-    size_t room = qx_min(executable->backend->device->buffer_bytes / 2, 1024 * MIB);
+    size_t room = qx_min(executable->backend->device->buffer_bytes / 2, MOST_ARENA_BYTES);
     size_t fit = room / qx_max(1, qx_max(copied, sample_arena_bytes));
     size_t passes = fit ? qx_div_up(batch, fit) : batch;
     if (executable->whole_batch)
         return passes;
     size_t total = qx_size_mul(copied, batch);
-    return qx_max(passes, qx_max(qx_min(4, total / (4 * MIB)), qx_div_up(total, 64 * MIB)));
+    passes = qx_max(passes, qx_min(OVERLAPPING_PASSES, total / LEAST_COPIED_BYTES));
+    return qx_max(passes, qx_div_up(total, MOST_COPIED_BYTES));
 }
 
 void qx_device_size_passes(qx_executable *executable, size_t sample_arena_bytes)

@@ -1,4 +1,4 @@
-/* What an executable needs besides when its back end has a device.
+/* The parts of preparing and launching an executable that only a back end with a device has.
  *
  * A pass computes executable->samples samples at once. Each buffer that is not constant then holds
  * that many, end to end. */

@@ -92,8 +92,6 @@ static qx_status enqueue_pass(qx_offload *offload, size_t pass, qx_message *why)
 qx_status qx_offload_enqueue(qx_offload *offload, const qx_opencl_buffer *inputs,
                              const qx_opencl_buffer *outputs, qx_message *why)
 {
-    if (!offload->executable)
-        return QX_FAIL(why, QX_INVALID, "the context's back end is not opencl");
     for (size_t i = 0; i < offload->port_count; i++) {
         bool is_input = i < offload->input_count;
         const qx_opencl_buffer *list = is_input ? inputs : outputs;

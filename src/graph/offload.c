@@ -30,9 +30,9 @@ qx_status qx_offload_allocate(qx_offload *offload, qx_message *why)
         offload->lane_bytes =
             qx_size_add(offload->lane_bytes, qx_round_up(bytes, QX_DEVICE_ALIGNMENT));
         if (i < offload->input_count)
-            offload->sent = offload->lane_bytes;
+            offload->outputs_offset = offload->lane_bytes;
     }
-    offload->fault_offset = offload->lane_bytes;
+    offload->faults_offset = offload->lane_bytes;
     offload->lane_bytes =
         qx_size_add(offload->lane_bytes, qx_size_mul(executable->fault_count, executable->samples));
     QX_TRY(backend->device->allocate(backend, executable->arena_bytes, &offload->arena, why));
@@ -111,13 +111,14 @@ qx_status qx_offload_launch(qx_offload *offload, size_t pass, double *seconds, q
     return qx_device_launch(offload->executable, offload->externals, offload->arena, seconds, why);
 }
 
+/* Copies the flags from the arena to the lane, so that they come back with the outputs. */
 static qx_status gather_faults(const qx_offload *offload, const qx_lane *lane, qx_message *why)
 {
     const qx_executable *executable = offload->executable;
     const qx_program *program = &executable->program;
     for (size_t i = 0; i < executable->fault_count; i++) {
         size_t flag = program->steps[executable->faults[i]].operands[0].buffer;
-        qx_address to = {lane->memory, offload->fault_offset + i * executable->samples};
+        qx_address to = {lane->memory, offload->faults_offset + i * executable->samples};
         QX_TRY(executable->backend->device->copy(
             executable->backend, to, (qx_address){offload->arena, program->buffers[flag].place},
             executable->samples, why));
@@ -131,7 +132,7 @@ static qx_status check_faults(const qx_offload *offload, size_t pass, const qx_l
     const qx_executable *executable = offload->executable;
     for (size_t n = 0; n < executable->samples; n++) {
         for (size_t i = 0; i < executable->fault_count; i++) {
-            if (!lane->host[offload->fault_offset + i * executable->samples + n])
+            if (!lane->host[offload->faults_offset + i * executable->samples + n])
                 continue;
             qx_status status = qx_executable_fault(executable, i, why);
             if (executable->batch > 1)
@@ -155,11 +156,11 @@ static qx_status start_pass(qx_offload *offload, size_t pass, void *const *buffe
             copy_port(offload, port, lane->host + port->lane_offset,
                       (const uint8_t *)buffers[i] + qx_offload_first(offload, pass) * port->bytes);
     }
-    QX_TRY(backend->device->send(backend, lane, offload->sent, why));
+    QX_TRY(backend->device->send(backend, lane, offload->outputs_offset, why));
     QX_TRY(qx_offload_launch(offload, pass, seconds, why));
     QX_TRY(gather_faults(offload, lane, why));
-    return backend->device->fetch(backend, lane, offload->sent, offload->lane_bytes - offload->sent,
-                                  why);
+    return backend->device->fetch(backend, lane, offload->outputs_offset,
+                                  offload->lane_bytes - offload->outputs_offset, why);
 }
 
 static qx_status end_pass(const qx_offload *offload, size_t pass, void *const *buffers,

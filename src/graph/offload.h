@@ -13,11 +13,11 @@ typedef struct {
 
     /* The rest is the offload's. */
     size_t bytes, lane_offset;
-    qx_address given;      /* the caller's memory on the device ... */
-    qx_memory_facts facts; /* ... and what is known of it */
+    qx_address given;      /* the caller's memory on the device */
+    qx_memory_facts facts; /* of that memory */
 } qx_port;
 
-/* Starts as zero, and stays so for a back end with no device. */
+/* Starts as zero, and may be freed at any point from then on. */
 typedef struct {
     const qx_executable *executable;
     size_t input_count, port_count;
@@ -25,10 +25,11 @@ typedef struct {
     qx_address *externals; /* of the pass that is being launched */
     const qx_state *state; /* the caller sets this if the program has variables */
     void *arena;
-    qx_lane *lanes[2];       /* the second only if a batch takes several passes */
-    size_t sent, lane_bytes; /* a lane has the inputs up to `sent`, then the outputs ... */
-    size_t fault_offset;     /* ... and from here each fault's flags, one for each sample */
-    bool unsettled;          /* work in the queue may still use a lane */
+    qx_lane *lanes[2]; /* the second only if a batch takes several passes */
+    bool unsettled;    /* work in the queue may still use a lane */
+
+    /* A lane has the inputs, the outputs, and then each fault's flags, one for each sample. */
+    size_t outputs_offset, faults_offset, lane_bytes;
 } qx_offload;
 
 /* Makes zeroed ports, for the caller to describe before qx_offload_allocate(). */
