@@ -162,8 +162,9 @@ def main() -> None:
     print_row("Work", "Qexact", "Peer", "Speed-up (quartiles)", "With copies", "Portable kernels")
     print(f"|---{'|--:' * 5}|")
     if "gemm" in options.only:
-        for size, constant_b in ((1024, True), (4096, True), (4096, False), (8192, True)):
-            time_gemm(bench, size, constant_b)
+        for size in (1024, 2048, 4096, 8192):
+            time_gemm(bench, size, constant_b=True)
+        time_gemm(bench, 4096, constant_b=False)
     if "bandwidth" in options.only:
         time_bandwidth(bench)
     for batch in (256, 1):

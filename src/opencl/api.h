@@ -36,6 +36,7 @@ qx_status qx_cl_load(qx_cl_api *api, qx_message *why);
 /* Says that `call` gave `error`, and returns QX_NO_MEMORY or QX_DEVICE. */
 qx_status qx_cl_explain(cl_int error, const char *call, qx_message *why);
 
+/* The comparison shows a static analyser that an error never gives QX_OK. */
 static inline qx_status qx_cl_check(cl_int error, const char *call, qx_message *why)
 {
     if (error == CL_SUCCESS)

@@ -109,7 +109,6 @@ qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device)
     uint64_t floats = number_of(api, device, CL_DEVICE_SINGLE_FP_CONFIG);
     uint64_t ieee = CL_FP_DENORM | CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
     qx_cl_facts facts = {
-        .is_gpu = number_of(api, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU,
         .compute_units = qx_max(1, size_of(api, device, CL_DEVICE_MAX_COMPUTE_UNITS)),
         .group_items = qx_max(1, size_of(api, device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
         .local_bytes = size_of(api, device, CL_DEVICE_LOCAL_MEM_SIZE),

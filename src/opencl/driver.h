@@ -1,11 +1,11 @@
 /* A driver turns one kind of primitive into a list of kernel launches, once, when it is prepared.
  * It calls no OpenCL function, and nothing of it runs later:
  *
- *   qx_cl_kernel kernel = {"portable/pooling.cl", "pool"};
- *   qx_cl_define(&kernel, "AVERAGE", p->average);
+ *   qx_cl_kernel kernel = {.file = "portable/window.cl", .name = "pool_max"};
+ *   qx_cl_define(&kernel, "ALIGNED", 1);
  *   qx_cl_add_launch(plan, &kernel, &(qx_cl_launch){
- *       .global = {p->channels, pixels}, .local = {16, 4},
- *       .arguments = {qx_cl_operand(0), qx_cl_operand(1), qx_cl_int(p->min)}});
+ *       .global = {pooling.items}, .local = {256}, .any_local = true,
+ *       .arguments = {qx_cl_operand(0), qx_cl_operand(1), QX_CL_VALUE(pooling)}});
  *
  * The first call on a plan that fails is recorded in it, and the later ones do nothing. */
 #ifndef QX_OPENCL_DRIVER_H
@@ -20,7 +20,6 @@ typedef enum {
 } qx_cl_dot;
 
 typedef struct {
-    bool is_gpu;
     size_t compute_units;
     size_t group_items;   /* the most work-items in a group */
     size_t group_dims[3]; /* and along each axis */
@@ -47,6 +46,9 @@ typedef struct {
     size_t alignments[QX_MAX_OPERANDS];
 } qx_cl_plan;
 
+/* The operands of a qx_conv, before QX_RESIDUAL_OPERAND. */
+enum { QX_CL_OUT, QX_CL_IMAGE, QX_CL_WEIGHTS, QX_CL_BIAS };
+
 /* Adds the launches that compute plan->primitive, or declines by adding none. */
 typedef void qx_cl_driver(qx_cl_plan *plan);
 
@@ -63,6 +65,7 @@ extern qx_cl_driver *const qx_cl_nvidia_drivers[QX_PRIMITIVE_KINDS];
 typedef struct {
     const char *file, *name;
     char options[1024];
+    bool sm_90a; /* it has lines for that target: see qx_cl_has_sm_90a() */
 } qx_cl_kernel;
 
 /* Appends -DNAME=value. */
@@ -76,6 +79,7 @@ typedef enum {
     QX_CL_OPERAND,
     QX_CL_SCRATCH,
     QX_CL_TABLE,
+    QX_CL_TABLE_AND_OFFSET,
     QX_CL_LOCAL,
     QX_CL_SCALAR,
     QX_CL_STRUCT
@@ -88,8 +92,6 @@ typedef struct {
         const void *data;
         void *table;
         int32_t i32;
-        int64_t i64;
-        float f32;
     };
 } qx_cl_argument;
 
@@ -106,6 +108,12 @@ qx_cl_argument qx_cl_scratch(qx_cl_plan *plan, size_t bytes);
 /* One parameter, `global const T *`: a copy of `data`, aligned to 128; NULL if `data` is. */
 qx_cl_argument qx_cl_table(qx_cl_plan *plan, const void *data, size_t bytes);
 
+/* The same table as two parameters, for a kernel that may be given scratch in its place. */
+static inline qx_cl_argument qx_cl_with_offset(qx_cl_argument table)
+{
+    return (qx_cl_argument){QX_CL_TABLE_AND_OFFSET, .table = table.table};
+}
+
 /* One parameter, `local T *`. */
 static inline qx_cl_argument qx_cl_local(size_t bytes)
 {
@@ -118,19 +126,15 @@ static inline qx_cl_argument qx_cl_int(int64_t value)
     return (qx_cl_argument){QX_CL_SCALAR, 4, .i32 = qx_wrap(value)};
 }
 
-/* A long or a ulong. */
-static inline qx_cl_argument qx_cl_long(int64_t value)
-{
-    return (qx_cl_argument){QX_CL_SCALAR, 8, .i64 = value};
-}
-
 /* A struct or a vector by value. qx_cl_add_launch() copies it. */
 static inline qx_cl_argument qx_cl_struct(const void *data, size_t bytes)
 {
     return (qx_cl_argument){QX_CL_STRUCT, bytes, .data = data};
 }
 
-#define QX_CL_MAX_ARGUMENTS 40
+#define QX_CL_VALUE(value) qx_cl_struct(&(value), sizeof(value))
+
+#define QX_CL_MAX_ARGUMENTS 16
 
 typedef struct {
     size_t global[3]; /* work-items, which are rounded up to whole groups; 0 means 1 */
@@ -145,6 +149,9 @@ void qx_cl_add_launch(qx_cl_plan *plan, const qx_cl_kernel *kernel, const qx_cl_
 /* Builds the kernel, and gives the most work-items that a group of it may have, which can be fewer
  * than the device's limit. 0 if the plan has failed. */
 size_t qx_cl_group_limit(qx_cl_plan *plan, const qx_cl_kernel *kernel);
+
+/* Whether the device runs kernels that are marked `sm_90a`, with up to 224 KiB of local memory. */
+bool qx_cl_has_sm_90a(qx_cl_plan *plan);
 
 /* Zeroed host memory to pack a table in, freed when the driver returns. NULL if the plan has
  * failed. */

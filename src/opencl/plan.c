@@ -6,6 +6,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+/* What a driver's qx_cl_plan points to. */
 typedef struct {
     qx_cl_plan plan;
     qx_cl *cl;
@@ -118,8 +119,17 @@ size_t qx_cl_group_limit(qx_cl_plan *plan, const qx_cl_kernel *kernel)
     return self->status == QX_OK ? limit : 0;
 }
 
-static void shape(qx_cl_command *command, const qx_cl_launch *launch, const qx_cl_facts *facts,
-                  size_t limit)
+bool qx_cl_has_sm_90a(qx_cl_plan *plan)
+{
+    builder *self = (builder *)plan;
+    bool works = false;
+    if (self->status == QX_OK)
+        self->status = qx_cl_try_sm_90a(self->cl, &works, self->why);
+    return works;
+}
+
+static void set_sizes(qx_cl_command *command, const qx_cl_launch *launch, const qx_cl_facts *facts,
+                      size_t limit)
 {
     size_t *local = command->local;
     for (size_t i = 0; i < 3; i++) {
@@ -141,27 +151,43 @@ static bool is_address(const qx_cl_argument *argument)
     return argument->kind == QX_CL_OPERAND || argument->kind == QX_CL_SCRATCH;
 }
 
-static qx_status set_argument(builder *self, qx_cl_command *command, cl_uint parameter,
+/* Sets the next parameter. */
+static qx_status set(builder *self, cl_kernel kernel, cl_uint *parameter, size_t bytes,
+                     const void *value)
+{
+    qx_status status =
+        QX_CL_CALL(self->cl->api, self->why, SetKernelArg, kernel, *parameter, bytes, value);
+    if (status != QX_OK)
+        qx_message_locate(self->why, "parameter %u", (unsigned)*parameter);
+    ++*parameter;
+    return status;
+}
+
+/* Sets an argument's parameters or leaves them for each run, and moves *parameter past them. */
+static qx_status add_argument(builder *self, qx_cl_command *command, cl_uint *parameter,
                               const qx_cl_argument *argument)
 {
-    if (is_address(argument)) {
+    cl_kernel kernel = command->kernel;
+    switch (argument->kind) {
+    case QX_CL_TABLE:
+        return set(self, kernel, parameter, sizeof(cl_mem), (const void *)&argument->table);
+    case QX_CL_TABLE_AND_OFFSET:
+        QX_TRY(set(self, kernel, parameter, sizeof(cl_mem), (const void *)&argument->table));
+        return set(self, kernel, parameter, sizeof(cl_ulong), &(cl_ulong){0});
+    case QX_CL_LOCAL:
+        return set(self, kernel, parameter, argument->size, NULL);
+    case QX_CL_SCALAR:
+        return set(self, kernel, parameter, argument->size, &argument->i32);
+    case QX_CL_STRUCT:
+        return set(self, kernel, parameter, argument->size, argument->data);
+    default:
         command->bindings[command->binding_count++] =
             argument->kind == QX_CL_OPERAND
-                ? (qx_cl_binding){parameter, argument->size, 0}
-                : (qx_cl_binding){parameter, QX_CL_IN_SCRATCH, argument->size};
+                ? (qx_cl_binding){*parameter, argument->size, 0}
+                : (qx_cl_binding){*parameter, QX_CL_IN_SCRATCH, argument->size};
+        *parameter += 2;
         return QX_OK;
     }
-    size_t bytes = argument->kind == QX_CL_TABLE ? sizeof(cl_mem) : argument->size;
-    const void *value = &argument->i64; /* where every member of the union starts */
-    if (argument->kind == QX_CL_STRUCT)
-        value = argument->data;
-    else if (argument->kind == QX_CL_LOCAL)
-        value = NULL;
-    qx_status status = QX_CL_CALL(self->cl->api, self->why, SetKernelArg, command->kernel,
-                                  parameter, bytes, value);
-    if (status != QX_OK)
-        qx_message_locate(self->why, "parameter %u", (unsigned)parameter);
-    return status;
 }
 
 static qx_status add_command(builder *self, const qx_cl_kernel *kernel, const qx_cl_launch *launch)
@@ -177,10 +203,10 @@ static qx_status add_command(builder *self, const qx_cl_kernel *kernel, const qx
     self->tail = &command->next;
     command->name = kernel->name;
     QX_TRY(build(self, kernel, &command->kernel, &limit));
-    shape(command, launch, &self->cl->facts, limit);
+    set_sizes(command, launch, &self->cl->facts, limit);
+    cl_uint parameter = 0;
     for (size_t i = 0; i < count; i++)
-        QX_TRY(set_argument(self, command, (cl_uint)(i + command->binding_count),
-                            &launch->arguments[i]));
+        QX_TRY(add_argument(self, command, &parameter, &launch->arguments[i]));
     return QX_OK;
 }
 
@@ -191,6 +217,7 @@ void qx_cl_add_launch(qx_cl_plan *plan, const qx_cl_kernel *kernel, const qx_cl_
         record(self, kernel, add_command(self, kernel, launch));
 }
 
+/* Does nothing if an earlier driver has taken the primitive, or failed. */
 static void ask(builder *self, qx_cl_driver *driver)
 {
     if (driver && self->status == QX_OK && !self->prepared->commands) {

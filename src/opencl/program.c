@@ -11,49 +11,86 @@ typedef struct qx_cl_program {
     cl_program handle;
 } qx_cl_program;
 
-/* Leaves *program NULL if the cache has no binary that the driver takes. */
-static qx_status load(qx_cl *cl, const char *key, const char *options, cl_program *program,
-                      qx_message *why)
+typedef struct {
+    uint8_t *data; /* NULL if there is none */
+    size_t bytes;
+} binary;
+
+/* NULL if the driver does not take it. */
+static cl_program build_binary(qx_cl *cl, binary code, const char *options)
 {
-    uint8_t *binary = NULL;
-    size_t bytes = 0;
-    if (!qx_cl_cache_load(&cl->cache, cl->allocator, key, &binary, &bytes))
-        return QX_FAIL_MEMORY(why);
-    if (!binary)
-        return QX_OK;
-    const unsigned char *binaries[] = {binary};
-    cl_program found =
-        cl->api.CreateProgramWithBinary(cl->context, 1, &cl->device, &bytes, binaries, NULL, NULL);
-    if (found && cl->api.BuildProgram(found, 1, &cl->device, options, NULL, NULL) == CL_SUCCESS)
-        *program = found;
-    else if (found)
-        cl->api.ReleaseProgram(found);
-    qx_free(cl->allocator, binary);
-    return QX_OK;
+    const unsigned char *list[] = {code.data};
+    cl_program program =
+        cl->api.CreateProgramWithBinary(cl->context, 1, &cl->device, &code.bytes, list, NULL, NULL);
+    if (!program ||
+        cl->api.BuildProgram(program, 1, &cl->device, options, NULL, NULL) == CL_SUCCESS)
+        return program;
+    cl->api.ReleaseProgram(program);
+    return NULL;
 }
 
-/* A caller's context may have other devices, for which the program has no binary. */
-static qx_status save(qx_cl *cl, const char *key, cl_program program, qx_message *why)
+/* Gives a copy for the caller to qx_free(), followed by two zeros: one to end it as a text, and
+ * room to retarget that. A caller's context may have other devices, for which the program has none.
+ */
+static qx_status get_binary(qx_cl *cl, cl_program program, binary *code, qx_message *why)
 {
-    enum { MOST = 64 };
-    size_t sizes[MOST] = {0}, filled = 0, ours = 0;
-    if (!cl->cache.folder[0] ||
-        cl->api.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &filled))
+    enum { MOST_DEVICES = 64 };
+    size_t sizes[MOST_DEVICES] = {0}, filled = 0, ours = 0;
+    *code = (binary){0};
+    if (cl->api.GetProgramInfo(program, CL_PROGRAM_BINARY_SIZES, sizeof sizes, sizes, &filled))
         return QX_OK;
     size_t count = filled / sizeof *sizes;
     while (ours < count && !sizes[ours])
         ours++;
     if (ours == count)
         return QX_OK;
-    unsigned char *binaries[MOST] = {0};
-    binaries[ours] = qx_alloc(cl->allocator, sizes[ours]);
-    if (!binaries[ours])
+    unsigned char *list[MOST_DEVICES] = {0};
+    list[ours] = qx_alloc_zeroed(cl->allocator, sizes[ours] + 2, 1);
+    if (!list[ours])
         return QX_FAIL_MEMORY(why);
-    if (cl->api.GetProgramInfo(program, CL_PROGRAM_BINARIES, count * sizeof *binaries,
-                               (void *)binaries, NULL) == CL_SUCCESS)
-        qx_cl_cache_store(&cl->cache, key, binaries[ours], sizes[ours]);
-    qx_free(cl->allocator, binaries[ours]);
+    if (cl->api.GetProgramInfo(program, CL_PROGRAM_BINARIES, count * sizeof *list, (void *)list,
+                               NULL) == CL_SUCCESS)
+        *code = (binary){list[ours], sizes[ours]};
+    else
+        qx_free(cl->allocator, list[ours]);
     return QX_OK;
+}
+
+/* Leaves *program NULL if the cache has no binary that the driver takes. */
+static qx_status load(qx_cl *cl, const char *key, const char *options, cl_program *program,
+                      qx_message *why)
+{
+    binary code = {0};
+    if (!qx_cl_cache_load(&cl->cache, cl->allocator, key, &code.data, &code.bytes))
+        return QX_FAIL_MEMORY(why);
+    *program = code.data ? build_binary(cl, code, options) : NULL;
+    qx_free(cl->allocator, code.data);
+    return QX_OK;
+}
+
+static qx_status save(qx_cl *cl, const char *key, cl_program program, qx_message *why)
+{
+    binary code = {0};
+    if (cl->cache.folder[0])
+        QX_TRY(get_binary(cl, program, &code, why));
+    if (code.data)
+        qx_cl_cache_store(&cl->cache, key, code.data, code.bytes);
+    qx_free(cl->allocator, code.data);
+    return QX_OK;
+}
+
+/* Replaces a program by one for sm_90a, or by NULL. The cache keeps the first, so that a driver
+ * which refuses the second does not compile at every start. */
+static qx_status retarget(qx_cl *cl, const char *options, cl_program *program, qx_message *why)
+{
+    binary code;
+    QX_TRY(get_binary(cl, *program, &code, why));
+    cl->api.ReleaseProgram(*program);
+    *program = NULL;
+    if (code.data && qx_cl_retarget((char *)code.data))
+        *program = build_binary(cl, (binary){code.data, code.bytes + 1}, options);
+    qx_free(cl->allocator, code.data);
+    return *program ? QX_OK : QX_FAIL(why, QX_DEVICE, "the driver does not build it for sm_90a");
 }
 
 /* Adds the build log to the message, on one line, from the first error on. */
@@ -113,6 +150,8 @@ static qx_status obtain(qx_cl *cl, const qx_cl_kernel *recipe, cl_program *progr
         if (status == QX_OK)
             status = save(cl, key, *program, why);
     }
+    if (status == QX_OK && recipe->sm_90a)
+        status = retarget(cl, recipe->options, program, why);
     if (status != QX_OK && *program)
         cl->api.ReleaseProgram(*program);
     qx_free(cl->allocator, key);

@@ -8,6 +8,8 @@
 #include "opencl/driver.h"
 #include "opencl/opencl.h"
 
+typedef enum { QX_CL_UNTRIED, QX_CL_WORKS, QX_CL_REFUSED } qx_cl_trial;
+
 typedef struct {
     qx_backend backend;
     qx_device device_calls;
@@ -25,6 +27,7 @@ typedef struct {
     qx_lock lock; /* guards the programs */
     struct qx_cl_program *programs;
     atomic_size_t compiled; /* those that came from source */
+    _Atomic qx_cl_trial sm_90a;
 } qx_cl;
 
 /* program.c */
@@ -33,16 +36,23 @@ typedef struct {
 qx_status qx_cl_build(qx_cl *cl, const qx_cl_kernel *kernel, cl_kernel *built, qx_message *why);
 void qx_cl_release_programs(qx_cl *cl);
 
-/* plan.c: the members of qx_backend and qx_device that have these names. */
+/* sm_90a.c */
+
+/* Edits PTX for sm_90 to be for sm_90a. The text grows by one byte, for which it must have room.
+ * Returns false, and changes nothing, if it is any other text. */
+bool qx_cl_retarget(char *ptx);
+
+/* Finds out, once, whether the driver builds and runs such PTX. Fails only with QX_NO_MEMORY. */
+qx_status qx_cl_try_sm_90a(qx_cl *cl, bool *works, qx_message *why);
+
+/* plan.c and launch.c: the members of qx_backend and qx_device that have these names;
+ * qx_cl_run() is `launch`. */
 
 qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
                         const void *const constants[QX_MAX_OPERANDS], void **made,
                         size_t *scratch_bytes, qx_message *why);
 void qx_cl_release(qx_backend *backend, void *made);
 bool qx_cl_uses(const void *prepared, size_t operand);
-
-/* launch.c, likewise. */
-
 qx_status qx_cl_run(qx_backend *backend, const void *prepared,
                     const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                     qx_message *why);

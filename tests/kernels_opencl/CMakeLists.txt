@@ -33,5 +33,5 @@ if(NOT QEXACT_SANITIZE)
         routine conv depthwise dense large_finish large_copy large_lookup large_convert large_add)
     qx_add_test(oclgrind COST 25 COMMAND ${oclgrind} 256 32768 ${check} --rounds 6 ${suites})
     qx_add_test(oclgrind_small_device COST 15 COMMAND ${oclgrind} 4 1024 ${check} --rounds 10
-        --seed 2 --integer-float --emulate-dot arm ${suites} large_pooling)
+        --seed 2 --integer-float --emulate-dot arm --except add_vectors ${suites} large_pooling)
 endif()

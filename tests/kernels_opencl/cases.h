@@ -42,9 +42,9 @@ typedef struct {
 /* Fills in a zeroed case. A large one is of the sizes and alignment that the fast kernels want. */
 typedef void case_maker(rng *random, bool large, test_case *c);
 
-case_maker make_conv, make_depthwise, make_dense, make_pooling, make_reduce, make_finish,
+case_maker make_conv, make_depthwise, make_dense, make_deep, make_pooling, make_reduce, make_finish,
     make_softmax, make_norm, make_copy, make_lookup, make_convert, make_nonlinear, make_add,
-    make_add_float, make_multiply, make_routine;
+    make_long_add, make_add_float, make_multiply, make_routine;
 
 static inline bool one_in(rng *random, uint32_t n)
 {

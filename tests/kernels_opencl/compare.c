@@ -31,16 +31,16 @@ static buffer place(rng *random, test_case *c, size_t k)
     buffer b = {.offset = qx_round_up(operand->before, unit)};
     b.offset += one_in(random, 2) ? unit * rng_size(random, 1, 19) : 0;
     b.bytes = b.offset + (c->primitive.samples - 1) * stride + operand->after;
-    b.bytes += one_in(random, 4) == !k ? 0 : 67; /* mostly after the output */
+    bool has_margin = k ? one_in(random, 4) : !one_in(random, 4); /* the output mostly has */
+    b.bytes += has_margin ? 67 : 0;
     b.host = allocate(b.bytes);
     for (size_t i = 0; i < b.bytes; i++)
         b.host[i] = (uint8_t)rng_next(random);
     for (size_t n = 0; k && n < c->primitive.samples; n++)
         fill_operand(random, operand, b.host + b.offset + n * stride - operand->before);
 
-    size_t bits = b.offset | 128;
     c->primitive.sample_strides[k] = stride;
-    c->primitive.alignments[k] = bits & (0 - bits);
+    c->primitive.alignments[k] = qx_alignment_of(b.offset);
     return b;
 }
 

@@ -107,13 +107,14 @@ static void draw_windows(rng *random, bool large, size_t taps, qx_conv *v)
     size_t stride = one_in(random, 3) ? 2 : 1;
     bool square = large && !one_in(random, 6);
     v->batch = rng_size(random, 1, 3);
-    for (qx_axis *axis = &v->y; axis; axis = axis == &v->y ? &v->x : NULL) {
+    qx_axis *axes[] = {&v->y, &v->x};
+    for (size_t i = 0; i < 2; i++) {
         if (!square) {
             taps = rng_size(random, 1, 4);
             stride = (size_t)PICK(random, 1, 1, 2, 3);
         }
         size_t dilation = square ? 1 : (size_t)PICK(random, 1, 1, 2, 3);
-        *axis = draw_axis(random, large ? 30 : 9, taps, stride, dilation);
+        *axes[i] = draw_axis(random, large ? 30 : 9, taps, stride, dilation);
     }
 }
 
@@ -154,6 +155,20 @@ void make_dense(rng *random, bool large, test_case *c)
     complete_conv(random, large, one_in(random, 2), c);
 }
 
+/* Products that are deep and wide enough for the tiles of NVIDIA's wgmma. */
+void make_deep(rng *random, bool large, test_case *c)
+{
+    qx_conv *v = &c->primitive.conv;
+    size_t taps = (size_t)PICK(random, 1, 3);
+    v->batch = rng_size(random, 1, 2);
+    v->groups = 1;
+    v->depth = (taps == 1 ? 1024 : 112) + (size_t)PICK(random, 16, 16, 32, 48, 80, 4, 8, 3);
+    v->channels = (size_t)PICK(random, 120, 128, 241, 256, 384, 464);
+    v->y = draw_axis(random, 12, taps, (size_t)PICK(random, 1, 1, 2), 1);
+    v->x = draw_axis(random, 24, taps, v->y.stride, 1);
+    complete_conv(random, large, one_in(random, 6), c);
+}
+
 void make_pooling(rng *random, bool large, test_case *c)
 {
     qx_pooling *p = &c->primitive.pooling;
@@ -163,10 +178,11 @@ void make_pooling(rng *random, bool large, test_case *c)
     p->batch = rng_size(random, 1, 3);
     p->channels = large ? 16 * rng_size(random, 2, 5) : rng_size(random, 1, 36);
     bool global = one_in(random, 4);
-    for (qx_axis *axis = &p->y; axis; axis = axis == &p->y ? &p->x : NULL) {
+    qx_axis *axes[] = {&p->y, &p->x};
+    for (size_t i = 0; i < 2; i++) {
         size_t taps = rng_size(random, 1, global ? 9 : 4), stride = rng_size(random, 1, 3);
-        *axis = global ? (qx_axis){taps, 1, taps, stride, 1, 0}
-                       : draw_axis(random, large ? 24 : 9, taps, stride, 1);
+        *axes[i] = global ? (qx_axis){taps, 1, taps, stride, 1, 0}
+                          : draw_axis(random, large ? 24 : 9, taps, stride, 1);
     }
     p->type = draw_byte_type(random);
     qx_stage range = draw_stage(random, p->type, 8, false, 0, NULL);

@@ -15,9 +15,11 @@ static const char usage[] =
     "  --seed N, --rounds N    large_* suites get --large-rounds N, by default an eighth as many\n"
     "  --device TEXT           as for qexact\n"
     "  --portable-kernels      never use the kernels of one maker\n"
+    "  --no-sm-90a             act as if the driver refused NVIDIA's target sm_90a\n"
     "  --integer-float         act as if the device's floats were inexact\n"
     "  --emulate-dot khr|arm   use that extension's built-in, defined here in plain OpenCL C\n"
     "  --every-kernel          fail unless each portable kernel was used\n"
+    "  --except NAME           a kernel that this device has no room for\n"
     "  --verbose               describe each case before it runs\n";
 
 enum { SKIPPED = 77 };
@@ -25,25 +27,39 @@ enum { SKIPPED = 77 };
 static const struct {
     const char *name;
     case_maker *make;
+    enum { ANY_SIZE, ONLY_LARGE, ONLY_LARGE_ON_TENSOR_CORES } when;
 } suites[] = {
-    {"conv", make_conv},       {"depthwise", make_depthwise}, {"dense", make_dense},
-    {"pooling", make_pooling}, {"reduce", make_reduce},       {"finish", make_finish},
-    {"softmax", make_softmax}, {"norm", make_norm},           {"copy", make_copy},
-    {"lookup", make_lookup},   {"convert", make_convert},     {"nonlinear", make_nonlinear},
-    {"add", make_add},         {"float_add", make_add_float}, {"multiply", make_multiply},
-    {"routine", make_routine},
+    {"conv", make_conv, ANY_SIZE},
+    {"depthwise", make_depthwise, ANY_SIZE},
+    {"dense", make_dense, ANY_SIZE},
+    {"pooling", make_pooling, ANY_SIZE},
+    {"reduce", make_reduce, ANY_SIZE},
+    {"finish", make_finish, ANY_SIZE},
+    {"softmax", make_softmax, ANY_SIZE},
+    {"norm", make_norm, ANY_SIZE},
+    {"copy", make_copy, ANY_SIZE},
+    {"lookup", make_lookup, ANY_SIZE},
+    {"convert", make_convert, ANY_SIZE},
+    {"nonlinear", make_nonlinear, ANY_SIZE},
+    {"add", make_add, ANY_SIZE},
+    {"float_add", make_add_float, ANY_SIZE},
+    {"multiply", make_multiply, ANY_SIZE},
+    {"routine", make_routine, ANY_SIZE},
+    {"deep", make_deep, ONLY_LARGE_ON_TENSOR_CORES},
+    {"long_add", make_long_add, ONLY_LARGE},
 };
 
 typedef struct {
     uint64_t seed, rounds, large_rounds;
     qx_cl_options opencl;
     qx_cl_dot dot;
-    bool integer_float, every_kernel, verbose;
+    bool no_sm_90a, integer_float, every_kernel, verbose;
+    const char *except;
     char **names;
     size_t name_count;
 } options;
 
-/* The driver's own functions, for the two below that stand in for them. */
+/* The driver's own functions, for those below that stand in for them. */
 static qx_cl_api driver;
 static char used_kernels[4096] = " ";
 
@@ -62,6 +78,16 @@ static cl_program CL_API_CALL create_with_dots(cl_context context, cl_uint count
     return driver.CreateProgramWithSource(context, 2, both, NULL, error);
 }
 
+/* With no cache, the only binaries are those that were edited for sm_90a. */
+static cl_program CL_API_CALL refuse_binary(cl_context context, cl_uint count,
+                                            const cl_device_id *devices, const size_t *sizes,
+                                            const unsigned char **binaries, cl_int *each,
+                                            cl_int *error)
+{
+    (void)context, (void)count, (void)devices, (void)sizes, (void)binaries, (void)each, (void)error;
+    return NULL;
+}
+
 static bool was_used(const char *name, size_t length)
 {
     char word[128];
@@ -77,7 +103,7 @@ static cl_kernel CL_API_CALL create_and_note(cl_program program, const char *nam
     return driver.CreateKernel(program, name, error);
 }
 
-static size_t report_unused_kernels(void)
+static size_t report_unused_kernels(const char *except)
 {
     size_t unused = 0;
     for (size_t i = 0; i < qx_cl_source_count; i++) {
@@ -85,7 +111,8 @@ static size_t report_unused_kernels(void)
         while (strstr(qx_cl_sources[i].name, "portable/") && (at = strstr(at, "\nkernel "))) {
             at = strstr(at, "void ") + strlen("void ");
             size_t length = strcspn(at, "(");
-            if (!was_used(at, length)) {
+            bool excepted = except && strlen(except) == length && !strncmp(at, except, length);
+            if (!was_used(at, length) && !excepted) {
                 printf("FAIL kernel %.*s was never used\n", (int)length, at);
                 unused++;
             }
@@ -105,6 +132,10 @@ static bool parse_value(const char *option, const char *value, options *o)
 {
     if (!strcmp(option, "--device")) {
         o->opencl.device = value;
+        return true;
+    }
+    if (!strcmp(option, "--except")) {
+        o->except = value;
         return true;
     }
     if (!strcmp(option, "--emulate-dot")) {
@@ -127,6 +158,8 @@ static bool parse(int argc, char **argv, options *o)
             o->names[o->name_count++] = argv[i];
         else if (!strcmp(argv[i], "--portable-kernels"))
             o->opencl.portable = true;
+        else if (!strcmp(argv[i], "--no-sm-90a"))
+            o->no_sm_90a = true;
         else if (!strcmp(argv[i], "--integer-float"))
             o->integer_float = true;
         else if (!strcmp(argv[i], "--every-kernel"))
@@ -145,6 +178,8 @@ static void disguise(qx_cl *cl, const options *o)
 {
     driver = cl->api;
     cl->api.CreateKernel = create_and_note;
+    if (o->no_sm_90a)
+        cl->api.CreateProgramWithBinary = refuse_binary;
     if (o->integer_float)
         cl->facts.denormals = cl->facts.exact_division = false;
     if (o->dot != QX_CL_DOT_NONE) {
@@ -172,12 +207,18 @@ static size_t run_suite(const options *o, size_t suite, bool large, qx_backend *
     static test_case c;
     char name[32];
     snprintf(name, sizeof name, "%s%s", large ? "large_" : "", suites[suite].name);
-    uint64_t rounds = !is_wanted(o, name) ? 0 : large ? o->large_rounds : o->rounds;
+    bool tensor_cores = ((qx_cl *)opencl)->facts.tensor_cores;
+    if (!is_wanted(o, name) || (suites[suite].when != ANY_SIZE && !large) ||
+        (suites[suite].when == ONLY_LARGE_ON_TENSOR_CORES && !tensor_cores))
+        return 0;
+    uint64_t rounds = large ? o->large_rounds : o->rounds;
     size_t failed = 0;
     for (uint64_t round = 0; round < rounds; round++) {
         rng random = {((o->seed * 2 + large) * 64 + suite) << 32 | round};
         memset(&c, 0, sizeof c);
         suites[suite].make(&random, large, &c);
+        /* Drivers keep their largest tiles and longest loops for work that fills the device. */
+        ((qx_cl *)opencl)->facts.compute_units = (size_t)PICK(&random, 1, 1, 1, 2, 4, 16, 132);
         if (o->verbose)
             printf("%s %" PRIu64 ": %s\n", name, round, c.text);
         qx_message why = {0};
@@ -195,6 +236,10 @@ static size_t run_suite(const options *o, size_t suite, bool large, qx_backend *
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && !strcmp(argv[1], "--help")) {
+        fputs(usage, stdout);
+        return 0;
+    }
     options o;
     if (!parse(argc, argv, &o)) {
         fputs(usage, stderr);
@@ -215,9 +260,10 @@ int main(int argc, char **argv)
     size_t ran = 0, failed = 0;
     for (size_t i = 0; i < 2 * COUNT(suites); i++)
         failed += run_suite(&o, i % COUNT(suites), i >= COUNT(suites), cpu, opencl, &ran);
-    size_t unused = o.every_kernel ? report_unused_kernels() : 0;
-    printf("%zu cases, %zu failed; %zu programs with kernels%s\n", ran, failed,
-           qx_cl_state_of(opencl).programs_compiled, used_kernels);
+    size_t unused = o.every_kernel ? report_unused_kernels(o.except) : 0;
+    printf("%zu cases, %zu failed; %zu programs%s with kernels%s\n", ran, failed,
+           qx_cl_state_of(opencl).programs_compiled,
+           ((qx_cl *)opencl)->sm_90a == QX_CL_WORKS ? ", some for sm_90a," : "", used_kernels);
     opencl->destroy(opencl);
     cpu->destroy(cpu);
     return failed || unused || !ran;

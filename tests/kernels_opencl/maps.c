@@ -28,9 +28,13 @@ static void draw_layout(rng *random, bool large, size_t k, test_case *c)
     }
 }
 
-/* Completes a map whose function and types are set. */
-static void complete_map(rng *random, bool large, qx_map_kind kind, test_case *c)
+enum { LARGE = 4096 }; /* elements that are enough for the vector kernels */
+
+/* Completes a map whose function and types are set. With a `least` number of elements it is large.
+ */
+static void draw_walk(rng *random, size_t least, qx_map_kind kind, test_case *c)
 {
+    bool large = least > 0;
     qx_map *map = &c->primitive.map;
     qx_walk *walk = &map->walk;
     c->primitive.kind = QX_PRIMITIVE_MAP;
@@ -40,7 +44,7 @@ static void complete_map(rng *random, bool large, qx_map_kind kind, test_case *c
     size_t rows = 1;
     for (size_t axis = 0; axis + 1 < walk->rank; axis++)
         rows *= walk->dims[axis] = rng_size(random, 2, walk->rank > 3 ? 2 : 5);
-    walk->dims[walk->rank - 1] = rng_size(random, 1, walk->rank > 3 ? 3 : 40) + large * 4096 / rows;
+    walk->dims[walk->rank - 1] = rng_size(random, 1, walk->rank > 3 ? 3 : 40) + least / rows;
 
     for (size_t k = 0; k < 3 && qx_map_element_size(map, k); k++)
         draw_layout(random, large, k, c);
@@ -58,6 +62,11 @@ static void complete_map(rng *random, bool large, qx_map_kind kind, test_case *c
              kind, map->in_type, map->second_type, map->out_type, map->binary.stage.scaling,
              walk->rank, walk->dims[last], walk->strides[0][last], walk->strides[1][last],
              walk->strides[2][last]);
+}
+
+static void complete_map(rng *random, bool large, qx_map_kind kind, test_case *c)
+{
+    draw_walk(random, large ? LARGE : 0, kind, c);
 }
 
 void make_copy(rng *random, bool large, test_case *c)
@@ -125,6 +134,17 @@ void make_add(rng *random, bool large, test_case *c)
     bool exotic = draw_types(random, large, map);
     map->binary = draw_sum(random, map->in_type, map->second_type, map->out_type, exotic);
     complete_map(random, large, QX_MAP_ADD, c);
+}
+
+/* A sum of bytes that is long enough for a work-item to take several vectors. */
+void make_long_add(rng *random, bool large, test_case *c)
+{
+    (void)large;
+    qx_map *map = &c->primitive.map;
+    map->in_type = map->out_type = draw_byte_type(random);
+    map->second_type = draw_byte_type(random);
+    map->binary = draw_sum(random, map->in_type, map->second_type, map->out_type, false);
+    draw_walk(random, LARGE * rng_size(random, 9, 40), QX_MAP_ADD, c);
 }
 
 void make_add_float(rng *random, bool large, test_case *c)

@@ -19,7 +19,7 @@
 #define convert_int_sat(x) ((int)(x)) /* not called here */
 #pragma GCC diagnostic ignored "-Wunknown-pragmas"
 #pragma GCC diagnostic ignored "-Wunused-function"
-#include "../src/opencl/portable/binary32.cl"
+#include "opencl/portable/binary32.cl"
 
 /* Any float, but mostly with an exponent near `near` or at an end, and often with few digits. */
 static uint32_t draw(rng *random, int32_t near)

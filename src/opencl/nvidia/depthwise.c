@@ -1,7 +1,6 @@
 /* Depthwise convolutions on dp4a. */
 #include "opencl/nvidia/nvidia.h"
 
-enum { OUT = 0, IMAGE = 1 }; /* operands */
 enum { MOST_TAPS = 8, MOST_STRIDE = 4 };
 
 static bool suits(const qx_axis *axis)
@@ -11,8 +10,9 @@ static bool suits(const qx_axis *axis)
 
 void qx_nv_depthwise(qx_cl_plan *plan, const qx_conv *conv)
 {
-    size_t widest = qx_min(qx_nv_access(conv->channels, plan->alignments[IMAGE], &conv->in, 1),
-                           qx_nv_access(conv->channels, plan->alignments[OUT], &conv->out, 1));
+    size_t widest =
+        qx_min(qx_nv_access(conv->channels, plan->alignments[QX_CL_IMAGE], &conv->in, 1),
+               qx_nv_access(conv->channels, plan->alignments[QX_CL_OUT], &conv->out, 1));
     if (widest < 4 || !suits(&conv->y) || !suits(&conv->x) || conv->residual.present ||
         qx_type_size(conv->stage.type) != 1 || !qx_nv_weights_are_fixed(plan, conv))
         return;
@@ -21,14 +21,12 @@ void qx_nv_depthwise(qx_cl_plan *plan, const qx_conv *conv)
     size_t items = conv->batch * qx_div_up(conv->y.out, strip.rows) *
                    qx_div_up(conv->x.out, strip.columns) * (conv->channels / 4);
     qx_cl_kernel kernel = {.file = "nvidia/depthwise.cl", .name = "depthwise"};
-    qx_nv_stage stage = qx_nv_define_stage(&kernel, conv);
+    qx_nv_layer layer = qx_nv_define_layer(&kernel, conv, items);
     qx_nv_define_geometry(&kernel, conv);
     qx_cl_option(&kernel, "-DROWS=%zu -DCOLUMNS=%zu", strip.rows, strip.columns);
     qx_cl_launch launch = {.global = {items},
                            .local = {128},
-                           .arguments = {qx_cl_operand(OUT), qx_cl_operand(IMAGE),
-                                         qx_nv_pack_depthwise(plan, conv), qx_cl_int(items),
-                                         qx_nv_fill(conv), qx_cl_int(qx_nv_weight_zero(conv)),
-                                         qx_cl_struct(&stage, sizeof stage)}};
+                           .arguments = {qx_cl_operand(QX_CL_OUT), qx_cl_operand(QX_CL_IMAGE),
+                                         qx_nv_pack_depthwise(plan, conv), QX_CL_VALUE(layer)}};
     qx_cl_add_launch(plan, &kernel, &launch);
 }

@@ -75,18 +75,17 @@ INLINE int dot_row(four quads[QUADS], int j, int start, ulong taps, int sum)
 }
 
 kernel __attribute__((reqd_work_group_size(128, 1, 1))) void
-depthwise(global uchar *out, ulong out_at, global const uchar *image, ulong image_at,
-          global const uint *restrict table, uint items, uint fill, int weight_zero,
-          qx_nv_stage stage)
+depthwise(global uchar *out, ulong out_offset, global const uchar *image, ulong image_offset,
+          global const uint *restrict table, qx_nv_layer layer)
 {
     uint item = get_global_id(0), strip = item / (CHANNELS / 4);
-    if (item >= items)
+    if (item >= layer.count)
         return;
     uint channel = item % (CHANNELS / 4) * 4, n = strip / (STRIPS_X * STRIPS_Y);
     uint top = strip / STRIPS_X % STRIPS_Y * ROWS, left = strip % STRIPS_X * COLUMNS;
     uint y = top * STRIDE_Y - PAD_Y, x = left * STRIDE_X - PAD_X;
-    image += (long)image_at + (int)(n * IN_BATCH + y * IN_ROW + x * IN_PIXEL + channel);
-    out += out_at + (n * OUT_BATCH + top * OUT_ROW + left * OUT_PIXEL + channel);
+    image += (long)image_offset + (int)(n * IN_BATCH + y * IN_ROW + x * IN_PIXEL + channel);
+    out += out_offset + (n * OUT_BATCH + top * OUT_ROW + left * OUT_PIXEL + channel);
 
     global const uint *multipliers = table, *bias = table + 2 * CHANNELS;
     global const uint *weights = table + 3 * CHANNELS;
@@ -101,7 +100,7 @@ depthwise(global uchar *out, ulong out_at, global const uchar *image, ulong imag
     four quads[SPAN_Y][QUADS];
     UNROLL
     for (int i = 0; i < SPAN_Y; i++)
-        load_row(quads[i], image + (long)i * IN_ROW, y + i, x, fill);
+        load_row(quads[i], image + (long)i * IN_ROW, y + i, x, layer.fill);
 
     UNROLL
     for (int i = 0; i < ROWS * COLUMNS; i++) {
@@ -116,11 +115,13 @@ depthwise(global uchar *out, ulong out_at, global const uchar *image, ulong imag
                 plain += dot_row(quads[r * STRIDE_Y + t], j, c * STRIDE_X, ONES, 0);
             }
             qx_multiplier m = {scales[j / 2].of[j % 2 * 2], scales[j / 2].of[j % 2 * 2 + 1]};
-            scaled[j] = scale_sum(sum - (uint)(ROW_SUMS * weight_zero * plain), m, stage.offset);
+            scaled[j] = scale_sum(sum - (uint)(ROW_SUMS * layer.weight_zero * plain), m,
+                                  layer.stage.offset);
         }
         bool inside_y = OUT_H % ROWS ? top + r < OUT_H : true;
         bool inside_x = OUT_W % COLUMNS ? left + c < OUT_W : true;
         if (inside_y && inside_x)
-            *(global uint *)(out + r * OUT_ROW + c * OUT_PIXEL) = finish_word(scaled, 0, stage);
+            *(global uint *)(out + r * OUT_ROW + c * OUT_PIXEL) =
+                finish_word(scaled, 0, layer.stage);
     }
 }

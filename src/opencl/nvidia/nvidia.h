@@ -1,6 +1,7 @@
 /* Drivers for NVIDIA devices with tensor cores. Their kernels take a layer's geometry as build
- * options and its quantization as arguments, and index with 32 bits. A layer's constants share one
- * table, because each buffer that a launch names adds to its cost on the host. */
+ * options and its quantization as arguments, and index with 32 bits. They have few parameters, and
+ * a layer's constants share one table: a launch costs the host about 4.4 microseconds, and 0.1 more
+ * for each parameter and 0.3 for each buffer. */
 #ifndef QX_OPENCL_NVIDIA_NVIDIA_H
 #define QX_OPENCL_NVIDIA_NVIDIA_H
 
@@ -26,10 +27,10 @@ size_t qx_nv_access(size_t bytes, size_t alignment, const qx_image_strides *stri
 /* Defines the windows, the image's type and strides, and the output's sizes and strides. */
 void qx_nv_define_geometry(qx_cl_kernel *kernel, const qx_conv *conv);
 
-/* What a kernel's `fill` and `weight_zero` are, given that its weights are int8. */
-static inline qx_cl_argument qx_nv_fill(const qx_conv *conv)
+/* These two give the members of qx_nv_layer. */
+static inline uint32_t qx_nv_fill(const qx_conv *conv)
 {
-    return qx_cl_int((uint8_t)conv->in_zero * 0x01010101u);
+    return (uint8_t)conv->in_zero * 0x01010101u;
 }
 
 static inline int32_t qx_nv_weight_zero(const qx_conv *conv)
@@ -42,8 +43,8 @@ static inline int32_t qx_nv_weight_zero(const qx_conv *conv)
 /* Whether stage.cl can compute this residual sum. */
 bool qx_nv_can_add(const qx_binary *sum);
 
-/* Defines the options of stage.cl, and gives its argument. */
-qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv);
+/* Defines the options of stage.cl, and gives the kernel's argument. */
+qx_nv_layer qx_nv_define_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count);
 
 /* Writes one for each channel. */
 void qx_nv_write_multipliers(qx_multiplier *to, const qx_conv *conv);
@@ -58,10 +59,15 @@ typedef struct {
 /* Whether the plan has one matrix of weights, and it and the bias are constant. */
 bool qx_nv_weights_are_fixed(const qx_cl_plan *plan, const qx_conv *conv);
 
-/* Writes the parameters of product.cl from `table` on, for `columns` channels. Weights that are not
- * fixed are packed by launches that this adds, and their taps must follow one another. */
-void qx_nv_pack_product(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
-                        qx_nv_tap_strides taps, size_t columns, qx_cl_argument *parameters);
+/* The parameters of product.cl that have these names. Fixed weights have no `packed`. */
+typedef struct {
+    qx_cl_argument table, packed;
+} qx_nv_weights;
+
+/* For `columns` channels. Weights that are not fixed are packed by a launch that this adds, and
+ * their taps must follow one another. */
+qx_nv_weights qx_nv_pack_product(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                                 qx_nv_tap_strides taps, size_t columns);
 
 /* The table of depthwise.cl, for fixed weights. */
 qx_cl_argument qx_nv_pack_depthwise(qx_cl_plan *plan, const qx_conv *conv);
@@ -69,6 +75,7 @@ qx_cl_argument qx_nv_pack_depthwise(qx_cl_plan *plan, const qx_conv *conv);
 /* tiles.c: the names are those of the kernels' options. */
 
 typedef struct {
+    bool warpgroups;
     size_t warps_down, warps_across, warp_rows, warp_columns, slice, stages;
     size_t registers; /* the most for a work-item */
 } qx_nv_tile;
@@ -78,8 +85,8 @@ typedef struct {
 } qx_nv_strip;
 
 /* For `count` products of rows x depth by depth x conv->channels. */
-qx_nv_tile qx_nv_choose_tile(const qx_cl_facts *facts, const qx_conv *conv, size_t count,
-                             size_t rows, size_t depth);
+qx_nv_tile qx_nv_choose_tile(qx_cl_plan *plan, const qx_conv *conv, size_t count, size_t rows,
+                             size_t depth);
 
 /* For a product of that many tiles. */
 size_t qx_nv_choose_band(size_t down, size_t across);

@@ -1,17 +1,15 @@
 /* Convolutions of one group, dense layers and GEMM on the tensor cores. */
 #include "opencl/nvidia/nvidia.h"
 
-enum { OUT = 0, IMAGE = 1 };  /* operands */
-enum { TABLE_ARGUMENT = 7 };  /* of product.cl; an operand counts as one */
 enum { MOST_GROUPS = 65535 }; /* along any axis but the first */
 
 /* A product as product.cl sees it. */
 typedef struct {
     qx_conv conv;
     qx_nv_tap_strides taps; /* of the original's weights */
-    size_t copy;
-    size_t count, rows; /* products with weights of their own, and the rows of each */
-    bool spread;        /* whether `conv` describes a copy of the image, made by spread.cl */
+    size_t copy;            /* COPY of product.cl */
+    size_t count, rows;     /* products with weights of their own, and the rows of each */
+    bool spread;            /* whether `conv` describes a copy of the image, made by spread.cl */
 } product;
 
 static size_t extent(const qx_axis *axis)
@@ -61,11 +59,12 @@ static qx_cl_argument spread_image(qx_cl_plan *plan, const qx_conv *from, const 
                  from->y.pad, from->x.pad);
     qx_cl_option(&kernel, "-DIN_BATCH=%zu -DIN_ROW=%zu -DIN_PIXEL=%zu", from->in.batch,
                  from->in.row, from->in.pixel);
-    qx_cl_add_launch(plan, &kernel,
-                     &(qx_cl_launch){.global = {bytes / 16},
-                                     .local = {256},
-                                     .arguments = {copy, qx_cl_operand(IMAGE),
-                                                   qx_cl_int(bytes / 16), qx_nv_fill(from)}});
+    qx_cl_add_launch(
+        plan, &kernel,
+        &(qx_cl_launch){.global = {bytes / 16},
+                        .local = {256},
+                        .arguments = {copy, qx_cl_operand(QX_CL_IMAGE), qx_cl_int(bytes / 16),
+                                      qx_cl_int(qx_nv_fill(from))}});
     return copy;
 }
 
@@ -98,19 +97,28 @@ static void define_rows(qx_cl_kernel *kernel, const product *p)
                  p->copy, conv.y.dilation, conv.x.dilation);
 }
 
-static bool can_pack_on_device(const qx_conv *conv, const product *p, qx_nv_panel panel)
+static void define_tile(qx_cl_kernel *kernel, qx_nv_tile tile)
+{
+    qx_cl_define(kernel, "WARPGROUPS", tile.warpgroups);
+    qx_cl_option(kernel, "-DWARPS_DOWN=%zu -DWARPS_ACROSS=%zu -DWARP_ROWS=%zu -DWARP_COLUMNS=%zu",
+                 tile.warps_down, tile.warps_across, tile.warp_rows, tile.warp_columns);
+    qx_cl_option(kernel, "-DSLICE=%zu -DSTAGES=%zu -cl-nv-maxrregcount=%zu", tile.slice,
+                 tile.stages, tile.registers);
+}
+
+static bool can_pack_on_device(const qx_conv *conv, const product *p)
 {
     bool taps_follow = (conv->x.taps == 1 || p->taps.pixel == conv->depth) &&
                        (conv->y.taps == 1 || p->taps.row == conv->x.taps * conv->depth);
     size_t last = (p->count - 1) * conv->weights.batch +
                   (conv->channels - 1) * conv->weights.channel +
                   (conv->y.taps * conv->x.taps * conv->depth - 1) * conv->weights.element;
-    return taps_follow && last <= QX_NV_MAX_SIZE && qx_max(p->count, panel.steps) <= MOST_GROUPS;
+    return taps_follow && last <= QX_NV_MAX_SIZE && p->count <= MOST_GROUPS;
 }
 
 static size_t output_access(const qx_cl_plan *plan, const qx_conv *conv, size_t run)
 {
-    size_t size = qx_type_size(conv->stage.type), alignment = plan->alignments[OUT];
+    size_t size = qx_type_size(conv->stage.type), alignment = plan->alignments[QX_CL_OUT];
     if (conv->residual.present)
         alignment |= plan->alignments[QX_RESIDUAL_OPERAND];
     return qx_nv_access((conv->channels | run) * size, alignment, &conv->out, size);
@@ -120,7 +128,7 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
 {
     product p = {.conv = *conv,
                  .taps = {conv->x.taps * conv->depth, conv->depth},
-                 .copy = qx_nv_access(conv->depth, plan->alignments[IMAGE], &conv->in, 1),
+                 .copy = qx_nv_access(conv->depth, plan->alignments[QX_CL_IMAGE], &conv->in, 1),
                  .count = conv->weights.batch ? conv->batch : 1};
     p.rows = conv->batch / p.count * conv->y.out * conv->x.out;
     if (p.copy < 4)
@@ -129,7 +137,7 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
     if (depth > QX_NV_MAX_SIZE || !qx_nv_indexable(&p.conv))
         return;
 
-    qx_nv_tile tile = qx_nv_choose_tile(plan->facts, conv, p.count, p.rows, depth);
+    qx_nv_tile tile = qx_nv_choose_tile(plan, conv, p.count, p.rows, depth);
     size_t tile_columns = tile.warps_across * tile.warp_columns;
     size_t columns = qx_round_up(conv->channels, tile_columns);
     size_t down = qx_div_up(p.rows, tile.warps_down * tile.warp_rows);
@@ -137,27 +145,28 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
     depth = qx_round_up(depth, tile.slice);
     qx_nv_panel panel = {depth / 32, tile.warps_across, tile.warp_columns,
                          qx_min(tile.warp_columns / 4, 16 / qx_type_size(conv->stage.type))};
-    if (qx_size_mul(qx_size_mul(p.count, columns), depth) > QX_NV_MAX_SIZE ||
-        !(qx_nv_weights_are_fixed(plan, conv) || can_pack_on_device(conv, &p, panel)))
+    bool fixed = qx_nv_weights_are_fixed(plan, conv);
+    if (qx_size_mul(qx_size_mul(p.count, columns), depth + sizeof(int32_t)) > QX_NV_MAX_SIZE ||
+        !(fixed || can_pack_on_device(conv, &p)))
         return;
 
-    qx_cl_kernel kernel = {.file = "nvidia/product.cl", .name = "product"};
-    qx_nv_stage stage = qx_nv_define_stage(&kernel, conv);
+    qx_cl_kernel kernel = {
+        .file = "nvidia/product.cl", .name = "product", .sm_90a = tile.warpgroups};
+    qx_nv_layer layer = qx_nv_define_layer(&kernel, conv, p.rows);
+    qx_cl_define(&kernel, "FIXED_WEIGHTS", fixed);
     define_rows(&kernel, &p);
-    qx_cl_option(&kernel, "-DWARPS_DOWN=%zu -DWARPS_ACROSS=%zu -DWARP_ROWS=%zu -DWARP_COLUMNS=%zu",
-                 tile.warps_down, tile.warps_across, tile.warp_rows, tile.warp_columns);
-    qx_cl_option(&kernel, "-DSLICE=%zu -DSLICES=%zu -DSTAGES=%zu -DRUN=%u -DACCESS=%zu", tile.slice,
-                 depth / tile.slice, tile.stages, panel.run, output_access(plan, conv, panel.run));
-    qx_cl_option(&kernel, "-DBAND=%zu -cl-nv-maxrregcount=%zu", band, tile.registers);
+    define_tile(&kernel, tile);
+    qx_cl_option(&kernel, "-DSLICES=%zu -DBAND=%zu -DRUN=%u -DACCESS=%zu", depth / tile.slice, band,
+                 panel.run, output_access(plan, conv, panel.run));
 
-    qx_cl_argument image = p.spread ? spread_image(plan, conv, &p.conv) : qx_cl_operand(IMAGE);
+    qx_cl_argument image =
+        p.spread ? spread_image(plan, conv, &p.conv) : qx_cl_operand(QX_CL_IMAGE);
+    qx_nv_weights weights = qx_nv_pack_product(plan, conv, panel, p.taps, columns);
     size_t items = 32 * tile.warps_down * tile.warps_across;
     qx_cl_launch launch = {.global = {qx_round_up(down, band) * across * items, p.count},
                            .local = {items},
-                           .arguments = {qx_cl_operand(OUT), image,
-                                         qx_cl_operand(QX_RESIDUAL_OPERAND), qx_cl_int(p.rows),
-                                         qx_nv_fill(conv), qx_cl_int(qx_nv_weight_zero(conv)),
-                                         qx_cl_struct(&stage, sizeof stage)}};
-    qx_nv_pack_product(plan, conv, panel, p.taps, columns, launch.arguments + TABLE_ARGUMENT);
+                           .arguments = {qx_cl_operand(QX_CL_OUT), image,
+                                         qx_cl_operand(QX_RESIDUAL_OPERAND), QX_CL_VALUE(layer),
+                                         weights.table, weights.packed}};
     qx_cl_add_launch(plan, &kernel, &launch);
 }

@@ -4,6 +4,9 @@
 #define UNROLL _Pragma("unroll")
 #define INLINE static inline __attribute__((always_inline))
 
+/* Starts a line of PTX that only the target sm_90a takes: see sm_90a.c. */
+#define SM_90A "//sm_90a "
+
 #if IN_SIGNED
 #define IN_BYTES "s8"
 #define IN_WORDS "s32"
@@ -41,15 +44,6 @@ INLINE void fill_local(uint to, uint word, int bytes)
         __asm__ volatile("st.shared.v2.b32 [%0], {%1, %1};" ::"r"(to), "r"(word));
     else
         __asm__ volatile("st.shared.b32 [%0], %1;" ::"r"(to), "r"(word));
-}
-
-INLINE uint4 load_local(uint from)
-{
-    uint a, b, c, d;
-    __asm__ volatile("ld.shared.v4.b32 {%0, %1, %2, %3}, [%4];"
-                     : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
-                     : "r"(from));
-    return (uint4)(a, b, c, d);
 }
 
 /* Loads four blocks of 8 rows by 16 bytes for a warp. Lane l gives the address of row l % 8 of
@@ -96,6 +90,14 @@ INLINE uint pick_bytes(uint low, uint high, uint choice)
     return result;
 }
 
+/* a & mask | bits. With two constants, the compiler would make that two instructions. */
+INLINE uint and_or(uint a, uint mask, uint bits)
+{
+    uint result;
+    __asm__("lop3.b32 %0, %1, %2, %3, 0xEA;" : "=r"(result) : "r"(a), "r"(mask), "r"(bits));
+    return result;
+}
+
 /* The high word of a * b + (high, low). This pair becomes one instruction, and mad.wide three. */
 INLINE int multiply_high(int a, int b, int high, uint low)
 {
@@ -118,13 +120,5 @@ INLINE uint pack_pair(int first, int second, uint upper, bool is_signed)
         __asm__("cvt.pack.sat.u8.s32.b32 %0, %2, %1, %3;"
                 : "=r"(result)
                 : "r"(first), "r"(second), "r"(upper));
-    return result;
-}
-
-/* The wrapping sum of a value from each of the 32 lanes. */
-INLINE int sum_over_warp(int value)
-{
-    int result;
-    __asm__ volatile("redux.sync.add.s32 %0, %1, 0xffffffff;" : "=r"(result) : "r"(value));
     return result;
 }

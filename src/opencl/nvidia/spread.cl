@@ -4,13 +4,13 @@
  *   out[n][y][x][c] = image[n][y - PAD_Y][x - PAD_X][c], or `fill` if there is none
  *
  * SPAN is a multiple of 4, and a row has ROW_UNITS of 16 bytes. A work-item writes one unit. */
-kernel void spread(global uchar *out, ulong out_at, global const uchar *restrict image,
-                   ulong image_at, uint units, uint fill)
+kernel void spread(global uchar *out, ulong out_offset, global const uchar *restrict image,
+                   ulong image_offset, uint units, uint fill)
 {
     uint unit = get_global_id(0), row = unit / ROW_UNITS, y = row % HEIGHT - PAD_Y, words[4];
     if (unit >= units)
         return;
-    image += image_at + (row / HEIGHT * IN_BATCH + y * IN_ROW);
+    image += image_offset + (row / HEIGHT * IN_BATCH + y * IN_ROW);
 #pragma unroll
     for (int i = 0; i < 4; i++) {
         uint byte = unit % ROW_UNITS * 16 + i * 4, x = byte / SPAN - PAD_X, c = byte % SPAN;
@@ -23,5 +23,5 @@ kernel void spread(global uchar *out, ulong out_at, global const uchar *restrict
                 words[i] |= c + j < DEPTH ? (uint)from[j] << 8 * j : 0;
         }
     }
-    ((global uint4 *)(out + out_at))[unit] = (uint4)(words[0], words[1], words[2], words[3]);
+    ((global uint4 *)(out + out_offset))[unit] = (uint4)(words[0], words[1], words[2], words[3]);
 }

@@ -128,7 +128,7 @@ static bool linearize_sum(qx_nv_stage *stage, qx_type type)
     return true;
 }
 
-qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv)
+qx_nv_layer qx_nv_define_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count)
 {
     const qx_stage *last = &conv->stage;
     qx_nv_stage stage = {.offset = last->offset, .min = last->min, .max = last->max};
@@ -144,11 +144,12 @@ qx_nv_stage qx_nv_define_stage(qx_cl_kernel *kernel, const qx_conv *conv)
     qx_cl_define(kernel, "FORM", form);
     qx_cl_define(kernel, "EARLY_OFFSET",
                  form >= QX_NV_ONE_SHIFT && has_room_for_offset(&conv->stage, conv->channels));
+    qx_cl_define(kernel, "PER_CHANNEL", conv->stage.per_channel != NULL);
     qx_cl_define(kernel, "RESIDUAL", sum);
     qx_cl_define(kernel, "OUT_SIZE", size);
     qx_cl_define(kernel, "OUT_SIGNED", last->type != QX_UINT8);
     qx_cl_define(kernel, "CLAMP", !whole_range || size == 2);
-    return stage;
+    return (qx_nv_layer){(uint32_t)count, qx_nv_fill(conv), qx_nv_weight_zero(conv), stage};
 }
 
 void qx_nv_write_multipliers(qx_multiplier *to, const qx_conv *conv)

@@ -2,6 +2,7 @@
  *
  *   FORM, RESIDUAL        see stage.cl.h
  *   EARLY_OFFSET          whether a one-shift form has room to add the offset before its shift
+ *   PER_CHANNEL           0 if all the multipliers are the same
  *   OUT_SIZE, OUT_SIGNED  the output's type
  *   CLAMP                 0 if saturating to a byte is all that the last clamp does */
 #include "nvidia/ptx.cl"
@@ -26,7 +27,7 @@ INLINE int scale_sum(int x, qx_multiplier m, int offset)
     uint low = (FORM == QX_NV_ONE_SHIFT_SINGLE ? 0 : 1u << 30) | (shift ? 0 : 1u << 31);
     if (FORM == QX_NV_ONE_SHIFT_SIGNED) {
         high += x >> 31;
-        low = 1u << 30 | (x & 1u << 31);
+        low = and_or(x, 1u << 31, 1u << 30);
     }
     return (multiply_high(x, m.mantissa, high, low) >> shift) + (EARLY_OFFSET ? 0 : offset);
 #elif FORM == QX_NV_DOUBLE

@@ -1,4 +1,5 @@
-/* What the host tells stage.cl. In the common subset of C and OpenCL C. */
+/* What the host tells stage.cl and the kernels that use it. In the common subset of C and OpenCL C.
+ */
 #ifndef QX_OPENCL_NVIDIA_STAGE_CL_H
 #define QX_OPENCL_NVIDIA_STAGE_CL_H
 
@@ -29,5 +30,13 @@ typedef struct {
     int32_t zeros[2];
     qx_multiplier scales[2], sum_scale;
 } qx_nv_stage;
+
+/* The numbers that a product or a depthwise kernel takes, as one parameter. */
+typedef struct {
+    uint32_t count;      /* a product's rows, or the work-items of the other */
+    uint32_t fill;       /* the image's zero point, in every byte */
+    int32_t weight_zero; /* of the weights as int8 */
+    qx_nv_stage stage;
+} qx_nv_layer;
 
 #endif

@@ -1,6 +1,8 @@
 /* From the parts of a primitive to the arguments and options of kernels. */
 #include "opencl/portable/portable.h"
 
+#include <stdlib.h>
+
 uint32_t qx_cl_narrow(qx_cl_plan *plan, size_t value)
 {
     if (value <= INT32_MAX)
@@ -97,7 +99,9 @@ int qx_cl_sum_scaling(const qx_binary *sum)
     for (size_t i = 0; i < 2; i++)
         if (sum->scale[i].mantissa < 0 || sum->scale[i].shift > 0)
             return qx_cl_stage_of(&sum->stage).scaling;
-    return qx_cl_stage_scaling(&sum->stage, 1);
+    int scaling = qx_cl_stage_scaling(&sum->stage, 1), right = -sum->stage.multiplier.shift;
+    bool has_room = right >= 2 && (llabs(sum->stage.offset) + 1) << right <= 1 << 30;
+    return scaling == QX_CL_SCALE_SHORT && has_room ? QX_CL_SCALE_SUM : scaling;
 }
 
 qx_cl_argument qx_cl_multipliers(qx_cl_plan *plan, const qx_stage *stage, size_t channels)

@@ -14,14 +14,15 @@ typedef struct {
     uint32_t value, magic, shift;
 } qx_cl_divisor;
 
-/* qx_scaling, and a form of double rounding that drivers choose where it is valid. */
+/* qx_scaling, and two forms of double rounding that drivers choose where they are valid. */
 enum {
     QX_CL_SCALE_NONE,
     QX_CL_SCALE_DOUBLE,
     QX_CL_SCALE_SINGLE,
     QX_CL_SCALE_INTEGER,
     QX_CL_SCALE_FLOAT,
-    QX_CL_SCALE_SHORT /* no mantissa is negative, and min - offset and max - offset fit 32 bits */
+    QX_CL_SCALE_SHORT, /* no mantissa is negative, and min - offset and max - offset fit 32 bits */
+    QX_CL_SCALE_SUM    /* also a right shift s >= 2, and (|offset| + 1) 2^s <= 2^30 */
 };
 
 typedef struct {
@@ -53,7 +54,7 @@ enum {
 
 #define QX_CL_MAX_RANK 8
 
-/* A loop nest with a work-item for each step. The innermost axis is first. */
+/* A loop nest of `items` steps. The innermost axis is first. */
 typedef struct {
     int64_t starts[3], strides[QX_CL_MAX_RANK][3];
     qx_cl_divisor dims[QX_CL_MAX_RANK];
@@ -100,7 +101,7 @@ typedef struct {
     int64_t in_batch, in_row, out_batch, out_row, col_batch, row_batch;
     qx_cl_divisor quads, bands;
     uint32_t rows, cols, items;
-    int32_t col_factor, row_factor, constant_term, unused;
+    int32_t col_factor, row_factor, constant_term, padding;
     qx_cl_stage stage;
 } qx_cl_finish;
 

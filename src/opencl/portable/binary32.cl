@@ -37,7 +37,7 @@ static inline ulong shift_sticky(ulong x, int n)
     return x >> n | (ulong)(x >> n << n != x);
 }
 
-/* The float nearest to digits * 2^exponent. */
+/* The float nearest to digits * 2^exponent. Its last place is 2^last, from 2^-149 to 2^104. */
 static inline uint f32_round(uint sign, ulong digits, int exponent)
 {
     if (!digits)

@@ -4,9 +4,9 @@
 
 enum {
     GROUP_ITEMS = 128,
-    THIN_ROWS = 8,  /* at most; each row reads all the weights again */
-    THIN_QUADS = 4, /* of columns in a group, which fill 64 bytes of a packed row */
-    PACKED_ARGUMENT = 5
+    THIN_ROWS = 8,       /* at most; each row reads all the weights again */
+    THIN_QUADS = 4,      /* of columns in a group, which fill 64 bytes of a packed row */
+    COMMON_ARGUMENTS = 6 /* for CONV_PARAMETERS of conv.cl */
 };
 
 static bool is_depthwise(const qx_conv *conv)
@@ -44,8 +44,8 @@ static size_t packed_words(const qx_cl_packing *p)
 
 static qx_cl_argument pack_on_host(qx_cl_plan *plan, qx_cl_packing p)
 {
-    const unsigned char *weights = plan->constants[2];
-    const unsigned char *bias = plan->primitive->conv.has_bias ? plan->constants[3] : NULL;
+    const unsigned char *weights = plan->constants[QX_CL_WEIGHTS];
+    const unsigned char *bias = plan->primitive->conv.has_bias ? plan->constants[QX_CL_BIAS] : NULL;
     uint32_t *packed = qx_cl_temporary(plan, packed_words(&p), sizeof *packed);
     for (uint32_t m = 0; packed && m < p.matrices; m++) {
         for (uint32_t col = 0; col < p.cols; col++) {
@@ -55,7 +55,7 @@ static qx_cl_argument pack_on_host(qx_cl_plan *plan, qx_cl_packing p)
                 qx_cl_start_word(p, packed, bias, m, col);
         }
     }
-    return qx_cl_table(plan, packed, packed_words(&p) * sizeof *packed);
+    return qx_cl_with_offset(qx_cl_table(plan, packed, packed_words(&p) * sizeof *packed));
 }
 
 static qx_cl_argument pack_on_device(qx_cl_plan *plan, qx_cl_packing p)
@@ -66,14 +66,15 @@ static qx_cl_argument pack_on_device(qx_cl_plan *plan, qx_cl_packing p)
     if (p.words)
         qx_cl_launch_items(
             plan, &kernel, qx_size_mul(columns, p.words),
-            &(qx_cl_launch){.arguments = {packed, qx_cl_operand(2), QX_CL_VALUE(p)}});
+            &(qx_cl_launch){.arguments = {packed, qx_cl_operand(QX_CL_WEIGHTS), QX_CL_VALUE(p)}});
     kernel.name = "pack_starts";
-    qx_cl_launch_items(plan, &kernel, columns,
-                       &(qx_cl_launch){.arguments = {packed, qx_cl_operand(3), QX_CL_VALUE(p)}});
+    qx_cl_launch_items(
+        plan, &kernel, columns,
+        &(qx_cl_launch){.arguments = {packed, qx_cl_operand(QX_CL_BIAS), QX_CL_VALUE(p)}});
     return packed;
 }
 
-static qx_cl_conv describe(qx_cl_plan *plan, const qx_conv *conv, const qx_cl_packing *p)
+static qx_cl_conv conv_of(qx_cl_plan *plan, const qx_conv *conv, const qx_cl_packing *p)
 {
     size_t images = conv->weights.batch ? 1 : conv->batch; /* in a matrix */
     qx_type type = conv->stage.type;
@@ -103,7 +104,7 @@ static bool is_common(const qx_conv *conv)
 {
     return qx_type_in(conv->stage.type, QX_8_BIT) &&
            qx_cl_stage_scaling(&conv->stage, conv->channels) == QX_CL_SCALE_SHORT &&
-           (!conv->residual.present || qx_cl_sum_scaling(&conv->residual.sum) == QX_CL_SCALE_SHORT);
+           (!conv->residual.present || qx_cl_sum_scaling(&conv->residual.sum) >= QX_CL_SCALE_SHORT);
 }
 
 static qx_cl_kernel conv_kernel(const qx_cl_plan *plan, const char *file, const char *name)
@@ -118,7 +119,7 @@ static qx_cl_kernel conv_kernel(const qx_cl_plan *plan, const char *file, const 
     return kernel;
 }
 
-/* The next three complete *c, which the launch's arguments point to, and add the launch. */
+/* Each launch_*() completes *c, which the launch's arguments point to, and adds the launch. */
 static void launch_depthwise(qx_cl_plan *plan, qx_cl_conv *c, qx_cl_launch *launch)
 {
     const qx_conv *conv = &plan->primitive->conv;
@@ -134,8 +135,8 @@ static void launch_depthwise(qx_cl_plan *plan, qx_cl_conv *c, qx_cl_launch *laun
 }
 
 /* A group of `items` for each tile of each matrix. */
-static void tile(qx_cl_plan *plan, qx_cl_conv *c, size_t matrices, size_t rows, size_t cols,
-                 size_t items, qx_cl_launch *launch)
+static void set_tiles(qx_cl_plan *plan, qx_cl_conv *c, size_t matrices, size_t rows, size_t cols,
+                      size_t items, qx_cl_launch *launch)
 {
     c->row_tiles = qx_cl_divisor_of(plan, qx_div_up(c->rows, rows));
     c->col_tiles = qx_cl_divisor_of(plan, qx_div_up(c->cols, cols));
@@ -144,16 +145,15 @@ static void tile(qx_cl_plan *plan, qx_cl_conv *c, size_t matrices, size_t rows, 
     launch->local[0] = items;
 }
 
-static void launch_thin(qx_cl_plan *plan, qx_cl_conv *c, size_t matrices, qx_cl_launch *launch,
-                        qx_cl_argument *rest)
+static void launch_thin(qx_cl_plan *plan, qx_cl_conv *c, size_t matrices, qx_cl_launch *launch)
 {
     qx_cl_kernel kernel = conv_kernel(plan, "portable/conv_thin.cl", "conv_thin");
     size_t part_bytes = 4 * sizeof(uint32_t);
     size_t items = qx_cl_group_size(plan, &kernel, GROUP_ITEMS, part_bytes);
     size_t across = qx_min(THIN_QUADS, items);
-    tile(plan, c, matrices, 1, 4 * across, items, launch);
-    rest[0] = qx_cl_local(items * part_bytes);
-    rest[1] = qx_cl_int((int64_t)across);
+    set_tiles(plan, c, matrices, 1, 4 * across, items, launch);
+    launch->arguments[COMMON_ARGUMENTS] = qx_cl_local(items * part_bytes);
+    launch->arguments[COMMON_ARGUMENTS + 1] = qx_cl_int((int64_t)across);
     qx_cl_add_launch(plan, &kernel, launch);
 }
 
@@ -164,25 +164,37 @@ static size_t tile_bytes(size_t across, size_t down)
     return (QX_CL_STEP_WORDS * (rows + 4 + cols) + 4 * rows) * sizeof(uint32_t);
 }
 
+static qx_cl_kernel tiled_kernel(const qx_cl_plan *plan, size_t across, size_t down)
+{
+    qx_cl_kernel kernel = conv_kernel(plan, "portable/conv_tiled.cl", "conv_tiled");
+    qx_cl_option(&kernel, "-DACROSS=%zu -DDOWN=%zu", across, down);
+    return kernel;
+}
+
+/* Whether the device runs conv_tiled with a group of this shape. */
+static bool group_fits(qx_cl_plan *plan, size_t across, size_t down)
+{
+    const qx_cl_facts *facts = plan->facts;
+    qx_cl_kernel kernel = tiled_kernel(plan, across, down);
+    return across * down <= qx_min(facts->group_items, facts->group_dims[0]) &&
+           tile_bytes(across, down) <= facts->local_bytes / 2 &&
+           across * down <= qx_cl_group_limit(plan, &kernel);
+}
+
 static void launch_tiled(qx_cl_plan *plan, qx_cl_conv *c, size_t matrices, qx_cl_launch *launch)
 {
     /* 64 columns by 64 rows, or 32 by 128 if a quarter of the wider tiles would be empty. */
     size_t across = qx_round_up(c->cols, 32) * 4 <= qx_round_up(c->cols, 64) * 3 ? 4 : 8;
     size_t down = GROUP_ITEMS / across;
-    const qx_cl_facts *facts = plan->facts;
-    qx_cl_kernel kernel;
-    for (;; *(down > across ? &down : &across) /= 2) {
-        size_t items = across * down;
-        kernel = conv_kernel(plan, "portable/conv_tiled.cl", "conv_tiled");
-        qx_cl_define(&kernel, "ACROSS", (int64_t)across);
-        qx_cl_define(&kernel, "DOWN", (int64_t)down);
-        if (items == 1 || (items <= qx_min(facts->group_items, facts->group_dims[0]) &&
-                           tile_bytes(across, down) <= facts->local_bytes / 2 &&
-                           items <= qx_cl_group_limit(plan, &kernel)))
-            break;
+    while (across * down > 1 && !group_fits(plan, across, down)) {
+        if (down > across)
+            down /= 2;
+        else
+            across /= 2;
     }
-    tile(plan, c, matrices, down * QX_CL_ITEM_ROWS, across * QX_CL_ITEM_COLS, across * down,
-         launch);
+    set_tiles(plan, c, matrices, down * QX_CL_ITEM_ROWS, across * QX_CL_ITEM_COLS, across * down,
+              launch);
+    qx_cl_kernel kernel = tiled_kernel(plan, across, down);
     qx_cl_add_launch(plan, &kernel, launch);
 }
 
@@ -190,24 +202,18 @@ void qx_cl_portable_conv(qx_cl_plan *plan)
 {
     const qx_conv *conv = &plan->primitive->conv;
     qx_cl_packing packing = packing_of(plan, conv);
-    qx_cl_conv c = describe(plan, conv, &packing);
-    qx_cl_launch launch = {
-        .arguments = {qx_cl_operand(0), qx_cl_operand(1), qx_cl_operand(QX_RESIDUAL_OPERAND),
-                      qx_cl_multipliers(plan, &conv->stage, conv->channels), QX_CL_VALUE(c)}};
-
-    /* A table has no offset of its own, as scratch does. */
-    qx_cl_argument *next = &launch.arguments[PACKED_ARGUMENT];
-    if (plan->constants[2] && (!conv->has_bias || plan->constants[3])) {
-        *next++ = pack_on_host(plan, packing);
-        *next++ = qx_cl_long(0);
-    } else {
-        *next++ = pack_on_device(plan, packing);
-    }
+    qx_cl_conv c = conv_of(plan, conv, &packing);
+    bool fixed = plan->constants[QX_CL_WEIGHTS] && (!conv->has_bias || plan->constants[QX_CL_BIAS]);
+    qx_cl_argument packed = fixed ? pack_on_host(plan, packing) : pack_on_device(plan, packing);
+    qx_cl_launch launch = {.arguments = {qx_cl_operand(QX_CL_OUT), qx_cl_operand(QX_CL_IMAGE),
+                                         qx_cl_operand(QX_RESIDUAL_OPERAND),
+                                         qx_cl_multipliers(plan, &conv->stage, conv->channels),
+                                         QX_CL_VALUE(c), packed}};
 
     if (packing.depthwise)
         launch_depthwise(plan, &c, &launch);
     else if (c.rows <= THIN_ROWS)
-        launch_thin(plan, &c, packing.matrices, &launch, next);
+        launch_thin(plan, &c, packing.matrices, &launch);
     else
         launch_tiled(plan, &c, packing.matrices, &launch);
 }

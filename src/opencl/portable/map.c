@@ -121,6 +121,23 @@ static size_t vector_lanes(const qx_cl_plan *plan)
     return usable ? lanes : 0;
 }
 
+static bool has_term_tables(const qx_cl_plan *plan)
+{
+    const qx_map *map = &plan->primitive->map;
+    return (map->kind == QX_MAP_ADD || map->kind == QX_MAP_ADD_FLOAT) &&
+           qx_type_in(map->in_type, QX_8_BIT) && qx_type_in(map->second_type, QX_8_BIT) &&
+           TERM_TABLE_BYTES <= plan->facts->local_bytes / 2;
+}
+
+/* Filling the tables costs about half as much as a step, so each work-item takes several steps if
+ * that leaves the device enough work-items. */
+static size_t vector_items(const qx_cl_plan *plan, size_t steps)
+{
+    enum { MOST_STEPS = 8, ITEMS_PER_UNIT = 1024 };
+    size_t each = steps / (plan->facts->compute_units * ITEMS_PER_UNIT);
+    return has_term_tables(plan) && each ? qx_div_up(steps, qx_min(each, MOST_STEPS)) : steps;
+}
+
 static qx_cl_kernel vector_kernel(const qx_cl_plan *plan, size_t lanes)
 {
     const qx_map *map = &plan->primitive->map;
@@ -130,10 +147,10 @@ static qx_cl_kernel vector_kernel(const qx_cl_plan *plan, size_t lanes)
     qx_cl_define(&kernel, "OUT_SIZE", (int64_t)qx_map_element_size(map, 0));
     qx_cl_define(&kernel, "A_SIZE", (int64_t)qx_map_element_size(map, 1));
     qx_cl_define(&kernel, "B_SIZE", (int64_t)qx_map_element_size(map, 2));
-    if ((map->kind == QX_MAP_ADD || map->kind == QX_MAP_ADD_FLOAT) &&
-        qx_type_in(map->in_type, QX_8_BIT) && qx_type_in(map->second_type, QX_8_BIT) &&
-        TERM_TABLE_BYTES <= plan->facts->local_bytes / 2)
+    if (has_term_tables(plan)) {
+        kernel.name = "add_vectors";
         qx_cl_define(&kernel, "TERM_TABLES", 1);
+    }
     if (map->kind == QX_MAP_ADD)
         qx_cl_define(&kernel, "SCALING", qx_cl_sum_scaling(&map->binary));
     if (map->kind == QX_MAP_MUL || map->kind == QX_MAP_REQUANTIZE)
@@ -156,7 +173,7 @@ void qx_cl_portable_map(qx_cl_plan *plan)
         qx_cl_kernel kernel = vector_kernel(plan, lanes);
         qx_cl_walk walk = walk_of(plan, 0, length / lanes, lanes);
         qx_cl_launch_items(
-            plan, &kernel, walk.items,
+            plan, &kernel, vector_items(plan, walk.items),
             &(qx_cl_launch){.arguments = {qx_cl_operand(0), qx_cl_operand(1), qx_cl_operand(2),
                                           table, QX_CL_VALUE(walk), QX_CL_VALUE(f)}});
         done = length - length % lanes;

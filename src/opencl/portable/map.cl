@@ -1,17 +1,18 @@
 /* Elementwise functions. A driver that defines LANES, OPERATION, A_SIZE, B_SIZE and OUT_SIZE gets
- * map_vectors; any other gets the kernels that take all of that as arguments. */
+ * map_vectors, or with TERM_TABLES add_vectors. A step of their walk is LANES consecutive elements,
+ * aligned as a vector of them would be. Any other gets the kernels that take all that as arguments.
+ */
 #include "portable/stage.cl"
 
-/* The offsets of this work-item's elements in the output and the two inputs. */
-static inline long3 locate(const qx_cl_walk *walk)
+/* The offsets of a step's elements in the output and the two inputs. */
+static inline long3 locate(const qx_cl_walk *walk, uint step)
 {
-    uint rest = get_global_id(0);
     long3 at = (long3)(walk->starts[0], walk->starts[1], walk->starts[2]);
 #pragma unroll
     for (uint axis = 0; axis < QX_CL_MAX_RANK; axis++) {
         if (axis >= walk->rank)
             break;
-        at += (long)split(&rest, walk->dims[axis]) *
+        at += (long)split(&step, walk->dims[axis]) *
               (long3)(walk->strides[axis][0], walk->strides[axis][1], walk->strides[axis][2]);
     }
     return at;
@@ -71,11 +72,11 @@ static inline int apply(uint operation, qx_cl_binary f, global const uchar *tabl
 
 #ifdef LANES
 
-/* LANES elements fill 4, 8 or 16 bytes. They are all the first one unless `step`. */
-static inline void load_lanes(global const uchar *p, uint size, bool step, uint flip, int *values)
+/* LANES elements fill 4, 8 or 16 bytes. They are all the first one unless the operand `moves`. */
+static inline void load_lanes(global const uchar *p, uint size, bool moves, uint flip, int *values)
 {
     uint4 v = 0;
-    if (!step)
+    if (!moves)
         v = size == 1   ? *p * 0x01010101u
             : size == 2 ? *(global const ushort *)p * 0x00010001u
                         : *(global const uint *)p;
@@ -91,48 +92,71 @@ static inline void load_lanes(global const uchar *p, uint size, bool step, uint 
         values[i] = extend(words[i * size / 4] >> i * size % 4 * 8, size);
 }
 
-/* Each work-item does LANES consecutive elements, which are aligned as a vector of them would be.
- */
-kernel void map_vectors(global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,
-                        global const uchar *b, ulong b_offset, global const uchar *restrict table,
-                        qx_cl_walk walk, qx_cl_binary f)
+static inline void store_lanes(global uchar *p, const int *values)
 {
-#ifdef TERM_TABLES
-    /* An 8-bit input has only 256 terms, and looking one up is cheaper than scaling it. */
-    local int terms[2][256];
-    for (uint i = get_local_id(0); i < 256; i += get_local_size(0)) {
-        terms[0][i] = term_of(OPERATION, f, false, extend(i, 1));
-        terms[1][i] = term_of(OPERATION, f, true, extend(i, 1));
+    uint words[4] = {0};
+#pragma unroll
+    for (uint i = 0; i < LANES; i++) {
+        uint bits = as_uint(values[i]) & ~0u >> (32 - 8 * OUT_SIZE);
+        words[i * OUT_SIZE / 4] |= bits << i * OUT_SIZE % 4 * 8;
     }
-    barrier(CLK_LOCAL_MEM_FENCE);
-#endif
+    if (OUT_SIZE * LANES == 16)
+        *(global uint4 *)p = (uint4)(words[0], words[1], words[2], words[3]);
+    else if (OUT_SIZE * LANES == 8)
+        *(global uint2 *)p = (uint2)(words[0], words[1]);
+    else
+        *(global uint *)p = words[0];
+}
+
+#define VECTOR_PARAMETERS                                                                          \
+    global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,                    \
+        global const uchar *b, ulong b_offset, global const uchar *restrict table,                 \
+        qx_cl_walk walk, qx_cl_binary f
+
+#ifndef TERM_TABLES
+
+/* Each work-item does one step. */
+kernel void map_vectors(VECTOR_PARAMETERS)
+{
     if (get_global_id(0) >= walk.items)
         return;
-    long3 at = locate(&walk);
+    long3 at = locate(&walk, get_global_id(0));
     int x[LANES], y[LANES] = {0};
     load_lanes(a + a_offset + at.y, A_SIZE, walk.strides[0][1], f.flip[0], x);
     if (B_SIZE)
         load_lanes(b + b_offset + at.z, B_SIZE, walk.strides[0][2], f.flip[1], y);
-
-    uint words[4] = {0};
 #pragma unroll
-    for (uint i = 0; i < LANES; i++) {
-#ifdef TERM_TABLES
-        int result = add_terms(OPERATION, f, terms[0][x[i] & 0xFF], terms[1][y[i] & 0xFF]);
-#else
-        int result = apply(OPERATION, f, table, x[i], y[i]);
-#endif
-        uint bits = as_uint(result) & ~0u >> (32 - 8 * OUT_SIZE);
-        words[i * OUT_SIZE / 4] |= bits << i * OUT_SIZE % 4 * 8;
-    }
-    out += out_offset + at.x;
-    if (OUT_SIZE * LANES == 16)
-        *(global uint4 *)out = (uint4)(words[0], words[1], words[2], words[3]);
-    else if (OUT_SIZE * LANES == 8)
-        *(global uint2 *)out = (uint2)(words[0], words[1]);
-    else
-        *(global uint *)out = words[0];
+    for (uint i = 0; i < LANES; i++)
+        x[i] = apply(OPERATION, f, table, x[i], y[i]);
+    store_lanes(out + out_offset + at.x, x);
 }
+
+#else
+
+/* Either sum of 8-bit inputs. Each has only 256 terms, and looking one up by its stored byte is
+ * cheaper than scaling it. There may be fewer work-items than steps. */
+kernel void add_vectors(VECTOR_PARAMETERS)
+{
+    local int terms[2][256];
+    for (uint i = get_local_id(0); i < 256; i += get_local_size(0)) {
+        terms[0][i] = term_of(OPERATION, f, false, extend(i ^ f.flip[0], 1));
+        terms[1][i] = term_of(OPERATION, f, true, extend(i ^ f.flip[1], 1));
+    }
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    for (uint step = get_global_id(0); step < walk.items; step += get_global_size(0)) {
+        long3 at = locate(&walk, step);
+        int x[LANES], y[LANES];
+        load_lanes(a + a_offset + at.y, 1, walk.strides[0][1], 0, x);
+        load_lanes(b + b_offset + at.z, 1, walk.strides[0][2], 0, y);
+#pragma unroll
+        for (uint i = 0; i < LANES; i++)
+            x[i] = add_terms(OPERATION, f, terms[0][x[i] & 0xFF], terms[1][y[i] & 0xFF]);
+        store_lanes(out + out_offset + at.x, x);
+    }
+}
+
+#endif
 
 #else
 
@@ -143,7 +167,7 @@ kernel void map_elements(global uchar *out, ulong out_offset, global const uchar
 {
     if (get_global_id(0) >= walk.items)
         return;
-    long3 at = locate(&walk);
+    long3 at = locate(&walk, get_global_id(0));
     int x = load_element(a + a_offset + at.y, a_size, f.flip[0]), y = 0;
     if (b_size == 8) {
         f.real[0] = load_word(b + b_offset + at.z, 4);
@@ -160,7 +184,7 @@ kernel void copy(global uchar *out, ulong out_offset, global const uchar *in, ul
 {
     if (get_global_id(0) >= walk.items)
         return;
-    long3 at = locate(&walk);
+    long3 at = locate(&walk, get_global_id(0));
     store_vector(out + out_offset + at.x, bytes, load_vector(in + in_offset + at.y, bytes));
 }
 

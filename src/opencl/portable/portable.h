@@ -15,8 +15,6 @@ qx_cl_driver qx_cl_portable_conv, qx_cl_portable_pooling, qx_cl_portable_reduce,
 #define QX_CL_LARGE 4096      /* elements */
 #define QX_CL_GROUP_ITEMS 256 /* in a group whose work-items are independent */
 
-#define QX_CL_VALUE(value) qx_cl_struct(&(value), sizeof(value))
-
 /* A count or a stride for a kernel's 32-bit arithmetic. Fails the plan unless it is below 2^31. */
 uint32_t qx_cl_narrow(qx_cl_plan *plan, size_t value);
 

@@ -1,6 +1,8 @@
 /* The driver of routines. */
 #include "opencl/portable/portable.h"
 
+_Static_assert(QX_MAX_OPERANDS == 6, "routine.cl and qx_cl_grid name every operand");
+
 void qx_cl_portable_routine(qx_cl_plan *plan)
 {
     const qx_routine *routine = &plan->primitive->routine;

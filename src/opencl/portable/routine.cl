@@ -4,9 +4,9 @@
 
 #include "primitives/routines/all.h"
 
-kernel void routine(global uchar *out, ulong out_at, global const uchar *a, ulong a_at,
-                    global const uchar *b, ulong b_at, global const uchar *c, ulong c_at,
-                    global const uchar *d, ulong d_at, global const uchar *e, ulong e_at,
+kernel void routine(global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,
+                    global const uchar *b, ulong b_offset, global const uchar *c, ulong c_offset,
+                    global const uchar *d, ulong d_offset, global const uchar *e, ulong e_offset,
                     qx_cl_grid grid, ARGS args)
 {
     uint item = (uint)get_global_id(0);
@@ -17,11 +17,11 @@ kernel void routine(global uchar *out, ulong out_at, global const uchar *a, ulon
     span.end = min(span.first + grid.grain, grid.cols);
     span.row = split(&item, grid.rows);
     ulong sample = item;
-    span.out = out + out_at + sample * grid.sample_strides[0];
-    span.in[0] = a + a_at + sample * grid.sample_strides[1];
-    span.in[1] = b + b_at + sample * grid.sample_strides[2];
-    span.in[2] = c + c_at + sample * grid.sample_strides[3];
-    span.in[3] = d + d_at + sample * grid.sample_strides[4];
-    span.in[4] = e + e_at + sample * grid.sample_strides[5];
+    span.out = out + out_offset + sample * grid.sample_strides[0];
+    span.in[0] = a + a_offset + sample * grid.sample_strides[1];
+    span.in[1] = b + b_offset + sample * grid.sample_strides[2];
+    span.in[2] = c + c_offset + sample * grid.sample_strides[3];
+    span.in[3] = d + d_offset + sample * grid.sample_strides[4];
+    span.in[4] = e + e_offset + sample * grid.sample_strides[5];
     ROUTINE(&args, span);
 }

@@ -31,7 +31,7 @@ static inline long total(local const long *parts, slice s)
     return sum;
 }
 
-/* LOOK */
+/* Interpolates an int16 in a curve of QX_CURVE_WORDS: LOOK of docs/arithmetic.md. */
 static inline int look_up(global const int *curve, int v)
 {
     int word = curve[256 + (v >> 7)];
@@ -51,7 +51,7 @@ static inline int2 invert_sum(long sum, global const int *reciprocals, bool wide
     int bits = 64 - (int)clz(sum);
     if (wide) {
         long normal = bits > 31 ? sum >> (bits - 31) : sum << (31 - bits);
-        int fraction = qx_saturate(qx_divide_pow2_up(normal, 14) - 98304, 16);
+        int fraction = qx_saturate(qx_divide_pow2_up(normal, 14) - (3 << 15), 16);
         return (int2)(look_up(reciprocals, fraction), bits - 1);
     }
     /* Beyond these limits, every result is below one half. */

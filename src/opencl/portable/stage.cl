@@ -1,17 +1,19 @@
 /* The output stage, and the sum of two quantized numbers.
  *
  * A driver may define SCALING and OUT_SIZE, to fix those members of every stage in the program.
- * Only then can the scaling be QX_CL_SCALE_SHORT. */
+ * Only then can the scaling be QX_CL_SCALE_SHORT or QX_CL_SCALE_SUM. */
 #include "portable/access.cl"
 #include "portable/binary32.cl"
 
 #ifdef SCALING
 #define SCALING_OF(stage) SCALING
-#define IS_SHORT (SCALING == QX_CL_SCALE_SHORT)
+#define IS_SHORT (SCALING >= QX_CL_SCALE_SHORT)
+#define IS_SUM (SCALING == QX_CL_SCALE_SUM)
 #define STAGE_FUNCTION static inline
 #else
 #define SCALING_OF(stage) (stage).scaling
 #define IS_SHORT false
+#define IS_SUM false
 #define STAGE_FUNCTION static __attribute__((noinline)) /* too long to repeat for every sum */
 #endif
 
@@ -38,6 +40,14 @@ static inline int multiply_double(int x, qx_multiplier m)
     return qx_wrap(((long)x * m.mantissa + (rounding - (as_uint(x) & sign))) >> (31 + right));
 }
 
+/* M2(x) + offset for QX_CL_SCALE_SUM. Only the high word of that formula is shifted. */
+static inline int multiply_and_offset(int x, qx_multiplier m, int offset)
+{
+    int shift = -1 - m.shift, high = wrapping_shift(offset, shift) + (1 << shift >> 1);
+    long start = x < 0 ? upsample(high - 1, 3u << 30) : upsample(high, 1u << 30);
+    return (int)(((long)x * m.mantissa + start) >> 32) >> shift;
+}
+
 /* The t of qx_scaling, saturated. */
 STAGE_FUNCTION int scale_sum(int scaling, int offset, int mantissa, int shift, int sum)
 {
@@ -58,6 +68,8 @@ STAGE_FUNCTION int scale_sum(int scaling, int offset, int mantissa, int shift, i
 
 static inline int apply_stage(qx_cl_stage stage, qx_multiplier m, int sum)
 {
+    if (IS_SUM)
+        return min(max(multiply_and_offset(sum, m, stage.offset), stage.min), stage.max);
     if (IS_SHORT)
         return clamp(multiply_double(sum, m), stage.min - stage.offset, stage.max - stage.offset) +
                stage.offset;

@@ -8,8 +8,7 @@ static inline uint2 clip_window(qx_cl_axis axis, uint o)
     return (uint2)(max(start, axis.pad), min(start + axis.taps, axis.pad + axis.in)) - axis.pad;
 }
 
-/* sum / count with ties away from zero. The sum is of flipped bytes, and the mean of stored ones.
- */
+/* The mean of stored bytes, with ties away from zero, from the sum of the flipped ones. */
 static inline int4 average(uint4 sum, uint count, uint flip)
 {
     int4 stored = as_int4(sum + count * (flip & 0x80));
