@@ -4,7 +4,7 @@ if(NOT QEXACT_OPENCL OR NOT QEXACT_OPENCL_HEADERS)
     return()
 endif()
 
-add_library(opencl_support STATIC fixture.c)
+add_library(opencl_support STATIC faults.c fixture.c)
 target_include_directories(opencl_support SYSTEM PUBLIC ${QEXACT_OPENCL_HEADERS})
 target_link_libraries(opencl_support PUBLIC test_support)
 
@@ -14,8 +14,8 @@ function(qx_add_opencl_test name)
     qx_add_test(${name} COMMAND ${name} ${ARGN})
 endfunction()
 
-foreach(name test_opencl_buffers test_opencl_devices test_opencl_faults test_opencl_sessions)
-    qx_add_opencl_test(${name} SANITIZED_DEVICE)
+foreach(name buffers devices faults programs sessions)
+    qx_add_opencl_test(test_opencl_${name} SANITIZED_DEVICE)
 endforeach()
 qx_add_command_test(test_opencl_command)
 

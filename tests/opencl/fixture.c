@@ -51,7 +51,7 @@ static qx_status add_node(qx_graph *graph, const char *op, qx_tensor_id first, q
                                                    .output_count = 1});
 }
 
-static qx_status fill_graph(qx_graph *graph)
+qx_status fill_network(qx_graph *graph)
 {
     int8_t values[CHANNELS * CHANNELS];
     rng random = {1};
@@ -72,22 +72,22 @@ static qx_status fill_graph(qx_graph *graph)
     return qx_graph_add_output(graph, y);
 }
 
-qx_status make_network(qx_context *context, qx_model **model)
+qx_status make_model(qx_context *context, graph_filler *fill, qx_model **model)
 {
     qx_graph *graph = NULL;
     QX_TRY(qx_graph_create(context, &graph));
-    qx_status status = fill_graph(graph);
+    qx_status status = fill(graph);
     if (status == QX_OK)
         status = qx_model_create(graph, model);
     qx_graph_destroy(graph);
     return status;
 }
 
-qx_session *make_session(qx_context *context, qx_model *model, size_t batch, uint64_t flags)
+qx_session *network_session(qx_context *context, qx_model *model, size_t batch, uint64_t flags)
 {
     qx_model *own = NULL;
     if (!model)
-        CHECK_OK(context, make_network(context, &own));
+        CHECK_OK(context, make_model(context, fill_network, &own));
     qx_session_options options = {.struct_size = sizeof options, .batch = batch, .flags = flags};
     qx_session *session = NULL;
     CHECK_OK(context, qx_session_create(model ? model : own, &options, &session));
@@ -105,11 +105,8 @@ samples samples_make(size_t batch)
     for (size_t i = 0; i < bytes; i++)
         set.input[i] = (uint8_t)rng_next(&random);
 
-    qx_context_options options = {
-        .struct_size = sizeof options, .backend = "portable", .threads = 1};
-    qx_context *cpu = NULL;
-    CHECK_OK(NULL, qx_context_create(&options, &cpu, NULL));
-    qx_session *session = make_session(cpu, NULL, batch, 0);
+    qx_context *cpu = context_with((qx_context_options){.backend = "portable", .threads = 1});
+    qx_session *session = network_session(cpu, NULL, batch, 0);
     CHECK_OK(cpu, qx_session_run(session, (const void *[]){set.input}, (void *[]){set.expected}));
     qx_session_destroy(session);
     qx_context_destroy(cpu);

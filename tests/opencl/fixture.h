@@ -17,10 +17,13 @@ qx_cl *runtime_of(const qx_context *context);
 /* Makes the device seem so small that a pass has two samples of the network. */
 void shrink_device(qx_context *context);
 
-qx_status make_network(qx_context *context, qx_model **model);
+typedef qx_status graph_filler(qx_graph *graph);
+graph_filler fill_network;
+
+qx_status make_model(qx_context *context, graph_filler *fill, qx_model **model);
 
 /* A session of `model`, or of a new network if that is NULL. */
-qx_session *make_session(qx_context *context, qx_model *model, size_t batch, uint64_t flags);
+qx_session *network_session(qx_context *context, qx_model *model, size_t batch, uint64_t flags);
 
 /* Random samples, and the outputs that the portable CPU back end gives for them. */
 typedef struct {

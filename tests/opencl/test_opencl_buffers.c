@@ -34,7 +34,7 @@ static void check_buffer(cl_mem buffer, size_t offset, const void *data, size_t 
 
 static void run_at(size_t in_offset, size_t out_offset, cl_mem_flags out_flags)
 {
-    qx_session *session = make_session(context, NULL, BATCH, QX_SESSION_WHOLE_BATCH);
+    qx_session *session = network_session(context, NULL, BATCH, QX_SESSION_WHOLE_BATCH);
     qx_opencl_buffer in = {make_buffer(CL_MEM_READ_ONLY, in_offset, set.input, BYTES), in_offset};
     qx_opencl_buffer out = {make_buffer(out_flags, 0, "", 0), out_offset};
     CHECK_OK(context, qx_opencl_enqueue_session(session, &in, &out));
@@ -61,7 +61,7 @@ static void passes_take_any_offset(void)
 
 static void runs_on_the_device_and_on_the_host_mix(void)
 {
-    qx_session *session = make_session(context, NULL, BATCH, 0);
+    qx_session *session = network_session(context, NULL, BATCH, 0);
     qx_opencl_buffer in = {make_buffer(CL_MEM_READ_WRITE, 3, set.input, BYTES), 3};
     qx_opencl_buffer out = {make_buffer(CL_MEM_READ_WRITE, 0, "", 0), 5};
     for (int i = 0; i < 3; i++) {
@@ -81,7 +81,7 @@ static void refuses(qx_session *session, qx_opencl_buffer in, qx_opencl_buffer o
 
 static void unfit_buffers_are_refused(void)
 {
-    qx_session *session = make_session(context, NULL, BATCH, 0);
+    qx_session *session = network_session(context, NULL, BATCH, 0);
     cl_context other = cl.CreateContext(NULL, 1, &device, NULL, NULL, NULL);
     qx_opencl_buffer good = {make_buffer(CL_MEM_READ_WRITE, 0, "", 0), 0};
     qx_opencl_buffer read_only = {make_buffer(CL_MEM_READ_ONLY, 0, "", 0), 0};
@@ -155,7 +155,7 @@ static void a_cpu_context_has_no_queue(void)
     CHECK_OK(NULL, qx_context_create(NULL, &cpu, NULL));
     CHECK(qx_opencl_context_queue(cpu) == NULL);
     CHECK_EQ(qx_opencl_programs_compiled(cpu), 0);
-    qx_session *session = make_session(cpu, NULL, 1, 0);
+    qx_session *session = network_session(cpu, NULL, 1, 0);
     CHECK_EQ(qx_opencl_enqueue_session(session, NULL, NULL), QX_INVALID);
     CHECK_CONTAINS(qx_context_error(cpu), "not opencl");
     qx_session_destroy(session);

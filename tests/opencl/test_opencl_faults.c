@@ -1,24 +1,12 @@
-/* A driver or an allocator that fails, by way of stand-ins in a context's table of calls. */
-#include "fixture.h"
-
-#include <stdlib.h>
+/* A driver or an allocator that fails while sessions are made and run. */
+#include "faults.h"
+#include "support/heap.h"
 
 enum { BATCH = 5 };
 
-static qx_cl_api real;
 static samples set;
-static long countdown; /* the call that takes it to 0 fails */
-static const char *failed_call;
-static long live_buffers, live_blocks;
-static bool closing;
-
-static bool fails(const char *call)
-{
-    if (--countdown)
-        return false;
-    failed_call = call;
-    return true;
-}
+static long live_buffers;
+static bool destroying; /* which has no status to give, so clFinish does not fail then */
 
 static cl_mem create_buffer(cl_context owner, cl_mem_flags flags, size_t bytes, void *data,
                             cl_int *error)
@@ -39,21 +27,16 @@ static cl_int release_buffer(cl_mem buffer)
 
 static cl_kernel create_kernel(cl_program program, const char *name, cl_int *error)
 {
-    *error = CL_OUT_OF_RESOURCES;
-    return fails("clCreateKernel") ? NULL : real.CreateKernel(program, name, error);
+    return FAIL_OR_MAKE(CreateKernel, program, name);
 }
 
 static void *map_buffer(cl_command_queue queue, cl_mem buffer, cl_bool block, cl_map_flags flags,
                         size_t offset, size_t bytes, cl_uint waits, const cl_event *list,
                         cl_event *event, cl_int *error)
 {
-    *error = CL_OUT_OF_RESOURCES;
-    return fails("clEnqueueMapBuffer") ? NULL
-                                       : real.EnqueueMapBuffer(queue, buffer, block, flags, offset,
-                                                               bytes, waits, list, event, error);
+    return FAIL_OR_MAKE(EnqueueMapBuffer, queue, buffer, block, flags, offset, bytes, waits, list,
+                        event);
 }
-
-#define FAIL_OR(name, ...) (fails("cl" #name) ? CL_OUT_OF_RESOURCES : real.name(__VA_ARGS__))
 
 static cl_int launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank, const size_t *offset,
                      const size_t *global, const size_t *local, cl_uint waits, const cl_event *list,
@@ -96,7 +79,7 @@ static cl_int flush(cl_command_queue queue)
 
 static cl_int finish(cl_command_queue queue)
 {
-    return closing ? real.Finish(queue) : FAIL_OR(Finish, queue);
+    return destroying ? real.Finish(queue) : FAIL_OR(Finish, queue);
 }
 
 static cl_int copy_buffer(cl_command_queue queue, cl_mem from, cl_mem to, size_t from_offset,
@@ -130,7 +113,7 @@ static cl_int profiling_info(cl_event event, cl_profiling_info name, size_t size
 }
 
 /* Gives the entries of a variable tensor at run-time indices, which can be out of range. */
-static qx_status make_lookup(qx_context *context, qx_model **model)
+static qx_status fill_lookup(qx_graph *graph)
 {
     const qx_tensor_def defs[] = {{sizeof *defs,
                                    "",
@@ -138,18 +121,16 @@ static qx_status make_lookup(qx_context *context, qx_model **model)
                                    .flags = QX_TENSOR_VARIABLE},
                                   {sizeof *defs, .tensor = {QX_INT32, .shape = {1, {1}}}},
                                   {sizeof *defs, .tensor = {QX_INT8, .scale = 1, .zero_point = 7}}};
-    qx_node_def node = {sizeof node,         "GATHER",         (qx_tensor_id[]){0, 1}, 2,
-                        (qx_tensor_id[]){2}, .output_count = 1};
-    qx_graph *graph = NULL;
-    qx_status status = qx_graph_create(context, &graph);
-    for (size_t i = 0; i < COUNT(defs) && status == QX_OK; i++)
-        status = qx_graph_add_tensor(graph, &defs[i], NULL);
-    status = status == QX_OK ? qx_graph_add_input(graph, 1) : status;
-    status = status == QX_OK ? qx_graph_add_output(graph, 2) : status;
-    status = status == QX_OK ? qx_graph_add_node(graph, &node) : status;
-    status = status == QX_OK ? qx_model_create(graph, model) : status;
-    qx_graph_destroy(graph);
-    return status;
+    for (size_t i = 0; i < COUNT(defs); i++)
+        QX_TRY(qx_graph_add_tensor(graph, &defs[i], NULL));
+    QX_TRY(qx_graph_add_input(graph, 1));
+    QX_TRY(qx_graph_add_output(graph, 2));
+    return qx_graph_add_node(graph, &(qx_node_def){.struct_size = sizeof(qx_node_def),
+                                                   .op = "GATHER",
+                                                   .inputs = (qx_tensor_id[]){0, 1},
+                                                   .input_count = 2,
+                                                   .outputs = (qx_tensor_id[]){2},
+                                                   .output_count = 1});
 }
 
 static qx_status use_state(qx_session *session)
@@ -177,11 +158,11 @@ static qx_status use_plain(qx_session *session)
 }
 
 typedef struct {
-    qx_status (*make)(qx_context *context, qx_model **model);
+    graph_filler *fill;
     qx_status (*use)(qx_session *session);
 } scenario;
 
-static const scenario scenarios[] = {{make_network, use_plain}, {make_lookup, use_state}};
+static const scenario scenarios[] = {{fill_network, use_plain}, {fill_lookup, use_state}};
 
 /* A session that fails to run must run once the fault has passed. */
 static qx_status play(qx_context *context, const scenario *which, qx_message *why)
@@ -189,7 +170,7 @@ static qx_status play(qx_context *context, const scenario *which, qx_message *wh
     qx_session_options options = {.struct_size = sizeof options, .batch = BATCH};
     qx_model *model = NULL;
     qx_session *session = NULL;
-    qx_status status = which->make(context, &model);
+    qx_status status = make_model(context, which->fill, &model);
     if (status == QX_OK)
         status = qx_session_create(model, &options, &session);
     if (status == QX_OK)
@@ -197,16 +178,11 @@ static qx_status play(qx_context *context, const scenario *which, qx_message *wh
     qx_message_set(why, "%s", qx_context_error(context));
     if (status != QX_OK && session)
         CHECK_OK(context, which->use(session));
-    closing = true; /* destroying has no status to give */
+    destroying = true;
     qx_session_destroy(session);
     qx_model_destroy(model);
-    closing = false;
+    destroying = false;
     return status;
-}
-
-static qx_status use_network(qx_context *context, qx_message *why)
-{
-    return play(context, &scenarios[0], why);
 }
 
 static void fail_each_call(qx_context *context, const scenario *which)
@@ -214,8 +190,7 @@ static void fail_each_call(qx_context *context, const scenario *which)
     long call = 0;
     do {
         qx_message why;
-        countdown = ++call;
-        failed_call = NULL;
+        fail_call(++call);
         qx_status status = play(context, which, &why);
         bool memory = failed_call && !strcmp(failed_call, "clCreateBuffer");
         CHECK_EQ(status, !failed_call ? QX_OK : memory ? QX_NO_MEMORY : QX_DEVICE);
@@ -256,125 +231,42 @@ static void every_failed_call_gives_the_drivers_reason(void)
     qx_context_destroy(context);
 }
 
-static void *allocate(void *user, size_t bytes)
+static void fail_each_allocation(heap *h, qx_context *context, const scenario *which)
 {
-    (void)user;
-    if (fails("allocate"))
-        return NULL;
-    live_blocks++;
-    return malloc(bytes);
-}
-
-static void release(void *user, void *memory)
-{
-    (void)user;
-    live_blocks--;
-    free(memory);
+    qx_message why;
+    h->failures = 0;
+    CHECK_OK(context, play(context, which, &why)); /* so that its programs are in memory */
+    size_t call = 0;
+    for (bool failed = true; failed; call++) {
+        heap_fail_call(h, call);
+        qx_status status = play(context, which, &why);
+        failed = h->calls > call;
+        bool lost_message = which->use == use_state && status == QX_OK; /* of the expected fault */
+        CHECK(lost_message || status == (failed ? QX_NO_MEMORY : QX_OK));
+    }
+    CHECK(call > 10);
 }
 
 static void every_failed_allocation_is_survived(void)
 {
-    qx_context_options options = {.struct_size = sizeof options,
-                                  .backend = "opencl",
-                                  .threads = 1,
-                                  .allocate = allocate,
-                                  .release = release};
-    countdown = 0;
-    qx_context *warm = opencl_context(options);
-    qx_message why;
-    long call = 0;
-    for (size_t i = 0; i < COUNT(scenarios); i++) {
-        call = countdown = 0;
-        CHECK_OK(warm, play(warm, &scenarios[i], &why));
-        do {
-            countdown = ++call;
-            failed_call = NULL;
-            qx_status status = play(warm, &scenarios[i], &why);
-            bool lost_message = i == 1 && status == QX_OK; /* that of the expected fault */
-            CHECK(lost_message || status == (failed_call ? QX_NO_MEMORY : QX_OK));
-        } while (failed_call);
-        CHECK(call > 10);
-    }
+    heap h = {0};
+    qx_context_options options = heap_options(&h, 1);
+    options.backend = "opencl";
+    qx_context *context = opencl_context(options);
+    for (size_t i = 0; i < COUNT(scenarios); i++)
+        fail_each_allocation(&h, context, &scenarios[i]);
+    qx_context_destroy(context);
 
-    call = 0;
-    do {
-        qx_context *context = NULL;
-        countdown = ++call;
-        failed_call = NULL;
-        qx_status status = qx_context_create(&options, &context, &why);
-        CHECK_EQ(status, failed_call ? QX_NO_MEMORY : QX_OK);
+    bool failed = true;
+    for (size_t call = 0; failed; call++) {
+        context = NULL;
+        heap_fail_call(&h, call);
+        qx_status status = qx_context_create(&options, &context, NULL);
+        failed = h.calls > call;
+        CHECK_EQ(status, failed ? QX_NO_MEMORY : QX_OK);
         qx_context_destroy(context);
-    } while (failed_call);
-    qx_context_destroy(warm);
-    CHECK_EQ(live_blocks, 0);
-}
-
-static cl_program from_bad_source(cl_context owner, cl_uint count, const char **sources,
-                                  const size_t *lengths, cl_int *error)
-{
-    (void)count, (void)sources, (void)lengths;
-    const char *source = "kernel void broken(global int *out) { *out = never_declared; }";
-    return real.CreateProgramWithSource(owner, 1, &source, NULL, error);
-}
-
-static void a_failed_build_quotes_the_log(void)
-{
-    qx_context *context = opencl_context((qx_context_options){.cache_dir = ""});
-    runtime_of(context)->api.CreateProgramWithSource = from_bad_source;
-    qx_message why;
-    CHECK_EQ(use_network(context, &why), QX_DEVICE);
-    CHECK_CONTAINS(why.text, "CL_BUILD_PROGRAM_FAILURE");
-    CHECK_CONTAINS(why.text, "never_declared");
-    CHECK_EQ(qx_opencl_programs_compiled(context), 0);
-    runtime_of(context)->api = real;
-    CHECK_OK(context, use_network(context, &why));
-    qx_context_destroy(context);
-}
-
-static cl_program refuse_binary(cl_context owner, cl_uint count, const cl_device_id *devices,
-                                const size_t *sizes, const unsigned char **binaries, cl_int *each,
-                                cl_int *error)
-{
-    (void)owner, (void)count, (void)devices, (void)sizes, (void)binaries, (void)each, (void)error;
-    failed_call = "clCreateProgramWithBinary";
-    return NULL;
-}
-
-static cl_int newer_driver(cl_device_id device, cl_device_info name, size_t size, void *value,
-                           size_t *filled)
-{
-    cl_int error = real.GetDeviceInfo(device, name, size, value, filled);
-    if (name == CL_DRIVER_VERSION)
-        ++*(char *)value;
-    return error;
-}
-
-/* The tests before this one have filled the cache. */
-static void a_refused_binary_is_compiled_again(void)
-{
-    qx_context *context = opencl_context((qx_context_options){0});
-    runtime_of(context)->api.CreateProgramWithBinary = refuse_binary;
-    qx_message why;
-    failed_call = NULL;
-    CHECK_OK(context, use_network(context, &why));
-    CHECK(failed_call != NULL);
-    CHECK(qx_opencl_programs_compiled(context) > 0);
-    qx_context_destroy(context);
-}
-
-/* The build fails too, so that no later run of this test finds the newer driver's entry. */
-static void another_driver_is_not_offered_the_binary(void)
-{
-    qx_context *context = opencl_context((qx_context_options){0});
-    qx_cl_api *api = &runtime_of(context)->api;
-    api->GetDeviceInfo = newer_driver;
-    api->CreateProgramWithBinary = refuse_binary;
-    api->CreateProgramWithSource = from_bad_source;
-    qx_message why;
-    failed_call = NULL;
-    CHECK_EQ(use_network(context, &why), QX_DEVICE);
-    CHECK(failed_call == NULL);
-    qx_context_destroy(context);
+    }
+    CHECK_EQ(h.live_blocks, 0);
 }
 
 int main(void)
@@ -384,9 +276,6 @@ int main(void)
     set = samples_make(BATCH);
     RUN(every_failed_call_gives_the_drivers_reason);
     RUN(every_failed_allocation_is_survived);
-    RUN(a_failed_build_quotes_the_log);
-    RUN(a_refused_binary_is_compiled_again);
-    RUN(another_driver_is_not_offered_the_binary);
     samples_free(set);
     qx_context_destroy(context);
     return check_finish();

@@ -48,7 +48,7 @@ static void count_calls(qx_cl_api *api)
 static void run_batch(size_t batch, uint64_t flags)
 {
     samples set = samples_make(batch);
-    qx_session *session = make_session(context, NULL, batch, flags);
+    qx_session *session = network_session(context, NULL, batch, flags);
     CHECK_OK(context, run_and_check(session, set));
     launches = uploads = downloads = 0;
     CHECK_OK(context, run_and_check(session, set));
@@ -70,8 +70,8 @@ static void sums_are_fused_unless_tensors_are_kept(void)
 {
     samples set = samples_make(3);
     uint8_t out[3 * SAMPLE_BYTES];
-    for (uint64_t keep = 0; keep <= QX_SESSION_KEEP_TENSORS; keep++) {
-        qx_session *session = make_session(context, NULL, 3, keep);
+    for (int keep = 0; keep < 2; keep++) {
+        qx_session *session = network_session(context, NULL, 3, keep ? QX_SESSION_KEEP_TENSORS : 0);
         double seconds[NODES];
         CHECK_OK(context, qx_session_profile(session, (const void *[]){set.input}, (void *[]){out},
                                              seconds));
@@ -88,8 +88,8 @@ static void check_kept_tensors(size_t batch)
     samples set = samples_make(batch);
     qx_context *cpu = NULL;
     CHECK_OK(NULL, qx_context_create(NULL, &cpu, NULL));
-    qx_session *ours = make_session(context, NULL, batch, QX_SESSION_KEEP_TENSORS);
-    qx_session *theirs = make_session(cpu, NULL, batch, QX_SESSION_KEEP_TENSORS);
+    qx_session *ours = network_session(context, NULL, batch, QX_SESSION_KEEP_TENSORS);
+    qx_session *theirs = network_session(cpu, NULL, batch, QX_SESSION_KEEP_TENSORS);
     CHECK_OK(context, run_and_check(ours, set));
     CHECK_OK(cpu, run_and_check(theirs, set));
     for (qx_tensor_id id = 0; id < NODES + 2; id++) {
@@ -122,34 +122,32 @@ static void a_batch_that_does_not_fit_runs_in_passes(void)
     runtime_of(context)->device_calls.buffer_bytes = real;
 }
 
+enum { LARGE_BYTES = 900001 };
+
 /* A model whose output is its input, so that large copies need little computing. */
-static qx_model *make_identity(size_t bytes)
+static qx_status fill_identity(qx_graph *graph)
 {
-    qx_graph *graph = NULL;
-    qx_model *model = NULL;
+    qx_tensor_def def = {.struct_size = sizeof def,
+                         .tensor = {QX_UINT8, {1, {LARGE_BYTES}}, .scale = 1}};
     qx_tensor_id id = 0;
-    qx_tensor_def def = {.struct_size = sizeof def, .tensor = {QX_UINT8, {1, {bytes}}, .scale = 1}};
-    CHECK_OK(context, qx_graph_create(context, &graph));
-    CHECK_OK(context, qx_graph_add_tensor(graph, &def, &id));
-    CHECK_OK(context, qx_graph_add_input(graph, id));
-    CHECK_OK(context, qx_graph_add_output(graph, id));
-    CHECK_OK(context, qx_model_create(graph, &model));
-    qx_graph_destroy(graph);
-    return model;
+    QX_TRY(qx_graph_add_tensor(graph, &def, &id));
+    QX_TRY(qx_graph_add_input(graph, id));
+    return qx_graph_add_output(graph, id);
 }
 
 static void a_large_batch_is_split_unless_it_is_wanted_whole(void)
 {
-    enum { BYTES = 900001, BATCH = 7 };
-    samples set = {BYTES * BATCH, malloc(BYTES * BATCH), NULL};
+    enum { BATCH = 7, BYTES = LARGE_BYTES * BATCH };
+    samples set = {BYTES, malloc(BYTES), NULL};
     rng random = {7};
     for (size_t i = 0; set.input && i < set.bytes; i++)
         set.input[i] = (uint8_t)rng_next(&random);
     set.expected = set.input;
-    qx_model *model = make_identity(BYTES);
+    qx_model *model = NULL;
+    CHECK_OK(context, make_model(context, fill_identity, &model));
     for (int whole = 0; whole < 2; whole++) {
         qx_session *session =
-            make_session(context, model, BATCH, whole ? QX_SESSION_WHOLE_BATCH : 0);
+            network_session(context, model, BATCH, whole ? QX_SESSION_WHOLE_BATCH : 0);
         uploads = 0;
         CHECK_OK(context, run_and_check(session, set));
         CHECK_EQ(uploads, whole ? 1 : 3);
@@ -162,7 +160,7 @@ static void a_large_batch_is_split_unless_it_is_wanted_whole(void)
 static void *run_often(void *model)
 {
     samples set = samples_make(2);
-    qx_session *session = make_session(context, model, 2, 0);
+    qx_session *session = network_session(context, model, 2, 0);
     for (int i = 0; i < 50; i++)
         CHECK_OK(context, run_and_check(session, set));
     qx_session_destroy(session);
@@ -173,7 +171,7 @@ static void *run_often(void *model)
 static void threads_share_a_plan(void)
 {
     qx_model *model = NULL;
-    CHECK_OK(context, make_network(context, &model));
+    CHECK_OK(context, make_model(context, fill_network, &model));
     pthread_t threads[4];
     for (size_t i = 0; i < COUNT(threads); i++)
         CHECK_EQ(pthread_create(&threads[i], NULL, run_often, model), 0);
@@ -189,7 +187,7 @@ static void an_arena_on_the_host_is_refused(void)
         .struct_size = sizeof options, .arena = arena, .arena_bytes = sizeof arena};
     qx_model *model = NULL;
     qx_session *session = NULL;
-    CHECK_OK(context, make_network(context, &model));
+    CHECK_OK(context, make_model(context, fill_network, &model));
     CHECK_EQ(qx_session_create(model, &options, &session), QX_UNSUPPORTED);
     CHECK_CONTAINS(qx_context_error(context), "arena on the device");
     qx_model_destroy(model);

@@ -1,20 +1,7 @@
-/* A driver that fails while a context is made or a program is built, and how many programs a
- * context keeps. test_opencl_faults.c has the calls of sessions. */
-#include "fixture.h"
+/* A driver that fails while a context is made. */
+#include "faults.h"
 
-static qx_cl_api real;
-static long countdown; /* the call that takes it to 0 fails */
-static long live_objects, live_programs, builds;
-
-static bool fails(cl_int *error)
-{
-    bool failing = --countdown == 0;
-    if (error)
-        *error = failing ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
-    return failing;
-}
-
-#define FAIL_OR(name, ...) (fails(NULL) ? CL_OUT_OF_RESOURCES : real.name(__VA_ARGS__))
+static long live_objects;
 
 static cl_int platform_ids(cl_uint room, cl_platform_id *ids, cl_uint *count)
 {
@@ -44,8 +31,7 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  void (*notify)(const char *, const void *, size_t, void *),
                                  void *user, cl_int *error)
 {
-    cl_context made =
-        fails(error) ? NULL : real.CreateContext(properties, count, devices, notify, user, error);
+    cl_context made = FAIL_OR_MAKE(CreateContext, properties, count, devices, notify, user);
     live_objects += made != NULL;
     return made;
 }
@@ -53,8 +39,7 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
 static cl_command_queue create_queue(cl_context owner, cl_device_id device,
                                      cl_command_queue_properties properties, cl_int *error)
 {
-    cl_command_queue made =
-        fails(error) ? NULL : real.CreateCommandQueue(owner, device, properties, error);
+    cl_command_queue made = FAIL_OR_MAKE(CreateCommandQueue, owner, device, properties);
     live_objects += made != NULL;
     return made;
 }
@@ -98,92 +83,19 @@ static void any_call_may_fail_while_a_context_is_made(void)
     do {
         qx_context *context = NULL;
         qx_message why = {""};
-        countdown = ++call;
+        fail_call(++call);
         qx_status status = qx_context_create(&options, &context, &why);
         CHECK(status == QX_OK || ((status == QX_DEVICE || status == QX_UNSUPPORTED) && *why.text));
         refusals += status != QX_OK;
         qx_context_destroy(context);
         CHECK_EQ(live_objects, 0);
-    } while (countdown <= 0);
+    } while (failed_call);
     CHECK(refusals >= 5); /* the context and its four queues */
-}
-
-/* Programs and kernels that only count, so that nothing is compiled. */
-static cl_program fake_program(cl_context owner, cl_uint count, const char **sources,
-                               const size_t *lengths, cl_int *error)
-{
-    (void)owner, (void)count, (void)sources, (void)lengths;
-    if (fails(error))
-        return NULL;
-    live_programs++;
-    return (cl_program)&live_programs;
-}
-
-static cl_int fake_build(cl_program program, cl_uint count, const cl_device_id *devices,
-                         const char *options, void (*notify)(cl_program, void *), void *user)
-{
-    (void)program, (void)count, (void)devices, (void)options, (void)notify, (void)user;
-    builds++;
-    return fails(NULL) ? CL_OUT_OF_RESOURCES : CL_SUCCESS;
-}
-
-static cl_int fake_log(cl_program program, cl_device_id device, cl_program_build_info name,
-                       size_t size, void *value, size_t *filled)
-{
-    (void)program, (void)device, (void)name, (void)size, (void)value, (void)filled;
-    return CL_OUT_OF_RESOURCES;
-}
-
-static cl_kernel fake_kernel(cl_program program, const char *name, cl_int *error)
-{
-    (void)name;
-    return fails(error) ? NULL : (cl_kernel)program;
-}
-
-static cl_int fake_release(cl_program program)
-{
-    (void)program;
-    live_programs--;
-    return CL_SUCCESS;
-}
-
-static qx_status build_variant(qx_cl *cl, int64_t number)
-{
-    qx_cl_kernel kernel = {.file = "portable/access.cl", .name = "none"};
-    cl_kernel built = NULL;
-    qx_cl_define(&kernel, "VARIANT", number);
-    return qx_cl_build(cl, &kernel, &built, &(qx_message){""});
-}
-
-static void a_context_keeps_the_programs_that_it_used_last(void)
-{
-    countdown = 0;
-    qx_context *context = opencl_context((qx_context_options){.cache_dir = ""});
-    qx_cl *cl = runtime_of(context);
-    cl->api = real;
-    cl->api.CreateProgramWithSource = fake_program;
-    cl->api.BuildProgram = fake_build;
-    cl->api.GetProgramBuildInfo = fake_log;
-    cl->api.CreateKernel = fake_kernel;
-    cl->api.ReleaseProgram = fake_release;
-    for (long call = 1; call <= 3; call++) {
-        countdown = call;
-        CHECK_EQ(build_variant(cl, 0), QX_DEVICE);
-        CHECK_EQ(live_programs, call == 3);
-    }
-    builds = 0;
-    for (int64_t i = 1; i <= 600; i++)
-        CHECK(build_variant(cl, i) == QX_OK && build_variant(cl, 0) == QX_OK);
-    CHECK_EQ(builds, 600);
-    CHECK_EQ(live_programs, 256);
-    qx_context_destroy(context);
-    CHECK_EQ(live_programs, 0);
 }
 
 int main(void)
 {
     qx_context_destroy(opencl_context((qx_context_options){0}));
     RUN(any_call_may_fail_while_a_context_is_made);
-    RUN(a_context_keeps_the_programs_that_it_used_last);
     return check_finish();
 }
