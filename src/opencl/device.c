@@ -44,8 +44,9 @@ static size_t size_of(const qx_cl_api *api, cl_device_id device, cl_device_info 
 static property platform_text(const qx_cl_api *api, cl_device_id device, cl_platform_info name)
 {
     property value = {""};
-    if (api->GetPlatformInfo(qx_cl_platform(api, device), name, sizeof value.text - 1, value.text,
-                             NULL) != CL_SUCCESS)
+    cl_platform_id platform = NULL;
+    if (qx_cl_platform(api, device, &platform, NULL) != QX_OK ||
+        api->GetPlatformInfo(platform, name, sizeof value.text - 1, value.text, NULL) != CL_SUCCESS)
         value.text[0] = 0;
     return value;
 }
@@ -63,11 +64,11 @@ static bool has_extension(const qx_cl_api *api, cl_device_id device, const char 
     return false;
 }
 
-cl_platform_id qx_cl_platform(const qx_cl_api *api, cl_device_id device)
+qx_status qx_cl_platform(const qx_cl_api *api, cl_device_id device, cl_platform_id *platform,
+                         qx_message *why)
 {
-    cl_platform_id platform = NULL;
-    api->GetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, (void *)&platform, NULL);
-    return platform;
+    return QX_CL_CALL(*api, why, GetDeviceInfo, device, CL_DEVICE_PLATFORM, sizeof *platform,
+                      (void *)platform, NULL);
 }
 
 const char *qx_cl_obstacle(const qx_cl_api *api, cl_device_id device)

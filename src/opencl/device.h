@@ -14,7 +14,8 @@ qx_status qx_cl_choose(const qx_cl_api *api, const char *wanted, cl_device_id *d
 /* Why the kernels cannot run on a device, or NULL if they can. */
 const char *qx_cl_obstacle(const qx_cl_api *api, cl_device_id device);
 
-cl_platform_id qx_cl_platform(const qx_cl_api *api, cl_device_id device);
+qx_status qx_cl_platform(const qx_cl_api *api, cl_device_id device, cl_platform_id *platform,
+                         qx_message *why);
 
 void qx_cl_name(const qx_cl_api *api, cl_device_id device, qx_backend_info *info);
 

@@ -38,8 +38,9 @@ static qx_status make_queue(qx_cl *cl, cl_command_queue_properties properties,
 static qx_status open_device(qx_cl *cl, const char *wanted, qx_message *why)
 {
     QX_TRY(qx_cl_choose(&cl->api, wanted, &cl->device, why));
-    cl_context_properties properties[] = {
-        CL_CONTEXT_PLATFORM, (cl_context_properties)qx_cl_platform(&cl->api, cl->device), 0};
+    cl_platform_id platform = NULL;
+    QX_TRY(qx_cl_platform(&cl->api, cl->device, &platform, why));
+    cl_context_properties properties[] = {CL_CONTEXT_PLATFORM, (cl_context_properties)platform, 0};
     cl_int error = CL_SUCCESS;
     cl->context = cl->api.CreateContext(properties, 1, &cl->device, NULL, NULL, &error);
     QX_TRY(qx_cl_check(error, "clCreateContext", why));

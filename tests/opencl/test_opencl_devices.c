@@ -59,6 +59,7 @@ static cl_int device_info(cl_device_id id, cl_device_info name, size_t size, voi
 {
     (void)size;
     const fake_device *device = (const fake_device *)id;
+    const fake_platform *platform = &platforms[device == devices ? 0 : 2];
     const cl_bool yes = CL_TRUE;
     switch (name) {
     case CL_DEVICE_NAME:
@@ -67,6 +68,8 @@ static cl_int device_info(cl_device_id id, cl_device_info name, size_t size, voi
         return answer(device->version, strlen(device->version) + 1, value, filled);
     case CL_DEVICE_EXTENSIONS:
         return answer(device->extensions, strlen(device->extensions) + 1, value, filled);
+    case CL_DEVICE_PLATFORM:
+        return answer((const void *)&platform, sizeof platform, value, filled);
     case CL_DEVICE_TYPE:
         return answer(&device->type, sizeof device->type, value, filled);
     case CL_DEVICE_HOST_UNIFIED_MEMORY:

@@ -14,9 +14,11 @@ static cl_int device_ids(cl_platform_id platform, cl_device_type type, cl_uint r
     return FAIL_OR(GetDeviceIDs, platform, type, room, ids, count);
 }
 
+/* A loader takes a NULL platform for its first, which may not be the device's. */
 static cl_int platform_info(cl_platform_id platform, cl_platform_info name, size_t size,
                             void *value, size_t *filled)
 {
+    CHECK(platform != NULL);
     return FAIL_OR(GetPlatformInfo, platform, name, size, value, filled);
 }
 
@@ -31,6 +33,7 @@ static cl_context create_context(const cl_context_properties *properties, cl_uin
                                  void (*notify)(const char *, const void *, size_t, void *),
                                  void *user, cl_int *error)
 {
+    CHECK(properties[0] == CL_CONTEXT_PLATFORM && properties[1]);
     cl_context made = FAIL_OR_MAKE(CreateContext, properties, count, devices, notify, user);
     live_objects += made != NULL;
     return made;
