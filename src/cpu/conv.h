@@ -26,9 +26,9 @@ typedef struct {
     qx_band band;
     qx_band_view view;
 
-    size_t tile_height, tile_width, tiles_down, tiles_across, parts;
-    size_t grain;       /* parts start at multiples of this many panels */
-    size_t strip_bytes; /* a thread's scratch is the strip or a block's, then the band */
+    size_t tile_height, tile_width, tiles_down, tiles_across; /* of each sample */
+    size_t parts, grain; /* parts of the panels, which start at multiples of `grain` */
+    size_t strip_bytes;  /* a thread's scratch is the strip or a block's, then the band */
 
     /* Weights are in base.packed, or if they change, in the shared scratch: for each of
      * weight_sets samples, panel_bytes for each panel. */
