@@ -1,3 +1,4 @@
+/* Packing a product's weights, and running its tasks. */
 #include "cpu/conv.h"
 
 qx_weights qx_conv_weights(const qx_conv *conv, const uint8_t *weights, const uint8_t *bias,

@@ -58,7 +58,8 @@ static qx_status prepare(qx_backend *backend, const qx_primitive *primitive,
     return QX_OK;
 }
 
-/* A plan that is not threaded has only thread 0, whose scratch may run on into the others'. */
+/* Spreads the threads' parts evenly over the bytes. A threaded plan asked for all of them, so none
+ * shrinks. Any other has only thread 0, whose scratch may run on into the unused parts. */
 static void widen_scratch(qx_backend *backend, void *prepared, size_t bytes)
 {
     qx_cpu_plan *plan = prepared;

@@ -24,8 +24,8 @@ typedef struct {
             int32_t mantissa[QX_LANES], shift[QX_LANES];
         };
         struct {
-            float slope[QX_LANES], intercept[QX_LANES];
-        }; /* if it is linear */
+            float slope[QX_LANES], intercept[QX_LANES]; /* in their place, if it is linear */
+        };
     };
     int32_t offset, min, max;
     qx_scaling scaling;
@@ -106,7 +106,9 @@ typedef struct {
     qx_product format; /* without run(). Its load() gives uint8. */
     size_t stage_bytes;
     void (*pack_stage)(const qx_stage_block *block, void *stage);
-    size_t (*scratch_bytes)(size_t rows, size_t depth); /* over all taps; as aligned as a panel */
+
+    /* For blocks of up to `rows`, and the depth of all their taps. A multiple of QX_ALIGNMENT. */
+    size_t (*scratch_bytes)(size_t rows, size_t depth);
     void (*run)(const qx_block *block);
 
     /* Optional. A thread calls them before and after its blocks, which all have this depth. */
@@ -115,7 +117,7 @@ typedef struct {
 
     bool in_place;           /* it reads no slack, and takes the image itself for a band */
     bool uses_strip;         /* each panel fills one for all the rows, so blocks must be small */
-    uint8_t depth_per_cycle; /* for one row of one panel */
+    uint8_t depth_per_cycle; /* roughly its speed, for one row of one panel */
 
     /* What it takes: the rows of a whole product, the depth of a window, and the input channels of
      * a group. A most of 0 is no limit. */
@@ -235,7 +237,8 @@ typedef struct {
     qx_winograd winograd;
 
     /* Optional. Replaces a block's multipliers by lines that give the same results, if there are
-     * any. That takes a microsecond, and only a level that has this can apply them. */
+     * any, which takes a microsecond. A level that has or inherits this must take linear blocks in
+     * `stage`, `depthwise_3x3` and pack_stage(). No other kernel is ever given one. */
     void (*fit_stage)(qx_stage_block *block);
 
     /* sums[i][j] = in[i][j] + col_terms[j] + row_terms[i] for i < rows and j < cols, with `in`
@@ -248,8 +251,7 @@ typedef struct {
     /* out[c] = the largest of channel c over the window, clamped. */
     void (*window_max)(size_t channels, const qx_window *in, int32_t min, int32_t max,
                        uint8_t *out);
-    /* out[c] = sums[c] / count, with ties away from zero and clamped, for sums of that many bytes.
-     */
+    /* out[c] = sums[c] / count, ties away from zero, clamped. Each is a sum of `count` bytes. */
     void (*average)(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
                     uint8_t *out);
     int32_t (*row_sum)(size_t count, const uint8_t *in, qx_type type);

@@ -93,8 +93,8 @@ struct qx_backend {
 
     /* Does all the work that need not wait for a run: chooses kernels and packs weights.
      * constants[i] is the host's copy of operand i if it never changes, and otherwise NULL; it is
-     * not used after the call. The primitive must outlive *prepared, which is never written again
-     * and so may be launched from several threads at once. */
+     * not used after the call. The primitive must outlive *prepared, which no launch writes, and
+     * so may be launched from several threads at once. */
     qx_status (*prepare)(qx_backend *backend, const qx_primitive *primitive,
                          const void *const constants[QX_MAX_OPERANDS], void **prepared,
                          size_t *scratch_bytes, qx_message *why);

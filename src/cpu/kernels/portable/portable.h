@@ -29,7 +29,7 @@ static inline int32_t qx_bias_at(const qx_weights *w, size_t j)
 /* Section 2.2's float stage, before its clamp. */
 int64_t qx_scale_float(int32_t sum, int32_t scale_bits, int32_t offset);
 
-/* The output stage of lane j. */
+/* The output stage of lane j, for a block that is not linear. */
 static inline int32_t qx_stage_apply(const qx_stage_block *stage, size_t j, int32_t sum)
 {
     qx_multiplier m = {stage->mantissa[j], stage->shift[j]};

@@ -1,5 +1,5 @@
-/* Products. The band and the weights are int16, less their zero points, and
- * the loops are shaped so that a compiler can vectorize them. */
+/* Products. The band and the weights are int16, less their zero points, and the loops are shaped so
+ * that a compiler can vectorize them. */
 #include "cpu/kernels/portable/portable.h"
 
 typedef struct {

@@ -1,4 +1,5 @@
-/* What the AVX2 kernels share: loads, stores, and fixed-point arithmetic on eight int32 lanes. */
+/* What the AVX2 kernels share: loads, stores, and fixed-point arithmetic on eight int32 lanes.
+ * Capitals such as H, D and M2 are the functions of docs/arithmetic.md. */
 #ifndef QX_CPU_KERNELS_AVX2_H
 #define QX_CPU_KERNELS_AVX2_H
 
@@ -28,10 +29,10 @@ void qx_avx2_load_band(size_t pixels, size_t channels, const uint8_t *in, size_t
 void qx_avx2_product(size_t rows, size_t cols, const qx_band_view *in, const void *panel,
                      uintptr_t next, size_t next_bytes, int32_t *sums);
 
-/* Makes its panel of one tap from one of quads.h. With their top bits
- * flipped by `flip`, the weights in that are uint8 whose zero point is `zero`. */
+/* Makes a panel of one tap for qx_avx2_product() from one of quads.h, whose bytes XOR `flip` are
+ * uint8 weights with the zero point `zero`. */
 void qx_avx2_widen_panel(size_t cols, size_t depth, const void *bytes, uint8_t flip, int32_t zero,
-                         void *panel);
+                         void *widened);
 
 static inline bool qx_stage_changes_nothing(const qx_stage_block *stage)
 {
@@ -39,8 +40,8 @@ static inline bool qx_stage_changes_nothing(const qx_stage_block *stage)
            stage->max == INT32_MAX;
 }
 
-/* For a block in a shifted form: finds for every lane a line in binary32 with the same results, if
- * they all have one. Its multiply-add rounds to nearest, or else toward zero. */
+/* For a block whose form is not general: finds for every lane a line in binary32 with the same
+ * results, if they all have one. Its multiply-add rounds to nearest, or else toward zero. */
 bool qx_fit_lines(const qx_stage_block *block, bool to_nearest, float *slopes, float *intercepts);
 void qx_avx2_fit_stage(qx_stage_block *block);
 

@@ -178,7 +178,7 @@ static inline __m256i high_mul16(__m256i p, __m256i high, __m256i low)
 }
 
 /* H takes a negative tie toward zero. Ties need a mantissa whose low half is 0, and taking one from
- * that changes nothing else. */
+ * that changes nothing else. For PRELU, `up` is the multiplier of inputs that are not negative. */
 QX_TEMPLATE void multiply_as(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
                              const qx_map_constants *constants, bool prelu)
 {

@@ -1,9 +1,9 @@
 /* Replacing double rounding by a line, exactly.
  *
  * Between its clamps a stage is a staircase of at most 255 steps. By the formula of avx2_stage.c,
- * step k starts at t = ceil(N / m), with N = 2^30 ((2k - 1) 2^s - 1). The steps below zero mirror
- * those above, unless m divides some N. A line a x + b has the same whole part everywhere if, for
- * every step,
+ * for a mantissa m and a right shift s, the least sum that gives k is t = ceil(N / m), with
+ * N = 2^30 ((2k - 1) 2^s - 1). The steps below zero mirror those above, unless m divides some N.
+ * A line a x + b has the same whole part everywhere if it reaches each k at t and not at t - 1:
  *
  *   k - a t <= b < k - a t + a.
  *
@@ -17,10 +17,15 @@
 enum { MOST_STEPS = 255, FURTHEST_STEP = 1 << 23 };
 
 typedef struct {
-    int32_t start[QX_LANES], excess[QX_LANES]; /* t, and t m - N */
-    int32_t whole[QX_LANES], rest[QX_LANES];   /* of dividing the growth of N by m */
-    int32_t mantissa[QX_LANES], least_excess[QX_LANES];
-    double slope[2][QX_LANES], most[2][QX_LANES], least[2][QX_LANES]; /* of k - a t */
+    /* From start_lane(). */
+    int32_t mantissa[QX_LANES];
+    int32_t start[QX_LANES], excess[QX_LANES]; /* t, and t m - N, of the first step */
+    int32_t whole[QX_LANES], rest[QX_LANES];   /* of dividing by m what N grows in a step */
+    double slope[2][QX_LANES];                 /* the floats on either side of the true one */
+
+    /* From climb(), over all the steps. */
+    int32_t least_excess[QX_LANES];               /* 0 if m divides some N */
+    double most[2][QX_LANES], least[2][QX_LANES]; /* of k - a t, for each slope */
 } staircases;
 
 /* False if the steps reach too far for a float to count. */
@@ -67,7 +72,7 @@ static void climb(staircases *s, size_t first, int32_t steps, bool to_nearest)
         __m256i carry = _mm256_srai_epi32(excess, 31);
         excess = _mm256_add_epi32(excess, _mm256_and_si256(carry, load256(s->mantissa + first)));
         start = _mm256_sub_epi32(_mm256_add_epi32(start, load256(s->whole + first)), carry);
-        if (!(k & (k - 1)))
+        if (!(k & (k - 1))) /* past a power of two, floats are twice as far apart */
             half_place *= 2;
     }
     store256(s->least_excess + first, least);

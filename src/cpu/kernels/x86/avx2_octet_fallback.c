@@ -21,8 +21,7 @@ size_t qx_widened_scratch_bytes(size_t rows, size_t depth)
     return lay_out(rows, depth).end;
 }
 
-/* Rows of one tap that are evenly spaced, and have no gaps between them, are widened as they lie.
- */
+/* Evenly spaced rows of one tap, with no gaps between them, are widened in one piece. */
 static void widen_rows(const qx_block *block, int32_t zero, uint32_t *starts, uint8_t *band)
 {
     const qx_band_view *in = &block->in;
@@ -52,13 +51,13 @@ void qx_run_widened(const qx_block *block)
     int32_t centre = centre_of(block->in_type, block->in_zero);
     widen_rows(block, centre - unsigned_shift(block->in_type), starts, scratch + at.band);
 
+    uint8_t flip = centre ? 0 : 0x80; /* a panel for centred inputs is uint8 already */
     qx_band_view view = {scratch + at.band, starts, &one_tap, 1, depth, 0};
     const qx_stage_block *stage = block->stages;
     const uint8_t *panel = block->panels;
     for (size_t j = 0; j < block->cols; j += QX_LANES, panel += block->panel_bytes, stage++) {
         size_t cols = qx_min(QX_LANES, block->cols - j);
-        qx_avx2_widen_panel(cols, depth, panel, centre ? 0 : 0x80, block->weight_zero + 128,
-                            scratch + at.panel);
+        qx_avx2_widen_panel(cols, depth, panel, flip, block->weight_zero + 128, scratch + at.panel);
         qx_avx2_product(block->rows, cols, &view, scratch + at.panel,
                         (uintptr_t)panel + block->panel_bytes, block->panel_bytes, block->scratch);
         qx_avx2_stage(block->rows, cols, block->scratch, stage,

@@ -20,8 +20,9 @@ void qx_gather_octets(const qx_block *block, const octet_rows *rows)
     memset(to + count * stride, 0, QX_ALIGNMENT);
 }
 
-/* For eight octets of sizes, in the order 0 1 4 5, 2 3 6 7: two 16-bit numbers for each, in which
- * a high bit is set if it is in the total of any `products` sizes that go into one sum. */
+/* Totals the unsigned bytes that go into each 16-bit sum, for two vectors of four octets. An octet
+ * gets a 32-bit lane, in the order 0 1 4 5 2 3 6 7, which holds its two totals of four. Its four
+ * totals of two are ORed into that room, since only their high bits matter. */
 QX_TEMPLATE __m256i total_bits(size_t products, __m256i first, __m256i second)
 {
     __m256i a = _mm256_maddubs_epi16(first, _mm256_set1_epi8(1));
@@ -103,7 +104,7 @@ void qx_sum_octets(const octet_rows *rows, int32_t factor, int32_t *terms)
 }
 
 /* Outliers come in clusters. Those of one row are listed apart, so that adding one to the row's
- * sums need not wait for the one before. */
+ * sums need not wait for the one before: the list is filled every APART places, in APART passes. */
 void qx_split_outliers(const octet_rows *rows, size_t count, outlier *list)
 {
     enum { LOW_BITS = (1 << HIGH_SHIFT) - 1, APART = 4 };

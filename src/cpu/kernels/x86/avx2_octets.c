@@ -4,7 +4,11 @@
 enum {
     WEIGHT_STEP_BYTES = OCTET * QX_LANES,
     SAMPLE_BYTES = 256,
-    WHOLE_TILE_ROWS = 12 /* of this product, and of the widened one */
+    WHOLE_TILE_ROWS = 12, /* a multiple of this product's tile, and of the widened one's */
+
+    /* Sums of four, or of two, are used if at most one in so many octets is an outlier. */
+    FOURS_ONE_IN = 6,
+    TWOS_ONE_IN = 4
 };
 
 static size_t panel_bytes(size_t taps, size_t depth)
@@ -12,13 +16,14 @@ static size_t panel_bytes(size_t taps, size_t depth)
     return qx_quad_panel_bytes(1, qx_round_up(taps * depth, OCTET));
 }
 
+/* For centred inputs the weights are then made uint8, which adds 128 to their zero point. */
 static void pack(const qx_weights *weights, void *packed)
 {
     qx_weights w = *weights;
     int32_t centre = centre_of(w.in_type, w.in_zero);
     w.in_zero -= centre; /* what is left of it goes into the bias */
     uint8_t *end = (uint8_t *)packed + panel_bytes(w.taps, w.depth);
-    memset(end - QUAD_BYTES, 0, QUAD_BYTES);
+    memset(end - QUAD_BYTES, 0, QUAD_BYTES); /* there may be one quad more than is packed */
     qx_pack_joined_quads(&w, packed);
     for (uint8_t *at = ((quad_panel *)packed)->weights; centre && at != end; at += sizeof(__m256i))
         store256(at, _mm256_xor_si256(load256(at), _mm256_set1_epi8(INT8_MIN)));
@@ -99,7 +104,7 @@ typedef struct {
     int32_t *sums;
 } operands;
 
-/* Moves on to the next tile. */
+/* Stores the sums of `rows` rows, but for the high parts of outliers, and moves `at` on. */
 QX_TEMPLATE void tile(size_t rows, form is, operands *at)
 {
     __m256i sum[TILE_ROWS][2];
@@ -193,7 +198,7 @@ static scratch_layout lay_out(size_t rows, size_t stride)
     at.flags = at.terms + rows * sizeof(int32_t);
     at.values = qx_round_up(at.flags + octets / 8 + sizeof(uint64_t), QX_ALIGNMENT);
     at.outliers = at.values + values + QX_ALIGNMENT;
-    at.end = at.outliers + qx_round_up(octets / 4 * sizeof(outlier), QX_ALIGNMENT);
+    at.end = at.outliers + qx_round_up(octets / TWOS_ONE_IN * sizeof(outlier), QX_ALIGNMENT);
     return at;
 }
 
@@ -207,7 +212,7 @@ static size_t scratch_bytes(size_t rows, size_t depth)
  * octets in each panel, and as much again to list. */
 static size_t most_outliers(const octet_rows *rows, size_t products, size_t cols)
 {
-    size_t panels = qx_div_up(cols, QX_LANES), one_in = products == 4 ? 6 : 4;
+    size_t panels = qx_div_up(cols, QX_LANES), one_in = products == 4 ? FOURS_ONE_IN : TWOS_ONE_IN;
     return rows->count * rows->stride / OCTET / one_in * panels / (panels + 1);
 }
 
@@ -289,6 +294,5 @@ void qx_install_avx2_octets(qx_kernels *kernels)
         .least_depth = 2 * OCTET,
         .most_depth = 1 << 16, /* which keeps the offsets in a block far within 32 bits */
         .least_channels = OCTET,
-
     };
 }

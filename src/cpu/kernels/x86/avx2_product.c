@@ -190,7 +190,7 @@ QX_TEMPLATE void add_step(size_t rows, bool narrow, const uint8_t *x, const size
 typedef struct {
     const wide_panel *panel;
     size_t turn_bytes, tap_bytes; /* of a tap's weights: those in whole turns, and all */
-    uintptr_t ahead, pace;
+    uintptr_t ahead, pace;        /* the address to fetch next, and how far it moves in a turn */
 } walk;
 
 /* The loop is bound by the number of its instructions, all the more on a core that is shared. So a

@@ -12,9 +12,8 @@
 
 typedef enum {
     ANY_SIGN,
-    RECTIFIED,
-    SATURATING /* rectified, with the least of the type for its offset and all of it for its clamp
-                */
+    RECTIFIED, /* as QX_FORM_RECTIFIED */
+    SATURATING /* and also offset = min and max = min + 255, so that packing is the whole clamp */
 } clamp_case;
 
 /* What a kernel is specialized for. */
@@ -26,7 +25,7 @@ typedef struct {
 
 /* The multipliers of eight lanes. */
 typedef struct {
-    __m256 slope, intercept;
+    __m256 slope, intercept;          /* if they are linear; otherwise the rest */
     __m256i mantissa[2], rounding[2]; /* of the even lanes, and of the odd */
     __m256i shift;                    /* s - 1, in the order of upper_halves() */
 } scaler8;

@@ -10,8 +10,8 @@ enum { MOST_ROWS = 4, RUN_QUADS = 8, STRIP_COLS = 8 * QX_LANES };
 
 /* A run of a row. */
 typedef struct {
-    uint8_t parts[2][4 * RUN_QUADS]; /* its low nibbles and its high ones; or itself, then unused */
-    _Alignas(32) bool whole;
+    uint8_t parts[2][4 * RUN_QUADS]; /* its low nibbles, and its high ones */
+    _Alignas(32) bool whole;         /* it has no outliers, and parts[0] is the run itself */
 } split_run;
 
 static size_t run_count(size_t depth)
@@ -27,7 +27,8 @@ static size_t scratch_bytes(size_t rows, size_t depth)
                        QX_ALIGNMENT);
 }
 
-/* Gives the row's term for the weights' zero point. `joined` has room for its runs as they come. */
+/* Fills in a row's runs, and gives its term for the weights' zero point. `joined` is room for the
+ * row with its taps end to end. */
 static inline int32_t split_row(const qx_block *block, size_t row, size_t runs, uint8_t *joined,
                                 split_run *to)
 {
@@ -41,12 +42,12 @@ static inline int32_t split_row(const qx_block *block, size_t row, size_t runs, 
             memcpy(joined + t * in->depth, in->band + in->rows[row] + in->taps[t], in->depth);
         from = joined;
     }
-    for (size_t k = 0, whole_runs = qx_div_up(in->tap_count * in->depth, 4) / RUN_QUADS; k < runs;
-         k++) {
+    size_t full_runs = qx_div_up(in->tap_count * in->depth, 4) / RUN_QUADS;
+    for (size_t k = 0; k < runs; k++) {
         __m256i x = _mm256_xor_si256(load256(from + k * sizeof x), flip);
         __m256i pairs = _mm256_maddubs_epi16(x, _mm256_set1_epi8(1));
         __m256i fours = _mm256_add_epi16(pairs, odd_lanes(pairs));
-        to[k].whole = k < whole_runs && _mm256_testz_si256(fours, _mm256_set1_epi64x(0xFF00FF00));
+        to[k].whole = k < full_runs && _mm256_testz_si256(fours, _mm256_set1_epi64x(0xFF00FF00));
         sum = _mm256_add_epi64(sum, _mm256_sad_epu8(x, zero));
         store256(to[k].parts[0], to[k].whole ? x : _mm256_and_si256(x, nibble));
         store256(to[k].parts[1], _mm256_and_si256(_mm256_srli_epi16(x, 4), nibble));
@@ -57,9 +58,8 @@ static inline int32_t split_row(const qx_block *block, size_t row, size_t runs, 
 /* Adds the products of a whole run of RUN_QUADS quads. */
 static inline void add_whole_run(const uint8_t *x, const uint8_t *weights, __m256i sum[2])
 {
-    __asm__ volatile(""
-                     : "+r"(x),
-                       "+r"(weights)); /* or GCC shares work with the other branch, and spills */
+    /* Without this, GCC shares work with the other branch, and spills. */
+    __asm__ volatile("" : "+r"(x), "+r"(weights));
 #pragma GCC unroll 4
     for (size_t q = 0; q < RUN_QUADS; q += 2) {
         for (size_t h = 0; h < 2; h++) {

@@ -6,14 +6,15 @@
  * an outlier: it keeps the low three bits of its values, and the high five are multiplied apart.
  * Both parts are then small enough. A 16-bit sum has four products if that leaves few outliers,
  * which is fastest, or else two. If even that leaves too many, the block is widened to int16.
+ * Sums of two take neighbouring inputs. Sums of four take inputs 0 1 4 5, and 2 3 6 7.
  *
  * The instruction takes one unsigned operand and one signed. Inputs whose zero point is near the
  * bottom of their range are the unsigned one. The others are centred near it, and are the signed
  * one:
  *
- *             input          weight  the inputs of a sum have
- *   unsigned  u              int8    a sum of at most 255
- *   centred   u - centre     uint8   positive and negative sums of at most 127
+ *             input       weight  the inputs of a sum total at most  so its size is at most
+ *   unsigned  u           int8    255                                255 * 128
+ *   centred   u - centre  uint8   127, for each sign                 127 * 255
  *
  * where u is the input as uint8. Panels are those of quads.h, with the taps joined. */
 #ifndef QX_CPU_KERNELS_X86_OCTETS_H
@@ -24,8 +25,8 @@
 enum { OCTET = 8, TILE_ROWS = 4, HIGH_SHIFT = 3 };
 
 typedef struct {
-    uint32_t sums, weights; /* byte offsets in a strip, and in a panel's weights */
-    uint8_t high[OCTET];
+    uint32_t sums, weights; /* byte offsets of its row in a strip, and of its weights in a panel */
+    uint8_t high[OCTET];    /* an input is (high << HIGH_SHIFT) + what is left in the row */
 } outlier;
 
 /* The rows of a block, each with its taps end to end and zeros to fill its last octet. */
@@ -36,7 +37,8 @@ typedef struct {
     uint64_t *flags; /* a bit for each octet, set if it is an outlier */
 } octet_rows;
 
-/* Values have more range on one side of their zero point, and their mean lies that way too. */
+/* The centre for inputs of this type and zero point, or 0 if they are to be unsigned. It is a
+ * little toward the middle of the range, since the mean of the values lies that way. */
 static inline int32_t centre_of(qx_type type, int32_t zero)
 {
     enum { LEAST_ZERO = 32 }; /* below it, unsigned inputs have more room */
@@ -44,13 +46,14 @@ static inline int32_t centre_of(qx_type type, int32_t zero)
     return zero >= LEAST_ZERO && zero <= UINT8_MAX ? zero + (128 - zero) / 5 : 0;
 }
 
-/* Fills in the values. */
+/* Fills in the values, from the first rows->count rows of the block. */
 void qx_gather_octets(const qx_block *block, const octet_rows *rows);
 
 /* Fills in the flags for sums of two products or of four, and gives the number of outliers. */
 size_t qx_flag_outliers(const octet_rows *rows, size_t products);
 
-/* terms[i] = factor * the sum of row i, for whole tiles of rows that have not been split. */
+/* terms[i] = factor * the sum of row i, and anything in the rest of the last tile's. It must come
+ * before qx_split_outliers(). */
 void qx_sum_octets(const octet_rows *rows, int32_t factor, int32_t *terms);
 
 /* Moves the high parts of the `count` outliers from the values to a list. */
