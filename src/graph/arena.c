@@ -12,7 +12,7 @@
 enum { SHORT_LIFE = 16, AFFORDABLE_ENTRIES = 1 << 19, CLASSES = 4 * 64 };
 
 typedef struct entry {
-    qx_block *block;
+    qx_arena_block *block;
     struct entry *next;
 } entry;
 
@@ -22,22 +22,23 @@ typedef struct {
 
 static int larger_first(const void *a, const void *b)
 {
-    const qx_block *x = *(qx_block *const *)a, *y = *(qx_block *const *)b;
+    const qx_arena_block *x = *(qx_arena_block *const *)a, *y = *(qx_arena_block *const *)b;
     return x->bytes != y->bytes ? (x->bytes < y->bytes) - (x->bytes > y->bytes) : (x > y) - (x < y);
 }
 
 static int lower_first(const void *a, const void *b)
 {
-    const qx_block *x = *(qx_block *const *)a, *y = *(qx_block *const *)b;
+    const qx_arena_block *x = *(qx_arena_block *const *)a, *y = *(qx_arena_block *const *)b;
     return (x->offset > y->offset) - (x->offset < y->offset);
 }
 
-static size_t end_of(const qx_block *block)
+static size_t end_of(const qx_arena_block *block)
 {
     return qx_size_add(block->offset, qx_round_up(block->bytes, QX_ALIGNMENT));
 }
 
-static size_t lowest_gap(const qx_block *block, const step_lists *lists, const qx_block **others)
+static size_t lowest_gap(const qx_arena_block *block, const step_lists *lists,
+                         const qx_arena_block **others)
 {
     size_t count = 0, offset = 0;
     for (const entry *e = lists[block->first].surviving; e; e = e->next)
@@ -51,7 +52,7 @@ static size_t lowest_gap(const qx_block *block, const step_lists *lists, const q
     return offset;
 }
 
-static bool enter(qx_region *memory, qx_block *block, step_lists *lists)
+static bool enter(qx_region *memory, qx_arena_block *block, step_lists *lists)
 {
     entry *entries = qx_region_alloc(memory, block->last - block->first + 1, sizeof *entries);
     for (size_t step = block->first; entries && step <= block->last; step++) {
@@ -62,13 +63,13 @@ static bool enter(qx_region *memory, qx_block *block, step_lists *lists)
     return entries;
 }
 
-static size_t life_of(const qx_block *block)
+static size_t life_of(const qx_arena_block *block)
 {
     return block->bytes ? block->last - block->first + 1 : 0;
 }
 
 /* There are four classes to a doubling, so a slot is at most a quarter too large. */
-static size_t class_of(const qx_block *block, size_t *slot_bytes)
+static size_t class_of(const qx_arena_block *block, size_t *slot_bytes)
 {
     size_t units = qx_div_up(block->bytes, QX_ALIGNMENT) - 1, shift = 0;
     while (units >> shift >= 8)
@@ -78,8 +79,8 @@ static size_t class_of(const qx_block *block, size_t *slot_bytes)
 }
 
 /* Places the blocks that live for more than `longest` steps, from *bytes on. */
-static bool sweep(qx_region *memory, qx_block *blocks, size_t count, size_t steps, size_t longest,
-                  size_t *bytes)
+static bool sweep(qx_region *memory, qx_arena_block *blocks, size_t count, size_t steps,
+                  size_t longest, size_t *bytes)
 {
     struct {
         entry *born, *dying;
@@ -87,7 +88,7 @@ static bool sweep(qx_region *memory, qx_block *blocks, size_t count, size_t step
     if (!lists)
         return false;
     memset(lists, 0, steps * sizeof *lists);
-    for (qx_block *block = blocks; block < blocks + count; block++) {
+    for (qx_arena_block *block = blocks; block < blocks + count; block++) {
         if (life_of(block) <= longest)
             continue;
         entry *pair = qx_region_alloc(memory, 2, sizeof *pair);
@@ -119,12 +120,12 @@ static bool sweep(qx_region *memory, qx_block *blocks, size_t count, size_t step
     return true;
 }
 
-bool qx_arena_plan(const qx_allocator *allocator, qx_block *blocks, size_t count, size_t steps,
-                   size_t *bytes)
+bool qx_arena_plan(const qx_allocator *allocator, qx_arena_block *blocks, size_t count,
+                   size_t steps, size_t *bytes)
 {
     qx_region memory = {.allocator = allocator};
-    qx_block **order = qx_region_alloc(&memory, count, sizeof(void *));
-    const qx_block **others = qx_region_alloc(&memory, count, sizeof(void *));
+    qx_arena_block **order = qx_region_alloc(&memory, count, sizeof(void *));
+    const qx_arena_block **others = qx_region_alloc(&memory, count, sizeof(void *));
     step_lists *lists = qx_alloc_zeroed(allocator, steps, sizeof *lists);
     bool ok = order && others && lists;
     size_t entries = 0;

@@ -36,7 +36,7 @@ static size_t short_copy_bytes(const qx_primitive *primitive)
 }
 
 /* Each step of a series borrows from the latest one that was prepared, if it can. */
-static qx_status prepare_steps(qx_executable *executable, qx_block *scratch, qx_message *why)
+static qx_status prepare_steps(qx_executable *executable, qx_arena_block *scratch, qx_message *why)
 {
     qx_program *program = &executable->program;
     size_t *latest = qx_program_alloc(program, program->series_count + 1, sizeof *latest);
@@ -78,7 +78,7 @@ qx_status qx_executable_fault(const qx_executable *executable, size_t index, qx_
     return QX_INVALID;
 }
 
-static qx_status plan(qx_executable *executable, qx_block *blocks, qx_message *why)
+static qx_status plan(qx_executable *executable, qx_arena_block *blocks, qx_message *why)
 {
     qx_program *program = &executable->program;
     bool device = qx_on_device(executable->backend);
@@ -103,7 +103,7 @@ qx_status qx_executable_build(qx_executable *executable, qx_backend *backend, qx
     QX_TRY(qx_program_status(program, why));
     executable->backend = backend;
     executable->steps = qx_alloc_zeroed(allocator, program->step_count, sizeof *executable->steps);
-    qx_block *blocks =
+    qx_arena_block *blocks =
         qx_alloc_zeroed(allocator, program->buffer_count + program->step_count, sizeof *blocks);
     qx_status status =
         executable->steps && blocks ? plan(executable, blocks, why) : QX_FAIL_MEMORY(why);

@@ -8,7 +8,7 @@
 
 typedef struct {
     void *prepared;
-    bool borrowed;       /* from the first step of its series */
+    bool borrowed;       /* from an earlier step of its series */
     size_t scratch;      /* its offset in the arena */
     size_t copied_bytes; /* not 0 for a short dense copy, which a CPU makes with no launch */
 } qx_prepared_step;

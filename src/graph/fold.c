@@ -51,7 +51,8 @@ qx_status qx_fold(qx_program *program, size_t first_step, qx_backend *host, qx_m
         size_t written = program->steps[first].operands[0].buffer;
         qx_buffer *buffer = &program->buffers[written];
         if (buffer->kind == QX_BUFFER_CONSTANT) { /* only a repeat of a folded step may say so */
-            if (!program->steps[end].series || !reads_only_constants(program, &program->steps[end]))
+            const qx_step *step = &program->steps[first];
+            if (!step->series || !reads_only_constants(program, step))
                 return QX_FAIL(why, QX_UNSUPPORTED, "it would change a constant");
             end++;
             continue;

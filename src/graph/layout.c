@@ -5,26 +5,27 @@ static size_t room_for(const qx_executable *executable, size_t bytes)
     return qx_round_up(bytes, executable->backend->device ? QX_DEVICE_ALIGNMENT : QX_ALIGNMENT);
 }
 
-static void find_lifetimes(const qx_executable *executable, qx_block *blocks)
+static void find_lifetimes(const qx_executable *executable, qx_arena_block *blocks)
 {
     const qx_program *program = &executable->program;
-    qx_block *scratch = blocks + program->buffer_count;
+    qx_arena_block *scratch = blocks + program->buffer_count;
     memset(blocks, 0, program->buffer_count * sizeof *blocks);
     for (size_t i = 0; i < program->step_count; i++) {
-        scratch[i] = (qx_block){room_for(executable, scratch[i].bytes), i, i, 0};
+        scratch[i] = (qx_arena_block){room_for(executable, scratch[i].bytes), i, i, 0};
         for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
             size_t b = program->steps[i].operands[k].buffer;
             size_t bytes = qx_size_mul(program->buffers[b].bytes, executable->samples);
             if (program->buffers[b].kind == QX_BUFFER_ARENA)
-                blocks[b] = (qx_block){room_for(executable, bytes),
-                                       blocks[b].bytes ? blocks[b].first : i, i, 0};
+                blocks[b] = (qx_arena_block){room_for(executable, bytes),
+                                             blocks[b].bytes ? blocks[b].first : i, i, 0};
         }
     }
 }
 
 /* Fills in the bytes of all the blocks alive at each step, and gives the most. `live` starts as
  * zeros, and has one entry more than there are steps. */
-static uint64_t count_live_bytes(const qx_block *blocks, size_t count, size_t steps, uint64_t *live)
+static uint64_t count_live_bytes(const qx_arena_block *blocks, size_t count, size_t steps,
+                                 uint64_t *live)
 {
     for (size_t b = 0; b < count; b++) {
         live[blocks[b].first] += blocks[b].bytes;
@@ -39,26 +40,26 @@ static uint64_t count_live_bytes(const qx_block *blocks, size_t count, size_t st
 }
 
 /* A series has one prepared step for all, so it cannot be widened for some. */
-static bool can_share(const qx_executable *executable, const qx_block *scratch, size_t step)
+static bool can_share(const qx_executable *executable, const qx_arena_block *scratch, size_t step)
 {
     return scratch[step].bytes && !executable->program.steps[step].series;
 }
 
 /* Lets the steps after `first` use its scratch too, for as long as that fits in `room` beside all
- * else that is alive. Theirs become empty, with `first` for their first step. */
-static void extend_scratch(qx_executable *executable, qx_block *scratch, size_t first,
+ * else that is alive. Their own blocks become empty, and point to it by their member `first`. */
+static void extend_scratch(qx_executable *executable, qx_arena_block *scratch, size_t first,
                            const uint64_t *live, uint64_t room)
 {
-    qx_block *shared = &scratch[first];
-    uint64_t others = live[first] - shared->bytes;
+    qx_arena_block *shared = &scratch[first];
+    uint64_t others = live[first] - shared->bytes; /* the most that is alive beside it so far */
     for (size_t i = first + 1; i < executable->program.step_count; i++) {
         size_t own = can_share(executable, scratch, i) ? scratch[i].bytes : 0;
         others = live[i] - own > others ? live[i] - own : others;
         if (others + qx_max(own, shared->bytes) > room)
             break;
         if (own) {
-            *shared = (qx_block){qx_max(own, shared->bytes), first, i, 0};
-            scratch[i] = (qx_block){.first = first, .last = first};
+            *shared = (qx_arena_block){qx_max(own, shared->bytes), first, i, 0};
+            scratch[i] = (qx_arena_block){.first = first, .last = first};
         }
     }
     for (size_t i = first; i <= shared->last; i++)
@@ -68,13 +69,14 @@ static void extend_scratch(qx_executable *executable, qx_block *scratch, size_t 
 }
 
 /* A thread that writes where another core did waits for every cache line. So consecutive steps
- * share one scratch block, in which each thread keeps to its own part, wherever the arena has room
- * for it anyway. False if there is no memory. */
-static bool share_scratch(qx_executable *executable, qx_block *blocks)
+ * share one scratch block, in which each thread keeps to its own part, wherever that does not raise
+ * the most bytes alive at once. Blocks that live longer pack less well, so the arena may still
+ * grow. False if there is no memory. */
+static bool share_scratch(qx_executable *executable, qx_arena_block *blocks)
 {
     const qx_program *program = &executable->program;
     size_t steps = program->step_count;
-    qx_block *scratch = blocks + program->buffer_count;
+    qx_arena_block *scratch = blocks + program->buffer_count;
     uint64_t *live = qx_alloc_zeroed(program->memory.allocator, steps + 2, sizeof *live);
     if (!live)
         return false;
@@ -89,10 +91,10 @@ static bool share_scratch(qx_executable *executable, qx_block *blocks)
     return true;
 }
 
-qx_status qx_lay_out(qx_executable *executable, qx_block *blocks, qx_message *why)
+qx_status qx_lay_out(qx_executable *executable, qx_arena_block *blocks, qx_message *why)
 {
     qx_program *program = &executable->program;
-    const qx_block *scratch = blocks + program->buffer_count;
+    const qx_arena_block *scratch = blocks + program->buffer_count;
     size_t bytes = 0;
     find_lifetimes(executable, blocks);
     if ((executable->backend->widen_scratch && !share_scratch(executable, blocks)) ||

@@ -7,6 +7,6 @@
 
 /* There is a block for each buffer, then one for each step's scratch, whose size the caller sets.
  * Fills in the buffers' places, the steps' scratch and the arena's size. */
-qx_status qx_lay_out(qx_executable *executable, qx_block *blocks, qx_message *why);
+qx_status qx_lay_out(qx_executable *executable, qx_arena_block *blocks, qx_message *why);
 
 #endif

@@ -10,23 +10,23 @@ static const char *folder;
 static void a_wide_program_gets_a_sound_and_small_arena(void)
 {
     enum { BLOCKS = 6000, STEPS = 6000 };
-    static qx_block blocks[BLOCKS];
+    static qx_arena_block blocks[BLOCKS];
     static size_t alive[STEPS];
     rng random = {1};
     size_t peak = 0, bytes = 0, clashes = 0;
     for (size_t i = 0; i < BLOCKS; i++) {
         size_t last = qx_min(STEPS - 1, i + rng_size(&random, 0, i % 2 ? 20 : 2000));
-        blocks[i] =
-            (qx_block){rng_size(&random, 0, (size_t)1 << rng_size(&random, 6, 14)), i, last, 0};
+        blocks[i] = (qx_arena_block){rng_size(&random, 0, (size_t)1 << rng_size(&random, 6, 14)), i,
+                                     last, 0};
         for (size_t step = i; step <= last; step++) {
             alive[step] += blocks[i].bytes;
             peak = qx_max(peak, alive[step]);
         }
     }
     CHECK(qx_arena_plan(&qx_default_allocator, blocks, BLOCKS, STEPS, &bytes));
-    for (const qx_block *a = blocks; a < blocks + BLOCKS; a++) {
+    for (const qx_arena_block *a = blocks; a < blocks + BLOCKS; a++) {
         CHECK(a->offset % QX_ALIGNMENT == 0 && a->offset + a->bytes <= bytes);
-        for (const qx_block *b = a + 1; b < blocks + BLOCKS && b->first <= a->last; b++)
+        for (const qx_arena_block *b = a + 1; b < blocks + BLOCKS && b->first <= a->last; b++)
             clashes += a->bytes && b->bytes && a->offset < b->offset + b->bytes &&
                        b->offset < a->offset + a->bytes;
     }
