@@ -81,8 +81,9 @@ static void draw_geometry(trial *t, qx_conv *conv, bool padded)
     for (size_t i = 0; i < 2 && !square; i++)
         taps[i] = pointwise ? 1 : draw_size(t, 1, depthwise ? 9 : 4, 1);
     conv->batch = one_in(t, 6) ? 2 : 1;
-    conv->y = draw_axis(t, taps[0], t->variant != PRODUCT && large ? 20 : 7, padded);
-    conv->x = draw_axis(t, taps[1], large && !depthwise ? 24 : 9, padded);
+    bool thin = t->variant == PRODUCT && one_in(t, 4);
+    conv->y = draw_axis(t, taps[0], thin ? 2 : t->variant != PRODUCT && large ? 20 : 7, padded);
+    conv->x = draw_axis(t, taps[1], thin ? 2 : large && !depthwise ? 24 : 9, padded);
     if (depthwise) {
         conv->groups = conv->channels = 1 + draw_count(t, one_in(t, 2) ? 40 : 150, 191);
         conv->depth = 1;
@@ -98,7 +99,8 @@ static void draw_geometry(trial *t, qx_conv *conv, bool padded)
 }
 
 /* Often like a network's activations: near the zero point, but for a few. How near varies, so that
- * sums of several fall on both sides of what 16 bits can hold. */
+ * sums of several fall on both sides of what 16 bits can hold. Or else nearly level, where four
+ * unsigned bytes are just at that limit. */
 static const uint8_t *draw_image(trial *t, size_t bytes, qx_type type, int32_t zero)
 {
     uint8_t *image = random_buffer(t, bytes);
@@ -106,6 +108,12 @@ static const uint8_t *draw_image(trial *t, size_t bytes, qx_type type, int32_t z
         return image;
     int32_t reach = draw_int(t, 1, 110, 30), low = one_in(t, 2) ? 0 : -reach;
     uint32_t rarity = (uint32_t)draw_int(t, 8, 200, 200);
+    if (one_in(t, 4)) {
+        int32_t level = qx_type_min(type) + rng_range(&t->random, 63, 64);
+        for (size_t i = 0; i < bytes; i++)
+            qx_store(image, i, type, level + (image[i] % 16 == 0));
+        return image;
+    }
     for (size_t i = 0; i < bytes; i++)
         if (rng_next(&t->random) % rarity)
             qx_store(image, i, type,
@@ -114,12 +122,33 @@ static const uint8_t *draw_image(trial *t, size_t bytes, qx_type type, int32_t z
     return image;
 }
 
+/* A stage for up to MOST_CHANNELS, whose multipliers go in `all`. */
+static qx_stage draw_wide_stage(trial *t, size_t channels, qx_multiplier *all)
+{
+    if (one_in(t, 5)) /* no clamp can hide a wrong sum */
+        return (qx_stage){QX_SCALE_NONE, QX_INT32, .min = INT32_MIN, .max = INT32_MAX};
+    qx_multiplier some[QX_LANES];
+    qx_stage stage = draw_stage(t, 16, some);
+    if (!stage.per_channel)
+        return stage;
+    bool mixed = stage.scaling == QX_SCALE_DOUBLE && one_in(t, 2);
+    for (size_t j = 0; j < channels; j++)
+        all[j] = mixed ? stage.multiplier : some[(j + j / QX_LANES) % QX_LANES];
+    if (mixed) /* one panel takes another form than its neighbours */
+        all[rng_size(&t->random, 0, channels - 1)].shift = one_in(t, 2) ? 1 : -25;
+    stage.per_channel = all;
+    return stage;
+}
+
 static void check_conv(trial *t)
 {
     bool padded = !one_in(t, 3);
     qx_conv conv = {0};
     draw_geometry(t, &conv, padded);
-    qx_weights w = draw_weights(t, conv.channels, conv.y.taps * conv.x.taps, conv.depth, padded);
+    bool own_weights = conv.batch > 1 && one_in(t, 3); /* for each sample */
+    qx_weights w = draw_weights(t, conv.channels * (own_weights ? conv.batch : 1),
+                                conv.y.taps * conv.x.taps, conv.depth, padded);
+    conv.weights.batch = own_weights ? conv.channels * w.channel : 0;
     conv.in_type = w.in_type;
     conv.in_zero = w.in_zero;
     conv.weight_type = w.type;
@@ -128,11 +157,8 @@ static void check_conv(trial *t)
     conv.weights.element = w.element;
     conv.has_bias = w.bias;
 
-    qx_multiplier some[QX_LANES], all[MOST_CHANNELS];
-    conv.stage = draw_stage(t, 16, some);
-    for (size_t j = 0; conv.stage.per_channel && j < conv.channels; j++)
-        all[j] = some[(j + j / QX_LANES) % QX_LANES];
-    conv.stage.per_channel = conv.stage.per_channel ? all : NULL;
+    qx_multiplier multipliers[MOST_CHANNELS];
+    conv.stage = draw_wide_stage(t, conv.channels, multipliers);
     size_t bytes = image_elements(&conv, &conv.in, conv.y.in, conv.x.in, conv.groups * conv.depth);
     run_conv(t, &conv, draw_image(t, bytes, w.in_type, w.in_zero), w.data, w.bias);
 }

@@ -141,6 +141,8 @@ static void check_depthwise_3x3(trial *t)
     qx_stage_block block;
     qx_stage_block_init(&block, &conv.stage, 0, QX_LANES);
     describe_stage(t, &block);
+    if (!one_in(t, 2) && t->kernels->fit_stage)
+        t->kernels->fit_stage(&block);
 
     size_t size = qx_type_size(block.type);
     const uint8_t *image = random_buffer(t, image_elements(&conv.in, conv.y.in, conv.x.in));
