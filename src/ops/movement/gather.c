@@ -163,23 +163,26 @@ static qx_status check_embedding(const qx_node *node)
 static qx_status dequantize_rows(const qx_node *node, const qx_view *rows, const qx_view *indices)
 {
     const qx_tensor *table = qx_input(node, 1);
-    qx_view out, scales = {.shape = rows->shape, .strides = {1}};
+    qx_view out, scales = {.shape = rows->shape};
     qx_map map = {.kind = QX_MAP_DEQUANTIZE};
     QX_TRY(qx_place_output(node, &rows->shape, &out));
-    bool by_row = table->channel_scales && node->reference != QX_REFERENCE_TFLM;
-    if (by_row) {
-        size_t count = table->shape.dims[0];
-        qx_operand all;
-        qx_affine *each = qx_new_table(node->program, count, sizeof *each, &all);
-        for (size_t i = 0; each && i < count; i++)
-            each[i] = (qx_affine){table->channel_scales[i], 0};
-        qx_view list = qx_dense_view(QX_UINT8, &(qx_shape){2, {count, sizeof *each}}, all);
-        qx_gather gather = qx_gather_along(&list, 0, indices);
-        QX_TRY(qx_emit_gather(node, &gather, &scales.place));
-    } else {
-        map.affine.scale = table->channel_scales ? table->channel_scales[0] : table->scale;
+    if (!table->channel_scales) {
+        map.affine.scale = table->scale;
+        qx_emit_map(node->program, map, &out, rows, NULL);
+        return QX_OK;
     }
-    qx_emit_map(node->program, map, &out, rows, by_row ? &scales : NULL);
+
+    size_t count = table->shape.dims[0];
+    qx_affine *each = qx_new_table(node->program, count, sizeof *each, &scales.place);
+    for (size_t i = 0; each && i < count; i++)
+        each[i] = (qx_affine){table->channel_scales[i], 0};
+    if (node->reference != QX_REFERENCE_TFLM) { /* which takes the first scale for every row */
+        qx_view all = qx_dense_view(QX_UINT8, &(qx_shape){2, {count, sizeof *each}}, scales.place);
+        qx_gather gather = qx_gather_along(&all, 0, indices);
+        QX_TRY(qx_emit_gather(node, &gather, &scales.place));
+        scales.strides[0] = 1;
+    }
+    qx_emit_map(node->program, map, &out, rows, &scales);
     return QX_OK;
 }
 
