@@ -42,11 +42,6 @@ static inline bool qx_is_depthwise(const qx_conv *conv)
     return conv->groups > 1 && conv->depth == 1 && conv->groups == conv->channels;
 }
 
-static inline size_t qx_window_depth(const qx_conv *conv)
-{
-    return conv->y.taps * conv->x.taps * conv->depth;
-}
-
 /* A depthwise slab is a cache line of each pixel. */
 static inline size_t qx_slab_channels(const qx_conv *conv)
 {

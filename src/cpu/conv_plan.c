@@ -50,15 +50,6 @@ static bool overhangs(const qx_axis *axis)
            (axis->out - 1) * axis->stride + (axis->taps - 1) * axis->dilation >= axis->in;
 }
 
-static bool takes(const qx_block_product *blocks, const qx_conv *conv, size_t rows)
-{
-    size_t depth = qx_window_depth(conv);
-    return blocks->run && rows >= blocks->least_rows &&
-           (!blocks->most_rows || rows <= blocks->most_rows) && depth >= blocks->least_depth &&
-           (!blocks->most_depth || depth <= blocks->most_depth) &&
-           conv->depth >= blocks->least_channels;
-}
-
 static void choose_product(qx_conv_plan *plan)
 {
     const qx_conv *conv = &plan->conv;
@@ -67,7 +58,7 @@ static void choose_product(qx_conv_plan *plan)
     plan->kernel = &kernels->product;
     for (size_t i = 0; i < QX_COUNT(kernels->block_products); i++) {
         const qx_block_product *blocks = &kernels->block_products[i];
-        if (!takes(blocks, conv, rows))
+        if (!blocks->run || (blocks->takes && !blocks->takes(conv, rows)))
             continue;
         plan->blocks = blocks;
         plan->kernel = &blocks->format;

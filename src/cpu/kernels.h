@@ -41,6 +41,11 @@ void qx_stage_block_init(qx_stage_block *block, const qx_stage *stage, size_t fi
 typedef void qx_stage_fn(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
                          uint8_t *out, size_t out_stride);
 
+static inline size_t qx_window_depth(const qx_conv *conv)
+{
+    return conv->y.taps * conv->x.taps * conv->depth;
+}
+
 /* The weights and bias of up to QX_LANES output channels, as the caller stores them:
  * w(j, t, k) = data[j * channel + (t * depth + k) * element] - zero. */
 typedef struct {
@@ -119,9 +124,9 @@ typedef struct {
     bool uses_strip;         /* each panel fills one for all the rows, so blocks must be small */
     uint8_t depth_per_cycle; /* roughly its speed, for one row of one panel */
 
-    /* What it takes: the rows of a whole product, the depth of a window, and the input channels of
-     * a group. A most of 0 is no limit. */
-    uint32_t least_rows, most_rows, least_depth, most_depth, least_channels;
+    /* Optional: whether it is worth using for a convolution, in which each set of weights meets
+     * this many rows. */
+    bool (*takes)(const qx_conv *conv, size_t rows);
 } qx_block_product;
 
 /* A depthwise convolution to 8 bits that takes an output row as plain bytes, so that any number of
@@ -232,7 +237,7 @@ typedef struct {
     qx_stage_fn *stage;
 
     /* Optional, and preferred to those above where they apply. */
-    qx_block_product block_products[2]; /* the last whose limits are met */
+    qx_block_product block_products[2]; /* the last that takes it */
     qx_column_depthwise column_depthwise;
     qx_winograd winograd;
 

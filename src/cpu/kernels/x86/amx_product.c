@@ -106,6 +106,11 @@ static void run(const qx_block *block)
     for_each_patch(block, multiply, false);
 }
 
+static bool takes(const qx_conv *conv, size_t rows)
+{
+    return rows >= LEAST_ROWS && qx_window_depth(conv) >= LEAST_DEPTH;
+}
+
 void qx_install_amx(qx_kernels *kernels)
 {
     qx_block_product *tiles = &kernels->block_products[1];
@@ -115,6 +120,5 @@ void qx_install_amx(qx_kernels *kernels)
     tiles->enter = enter;
     tiles->leave = leave;
     tiles->depth_per_cycle = 32;
-    tiles->least_rows = LEAST_ROWS;
-    tiles->least_depth = LEAST_DEPTH;
+    tiles->takes = takes;
 }

@@ -279,6 +279,16 @@ static void run(const qx_block *block)
     }
 }
 
+/* Gathering and testing a row must be repaid over the output channels, and cost more if the row is
+ * in several taps. Fewer input channels are likely an image, which fills its range. */
+static bool takes(const qx_conv *conv, size_t rows)
+{
+    enum { MOST_DEPTH = 1 << 16 }; /* which keeps the offsets in a block far within 32 bits */
+    size_t depth = qx_window_depth(conv), cols = conv->channels / conv->groups;
+    return rows > TILE_ROWS && conv->depth >= OCTET && depth >= 2 * OCTET && depth <= MOST_DEPTH &&
+           cols > (depth == conv->depth ? QX_LANES / 2 : QX_LANES);
+}
+
 void qx_install_avx2_octets(qx_kernels *kernels)
 {
     kernels->block_products[1] = (qx_block_product){
@@ -290,9 +300,6 @@ void qx_install_avx2_octets(qx_kernels *kernels)
         .in_place = true,
         .uses_strip = true,
         .depth_per_cycle = 2,
-        .least_rows = 5,
-        .least_depth = 2 * OCTET,
-        .most_depth = 1 << 16, /* which keeps the offsets in a block far within 32 bits */
-        .least_channels = OCTET,
+        .takes = takes,
     };
 }

@@ -148,6 +148,12 @@ static void run(const qx_block *block)
         multiply(block->rows, block);
 }
 
+static bool takes(const qx_conv *conv, size_t rows)
+{
+    (void)conv;
+    return rows <= MOST_ROWS;
+}
+
 void qx_install_avx2_thin(qx_kernels *kernels)
 {
     kernels->block_products[0] = (qx_block_product){
@@ -158,6 +164,6 @@ void qx_install_avx2_thin(qx_kernels *kernels)
         .run = run,
         .in_place = true,
         .depth_per_cycle = 2,
-        .most_rows = MOST_ROWS,
+        .takes = takes,
     };
 }
