@@ -47,7 +47,7 @@ static bool can_share(const qx_executable *executable, const qx_arena_block *scr
 
 /* Lets the steps after `first` use its scratch too, for as long as that fits in `room` beside all
  * else that is alive. Their own blocks become empty, and point to it by their member `first`. */
-static void extend_scratch(qx_executable *executable, qx_arena_block *scratch, size_t first,
+static void extend_scratch(const qx_executable *executable, qx_arena_block *scratch, size_t first,
                            const uint64_t *live, uint64_t room)
 {
     qx_arena_block *shared = &scratch[first];
@@ -62,17 +62,11 @@ static void extend_scratch(qx_executable *executable, qx_arena_block *scratch, s
             scratch[i] = (qx_arena_block){.first = first, .last = first};
         }
     }
-    for (size_t i = first; i <= shared->last; i++)
-        if (scratch[i].first == first)
-            executable->backend->widen_scratch(executable->backend, executable->steps[i].prepared,
-                                               shared->bytes);
 }
 
-/* A thread that writes where another core did waits for every cache line. So consecutive steps
- * share one scratch block, in which each thread keeps to its own part, wherever that does not raise
- * the most bytes alive at once. Blocks that live longer pack less well, so the arena may still
- * grow. False if there is no memory. */
-static bool share_scratch(qx_executable *executable, qx_arena_block *blocks)
+/* Makes consecutive steps share one scratch block, wherever what is then alive stays within this
+ * many quarters of the most that ever is. False if there is no memory. */
+static bool share_scratch(const qx_executable *executable, qx_arena_block *blocks, size_t quarters)
 {
     const qx_program *program = &executable->program;
     size_t steps = program->step_count;
@@ -80,29 +74,62 @@ static bool share_scratch(qx_executable *executable, qx_arena_block *blocks)
     uint64_t *live = qx_alloc_zeroed(program->memory.allocator, steps + 2, sizeof *live);
     if (!live)
         return false;
-    uint64_t room = count_live_bytes(blocks, program->buffer_count + steps, steps, live);
+    uint64_t most = count_live_bytes(blocks, program->buffer_count + steps, steps, live);
     for (size_t i = 0; i < steps; i++) {
         if (!can_share(executable, scratch, i))
             continue;
-        extend_scratch(executable, scratch, i, live, room);
+        extend_scratch(executable, scratch, i, live, most / 4 * quarters);
         i = scratch[i].last;
     }
     qx_free(program->memory.allocator, live);
     return true;
 }
 
+static bool place(const qx_program *program, qx_arena_block *blocks, size_t *bytes)
+{
+    return qx_arena_plan(program->memory.allocator, blocks,
+                         program->buffer_count + program->step_count, program->step_count, bytes);
+}
+
+/* A thread that writes where another core did waits for every cache line, so each should keep to
+ * its own part of one scratch block. But blocks that live longer pack less well. This places them
+ * again, with as much sharing as makes the arena at most a sixteenth larger. */
+static bool place_sharing(const qx_executable *executable, qx_arena_block *blocks, size_t *bytes)
+{
+    const qx_program *program = &executable->program;
+    size_t count = program->buffer_count + program->step_count;
+    size_t allowed = qx_size_add(*bytes, *bytes / 16);
+    qx_arena_block *trial = qx_alloc_zeroed(program->memory.allocator, count, sizeof *trial);
+    bool ok = trial;
+    for (size_t quarters = 4, needed = 0; ok && quarters >= 2; quarters--) {
+        memcpy(trial, blocks, count * sizeof *trial);
+        ok = share_scratch(executable, trial, quarters) && place(program, trial, &needed);
+        if (ok && needed <= allowed) {
+            memcpy(blocks, trial, count * sizeof *trial);
+            *bytes = needed;
+            break;
+        }
+    }
+    qx_free(program->memory.allocator, trial);
+    return ok;
+}
+
 qx_status qx_lay_out(qx_executable *executable, qx_arena_block *blocks, qx_message *why)
 {
     qx_program *program = &executable->program;
+    qx_backend *backend = executable->backend;
     const qx_arena_block *scratch = blocks + program->buffer_count;
     size_t bytes = 0;
     find_lifetimes(executable, blocks);
-    if ((executable->backend->widen_scratch && !share_scratch(executable, blocks)) ||
-        !qx_arena_plan(program->memory.allocator, blocks,
-                       program->buffer_count + program->step_count, program->step_count, &bytes))
+    if (!place(program, blocks, &bytes) ||
+        (backend->widen_scratch && !place_sharing(executable, blocks, &bytes)))
         return QX_FAIL_MEMORY(why);
-    for (size_t i = 0; i < program->step_count; i++)
-        executable->steps[i].scratch = scratch[scratch[i].first].offset;
+    for (size_t i = 0; i < program->step_count; i++) {
+        const qx_arena_block *own = &scratch[scratch[i].first];
+        executable->steps[i].scratch = own->offset;
+        if (backend->widen_scratch && own->last > own->first)
+            backend->widen_scratch(backend, executable->steps[i].prepared, own->bytes);
+    }
 
     /* Kept buffers go after the rest, end to end, since they can share with nothing. */
     for (size_t b = 0; b < program->buffer_count; b++) {

@@ -89,21 +89,18 @@ static void shared_scratch_is_clear_of_tensors_and_costs_little(void)
     enum { CHAINS = 200 };
     static chain c;
     rng random = {1};
-    size_t apart = 0, together = 0, widened = 0;
+    size_t widened = 0;
     for (size_t n = 0; n < CHAINS; n++) {
         draw_chain(&random, &c);
         sizes unshared = lay_out(&c, false);
         sizes shared = lay_out(&c, true);
         CHECK_EQ(shared.alive, unshared.alive);
-        CHECK(shared.arena <= unshared.arena + unshared.arena / 3); /* it may pack less well */
-        apart += unshared.arena;
-        together += shared.arena;
+        CHECK(shared.arena <= unshared.arena + unshared.arena / 16);
         for (size_t i = 0; i < STEPS; i++) {
             check_scratch(&c, i, shared.arena);
             widened += c.given[i] > c.asked[i];
         }
     }
-    CHECK(together <= apart + apart / 10);
     CHECK(widened > CHAINS * STEPS / 4);
 }
 
