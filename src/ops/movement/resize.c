@@ -205,7 +205,8 @@ static qx_status lower_bilinear(const qx_node *node)
     qx_resize_args args = {.type = image.type,
                            .length = (uint32_t)length,
                            .in_height = (uint32_t)y.in,
-                           .out_height = (uint32_t)y.out};
+                           .out_height = (uint32_t)y.out,
+                           .flip = image.type == QX_INT8 ? 0x80 : 0};
     resize_tables tables;
     QX_TRY(tabulate(node, &y, &x, shape.dims[3], &args, &tables));
     QX_TRY(pick(node, &image, 2, &tables.columns));

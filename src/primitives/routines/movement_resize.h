@@ -22,6 +22,9 @@ typedef enum {
 typedef struct {
     uint32_t type, sums, length, in_height, out_height;
     uint32_t x_bits, y_bits; /* the binary places of whole weights */
+
+    /* The top bit for int8, or 0. Given the test of the type instead, LLVM 15 aborts on AVX-512. */
+    uint32_t flip;
 } qx_resize_args;
 
 typedef qx_resize_args qx_resize_across_args, qx_resize_down_args;
@@ -31,7 +34,7 @@ QX_INLINE void qx_resize_across_routine(const qx_resize_across_args *p, qx_span 
 {
     size_t n = p->length, row = s.row;
     uint16_t one = (uint16_t)(1 << p->x_bits);
-    uint8_t flip = p->type == QX_INT8 ? 0x80 : 0;
+    uint8_t flip = (uint8_t)p->flip;
     qx_in pair = s.in[0] + row * n * (p->sums == QX_RESIZE_64 ? 4 : 2), weights = s.in[1];
     qx_out out = s.out + row * n * (p->sums == QX_RESIZE_16 ? 2 : 4);
     if (p->sums == QX_RESIZE_16) {
@@ -60,7 +63,7 @@ QX_INLINE void qx_blend_whole(const qx_resize_args *p, qx_span s, qx_in top, qx_
                               uint32_t weight)
 {
     uint32_t rest = (1U << p->y_bits) - weight;
-    uint8_t flip = p->type == QX_INT8 ? 0x80 : 0;
+    uint8_t flip = (uint8_t)p->flip;
     if (p->sums == QX_RESIZE_16) {
         uint16_t zero = (uint16_t)(flip << 8), a = (uint16_t)rest, b = (uint16_t)weight;
         for (size_t i = s.first; i < s.end; i++) {
