@@ -14,7 +14,7 @@ grep -hvE '^(static|typedef)' "$source"/include/qexact/*.h |
 
 # Some linkers export these markers of their own.
 "$nm" -D --defined-only "$library" | awk '{ print $NF }' |
-    grep -vxE '_init|_fini|_edata|_end|__bss_start|__(start|stop)_asan_globals' |
+    grep -vxE '_init|_fini|_edata|_end|__bss_start|__(start|stop)_(asan_globals|__sancov_[a-z]+)' |
     sort >"$work/exported"
 
 comm -23 "$work/declared" "$work/exported" | sed 's/$/ is declared but not exported/'
