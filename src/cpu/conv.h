@@ -60,6 +60,10 @@ static inline size_t qx_even_piece(size_t length, size_t most, size_t ways)
     return qx_div_up(length, qx_round_up(qx_div_up(length, most), ways));
 }
 
+/* The same convolution, but an image of one column, as models of sound have, becomes one row, which
+ * loads in one piece. */
+qx_conv qx_column_as_row(const qx_conv *conv);
+
 /* The weights and bias of `cols` channels from `first` on, with every tap apart. */
 qx_weights qx_conv_weights(const qx_conv *conv, const uint8_t *weights, const uint8_t *bias,
                            size_t first, size_t cols);
@@ -81,5 +85,10 @@ bool qx_suits_columns(const qx_kernels *kernels, const qx_conv *conv, const void
 extern const qx_cpu_driver qx_cpu_winograd;
 bool qx_suits_winograd(const qx_kernels *kernels, const qx_conv *conv,
                        const void *const *constants);
+
+/* And this, those along one axis. */
+extern const qx_cpu_driver qx_cpu_winograd_row;
+bool qx_suits_winograd_row(const qx_kernels *kernels, const qx_conv *conv,
+                           const void *const *constants);
 
 #endif

@@ -14,15 +14,16 @@ static bool is_pointwise(const qx_axis *axis)
     return axis->taps == 1 && axis->stride == 1 && axis->pad == 0 && axis->out == axis->in;
 }
 
-/* An image of one column, as models of sound have, becomes one row, which loads in one piece. */
-static void lay_column_flat(qx_conv *conv)
+qx_conv qx_column_as_row(const qx_conv *conv)
 {
+    qx_conv row = *conv;
     if (conv->y.in == 1 || conv->x.in != 1 || conv->x.out != 1 || conv->x.taps != 1 || conv->x.pad)
-        return;
-    conv->x = conv->y;
-    conv->y = (qx_axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
-    conv->in.pixel = conv->in.row;
-    conv->out.pixel = conv->out.row;
+        return row;
+    row.x = conv->y;
+    row.y = (qx_axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
+    row.in.pixel = conv->in.row;
+    row.out.pixel = conv->out.row;
+    return row;
 }
 
 /* A pointwise product of evenly spaced pixels is one long row, which tiles without remainders. */
@@ -147,8 +148,7 @@ static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const
     qx_conv_plan *plan = (qx_conv_plan *)base;
     qx_conv *conv = &plan->conv;
     const qx_kernels *kernels = base->kernels;
-    *conv = base->primitive->conv;
-    lay_column_flat(conv);
+    *conv = qx_column_as_row(&base->primitive->conv);
     flatten(conv);
     plan->weight_sets = conv->weights.batch ? conv->batch : 1;
 

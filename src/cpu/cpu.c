@@ -27,6 +27,8 @@ qx_status qx_cpu_plan_create(const qx_cpu *cpu, const qx_primitive *primitive,
         driver = &qx_cpu_columns;
     if (driver == &qx_cpu_conv && qx_suits_winograd(&cpu->kernels, &primitive->conv, constants))
         driver = &qx_cpu_winograd;
+    if (driver == &qx_cpu_conv && qx_suits_winograd_row(&cpu->kernels, &primitive->conv, constants))
+        driver = &qx_cpu_winograd_row;
     qx_cpu_plan *plan = qx_alloc_zeroed(cpu->allocator, 1, driver->plan_bytes);
     if (!plan)
         return QX_FAIL_MEMORY(why);

@@ -56,6 +56,11 @@ typedef struct {
     int32_t zero, in_zero;
 } qx_weights;
 
+static inline int32_t qx_bias_at(const qx_weights *w, size_t j)
+{
+    return w->bias && j < w->cols ? qx_load(w->bias, j, QX_INT32) : 0;
+}
+
 /* Where a product finds its input in a band: row i reads tap t at rows[i] + taps[t] bytes. */
 typedef struct {
     const uint8_t *band;
@@ -195,6 +200,21 @@ typedef struct {
                     int32_t *sums);
 } qx_winograd;
 
+/* The same for winograd_row.c. A patch is 4 outputs of a row, which read 6 inputs for each triple
+ * of taps, and take one product for each of 6 points. */
+typedef struct {
+    /* In place, over 6 panels `bytes` apart: from tap t in panel t, to the points. */
+    void (*weights)(size_t bytes, uint8_t *panels);
+
+    /* For patches that start every 4 pixels of a band. The points are `apart` bytes apart in `out`,
+     * and each has `depth` values, rounded up to QX_LANES, for one patch after another. */
+    void (*inputs)(size_t patches, size_t depth, const uint8_t *band, uint8_t *out, size_t apart);
+
+    /* From strips of each point that are `apart` sums apart, to one strip of pixels. */
+    void (*outputs)(size_t patches, const int32_t *points, size_t apart, const int32_t *bias,
+                    int32_t *sums);
+} qx_winograd_row;
+
 /* A non-empty rectangle of 8-bit pixels. */
 typedef struct {
     const uint8_t *data;
@@ -240,6 +260,7 @@ typedef struct {
     qx_block_product block_products[2]; /* the last that takes it */
     qx_column_depthwise column_depthwise;
     qx_winograd winograd;
+    qx_winograd_row winograd_row;
 
     /* Optional. Replaces a block's multipliers by lines that give the same results, if there are
      * any, which takes a microsecond. A level that has or inherits this must take linear blocks in

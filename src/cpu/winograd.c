@@ -3,26 +3,14 @@
  * With its weight transform doubled, everything is an integer and the result is four times the sum.
  * Sums may wrap on the way, so it is exact if that much fits 32 bits. A task is one tile of patches
  * and one part of the panels. Each point is a pointwise product of the tile's patches. */
-#include "cpu/conv.h"
-
-#include <stdlib.h>
+#include "cpu/winograd.h"
 
 enum {
     POINTS = 16,
     LEAST_DEPTH = 12, /* below these, the transforms or the larger weights cost what is saved */
     LEAST_PATCHES = 12,
-    MOST_DEPTH = 4096,
-
-    /* A small tile's points stay in level 1, but every tile reads all the weights. */
-    FEW_PATCHES = 24,
-    MANY_PATCHES = 48,
-    CACHED_WEIGHT_BYTES = 256 * 1024
+    MOST_DEPTH = 4096
 };
-
-typedef struct {
-    int32_t bias[QX_LANES];
-    qx_stage_block stage;
-} panel_ending;
 
 typedef struct {
     qx_cpu_plan base;
@@ -31,11 +19,11 @@ typedef struct {
     size_t tiles_down, tiles_across, parts;
 
     size_t panel_count, point_bytes; /* base.packed has a product's panel for each point of each */
-    panel_ending *endings;
+    qx_panel_ending *endings;
 
     /* A thread's scratch is the strip of pixels, a strip for each point, the patches, the band. */
     size_t strip_sums, patch_bytes;
-    uint32_t starts[MANY_PATCHES];
+    uint32_t starts[QX_MANY_PATCHES];
 } winograd_plan;
 
 static bool is_plain(const qx_axis *axis)
@@ -43,18 +31,11 @@ static bool is_plain(const qx_axis *axis)
     return axis->taps == 3 && axis->stride == 1 && axis->dilation == 1;
 }
 
-static int64_t reach(qx_type type, int32_t zero)
-{
-    return (int64_t)qx_max((size_t)abs(qx_type_min(type) - zero),
-                           (size_t)abs(qx_type_max(type) - zero));
-}
-
 bool qx_suits_winograd(const qx_kernels *kernels, const qx_conv *conv, const void *const *constants)
 {
     if (!kernels->winograd.inputs)
         return false;
-    int64_t term =
-        reach(conv->in_type, conv->in_zero) * reach(conv->weight_type, conv->weight_zero);
+    int64_t term = qx_largest_term(conv);
     return is_plain(&conv->y) && is_plain(&conv->x) && conv->groups == 1 &&
            qx_has_constant_weights(conv, constants) && !conv->weights.batch &&
            conv->depth >= LEAST_DEPTH && conv->depth <= MOST_DEPTH &&
@@ -126,7 +107,7 @@ static void divide_work(winograd_plan *plan, const qx_cpu *cpu, const qx_conv *c
 {
     size_t down = qx_div_up(conv->y.out, 2), across = qx_div_up(conv->x.out, 2);
     size_t patches = conv->batch * down * across;
-    size_t most = bytes <= CACHED_WEIGHT_BYTES ? FEW_PATCHES : MANY_PATCHES;
+    size_t most = qx_most_patches(bytes);
     size_t threads = qx_useful_threads(cpu, qx_size_mul(patches, bytes / QX_ALIGNMENT));
     bool by_weights = patches < conv->channels / 2;
     plan->width = qx_even_piece(across, most, 1);
@@ -159,15 +140,9 @@ static void lay_out_scratch(winograd_plan *plan, const qx_conv *conv)
 static void pack_panel(winograd_plan *plan, const qx_conv *conv, const void *const *constants,
                        size_t index)
 {
-    size_t first = index * QX_LANES, cols = qx_min(QX_LANES, conv->channels - first);
-    qx_weights tap = qx_conv_weights(conv, constants[2], constants[3], first, cols);
-    qx_prepare_stage(plan->base.kernels, &plan->endings[index].stage, &conv->stage, first, cols);
-    for (size_t j = 0; j < QX_LANES; j++)
-        plan->endings[index].bias[j] = tap.bias && j < cols ? qx_load(tap.bias, j, QX_INT32) : 0;
-
+    qx_weights tap = qx_end_panel(&plan->base, constants, index, &plan->endings[index]);
     uint8_t *panels = (uint8_t *)plan->base.packed + index * POINTS * plan->point_bytes;
     const uint8_t *data = tap.data;
-    tap.bias = NULL;
     tap.taps = 1;
     for (size_t t = 0; t < 9; t++) {
         tap.data = data + t * conv->depth * tap.element;

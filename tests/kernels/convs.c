@@ -4,8 +4,9 @@
 #include "kernels/draw.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { PRODUCT, DEPTHWISE, WINOGRAD, MOST_CHANNELS = 640 };
+enum { PRODUCT, DEPTHWISE, WINOGRAD, WINOGRAD_ROW, MOST_CHANNELS = 640 };
 
 static void run_tasks(trial *t, const qx_cpu_job *job)
 {
@@ -92,10 +93,30 @@ static void draw_geometry(trial *t, qx_conv *conv, bool padded)
         conv->channels = conv->groups * draw_count(t, 70, 96);
         conv->depth = draw_count(t, !pointwise ? 36 : !large && one_in(t, 4) ? 700 : 140, 96);
     }
-    conv->in = draw_strides(t, conv->y.in, conv->x.in, conv->groups * conv->depth);
-    conv->out = draw_strides(t, conv->y.out, conv->x.out, conv->channels);
-    describe(t, "%zu samples, %zu groups of %zu to %zu", conv->batch, conv->groups, conv->depth,
-             conv->channels);
+}
+
+/* Taps along one axis: of rows, or of an image that is one column. They fill whole triples, or
+ * nearly. */
+static void draw_row_geometry(trial *t, qx_conv *conv, bool padded)
+{
+    size_t stride = one_in(t, 4) ? draw_size(t, 2, 3, 1) : 1;
+    size_t taps = 3 * stride * draw_size(t, 1, one_in(t, 4) ? 10 / stride : 3, 3);
+    taps -= draw_size(t, 0, taps / 8, 0);
+    qx_axis along = {.taps = taps, .stride = stride, .dilation = 1};
+    along.out = draw_size(t, 48, taps < 10 && one_in(t, 6) ? 210 : 60, 96);
+    along.pad = padded ? draw_size(t, 0, taps - 1, taps / 2) : 0;
+    size_t after = padded ? draw_size(t, 0, taps - 1 - along.pad, (taps - 1) / 2) : 0;
+    along.in = (along.out - 1) * stride + taps - along.pad - after;
+    describe(t, "%zu taps, %zu to %zu by %zu, padding %zu; ", taps, along.in, along.out, stride,
+             along.pad);
+
+    bool column = one_in(t, 3);
+    conv->y = column ? along : draw_axis(t, 1, one_in(t, 4) ? 3 : 1, false);
+    conv->x = column ? (qx_axis){1, 1, 1, 1, 1, 0} : along;
+    conv->batch = one_in(t, 6) ? 2 : 1;
+    conv->groups = 1;
+    conv->channels = 16 + draw_count(t, 36, 80);
+    conv->depth = 23 / stride + draw_count(t, 28, 73);
 }
 
 /* Often like a network's activations: near the zero point, but for a few. How near varies, so that
@@ -144,7 +165,14 @@ static void check_conv(trial *t)
 {
     bool padded = !one_in(t, 3);
     qx_conv conv = {0};
-    draw_geometry(t, &conv, padded);
+    if (t->variant == WINOGRAD_ROW)
+        draw_row_geometry(t, &conv, padded);
+    else
+        draw_geometry(t, &conv, padded);
+    conv.in = draw_strides(t, conv.y.in, conv.x.in, conv.groups * conv.depth);
+    conv.out = draw_strides(t, conv.y.out, conv.x.out, conv.channels);
+    describe(t, "%zu samples, %zu groups of %zu to %zu", conv.batch, conv.groups, conv.depth,
+             conv.channels);
     bool own_weights = conv.batch > 1 && one_in(t, 3); /* for each sample */
     qx_weights w = draw_weights(t, conv.channels * (own_weights ? conv.batch : 1),
                                 conv.y.taps * conv.x.taps, conv.depth, padded);
@@ -161,6 +189,45 @@ static void check_conv(trial *t)
     conv.stage = draw_wide_stage(t, conv.channels, multipliers);
     size_t bytes = image_elements(&conv, &conv.in, conv.y.in, conv.x.in, conv.groups * conv.depth);
     run_conv(t, &conv, draw_image(t, bytes, w.in_type, w.in_zero), w.data, w.bias);
+}
+
+/* Every term is the largest that there is, and the depth is next to the last at which a Winograd
+ * driver's multiple of the sum fits 32 bits. */
+static void check_largest_sums(trial *t)
+{
+    bool row = t->variant == WINOGRAD_ROW;
+    qx_conv conv = {.batch = 1, .groups = 1, .channels = row ? 17 : 1};
+    conv.y = row ? (qx_axis){1, 1, 1, 1, 1, 0} : (qx_axis){8, 6, 3, 1, 1, 0};
+    conv.x = row ? (qx_axis){50, 48, 3, 1, 1, 0} : (qx_axis){10, 8, 3, 1, 1, 0};
+    conv.in_type = conv.weight_type = QX_UINT8;
+    conv.in_zero = one_in(t, 2) ? -UINT8_MAX : UINT8_MAX;
+    conv.weight_zero = one_in(t, 2) ? 0 : UINT8_MAX;
+    conv.stage = (qx_stage){QX_SCALE_NONE, QX_INT32, .min = INT32_MIN, .max = INT32_MAX};
+
+    size_t taps = conv.y.taps * conv.x.taps;
+    size_t term = (size_t)(conv.in_zero < 0 ? 2 : 1) * UINT8_MAX * UINT8_MAX;
+    conv.depth = INT32_MAX / (row ? 8 : 4) / term / taps + draw_size(t, 0, 1, 0);
+    conv.in = (qx_image_strides){.row = conv.x.in * conv.depth, .pixel = conv.depth};
+    conv.out = (qx_image_strides){.row = conv.x.out * conv.channels, .pixel = conv.channels};
+    conv.weights.channel = taps * conv.depth;
+    conv.weights.element = 1;
+    describe(t, "depth %zu, zero points %ld and %ld", conv.depth, (long)conv.in_zero,
+             (long)conv.weight_zero);
+
+    size_t image_bytes = conv.y.in * conv.in.row;
+    size_t weight_bytes = conv.channels * conv.weights.channel;
+    uint8_t *image = buffer(t, image_bytes, 1), *weights = buffer(t, weight_bytes, 1);
+    memset(image, conv.in_zero < 0 ? UINT8_MAX : 0, image_bytes);
+    memset(weights, UINT8_MAX - conv.weight_zero, weight_bytes);
+    run_conv(t, &conv, image, weights, NULL);
+}
+
+static void check_winograd(trial *t)
+{
+    if (one_in(t, 12))
+        check_largest_sums(t);
+    else
+        check_conv(t);
 }
 
 /* Every step of a stage to 8 bits: each channel's bias is at one, and its rows pass over it. */
@@ -202,6 +269,7 @@ const kernel_check conv_checks[] = {
     {"block_product", SLOT(block_products), check_conv, PRODUCT},
     {"block_steps", SLOT(block_products[0]), check_steps, PRODUCT},
     {"column_depthwise", SLOT(column_depthwise), check_conv, DEPTHWISE},
-    {"winograd", SLOT(winograd), check_conv, WINOGRAD},
+    {"winograd", SLOT(winograd), check_winograd, WINOGRAD},
+    {"winograd_row", SLOT(winograd_row), check_winograd, WINOGRAD_ROW},
     {0},
 };

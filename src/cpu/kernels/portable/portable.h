@@ -21,11 +21,6 @@ static inline int32_t qx_weight_at(const qx_weights *w, size_t j, size_t index)
                        : 0;
 }
 
-static inline int32_t qx_bias_at(const qx_weights *w, size_t j)
-{
-    return w->bias && j < w->cols ? qx_load(w->bias, j, QX_INT32) : 0;
-}
-
 /* Section 2.2's float stage, before its clamp. */
 int64_t qx_scale_float(int32_t sum, int32_t scale_bits, int32_t offset);
 

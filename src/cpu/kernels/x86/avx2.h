@@ -12,6 +12,7 @@ void qx_install_avx2_products(qx_kernels *kernels);
 void qx_install_avx2_thin(qx_kernels *kernels);
 void qx_install_avx2_octets(qx_kernels *kernels);
 void qx_install_avx2_winograd(qx_kernels *kernels);
+void qx_install_avx2_winograd_row(qx_kernels *kernels);
 void qx_install_avx2_depthwise(qx_kernels *kernels);
 void qx_install_avx2_windows(qx_kernels *kernels);
 void qx_install_avx2_maps(qx_kernels *kernels);

@@ -6,6 +6,7 @@ void qx_install_avx2(qx_kernels *kernels)
     qx_install_avx2_thin(kernels);
     qx_install_avx2_octets(kernels);
     qx_install_avx2_winograd(kernels);
+    qx_install_avx2_winograd_row(kernels);
     qx_install_avx2_depthwise(kernels);
     qx_install_avx2_windows(kernels);
     qx_install_avx2_maps(kernels);

@@ -35,6 +35,7 @@ static inline void qx_drop_avx2_products(qx_kernels *kernels)
 {
     memset(kernels->block_products, 0, sizeof kernels->block_products);
     kernels->winograd = (qx_winograd){0};
+    kernels->winograd_row = (qx_winograd_row){0};
 }
 
 /* What makes a byte of this type unsigned. */
