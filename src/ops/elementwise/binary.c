@@ -15,10 +15,13 @@ static qx_status lower_activated(const qx_node *node, const qx_views *v)
     qx_function function = qx_elementwise_op_of(node)->function;
     bool ignored =
         node->reference == QX_REFERENCE_TFLM && function == QX_FN_ADD && v->out.type == QX_INT32;
-    return qx_emit_function(
-        node,
-        qx_activated_function(function, ignored ? QX_ACTIVATION_NONE : qx_node_activation(node)),
-        &v->out, &v->a, &v->b);
+    qx_function_args args =
+        qx_activated_function(function, ignored ? QX_ACTIVATION_NONE : qx_node_activation(node));
+
+    /* In the references an unsigned -1 wraps to above the upper end, which is applied last. */
+    if (v->out.type == QX_UINT32 && args.low == -1)
+        args.low = args.high;
+    return qx_emit_function(node, args, &v->out, &v->a, &v->b);
 }
 
 /* Doubling and then taking half leaves D as the only rounding. */

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from cases.draw import ALL_TYPES, Draw, limits
-from cases.flatbuffer import Array, Node, Quantization, Shape, Tensor
+from cases.flatbuffer import RELU_N1_TO_1, Array, Node, Quantization, Shape, Tensor
 from cases.graph import blank, constant
 from cases.groups.elementwise.arithmetic import COMPARISONS, apply, broadcastable, shape_pair
 
@@ -130,6 +130,13 @@ def whole_case(draw: Draw) -> list[Tensor]:
     if (op, dtype) == ("MUL", "int16"):
         draw.graph.exclude("tflm", "MUL of int16 without scales")
     return [_binary(draw, op, a, b)]
+
+
+def unsigned_clamp_case(draw: Draw) -> list[Tensor]:
+    """An activation whose lower end the type cannot hold. Only products of 0 show its effect."""
+    a, b = (np.asarray(draw.rng.integers(0, 3, 12), np.uint32) for _ in range(2))
+    inputs = _pair(draw, a, b)
+    return [apply(draw, "MUL", inputs, "uint32", None, fusedActivationFunction=RELU_N1_TO_1)]
 
 
 def whole_unary_case(draw: Draw) -> list[Tensor]:
