@@ -39,7 +39,9 @@ def batch_matmul(draw: Draw, a: Tensor, batch: Shape, channels: int, *, adj_x: b
         product = Product("BATCH_MATMUL", a, shape, sums_for, options, len(shape) - 1 - adj_y)
         # With more batch axes the references give a hybrid's rows the scales of other rows.
         axes = sum(size > 1 for size in np.broadcast_shapes(a.shape[:-2], batch))
-        return real_product(draw, product, hybrid=axes <= 1 and draw.chance(0.6))
+        # They sum the weights for only the first place along the first of three batch axes.
+        unsummed = len(batch) == 3 and batch[0] > 1
+        return real_product(draw, product, hybrid=axes <= 1 and draw.chance(0.6) and not unsummed)
 
     dtype = "int8" if draw.chance(0.1) else a.dtype
     if dtype != a.dtype:
