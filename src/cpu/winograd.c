@@ -13,13 +13,9 @@ enum {
 };
 
 typedef struct {
-    qx_cpu_plan base;
+    qx_winograd_plan shared;
     qx_band band;
     size_t height, width; /* of a tile, in patches */
-    size_t tiles_down, tiles_across, parts;
-
-    size_t panel_count, point_bytes; /* base.packed has a product's panel for each point of each */
-    qx_panel_ending *endings;
 
     /* A thread's scratch is the strip of pixels, a strip for each point, the patches, the band. */
     size_t strip_sums, patch_bytes;
@@ -43,20 +39,20 @@ bool qx_suits_winograd(const qx_kernels *kernels, const qx_conv *conv, const voi
            qx_div_up(conv->y.out, 2) * qx_div_up(conv->x.out, 2) >= LEAST_PATCHES;
 }
 
-/* Panels [first, end) of a tile, which may end with half of a patch. */
-static void run_tile(const winograd_plan *plan, const qx_tile *tile, size_t first, size_t end,
-                     const uint8_t *image, uint8_t *out, uint8_t *scratch)
+static void run_tile(const qx_winograd_plan *shared, const qx_winograd_task *task)
 {
+    const winograd_plan *plan = (const winograd_plan *)shared;
+    const qx_tile *tile = &task->tile;
     static const uint32_t one_tap = 0;
-    const qx_conv *conv = &plan->base.primitive->conv;
-    const qx_kernels *kernels = plan->base.kernels;
+    const qx_conv *conv = &shared->conv;
+    const qx_kernels *kernels = shared->base.kernels;
     size_t down = qx_div_up(tile->height, 2), across = qx_div_up(tile->width, 2);
-    int32_t *sums = (int32_t *)scratch, *points = sums + 4 * plan->strip_sums;
+    int32_t *sums = (int32_t *)task->scratch, *points = sums + 4 * plan->strip_sums;
     uint8_t *patches = (uint8_t *)(points + POINTS * plan->strip_sums);
     uint8_t *band = patches + plan->height * plan->width * plan->patch_bytes;
 
     qx_band_load(&plan->band, conv, &kernels->product,
-                 &(qx_tile){tile->y, tile->x, 2 * down, 2 * across}, image, band);
+                 &(qx_tile){tile->y, tile->x, 2 * down, 2 * across}, task->image, band);
     for (size_t y = 0; y < down; y++)
         kernels->winograd.inputs(across, conv->depth, band + 2 * y * plan->band.row_bytes,
                                  plan->band.row_bytes, patches + y * across * plan->patch_bytes,
@@ -64,41 +60,23 @@ static void run_tile(const winograd_plan *plan, const qx_tile *tile, size_t firs
 
     size_t size = qx_type_size(conv->stage.type), pixels = tile->height * tile->width;
     bool dense = tile->width == 2 * across && conv->out.row == tile->width * conv->out.pixel;
-    const uint8_t *panel = (const uint8_t *)plan->base.packed + first * POINTS * plan->point_bytes;
-    out += (tile->y * conv->out.row + tile->x * conv->out.pixel) * size;
-    for (size_t i = first; i < end; i++) {
+    const uint8_t *panel =
+        (const uint8_t *)shared->base.packed + task->first * POINTS * shared->point_bytes;
+    uint8_t *out = task->out + (tile->y * conv->out.row + tile->x * conv->out.pixel) * size;
+    for (size_t i = task->first; i < task->end; i++) {
         size_t cols = qx_min(QX_LANES, conv->channels - i * QX_LANES);
         qx_band_view view = {patches, plan->starts, &one_tap, 1, conv->depth, plan->patch_bytes};
-        for (size_t p = 0; p < POINTS; p++, panel += plan->point_bytes) {
+        for (size_t p = 0; p < POINTS; p++, panel += shared->point_bytes) {
             view.band = patches + p * qx_round_up(conv->depth, QX_LANES) * sizeof(int16_t);
             kernels->product.run(down * across, cols, &view, panel, points + p * plan->strip_sums);
         }
         for (size_t y = 0; y < down; y++)
             kernels->winograd.outputs(across, points + y * across * QX_LANES, plan->strip_sums,
-                                      plan->endings[i].bias, sums + 4 * y * across * QX_LANES);
+                                      shared->endings[i].bias, sums + 4 * y * across * QX_LANES);
         for (size_t y = 0; y < (dense ? 1 : tile->height); y++)
             kernels->stage(dense ? pixels : tile->width, cols, sums + 2 * y * across * QX_LANES,
-                           &plan->endings[i].stage, out + (y * conv->out.row + i * QX_LANES) * size,
-                           conv->out.pixel * size);
-    }
-}
-
-static void winograd_tasks(const void *argument, size_t first, size_t end, size_t thread)
-{
-    const qx_cpu_job *job = argument;
-    const winograd_plan *plan = (const winograd_plan *)job->plan;
-    const qx_conv *conv = &plan->base.primitive->conv;
-    size_t tiles = plan->tiles_down * plan->tiles_across;
-    for (size_t i = first; i < end; i++) {
-        size_t part = i / tiles / conv->batch, sample = i / tiles % conv->batch;
-        size_t y = i % tiles / plan->tiles_across * 2 * plan->height;
-        size_t x = i % plan->tiles_across * 2 * plan->width;
-        qx_tile tile = {y, x, qx_min(2 * plan->height, conv->y.out - y),
-                        qx_min(2 * plan->width, conv->x.out - x)};
-        run_tile(plan, &tile, part * plan->panel_count / plan->parts,
-                 (part + 1) * plan->panel_count / plan->parts, job->in[0] + sample * conv->in.batch,
-                 job->out + sample * conv->out.batch * qx_type_size(conv->stage.type),
-                 qx_thread_scratch(job, thread));
+                           &shared->endings[i].stage,
+                           out + (y * conv->out.row + i * QX_LANES) * size, conv->out.pixel * size);
     }
 }
 
@@ -113,12 +91,7 @@ static void divide_work(winograd_plan *plan, const qx_cpu *cpu, const qx_conv *c
     plan->width = qx_even_piece(across, most, 1);
     plan->height =
         qx_even_piece(down, most / plan->width, by_weights || conv->batch >= threads ? 1 : threads);
-    plan->tiles_down = qx_div_up(down, plan->height);
-    plan->tiles_across = qx_div_up(across, plan->width);
-    size_t tiles = conv->batch * plan->tiles_down * plan->tiles_across;
-    plan->parts = qx_min(plan->panel_count, by_weights ? threads : qx_div_up(threads, tiles));
-    plan->base.threaded = threads > 1;
-    plan->base.tasks = (qx_cpu_phase){tiles * plan->parts, winograd_tasks};
+    qx_winograd_divide(&plan->shared, 2 * plan->height, 2 * plan->width, threads, by_weights);
 }
 
 /* Strips and patches take an odd number of cache lines, so as to spread over the cache's sets. */
@@ -130,25 +103,27 @@ static void lay_out_scratch(winograd_plan *plan, const qx_conv *conv)
         POINTS * qx_round_up(conv->depth, QX_LANES) * sizeof(int16_t) + QX_ALIGNMENT;
     for (size_t i = 0; i < patches; i++)
         plan->starts[i] = (uint32_t)(i * plan->patch_bytes);
-    plan->band = qx_band_layout(conv, &plan->base.kernels->product, 2 * plan->height,
+    plan->band = qx_band_layout(conv, &plan->shared.base.kernels->product, 2 * plan->height,
                                 2 * plan->width, conv->depth);
-    plan->base.thread_scratch = (4 + POINTS) * plan->strip_sums * sizeof(int32_t) +
-                                patches * plan->patch_bytes +
-                                qx_round_up(plan->band.bytes + QX_BAND_SLACK, QX_ALIGNMENT);
+    plan->shared.base.thread_scratch = (4 + POINTS) * plan->strip_sums * sizeof(int32_t) +
+                                       patches * plan->patch_bytes +
+                                       qx_round_up(plan->band.bytes + QX_BAND_SLACK, QX_ALIGNMENT);
 }
 
 static void pack_panel(winograd_plan *plan, const qx_conv *conv, const void *const *constants,
                        size_t index)
 {
-    qx_weights tap = qx_end_panel(&plan->base, constants, index, &plan->endings[index]);
-    uint8_t *panels = (uint8_t *)plan->base.packed + index * POINTS * plan->point_bytes;
+    qx_weights tap = qx_end_panel(&plan->shared, constants, index);
+    uint8_t *panels =
+        (uint8_t *)plan->shared.base.packed + index * POINTS * plan->shared.point_bytes;
     const uint8_t *data = tap.data;
     tap.taps = 1;
     for (size_t t = 0; t < 9; t++) {
         tap.data = data + t * conv->depth * tap.element;
-        plan->base.kernels->product.pack(&tap, panels + (t / 3 * 4 + t % 3) * plan->point_bytes);
+        plan->shared.base.kernels->product.pack(&tap, panels + (t / 3 * 4 + t % 3) *
+                                                                   plan->shared.point_bytes);
     }
-    plan->base.kernels->winograd.weights(plan->point_bytes, panels);
+    plan->shared.base.kernels->winograd.weights(plan->shared.point_bytes, panels);
 }
 
 static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const *constants,
@@ -156,16 +131,13 @@ static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const
 {
     winograd_plan *plan = (winograd_plan *)base;
     const qx_conv *conv = &base->primitive->conv;
-    plan->panel_count = qx_div_up(conv->channels, QX_LANES);
-    plan->point_bytes = base->kernels->product.panel_bytes(1, conv->depth);
-    size_t bytes = qx_size_mul(plan->panel_count, POINTS * plan->point_bytes);
-    base->packed = qx_alloc(cpu->allocator, bytes);
-    plan->endings = qx_region_alloc(&base->memory, plan->panel_count, sizeof *plan->endings);
-    if (!base->packed || !plan->endings)
-        return QX_FAIL_MEMORY(why);
-    for (size_t i = 0; i < plan->panel_count; i++)
+    plan->shared.conv = *conv;
+    plan->shared.run = run_tile;
+    QX_TRY(qx_winograd_allocate(&plan->shared, cpu, POINTS,
+                                base->kernels->product.panel_bytes(1, conv->depth), why));
+    for (size_t i = 0; i < plan->shared.panel_count; i++)
         pack_panel(plan, conv, constants, i);
-    divide_work(plan, cpu, conv, bytes);
+    divide_work(plan, cpu, conv, plan->shared.weight_bytes);
     lay_out_scratch(plan, conv);
     return QX_OK;
 }

@@ -33,18 +33,35 @@ typedef struct {
     qx_stage_block stage;
 } qx_panel_ending;
 
+/* One tile of one sample, which may end with part of a patch, for panels [first, end). */
+typedef struct {
+    qx_tile tile;
+    size_t first, end;
+    const uint8_t *image;
+    uint8_t *out, *scratch;
+} qx_winograd_task;
+
+/* The start of either driver's plan. base.packed has a product's panel for each point of each. */
+typedef struct qx_winograd_plan {
+    qx_cpu_plan base;
+    qx_conv conv;
+    void (*run)(const struct qx_winograd_plan *plan, const qx_winograd_task *task);
+
+    size_t panel_count, point_bytes, weight_bytes;
+    qx_panel_ending *endings;
+    size_t tile_height, tile_width, tiles_down, tiles_across, parts; /* sizes are in pixels */
+} qx_winograd_plan;
+
+/* Allocates the panels and their endings, for a plan that has its `conv`. */
+qx_status qx_winograd_allocate(qx_winograd_plan *plan, const qx_cpu *cpu, size_t points,
+                               size_t point_bytes, qx_message *why);
+
 /* Fills in the ending of a panel, and gives its weights, now without their bias. */
-static inline qx_weights qx_end_panel(const qx_cpu_plan *plan, const void *const *constants,
-                                      size_t index, qx_panel_ending *ending)
-{
-    const qx_conv *conv = &plan->primitive->conv;
-    size_t first = index * QX_LANES, cols = qx_min(QX_LANES, conv->channels - first);
-    qx_weights weights = qx_conv_weights(conv, constants[2], constants[3], first, cols);
-    qx_prepare_stage(plan->kernels, &ending->stage, &conv->stage, first, cols);
-    for (size_t j = 0; j < QX_LANES; j++)
-        ending->bias[j] = qx_bias_at(&weights, j);
-    weights.bias = NULL;
-    return weights;
-}
+qx_weights qx_end_panel(qx_winograd_plan *plan, const void *const *constants, size_t index);
+
+/* Makes the tasks, for tiles of this many pixels. The threads divide the panels if `by_weights`, or
+ * if there are too few tiles. */
+void qx_winograd_divide(qx_winograd_plan *plan, size_t height, size_t width, size_t threads,
+                        bool by_weights);
 
 #endif

@@ -22,14 +22,10 @@ enum {
 };
 
 typedef struct {
-    qx_cpu_plan base;
-    qx_conv conv; /* the primitive along a row, with its last triple filled */
+    qx_winograd_plan shared; /* its conv is along a row, with the last triple filled */
     size_t depth, triples;
     qx_band band;
-    size_t width, tiles_across, parts; /* the width of a tile, in patches */
-
-    size_t panel_count, point_bytes; /* base.packed has a product's panel for each point of each */
-    qx_panel_ending *endings;
+    size_t width; /* of a tile, in patches */
 
     /* A thread's scratch is the strip of pixels, a strip for each point, the runs of each point,
      * and the band. */
@@ -68,72 +64,51 @@ static size_t overhang(const row_plan *plan, size_t run)
     return (plan->triples - 1 - run) / PATCH * TRIPLE;
 }
 
-/* Panels [first, end) of a piece of a row, which may end with part of a patch. */
-static void run_tile(const row_plan *plan, const qx_tile *tile, size_t first, size_t end,
-                     const uint8_t *image, uint8_t *out, uint8_t *scratch)
+static void run_tile(const qx_winograd_plan *shared, const qx_winograd_task *task)
 {
-    const qx_conv *conv = &plan->conv;
-    const qx_kernels *kernels = plan->base.kernels;
+    const row_plan *plan = (const row_plan *)shared;
+    const qx_tile *tile = &task->tile;
+    const qx_conv *conv = &shared->conv;
+    const qx_kernels *kernels = shared->base.kernels;
     size_t patches = qx_div_up(tile->width, PATCH), size = qx_type_size(conv->stage.type);
-    int32_t *sums = (int32_t *)scratch, *points = sums + PATCH * plan->strip_sums;
+    int32_t *sums = (int32_t *)task->scratch, *points = sums + PATCH * plan->strip_sums;
     uint8_t *runs = (uint8_t *)(points + POINTS * plan->strip_sums);
     uint8_t *band = runs + POINTS * plan->runs_bytes;
 
     qx_band_load(&plan->band, conv, &kernels->product,
-                 &(qx_tile){tile->y, tile->x, 1, PATCH * patches}, image, band);
+                 &(qx_tile){tile->y, tile->x, 1, PATCH * patches}, task->image, band);
     for (size_t run = 0; run < qx_min(plan->triples, PATCH); run++)
         kernels->winograd_row.inputs(patches + overhang(plan, run), plan->depth,
                                      band + run * TRIPLE * plan->depth * sizeof(int16_t),
                                      runs + run * plan->run_bytes, plan->runs_bytes);
 
-    const uint8_t *panel = (const uint8_t *)plan->base.packed + first * POINTS * plan->point_bytes;
-    out += (tile->y * conv->out.row + tile->x * conv->out.pixel) * size;
-    for (size_t i = first; i < end; i++) {
+    const uint8_t *panel =
+        (const uint8_t *)shared->base.packed + task->first * POINTS * shared->point_bytes;
+    uint8_t *out = task->out + (tile->y * conv->out.row + tile->x * conv->out.pixel) * size;
+    for (size_t i = task->first; i < task->end; i++) {
         size_t cols = qx_min(QX_LANES, conv->channels - i * QX_LANES);
         qx_band_view view = {runs, plan->starts, plan->taps, plan->triples, plan->depth, 0};
-        for (size_t p = 0; p < POINTS; p++, panel += plan->point_bytes) {
+        for (size_t p = 0; p < POINTS; p++, panel += shared->point_bytes) {
             view.band = runs + p * plan->runs_bytes;
             kernels->product.run(patches, cols, &view, panel, points + p * plan->strip_sums);
         }
-        kernels->winograd_row.outputs(patches, points, plan->strip_sums, plan->endings[i].bias,
+        kernels->winograd_row.outputs(patches, points, plan->strip_sums, shared->endings[i].bias,
                                       sums);
-        kernels->stage(tile->width, cols, sums, &plan->endings[i].stage, out + i * QX_LANES * size,
-                       conv->out.pixel * size);
-    }
-}
-
-static void row_tasks(const void *argument, size_t first, size_t end, size_t thread)
-{
-    const qx_cpu_job *job = argument;
-    const row_plan *plan = (const row_plan *)job->plan;
-    const qx_conv *conv = &plan->conv;
-    size_t tiles = conv->y.out * plan->tiles_across;
-    for (size_t i = first; i < end; i++) {
-        size_t part = i / tiles / conv->batch, sample = i / tiles % conv->batch;
-        size_t x = i % plan->tiles_across * PATCH * plan->width;
-        qx_tile tile = {i % tiles / plan->tiles_across, x, 1,
-                        qx_min(PATCH * plan->width, conv->x.out - x)};
-        run_tile(plan, &tile, part * plan->panel_count / plan->parts,
-                 (part + 1) * plan->panel_count / plan->parts, job->in[0] + sample * conv->in.batch,
-                 job->out + sample * conv->out.batch * qx_type_size(conv->stage.type),
-                 qx_thread_scratch(job, thread));
+        kernels->stage(tile->width, cols, sums, &shared->endings[i].stage,
+                       out + i * QX_LANES * size, conv->out.pixel * size);
     }
 }
 
 /* Threads divide the pixels, unless those are few and the weights are too large to stay cached. */
 static void divide_work(row_plan *plan, const qx_cpu *cpu, size_t bytes)
 {
-    const qx_conv *conv = &plan->conv;
+    const qx_conv *conv = &plan->shared.conv;
     size_t rows = conv->batch * conv->y.out, across = qx_div_up(conv->x.out, PATCH);
     size_t threads = qx_useful_threads(cpu, qx_size_mul(rows * across, bytes / QX_ALIGNMENT));
     bool by_weights = rows * across < conv->channels / 2 && bytes > QX_CACHED_POINT_BYTES;
     plan->width =
         qx_even_piece(across, qx_most_patches(bytes), by_weights || rows >= threads ? 1 : threads);
-    plan->tiles_across = qx_div_up(across, plan->width);
-    size_t tiles = rows * plan->tiles_across;
-    plan->parts = qx_min(plan->panel_count, by_weights ? threads : qx_div_up(threads, tiles));
-    plan->base.threaded = threads > 1;
-    plan->base.tasks = (qx_cpu_phase){tiles * plan->parts, row_tasks};
+    qx_winograd_divide(&plan->shared, 1, PATCH * plan->width, threads, by_weights);
 }
 
 /* Strips and points take an odd number of cache lines, so as to spread over the cache's sets. */
@@ -148,11 +123,11 @@ static void lay_out_scratch(row_plan *plan)
         plan->starts[i] = (uint32_t)(i * patch_bytes);
     for (size_t g = 0; g < plan->triples; g++)
         plan->taps[g] = (uint32_t)(g % PATCH * plan->run_bytes + g / PATCH * TRIPLE * patch_bytes);
-    plan->band = qx_band_layout(&plan->conv, &plan->base.kernels->product, 1, PATCH * plan->width,
-                                plan->conv.depth);
-    plan->base.thread_scratch = (PATCH + POINTS) * plan->strip_sums * sizeof(int32_t) +
-                                POINTS * plan->runs_bytes +
-                                qx_round_up(plan->band.bytes + QX_BAND_SLACK, QX_ALIGNMENT);
+    plan->band = qx_band_layout(&plan->shared.conv, &plan->shared.base.kernels->product, 1,
+                                PATCH * plan->width, plan->shared.conv.depth);
+    plan->shared.base.thread_scratch = (PATCH + POINTS) * plan->strip_sums * sizeof(int32_t) +
+                                       POINTS * plan->runs_bytes +
+                                       qx_round_up(plan->band.bytes + QX_BAND_SLACK, QX_ALIGNMENT);
 }
 
 /* The weights of tap `tap` of every triple, which it copies to `room`. */
@@ -178,38 +153,38 @@ static qx_weights gather_tap(const row_plan *plan, const qx_weights *all, size_t
 
 static void pack_panel(row_plan *plan, const void *const *constants, size_t index)
 {
-    const qx_kernels *kernels = plan->base.kernels;
-    qx_weights all = qx_end_panel(&plan->base, constants, index, &plan->endings[index]);
-    uint8_t *panels = (uint8_t *)plan->base.packed + index * POINTS * plan->point_bytes;
-    uint8_t *room = panels + TRIPLE * plan->point_bytes; /* unused until the transform */
+    const qx_kernels *kernels = plan->shared.base.kernels;
+    qx_weights all = qx_end_panel(&plan->shared, constants, index);
+    uint8_t *panels =
+        (uint8_t *)plan->shared.base.packed + index * POINTS * plan->shared.point_bytes;
+    uint8_t *room = panels + TRIPLE * plan->shared.point_bytes; /* unused until the transform */
     for (size_t t = 0; t < TRIPLE; t++) {
         qx_weights tap = gather_tap(plan, &all, t, room);
-        kernels->product.pack(&tap, panels + t * plan->point_bytes);
+        kernels->product.pack(&tap, panels + t * plan->shared.point_bytes);
     }
-    kernels->winograd_row.weights(plan->point_bytes, panels);
+    kernels->winograd_row.weights(plan->shared.point_bytes, panels);
 }
 
 static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const *constants,
                          qx_message *why)
 {
     row_plan *plan = (row_plan *)base;
-    qx_conv *conv = &plan->conv;
+    qx_conv *conv = &plan->shared.conv;
     *conv = qx_column_as_row(&base->primitive->conv);
     plan->depth = conv->x.stride * conv->depth;
     plan->triples = count_triples(&conv->x);
     conv->x.taps = plan->triples * TRIPLE * conv->x.stride;
 
-    plan->panel_count = qx_div_up(conv->channels, QX_LANES);
-    plan->point_bytes = base->kernels->product.panel_bytes(plan->triples, plan->depth);
-    size_t bytes = qx_size_mul(plan->panel_count, POINTS * plan->point_bytes);
-    base->packed = qx_alloc(cpu->allocator, bytes);
-    plan->endings = qx_region_alloc(&base->memory, plan->panel_count, sizeof *plan->endings);
+    plan->shared.run = run_tile;
+    QX_TRY(qx_winograd_allocate(&plan->shared, cpu, POINTS,
+                                base->kernels->product.panel_bytes(plan->triples, plan->depth),
+                                why));
     plan->taps = qx_region_alloc(&base->memory, plan->triples, sizeof *plan->taps);
-    if (!base->packed || !plan->endings || !plan->taps)
+    if (!plan->taps)
         return QX_FAIL_MEMORY(why);
-    for (size_t i = 0; i < plan->panel_count; i++)
+    for (size_t i = 0; i < plan->shared.panel_count; i++)
         pack_panel(plan, constants, i);
-    divide_work(plan, cpu, bytes);
+    divide_work(plan, cpu, plan->shared.weight_bytes);
     lay_out_scratch(plan);
     return QX_OK;
 }
