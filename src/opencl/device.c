@@ -6,24 +6,15 @@
 #define MAX_PLATFORMS 16
 #define MAX_DEVICES 64
 
-/* From cl_nv_device_attribute_query. */
-#define NVIDIA_MAJOR 0x4000
-#define NVIDIA_MINOR 0x4001
-
-typedef struct {
-    char text[512];
-} property;
-
-/* This and the next give "" or 0 for a property that the driver does not have. */
-static property text_of(const qx_cl_api *api, cl_device_id device, cl_device_info name)
+qx_cl_text qx_cl_device_text(const qx_cl_api *api, cl_device_id device, cl_device_info name)
 {
-    property value = {""};
+    qx_cl_text value = {""};
     if (api->GetDeviceInfo(device, name, sizeof value.text - 1, value.text, NULL) != CL_SUCCESS)
         value.text[0] = 0;
     return value;
 }
 
-static uint64_t number_of(const qx_cl_api *api, cl_device_id device, cl_device_info name)
+uint64_t qx_cl_device_number(const qx_cl_api *api, cl_device_id device, cl_device_info name)
 {
     union {
         uint32_t narrow;
@@ -35,15 +26,9 @@ static uint64_t number_of(const qx_cl_api *api, cl_device_id device, cl_device_i
     return bytes == sizeof value.narrow ? value.narrow : value.wide;
 }
 
-static size_t size_of(const qx_cl_api *api, cl_device_id device, cl_device_info name)
+static qx_cl_text platform_text(const qx_cl_api *api, cl_device_id device, cl_platform_info name)
 {
-    uint64_t value = number_of(api, device, name);
-    return value < QX_MAX_BYTES ? (size_t)value : QX_MAX_BYTES;
-}
-
-static property platform_text(const qx_cl_api *api, cl_device_id device, cl_platform_info name)
-{
-    property value = {""};
+    qx_cl_text value = {""};
     cl_platform_id platform = NULL;
     if (qx_cl_platform(api, device, &platform, NULL) != QX_OK ||
         api->GetPlatformInfo(platform, name, sizeof value.text - 1, value.text, NULL) != CL_SUCCESS)
@@ -51,7 +36,7 @@ static property platform_text(const qx_cl_api *api, cl_device_id device, cl_plat
     return value;
 }
 
-static bool has_extension(const qx_cl_api *api, cl_device_id device, const char *name)
+bool qx_cl_has_extension(const qx_cl_api *api, cl_device_id device, const char *name)
 {
     char all[16384] = " ";
     if (api->GetDeviceInfo(device, CL_DEVICE_EXTENSIONS, sizeof all - 2, all + 1, NULL) !=
@@ -73,17 +58,17 @@ qx_status qx_cl_platform(const qx_cl_api *api, cl_device_id device, cl_platform_
 
 const char *qx_cl_obstacle(const qx_cl_api *api, cl_device_id device)
 {
-    property version = text_of(api, device, CL_DEVICE_VERSION);
-    if (!number_of(api, device, CL_DEVICE_AVAILABLE))
+    qx_cl_text version = qx_cl_device_text(api, device, CL_DEVICE_VERSION);
+    if (!qx_cl_device_number(api, device, CL_DEVICE_AVAILABLE))
         return "not available";
     if (!strncmp(version.text, "OpenCL 1.0", 10) || !strncmp(version.text, "OpenCL 1.1", 10))
         return "older than OpenCL 1.2";
-    if (!number_of(api, device, CL_DEVICE_COMPILER_AVAILABLE))
+    if (!qx_cl_device_number(api, device, CL_DEVICE_COMPILER_AVAILABLE))
         return "no compiler";
-    if (!number_of(api, device, CL_DEVICE_ENDIAN_LITTLE))
+    if (!qx_cl_device_number(api, device, CL_DEVICE_ENDIAN_LITTLE))
         return "big-endian";
-    if (!strcmp(text_of(api, device, CL_DEVICE_PROFILE).text, "EMBEDDED_PROFILE") &&
-        !has_extension(api, device, "cles_khr_int64"))
+    if (!strcmp(qx_cl_device_text(api, device, CL_DEVICE_PROFILE).text, "EMBEDDED_PROFILE") &&
+        !qx_cl_has_extension(api, device, "cles_khr_int64"))
         return "no 64-bit integers";
     return NULL;
 }
@@ -92,44 +77,17 @@ void qx_cl_name(const qx_cl_api *api, cl_device_id device, qx_backend_info *info
 {
     snprintf(info->name, sizeof info->name, "opencl");
     snprintf(info->device, sizeof info->device, "%.150s, %.70s",
-             text_of(api, device, CL_DEVICE_NAME).text,
+             qx_cl_device_text(api, device, CL_DEVICE_NAME).text,
              platform_text(api, device, CL_PLATFORM_NAME).text);
 }
 
 void qx_cl_identify(const qx_cl_api *api, cl_device_id device, char *text, size_t size)
 {
-    snprintf(text, size, "%s\n%s\n%s\n%s\n%s\n", text_of(api, device, CL_DEVICE_NAME).text,
-             text_of(api, device, CL_DEVICE_VERSION).text,
-             text_of(api, device, CL_DRIVER_VERSION).text,
+    snprintf(text, size, "%s\n%s\n%s\n%s\n%s\n", qx_cl_device_text(api, device, CL_DEVICE_NAME).text,
+             qx_cl_device_text(api, device, CL_DEVICE_VERSION).text,
+             qx_cl_device_text(api, device, CL_DRIVER_VERSION).text,
              platform_text(api, device, CL_PLATFORM_NAME).text,
              platform_text(api, device, CL_PLATFORM_VERSION).text);
-}
-
-qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device)
-{
-    uint64_t floats = number_of(api, device, CL_DEVICE_SINGLE_FP_CONFIG);
-    uint64_t ieee = CL_FP_DENORM | CL_FP_ROUND_TO_NEAREST | CL_FP_INF_NAN;
-    qx_cl_facts facts = {
-        .compute_units = qx_max(1, size_of(api, device, CL_DEVICE_MAX_COMPUTE_UNITS)),
-        .group_items = qx_max(1, size_of(api, device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
-        .local_bytes = size_of(api, device, CL_DEVICE_LOCAL_MEM_SIZE),
-        .buffer_bytes = size_of(api, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-        .exact_division = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
-        .denormals = (floats & ieee) == ieee, /* an embedded device may lack the other two */
-    };
-    size_t dims[16] = {1, 1, 1};
-    api->GetDeviceInfo(device, CL_DEVICE_MAX_WORK_ITEM_SIZES, sizeof dims, dims, NULL);
-    memcpy(facts.group_dims, dims, sizeof facts.group_dims);
-
-    if (has_extension(api, device, "cl_khr_integer_dot_product"))
-        facts.dot = QX_CL_DOT_KHR;
-    else if (has_extension(api, device, "cl_arm_integer_dot_product_int8"))
-        facts.dot = QX_CL_DOT_ARM;
-    if (has_extension(api, device, "cl_nv_device_attribute_query"))
-        facts.nvidia_level = (unsigned)(10 * number_of(api, device, NVIDIA_MAJOR) +
-                                        number_of(api, device, NVIDIA_MINOR));
-    facts.tensor_cores = facts.nvidia_level >= 80;
-    return facts;
 }
 
 /* A platform that fails to answer has no devices: another may still work. */
@@ -154,7 +112,7 @@ static bool selects(const qx_cl_api *api, const char *wanted, cl_device_id devic
     if (!wanted || !*wanted)
         return true;
     if (!strcmp(wanted, "gpu") || !strcmp(wanted, "cpu"))
-        return number_of(api, device, CL_DEVICE_TYPE) &
+        return qx_cl_device_number(api, device, CL_DEVICE_TYPE) &
                (*wanted == 'g' ? CL_DEVICE_TYPE_GPU : CL_DEVICE_TYPE_CPU);
 
     /* A longer number is part of a name, as in "4090". */
@@ -168,9 +126,9 @@ static bool selects(const qx_cl_api *api, const char *wanted, cl_device_id devic
 /* A GPU with its own memory, then any GPU, then an accelerator, then a CPU. */
 static int merit(const qx_cl_api *api, cl_device_id device)
 {
-    uint64_t type = number_of(api, device, CL_DEVICE_TYPE);
+    uint64_t type = qx_cl_device_number(api, device, CL_DEVICE_TYPE);
     if (type & CL_DEVICE_TYPE_GPU)
-        return number_of(api, device, CL_DEVICE_HOST_UNIFIED_MEMORY) ? 3 : 4;
+        return qx_cl_device_number(api, device, CL_DEVICE_HOST_UNIFIED_MEMORY) ? 3 : 4;
     return type & CL_DEVICE_TYPE_CPU ? 1 : 2;
 }
 

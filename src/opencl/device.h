@@ -6,6 +6,15 @@
 #include "opencl/driver.h"
 #include "qexact/context.h"
 
+typedef struct {
+    char text[512];
+} qx_cl_text;
+
+/* These give "", 0 or false for a property that the driver does not have. */
+qx_cl_text qx_cl_device_text(const qx_cl_api *api, cl_device_id device, cl_device_info name);
+uint64_t qx_cl_device_number(const qx_cl_api *api, cl_device_id device, cl_device_info name);
+bool qx_cl_has_extension(const qx_cl_api *api, cl_device_id device, const char *name);
+
 /* Finds the best usable device, over all platforms, of those that `wanted` selects (see
  * qx_context_options.device). Fails with QX_UNSUPPORTED, and lists the devices that there are. */
 qx_status qx_cl_choose(const qx_cl_api *api, const char *wanted, cl_device_id *device,

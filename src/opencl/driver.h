@@ -7,32 +7,23 @@
  *       .global = {pooling.items}, .local = {256}, .any_local = true,
  *       .arguments = {qx_cl_operand(0), qx_cl_operand(1), QX_CL_VALUE(pooling)}});
  *
- * The first call on a plan that fails is recorded in it, and the later ones do nothing. */
+ * The first call on a plan that fails is recorded in it, and the later ones do nothing.
+ *
+ * A driver is offered to the runtime as one or more *methods*, each on a rung of a ladder:
+ *
+ *   tensor cores  ->  a dot-product extension  ->  plain OpenCL C 1.2
+ *
+ * A primitive gets the first method that takes it, builds, fits the limits of the device and of the
+ * built kernel, and has given the known answers on this device. So a driver need not check limits
+ * itself. It may be called many times for one primitive, and must have no effect but on its plan. */
 #ifndef QX_OPENCL_DRIVER_H
 #define QX_OPENCL_DRIVER_H
 
+#include "opencl/facts.h"
 #include "primitives/primitive.h"
 
-typedef enum {
-    QX_CL_DOT_NONE,
-    QX_CL_DOT_KHR, /* cl_khr_integer_dot_product, with 4 x 8-bit inputs */
-    QX_CL_DOT_ARM  /* cl_arm_integer_dot_product_int8 */
-} qx_cl_dot;
-
 typedef struct {
-    size_t compute_units;
-    size_t group_items;   /* the most work-items in a group */
-    size_t group_dims[3]; /* and along each axis */
-    size_t local_bytes;
-    size_t buffer_bytes; /* the largest allocation */
-    qx_cl_dot dot;
-    bool exact_division;   /* it takes -cl-fp32-correctly-rounded-divide-sqrt */
-    bool denormals;        /* in binary32 */
-    unsigned nvidia_level; /* compute capability, as 90 for 9.0; 0 for another maker */
-    bool tensor_cores;     /* that is at least 80, and the caller has not switched them off */
-} qx_cl_facts;
-
-typedef struct {
+    /* On the plain rung, these report no dot-product extension. */
     const qx_cl_facts *facts;
 
     /* It has one sample: a batch has become its own outermost axis or, where the strides do not
@@ -52,9 +43,23 @@ enum { QX_CL_OUT, QX_CL_IMAGE, QX_CL_WEIGHTS, QX_CL_BIAS };
 /* Adds the launches that compute plan->primitive, or declines by adding none. */
 typedef void qx_cl_driver(qx_cl_plan *plan);
 
-/* By kind of primitive. With tensor cores, an NVIDIA driver that is not NULL is asked first. */
-extern qx_cl_driver *const qx_cl_portable_drivers[QX_PRIMITIVE_KINDS];
-extern qx_cl_driver *const qx_cl_nvidia_drivers[QX_PRIMITIVE_KINDS];
+typedef enum { QX_CL_TENSOR_CORES, QX_CL_DOT_PRODUCT, QX_CL_PLAIN } qx_cl_rung;
+
+typedef struct {
+    const char *name; /* unique; `bench --layers` prints it, and the cache knows the method by it */
+    qx_primitive_kind kind;
+    qx_cl_rung rung; /* a device that lacks the rung's hardware is not offered the method */
+    qx_cl_driver *drive;
+} qx_cl_method;
+
+/* Each list is in order of preference, and ends with an entry that has no name. NVIDIA's comes
+ * first. */
+extern const qx_cl_method qx_cl_nvidia_methods[], qx_cl_portable_methods[];
+
+/* For a driver that has `count` tiles for this primitive, listed best first: gives the index of the
+ * one to use. If that one does not build or fit, or the driver declines, it is called again for the
+ * next. A tuning run times them all, so each must give the same bytes. */
+size_t qx_cl_candidate(qx_cl_plan *plan, size_t count);
 
 /* Each distinct file and options is one program, compiled once and kept on disk.
  *
@@ -154,7 +159,8 @@ size_t qx_cl_group_limit(qx_cl_plan *plan, const qx_cl_kernel *kernel);
 bool qx_cl_has_sm_90a(qx_cl_plan *plan);
 
 /* Zeroed host memory to pack a table in, freed when the driver returns. NULL if the plan has
- * failed. */
+ * failed, or is a dry run that only collects the programs to build; the driver should then still
+ * add its launches. */
 void *qx_cl_temporary(qx_cl_plan *plan, size_t count, size_t size);
 
 /* Fails the plan, as for sizes that its kernels cannot index. */

@@ -16,6 +16,7 @@ typedef struct {
     qx_region temporaries;
     qx_status status;
     qx_message *why;
+    qx_cl_attempt *attempt;
 } builder;
 
 void qx_cl_option(qx_cl_kernel *kernel, const char *format, ...)
@@ -55,6 +56,13 @@ void *qx_cl_temporary(qx_cl_plan *plan, size_t count, size_t size)
     if (!memory)
         qx_cl_fail(plan, QX_NO_MEMORY, "out of memory");
     return memory ? memset(memory, 0, count * size) : NULL;
+}
+
+size_t qx_cl_candidate(qx_cl_plan *plan, size_t count)
+{
+    qx_cl_attempt *attempt = ((builder *)plan)->attempt;
+    attempt->candidate_count = count;
+    return attempt->choice.candidate < count ? attempt->choice.candidate : 0;
 }
 
 qx_cl_argument qx_cl_scratch(qx_cl_plan *plan, size_t bytes)
@@ -103,8 +111,10 @@ static qx_status build(builder *self, const qx_cl_kernel *kernel, cl_kernel *bui
 static void record(builder *self, const qx_cl_kernel *kernel, qx_status status)
 {
     self->status = status;
-    if (status != QX_OK)
-        qx_message_locate(self->why, "kernel %s of %s", kernel->name, kernel->file);
+    if (status == QX_OK)
+        return;
+    self->attempt->kernel_failed = status != QX_NO_MEMORY;
+    qx_message_locate(self->why, "kernel %s of %s", kernel->name, kernel->file);
 }
 
 size_t qx_cl_group_limit(qx_cl_plan *plan, const qx_cl_kernel *kernel)
@@ -163,6 +173,14 @@ static qx_status set(builder *self, cl_kernel kernel, cl_uint *parameter, size_t
     return status;
 }
 
+/* Leaves the next two parameters, a buffer and an offset, for each run to set. */
+static void bind_later(qx_cl_command *command, cl_uint *parameter, qx_cl_binding binding)
+{
+    binding.parameter = *parameter;
+    command->bindings[command->binding_count++] = binding;
+    *parameter += 2;
+}
+
 /* Sets an argument's parameters or leaves them for each run, and moves *parameter past them. */
 static qx_status add_argument(builder *self, qx_cl_command *command, cl_uint *parameter,
                               const qx_cl_argument *argument)
@@ -180,14 +198,17 @@ static qx_status add_argument(builder *self, qx_cl_command *command, cl_uint *pa
         return set(self, kernel, parameter, argument->size, &argument->i32);
     case QX_CL_STRUCT:
         return set(self, kernel, parameter, argument->size, argument->data);
-    default:
-        command->bindings[command->binding_count++] =
-            argument->kind == QX_CL_OPERAND
-                ? (qx_cl_binding){*parameter, argument->size, 0}
-                : (qx_cl_binding){*parameter, QX_CL_IN_SCRATCH, argument->size};
-        *parameter += 2;
-        return QX_OK;
+    case QX_CL_OPERAND:
+        bind_later(command, parameter, (qx_cl_binding){.operand = argument->size});
+        break;
+    case QX_CL_SCRATCH:
+        bind_later(command, parameter,
+                   (qx_cl_binding){.operand = QX_CL_IN_SCRATCH, .offset = argument->size});
+        break;
+    case QX_CL_END:
+        break;
     }
+    return QX_OK;
 }
 
 static qx_status add_command(builder *self, const qx_cl_kernel *kernel, const qx_cl_launch *launch)
@@ -202,12 +223,16 @@ static qx_status add_command(builder *self, const qx_cl_kernel *kernel, const qx
     *self->tail = command;
     self->tail = &command->next;
     command->name = kernel->name;
+    QX_TRY(qx_cl_check_arguments(&self->cl->facts, launch, self->why));
     QX_TRY(build(self, kernel, &command->kernel, &limit));
     set_sizes(command, launch, &self->cl->facts, limit);
+    QX_TRY(qx_cl_check_group(&self->cl->facts, command->local, limit, self->why));
     cl_uint parameter = 0;
     for (size_t i = 0; i < count; i++)
         QX_TRY(add_argument(self, command, &parameter, &launch->arguments[i]));
-    return QX_OK;
+
+    /* A kernel for sm_90a may have more local memory than the device reports. */
+    return kernel->sm_90a ? QX_OK : qx_cl_check_local_memory(self->cl, command->kernel, self->why);
 }
 
 void qx_cl_add_launch(qx_cl_plan *plan, const qx_cl_kernel *kernel, const qx_cl_launch *launch)
@@ -217,54 +242,42 @@ void qx_cl_add_launch(qx_cl_plan *plan, const qx_cl_kernel *kernel, const qx_cl_
         record(self, kernel, add_command(self, kernel, launch));
 }
 
-/* Does nothing if an earlier driver has taken the primitive, or failed. */
-static void ask(builder *self, qx_cl_driver *driver)
+qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
 {
-    if (driver && self->status == QX_OK && !self->prepared->commands) {
-        self->scratch_bytes = 0;
-        driver(&self->plan);
-    }
-}
-
-qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
-                        const void *const constants[QX_MAX_OPERANDS], void **made,
-                        size_t *scratch_bytes, qx_message *why)
-{
-    qx_cl *cl = (qx_cl *)backend;
     qx_cl_prepared *prepared = qx_alloc_zeroed(cl->allocator, 1, sizeof *prepared);
     if (!prepared)
         return QX_FAIL_MEMORY(why);
     qx_lock_init(&prepared->lock);
+    prepared->method = attempt->choice.method;
 
-    qx_primitive single = *primitive;
+    qx_cl_facts facts = cl->facts;
+    if (prepared->method->rung == QX_CL_PLAIN)
+        facts.dot = QX_CL_DOT_NONE;
+    qx_primitive single = *attempt->primitive;
     qx_merge_samples(&single);
     prepared->repeats = qx_max(1, single.samples);
     single.samples = 1;
-    builder self = {.plan = {&cl->facts, &single, constants, {0}},
+    builder self = {.plan = {.facts = &facts, .primitive = &single, .constants = attempt->constants},
                     .cl = cl,
                     .prepared = prepared,
                     .tail = &prepared->commands,
                     .temporaries = {.allocator = cl->allocator},
-                    .why = why};
+                    .why = why,
+                    .attempt = attempt};
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
         prepared->strides[k] = prepared->repeats > 1 ? single.sample_strides[k] : 0;
         self.plan.alignments[k] =
             qx_alignment_of(qx_max(1, single.alignments[k]) | prepared->strides[k]);
     }
 
-    if (cl->facts.tensor_cores)
-        ask(&self, qx_cl_nvidia_drivers[single.kind]);
-    ask(&self, qx_cl_portable_drivers[single.kind]);
-    if (!prepared->commands)
-        qx_cl_fail(&self.plan, QX_UNSUPPORTED, "no OpenCL kernel computes this primitive");
+    prepared->method->drive(&self.plan);
     qx_region_free(&self.temporaries);
-    if (self.status != QX_OK) {
-        qx_cl_release(backend, prepared);
-        return self.status;
-    }
-    *scratch_bytes = self.scratch_bytes;
-    *made = prepared;
-    return QX_OK;
+    prepared->scratch_bytes = self.scratch_bytes;
+    if (self.status == QX_OK && prepared->commands)
+        attempt->prepared = prepared;
+    else
+        qx_cl_release(&cl->backend, prepared);
+    return self.status;
 }
 
 bool qx_cl_uses(const void *prepared, size_t operand)

@@ -27,6 +27,7 @@ typedef struct {
     qx_lock lock; /* guards the programs */
     struct qx_cl_program *programs;
     atomic_size_t compiled; /* those that came from source */
+    atomic_size_t steps_down; /* how often a kernel failed, and the next choice was tried */
     _Atomic qx_cl_trial sm_90a;
 } qx_cl;
 
@@ -45,7 +46,7 @@ bool qx_cl_retarget(char *ptx);
 /* Finds out, once, whether the driver builds and runs such PTX. Fails only with QX_NO_MEMORY. */
 qx_status qx_cl_try_sm_90a(qx_cl *cl, bool *works, qx_message *why);
 
-/* plan.c and launch.c: the members of qx_backend and qx_device that have these names;
+/* ladder.c, plan.c and launch.c: the members of qx_backend and qx_device that have these names;
  * qx_cl_run() is `launch`. */
 
 qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,

@@ -31,4 +31,7 @@ static void drive_conv(qx_cl_plan *plan)
         qx_nv_depthwise(plan, &conv);
 }
 
-qx_cl_driver *const qx_cl_nvidia_drivers[QX_PRIMITIVE_KINDS] = {[QX_PRIMITIVE_CONV] = drive_conv};
+const qx_cl_method qx_cl_nvidia_methods[] = {
+    {.name = "conv_nvidia", .kind = QX_PRIMITIVE_CONV, .rung = QX_CL_TENSOR_CORES, .drive = drive_conv},
+    {0},
+};
