@@ -83,7 +83,8 @@ void qx_cl_name(const qx_cl_api *api, cl_device_id device, qx_backend_info *info
 
 void qx_cl_identify(const qx_cl_api *api, cl_device_id device, char *text, size_t size)
 {
-    snprintf(text, size, "%s\n%s\n%s\n%s\n%s\n", qx_cl_device_text(api, device, CL_DEVICE_NAME).text,
+    snprintf(text, size, "%s\n%s\n%s\n%s\n%s\n",
+             qx_cl_device_text(api, device, CL_DEVICE_NAME).text,
              qx_cl_device_text(api, device, CL_DEVICE_VERSION).text,
              qx_cl_device_text(api, device, CL_DRIVER_VERSION).text,
              platform_text(api, device, CL_PLATFORM_NAME).text,

@@ -15,7 +15,8 @@
  *
  * A primitive gets the first method that takes it, builds, fits the limits of the device and of the
  * built kernel, and has given the known answers on this device. So a driver need not check limits
- * itself. It may be called many times for one primitive, and must have no effect but on its plan. */
+ * itself. It may be called many times for one primitive, and must have no effect but on its plan.
+ */
 #ifndef QX_OPENCL_DRIVER_H
 #define QX_OPENCL_DRIVER_H
 

@@ -21,7 +21,8 @@ qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device)
         .compute_units = qx_max(1, size_of(api, device, CL_DEVICE_MAX_COMPUTE_UNITS)),
         .group_items = qx_max(1, size_of(api, device, CL_DEVICE_MAX_WORK_GROUP_SIZE)),
         .local_bytes = size_of(api, device, CL_DEVICE_LOCAL_MEM_SIZE),
-        .argument_bytes = qx_max(LEAST_ARGUMENT_BYTES, size_of(api, device, CL_DEVICE_MAX_PARAMETER_SIZE)),
+        .argument_bytes =
+            qx_max(LEAST_ARGUMENT_BYTES, size_of(api, device, CL_DEVICE_MAX_PARAMETER_SIZE)),
         .buffer_bytes = size_of(api, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
         .exact_division = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
         .denormals = (floats & ieee) == ieee, /* an embedded device may lack the other two */

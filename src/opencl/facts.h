@@ -17,7 +17,7 @@ typedef struct {
     size_t group_dims[3]; /* and along each axis */
     size_t local_bytes;
     size_t argument_bytes; /* of all of a kernel's parameters together */
-    size_t buffer_bytes; /* the largest allocation */
+    size_t buffer_bytes;   /* the largest allocation */
     qx_cl_dot dot;
     bool exact_division;   /* it takes -cl-fp32-correctly-rounded-divide-sqrt */
     bool denormals;        /* in binary32 */

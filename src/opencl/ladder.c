@@ -19,7 +19,8 @@ static bool has_rung(const qx_cl_facts *facts, qx_cl_rung rung)
 static qx_status try_method(qx_cl *cl, qx_cl_attempt request, qx_cl_prepared **prepared,
                             qx_status *failure, qx_message *why)
 {
-    for (size_t count = 1; !*prepared && request.choice.candidate < count; request.choice.candidate++) {
+    for (size_t count = 1; !*prepared && request.choice.candidate < count;
+         request.choice.candidate++) {
         qx_cl_attempt attempt = request;
         qx_status status = qx_cl_try(cl, &attempt, why);
         if (status != QX_OK && !attempt.kernel_failed)
@@ -51,7 +52,9 @@ qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
         }
     }
     if (!prepared)
-        return failure != QX_OK ? failure : QX_FAIL(why, QX_UNSUPPORTED, "no OpenCL kernel computes this primitive");
+        return failure != QX_OK
+                   ? failure
+                   : QX_FAIL(why, QX_UNSUPPORTED, "no OpenCL kernel computes this primitive");
     *scratch_bytes = prepared->scratch_bytes;
     *made = prepared;
     return QX_OK;

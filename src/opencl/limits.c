@@ -33,8 +33,9 @@ qx_status qx_cl_check_arguments(const qx_cl_facts *facts, const qx_cl_launch *la
         total = qx_round_up(total, bytes < POINTER_BYTES ? sizeof(cl_int) : POINTER_BYTES) + bytes;
     }
     if (total > facts->argument_bytes)
-        return QX_FAIL(why, QX_UNSUPPORTED, "it has %zu bytes of arguments, and the device takes %zu",
-                       total, facts->argument_bytes);
+        return QX_FAIL(why, QX_UNSUPPORTED,
+                       "it has %zu bytes of arguments, and the device takes %zu", total,
+                       facts->argument_bytes);
     return QX_OK;
 }
 
@@ -48,9 +49,10 @@ qx_status qx_cl_check_group(const qx_cl_facts *facts, const size_t local[3], siz
                        most_items);
     for (size_t axis = 0; axis < 3; axis++)
         if (local[axis] > qx_max(1, facts->group_dims[axis]))
-            return QX_FAIL(why, QX_UNSUPPORTED,
-                           "its work-groups are %zu long on axis %zu, and the device's limit is %zu",
-                           local[axis], axis, facts->group_dims[axis]);
+            return QX_FAIL(
+                why, QX_UNSUPPORTED,
+                "its work-groups are %zu long on axis %zu, and the device's limit is %zu",
+                local[axis], axis, facts->group_dims[axis]);
     return QX_OK;
 }
 

@@ -257,13 +257,14 @@ qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
     qx_merge_samples(&single);
     prepared->repeats = qx_max(1, single.samples);
     single.samples = 1;
-    builder self = {.plan = {.facts = &facts, .primitive = &single, .constants = attempt->constants},
-                    .cl = cl,
-                    .prepared = prepared,
-                    .tail = &prepared->commands,
-                    .temporaries = {.allocator = cl->allocator},
-                    .why = why,
-                    .attempt = attempt};
+    builder self = {
+        .plan = {.facts = &facts, .primitive = &single, .constants = attempt->constants},
+        .cl = cl,
+        .prepared = prepared,
+        .tail = &prepared->commands,
+        .temporaries = {.allocator = cl->allocator},
+        .why = why,
+        .attempt = attempt};
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
         prepared->strides[k] = prepared->repeats > 1 ? single.sample_strides[k] : 0;
         self.plan.alignments[k] =

@@ -26,7 +26,7 @@ typedef struct {
     qx_cl_cache cache;
     qx_lock lock; /* guards the programs */
     struct qx_cl_program *programs;
-    atomic_size_t compiled; /* those that came from source */
+    atomic_size_t compiled;   /* those that came from source */
     atomic_size_t steps_down; /* how often a kernel failed, and the next choice was tried */
     _Atomic qx_cl_trial sm_90a;
 } qx_cl;

@@ -32,6 +32,9 @@ static void drive_conv(qx_cl_plan *plan)
 }
 
 const qx_cl_method qx_cl_nvidia_methods[] = {
-    {.name = "conv_nvidia", .kind = QX_PRIMITIVE_CONV, .rung = QX_CL_TENSOR_CORES, .drive = drive_conv},
+    {.name = "conv_nvidia",
+     .kind = QX_PRIMITIVE_CONV,
+     .rung = QX_CL_TENSOR_CORES,
+     .drive = drive_conv},
     {0},
 };
