@@ -17,6 +17,7 @@ qx_add_test(opencl_kernels COMMAND check_opencl_kernels ${rounds} COST 25 SANITI
 
 # What devices other than the one at hand would run.
 qx_add_c_test(test_binary32)
+target_include_directories(test_binary32 PRIVATE ${PROJECT_SOURCE_DIR}/src/opencl)
 qx_add_test(opencl_kernels_integer_float COMMAND check_opencl_kernels
     --portable-kernels --integer-float --rounds 2000 convert float_add finish routine)
 qx_add_test(opencl_kernels_emulated_dot COMMAND check_opencl_kernels

@@ -1,83 +1,49 @@
-/* IEEE binary32 operations on bit patterns, each rounded once, to nearest even.
+/* IEEE binary32 operations on bit patterns, each rounded once, to nearest even, on any device.
  *
- * OpenCL lets a device flush denormals and divide to within 2.5 units. Drivers define NATIVE_FLOAT
- * and NATIVE_DIVISION where it does neither; elsewhere the operations are done in integers. */
+ * OpenCL lets a device flush denormals to zero, divide to within 2.5 units in the last place and,
+ * if it is embedded, round toward zero. A driver says with these macros what the device does well:
+ *
+ *   NATIVE_FLOAT     it follows IEEE 754, so its own instructions are used
+ *   NATIVE_DIVISION  its division and square root are correctly rounded too
+ *   GUARDED_FLOAT    it rounds to nearest but flushes. Its result is kept if no denormal can have
+ *                    changed it, and is otherwise worked out again in integers
+ *
+ * With none of them, no floating-point instruction is used at all. */
+#include "portable/binary32_integer.cl"
+
 #pragma OPENCL FP_CONTRACT OFF
 
-#define F32_SIGN 0x80000000u
-#define F32_INFINITY 0x7F800000u
-#define F32_NAN 0x7FC00000u
-
-static inline uint f32_size(uint a)
-{
-    return a & ~F32_SIGN;
-}
-
-static inline bool f32_is_nan(uint a)
-{
-    return f32_size(a) > F32_INFINITY;
-}
-
-/* A finite number's size is f32_digits(a) * 2^f32_exponent(a). */
-static inline ulong f32_digits(uint a)
-{
-    return (a & 0x7FFFFF) | (a & F32_INFINITY ? 0x800000 : 0);
-}
-
-static inline int f32_exponent(uint a)
-{
-    return max((int)(f32_size(a) >> 23), 1) - 150;
-}
-
-/* x / 2^n for n >= 0, with the lowest bit set if that is inexact, which is all that a later and
- * coarser rounding needs to know. */
-static inline ulong shift_sticky(ulong x, int n)
-{
-    n = min(n, 63);
-    return x >> n | (ulong)(x >> n << n != x);
-}
-
-/* The float nearest to digits * 2^exponent. Its last place is 2^last, from 2^-149 to 2^104. */
-static inline uint f32_round(uint sign, ulong digits, int exponent)
-{
-    if (!digits)
-        return sign;
-    int zeros = (int)clz(digits), last = max(exponent - zeros + 40, -149);
-    if (last > 104)
-        return sign | F32_INFINITY;
-
-    /* Two bits are kept below the last place. The leading one carries into the exponent's field. */
-    uint kept = (uint)shift_sticky(digits << zeros, last - 2 - (exponent - zeros));
-    return sign | (((uint)(last + 149) << 23) + ((kept + 1 + (kept >> 2 & 1)) >> 2));
-}
+/* 2^-100. A denormal is less than half the gap between such a number and either neighbour. */
+#define F32_ABSORBS_DENORMALS 0x0D800000u
 
 static inline uint f32_mul(uint a, uint b)
 {
-#ifdef NATIVE_FLOAT
+#if defined(NATIVE_FLOAT)
     return as_uint(as_float(a) * as_float(b));
+#elif defined(GUARDED_FLOAT)
+    /* A flushed factor gives 0 or a NaN. True zeros are common, and need no second try. */
+    uint product = as_uint(as_float(a) * as_float(b));
+    if (f32_magnitude(product) > F32_LEAST_NORMAL && !f32_is_nan(product))
+        return product;
+    if (!f32_is_nan(product) && (!f32_magnitude(a) || !f32_magnitude(b)))
+        return (a ^ b) & F32_SIGN;
+    return integer_mul(a, b);
 #else
-    uint sign = (a ^ b) & F32_SIGN;
-    uint large = max(f32_size(a), f32_size(b)), small = min(f32_size(a), f32_size(b));
-    if (large >= F32_INFINITY)
-        return large > F32_INFINITY || !small ? F32_NAN : sign | F32_INFINITY;
-    return f32_round(sign, f32_digits(a) * f32_digits(b), f32_exponent(a) + f32_exponent(b));
+    return integer_mul(a, b);
 #endif
 }
 
 static inline uint f32_add(uint a, uint b)
 {
-#ifdef NATIVE_FLOAT
+#if defined(NATIVE_FLOAT)
     return as_uint(as_float(a) + as_float(b));
+#elif defined(GUARDED_FLOAT)
+    uint sum = as_uint(as_float(a) + as_float(b));
+    if (f32_magnitude(sum) >= F32_ABSORBS_DENORMALS)
+        return sum;
+    return f32_magnitude(a | b) ? integer_add(a, b) : a & b;
 #else
-    uint large = f32_size(a) < f32_size(b) ? b : a, small = a ^ b ^ large;
-    if ((a ^ b) == F32_SIGN)
-        return f32_size(a) < F32_INFINITY ? 0 : F32_NAN;
-    if (f32_size(large) >= F32_INFINITY)
-        return large;
-    ulong x = f32_digits(large) << 32;
-    ulong y = shift_sticky(f32_digits(small) << 32, f32_exponent(large) - f32_exponent(small));
-    return f32_round(large & F32_SIGN, (a ^ b) & F32_SIGN ? x - y : x + y,
-                     f32_exponent(large) - 32);
+    return integer_add(a, b);
 #endif
 }
 
@@ -86,17 +52,7 @@ static inline uint f32_div(uint a, uint b)
 #ifdef NATIVE_DIVISION
     return as_uint(as_float(a) / as_float(b));
 #else
-    uint sign = (a ^ b) & F32_SIGN, top = f32_size(a), bottom = f32_size(b);
-    if (f32_is_nan(a) || f32_is_nan(b) || (top == bottom && (!top || top == F32_INFINITY)))
-        return F32_NAN;
-    if (top == F32_INFINITY || !bottom)
-        return sign | F32_INFINITY;
-    if (!top || bottom == F32_INFINITY)
-        return sign;
-    int zeros = (int)clz(f32_digits(a));
-    ulong x = f32_digits(a) << zeros, y = f32_digits(b), quotient = x / y;
-    return f32_round(sign, quotient | (ulong)(quotient * y != x),
-                     f32_exponent(a) - zeros - f32_exponent(b));
+    return integer_div(a, b);
 #endif
 }
 
@@ -105,30 +61,70 @@ static inline uint f32_sqrt(uint a)
 #ifdef NATIVE_DIVISION
     return as_uint(sqrt(as_float(a)));
 #else
-    if (!f32_size(a) || a >= F32_INFINITY)
-        return !f32_size(a) || a == F32_INFINITY ? a : F32_NAN;
-    int zeros = (int)clz(f32_digits(a)) - 2;
-    zeros -= (f32_exponent(a) - zeros) & 1;
-    ulong x = f32_digits(a) << zeros, root = 0;
-    for (ulong bit = 1UL << 30; bit; bit >>= 1)
-        root |= (root | bit) * (root | bit) <= x ? bit : 0;
-    return f32_round(0, root | (ulong)(root * root != x), (f32_exponent(a) - zeros) / 2);
+    return integer_sqrt(a);
 #endif
 }
 
-/* Conversions are exact on every device: a denormal becomes 0 whether or not it is flushed. */
-static inline uint f32_from_int(int x)
+/* float32.h of the routines says what most of the rest do. The last two saturate, and must not be
+ * given a NaN. */
+#ifdef NATIVE_FLOAT
+
+#define f32_negate(a) as_uint(-as_float(a))
+#define f32_sub(a, b) as_uint(as_float(a) - as_float(b))
+#define f32_fma(a, b, c) as_uint(fma(as_float(a), as_float(b), as_float(c)))
+#define f32_floor(a) as_uint(floor(as_float(a)))
+#define f32_nearest(a) as_uint(rint(as_float(a)))
+#define f32_remainder(a, b) as_uint(fmod(as_float(a), as_float(b)))
+#define f32_less(a, b) (as_float(a) < as_float(b))
+#define f32_less_equal(a, b) (as_float(a) <= as_float(b))
+#define f32_equal(a, b) (as_float(a) == as_float(b))
+#define f32_from_int(n) as_uint(convert_float_rte((int)(n)))
+#define f32_from_long(n) as_uint(convert_float_rte((long)(n)))
+#define f32_to_int(a) ((int)as_float(a))
+#define f32_to_long(a) ((long)as_float(a))
+#define f32_to_int_even(a) convert_int_sat(rint(as_float(a)))
+#define f32_to_int_away(a) convert_int_sat(round(as_float(a)))
+
+#else
+
+static inline bool f32_less(uint a, uint b)
 {
-    return as_uint(convert_float_rte(x));
+    return f32_are_numbers(a, b) & (f32_order(a) < f32_order(b));
 }
 
-/* These two saturate, and need a number. */
-static inline int f32_to_int_even(uint a)
+static inline bool f32_less_equal(uint a, uint b)
 {
-    return convert_int_sat(rint(as_float(a)));
+    return f32_are_numbers(a, b) & (f32_order(a) <= f32_order(b));
 }
 
-static inline int f32_to_int_away(uint a)
+static inline bool f32_equal(uint a, uint b)
 {
-    return convert_int_sat(round(as_float(a)));
+    return f32_are_numbers(a, b) & (f32_order(a) == f32_order(b));
 }
+
+static inline int saturate_to_int(long n)
+{
+    return (int)min(max(n, (long)INT_MIN), (long)INT_MAX);
+}
+
+#define f32_negate(a) ((a) ^ F32_SIGN)
+#define f32_sub(a, b) f32_add(a, f32_negate(b))
+#define f32_fma integer_fma
+#define f32_floor integer_floor
+#define f32_nearest integer_nearest
+#define f32_remainder integer_remainder
+#define f32_from_long integer_from_long
+#define f32_to_long integer_to_long
+#define f32_to_int_even(a) saturate_to_int(integer_to_long(integer_nearest(a)))
+#define f32_to_int_away(a) saturate_to_int(integer_to_long(integer_nearest_away(a)))
+
+/* Flushing changes neither of these. */
+#ifdef GUARDED_FLOAT
+#define f32_from_int(n) as_uint((float)(int)(n))
+#define f32_to_int(a) ((int)as_float(a))
+#else
+#define f32_from_int(n) integer_from_long((int)(n))
+#define f32_to_int(a) ((int)integer_to_long(a))
+#endif
+
+#endif

@@ -5,17 +5,6 @@
 #include "primitives/routines/elementwise_function.h"
 #include "primitives/routines/real.h"
 
-/* These results are exact, and so the same in every library. */
-#ifdef __OPENCL_VERSION__
-#define qx_floor floor
-#define qx_nearest rint
-#define qx_remainder fmod
-#else
-#define qx_floor floorf
-#define qx_nearest nearbyintf
-#define qx_remainder fmodf
-#endif
-
 /* For z >= 0, with t = 1 / (1 + z / 2), erfc(z) * exp(z^2) / t is nearly a polynomial in t. This is
  * its least-squares fit for z <= 10, beyond which the result underflows. */
 QX_INLINE float qx_erfc_real(float x)

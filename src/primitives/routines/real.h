@@ -6,33 +6,7 @@
 #ifndef QX_PRIMITIVES_ROUTINES_REAL_H
 #define QX_PRIMITIVES_ROUTINES_REAL_H
 
-#include "primitives/routines/routine.h"
-
-#ifdef __OPENCL_VERSION__
-#define qx_bits_of as_uint
-#define qx_real_of as_float
-#define qx_fma fma
-#define qx_divide(a, b) as_float(f32_div(as_uint(a), as_uint(b)))
-#define qx_sqrt(a) as_float(f32_sqrt(as_uint(a)))
-#else
-QX_INLINE uint32_t qx_bits_of(float x)
-{
-    uint32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    return bits;
-}
-
-QX_INLINE float qx_real_of(uint32_t bits)
-{
-    float x;
-    memcpy(&x, &bits, sizeof x);
-    return x;
-}
-
-#define qx_fma fmaf
-#define qx_divide(a, b) ((float)(a) / (float)(b))
-#define qx_sqrt sqrtf
-#endif
+#include "primitives/routines/float32.h"
 
 #define QX_NAN qx_real_of(0x7FC00000U)
 #define QX_INFINITY qx_real_of(0x7F800000U)
