@@ -6,7 +6,7 @@ endif()
 
 file(GLOB sources CONFIGURE_DEPENDS
     base/*.c primitives/*.c cpu/*.c cpu/kernels/portable/*.c ops/*.c ops/*/*.c graph/*.c
-    tflite/*.c standalone/*.c)
+    compiler/*.c compiler/passes/*.c runtime/*.c tflite/*.c standalone/*.c)
 
 # Vector kernels count on -O3 to unroll their tiles into registers. Code that only loads a model is
 # made small instead.

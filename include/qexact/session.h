@@ -125,6 +125,11 @@ QX_API size_t qx_session_arena_bytes(const qx_session *session);
 /* The multiply-accumulates that define a node, for one sample; 0 if it is not a product. */
 QX_API uint64_t qx_session_node_macs(const qx_session *session, size_t node);
 
+/* The name of the kernel that does most of a node's work, such as "avx2_depthwise_3x3". It is for
+ * people, and may change between releases. NULL for a node that costs nothing in a run, because it
+ * was folded or fused, or only renames its input. It lives as long as the session. */
+QX_API const char *qx_session_node_kernel(const qx_session *session, size_t node);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,4 +1,4 @@
-/* The inside of a context. src/graph/context.c makes one, since that takes a back end. */
+/* The inside of a context. src/runtime/context.c makes one, since that takes a back end. */
 #ifndef QX_BASE_CONTEXT_H
 #define QX_BASE_CONTEXT_H
 

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define TEXT(x) #x
@@ -88,3 +89,11 @@ qx_status qx_expect_flags(uint64_t flags, uint64_t known, qx_message *why)
                        (unsigned long long)flags, qx_version());
     return QX_OK;
 }
+
+#ifdef QX_CHECKED
+_Noreturn void qx_assertion_failed(const char *condition, const char *file, int line)
+{
+    fprintf(stderr, "%s:%d: Qexact's assertion failed: %s\n", file, line, condition);
+    abort();
+}
+#endif

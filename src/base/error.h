@@ -19,6 +19,16 @@
 #define QX_FAIL(why, status, ...) (qx_message_set(why, __VA_ARGS__), (status))
 #define QX_FAIL_MEMORY(why) QX_FAIL(why, QX_NO_MEMORY, "out of memory")
 
+/* States what only a bug in the library could make untrue, such as a kernel's precondition. Builds
+ * with QEXACT_CHECKED or a sanitizer test it, and abort; all others only compile it. */
+#ifdef QX_CHECKED
+#define QX_ASSERT(condition)                                                                       \
+    ((condition) ? (void)0 : qx_assertion_failed(#condition, __FILE__, __LINE__))
+_Noreturn void qx_assertion_failed(const char *condition, const char *file, int line);
+#else
+#define QX_ASSERT(condition) ((void)sizeof(!(condition)))
+#endif
+
 void qx_message_set(qx_message *why, const char *format, ...) QX_PRINTF(2, 3);
 
 /* Puts "place: " before the message, to say where a failure arose. */

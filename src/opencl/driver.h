@@ -38,7 +38,7 @@ typedef struct {
     size_t alignments[QX_MAX_OPERANDS];
 } qx_cl_plan;
 
-/* The operands of a qx_conv, before QX_RESIDUAL_OPERAND. */
+/* The operands of a qx_conv, before QX_OPERAND_RESIDUAL. */
 enum { QX_CL_OUT, QX_CL_IMAGE, QX_CL_WEIGHTS, QX_CL_BIAS };
 
 /* Adds the launches that compute plan->primitive, or declines by adding none. */

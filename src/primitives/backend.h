@@ -35,13 +35,13 @@ typedef struct {
 typedef struct {
     void *memory;
     uint8_t *host; /* NULL until it is pinned, which a caller on the device never needs */
-} qx_lane;
+} qx_staging;
 
 /* What a back end with memory of its own adds. Every address that it launches on is in that memory,
  * and it computes all the `samples` of a primitive. Launches return before they are done. */
 typedef struct {
     size_t buffer_bytes;    /* the largest allocation */
-    qx_pool *copiers;       /* for large copies into and out of lanes */
+    qx_pool *copiers;       /* for large copies into and out of staging buffers */
     bool flushes_denormals; /* so that its float32 results would differ from a CPU's */
 
     qx_status (*allocate)(qx_backend *backend, size_t bytes, void **memory, qx_message *why);
@@ -62,18 +62,19 @@ typedef struct {
     qx_status (*inspect)(qx_backend *backend, void *memory, qx_memory_facts *facts,
                          qx_message *why);
 
-    /* A lane goes round pin, send, launches, fetch and await. Send uploads its first bytes for the
-     * launches that follow; fetch downloads a range after those before, and await waits for that.
-     * If it `overlaps`, its copies run beside the launches of other lanes, at some cost in
-     * latency. Closing waits for any copy that is under way, and takes NULL. */
-    qx_status (*open_lane)(qx_backend *backend, size_t bytes, bool overlaps, qx_lane **lane,
-                           qx_message *why);
-    qx_status (*pin)(qx_backend *backend, qx_lane *lane, qx_message *why);
-    qx_status (*send)(qx_backend *backend, qx_lane *lane, size_t bytes, qx_message *why);
-    qx_status (*fetch)(qx_backend *backend, qx_lane *lane, size_t offset, size_t bytes,
+    /* A staging buffer goes round pin, send, launches, fetch and await. Send uploads its first
+     * bytes for the launches that follow; fetch downloads a range after those before, and await
+     * waits for that. If it `overlaps`, its copies run beside the launches of other staging
+     * buffers, at some cost in latency. Closing waits for any copy that is under way, and takes
+     * NULL. */
+    qx_status (*open_staging)(qx_backend *backend, size_t bytes, bool overlaps,
+                              qx_staging **staging, qx_message *why);
+    qx_status (*pin)(qx_backend *backend, qx_staging *staging, qx_message *why);
+    qx_status (*send)(qx_backend *backend, qx_staging *staging, size_t bytes, qx_message *why);
+    qx_status (*fetch)(qx_backend *backend, qx_staging *staging, size_t offset, size_t bytes,
                        qx_message *why);
-    qx_status (*await)(qx_backend *backend, qx_lane *lane, qx_message *why);
-    void (*close_lane)(qx_backend *backend, qx_lane *lane);
+    qx_status (*await)(qx_backend *backend, qx_staging *staging, qx_message *why);
+    void (*close_staging)(qx_backend *backend, qx_staging *staging);
 
     /* A launch that waits, and adds the time that the device spent on it to *seconds. */
     qx_status (*time)(qx_backend *backend, const void *prepared,
@@ -108,6 +109,9 @@ struct qx_backend {
     qx_status (*launch)(qx_backend *backend, const void *prepared,
                         const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                         qx_message *why);
+
+    /* The name of what a launch runs, for profiles. It lives as long as `prepared`. */
+    const char *(*kernel_name)(const void *prepared);
 
     void (*release)(qx_backend *backend, void *prepared);
     void (*destroy)(qx_backend *backend);

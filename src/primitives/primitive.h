@@ -10,7 +10,24 @@
 #include "base/tensor.h"
 #include "qexact/fixedpoint.h"
 
-#define QX_MAX_OPERANDS 6
+/* The places of a step's operands, the same when it is planned and when it is launched. Names for
+ * one place belong to different primitives. */
+enum {
+    QX_OPERAND_OUTPUT = 0,
+    QX_OPERAND_INPUT = 1,
+
+    QX_OPERAND_SECOND = 2, /* of a map; a routine's further inputs follow it */
+
+    QX_OPERAND_WEIGHTS = 2, /* of a convolution or a normalization */
+    QX_OPERAND_BIAS = 3,
+    QX_OPERAND_RESIDUAL = 4,
+
+    QX_OPERAND_FINISH_BIAS = 2, /* of a qx_finish */
+    QX_OPERAND_COLUMN_TERMS = 3,
+    QX_OPERAND_ROW_TERMS = 4,
+
+    QX_MAX_OPERANDS = 6
+};
 
 /* How a 32-bit sum v becomes t (section 2.2). Rounding is data: a new rule is a new kind. */
 typedef enum {
@@ -67,8 +84,6 @@ typedef struct {
     bool product_is_second;
     qx_binary sum;
 } qx_residual;
-
-#define QX_RESIDUAL_OPERAND 4
 
 /* The one matrix product: convolutions, depthwise ones, dense layers and GEMM. Inputs: image,
  * weights, and optionally an int32 bias. With g = j / (channels / groups):

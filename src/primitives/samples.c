@@ -16,7 +16,7 @@ static bool merge_conv(qx_conv *c, size_t samples, const size_t *steps)
     return extend(count, &c->out.batch, qx_type_size(c->stage.type), steps[0]) &&
            extend(count, &c->in.batch, qx_type_size(c->in_type), steps[1]) &&
            extend(count, &c->weights.batch, qx_type_size(c->weight_type), steps[2]) && !steps[3] &&
-           (!c->residual.present || steps[QX_RESIDUAL_OPERAND] == steps[0]);
+           (!c->residual.present || steps[QX_OPERAND_RESIDUAL] == steps[0]);
 }
 
 static bool merge_pooling(qx_pooling *p, size_t samples, const size_t *steps)

@@ -4,9 +4,9 @@
 #define QX_STANDALONE_BUILDER_H
 
 #include "base/context.h"
-#include "graph/offload.h"
 #include "ops/op.h"
 #include "qexact/op.h"
+#include "runtime/offload.h"
 
 enum { QX_OP_INPUTS = 4, QX_OP_OUTPUTS = 2 };
 

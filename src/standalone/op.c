@@ -1,5 +1,6 @@
 /* The life of a stand-alone operator. */
-#include "graph/fold.h"
+#include "compiler/passes/fold.h"
+#include "runtime/steps.h"
 #include "standalone/builder.h"
 
 static qx_status lower(qx_op *op, const qx_allocator *allocator, qx_describe_fn *describe,
@@ -78,20 +79,22 @@ void qx_op_destroy(qx_op *op)
 }
 
 static qx_status bind(const qx_op *op, const void *const *inputs, void *const *outputs,
-                      void **externals, qx_message *why)
+                      qx_address *externals, qx_message *why)
 {
     if (!op || !inputs || !outputs)
         return QX_FAIL(why, QX_INVALID, "op, inputs or outputs is NULL");
     for (size_t i = 0; i < QX_COUNT(op->buffers); i++) {
         const qx_op_buffer *buffer = &op->buffers[i];
-        externals[i] = !buffer->name      ? NULL
-                       : i < QX_OP_INPUTS ? (void *)inputs[i]
-                                          : outputs[i - QX_OP_INPUTS];
-        if (buffer->bytes && !externals[i])
+        externals[i] = (qx_address){0};
+        externals[i].base = !buffer->name      ? NULL
+                            : i < QX_OP_INPUTS ? (void *)inputs[i]
+                                               : outputs[i - QX_OP_INPUTS];
+        if (buffer->bytes && !externals[i].base)
             return QX_FAIL(why, QX_INVALID, "the buffer of %s is NULL", buffer->name);
         for (size_t k = 0; k < i && i >= QX_OP_INPUTS; k++)
-            if (qx_overlap(externals[i], buffer->bytes, externals[k], op->buffers[k].bytes) &&
-                !(externals[i] == externals[k] && buffer->same_as >> k & 1))
+            if (qx_overlap(externals[i].base, buffer->bytes, externals[k].base,
+                           op->buffers[k].bytes) &&
+                !(externals[i].base == externals[k].base && buffer->same_as >> k & 1))
                 return QX_FAIL(why, QX_INVALID, "%s overlaps %s", buffer->name,
                                op->buffers[k].name);
     }
@@ -101,17 +104,20 @@ static qx_status bind(const qx_op *op, const void *const *inputs, void *const *o
 qx_status qx_op_validate_buffers(const qx_op *op, const void *const *inputs, void *const *outputs,
                                  qx_message *why)
 {
-    void *externals[QX_OP_INPUTS + QX_OP_OUTPUTS];
+    qx_address externals[QX_OP_INPUTS + QX_OP_OUTPUTS];
     return bind(op, inputs, outputs, externals, why);
 }
 
 static qx_status run(qx_op *op, const void *const *inputs, void *const *outputs, qx_message *why)
 {
-    void *externals[QX_OP_INPUTS + QX_OP_OUTPUTS];
+    qx_address externals[QX_OP_INPUTS + QX_OP_OUTPUTS];
     QX_TRY(bind(op, inputs, outputs, externals, why));
-    return qx_on_device(op->context->backend)
-               ? qx_offload_run(&op->offload, externals, NULL, why)
-               : qx_executable_run(&op->executable, externals, op->arena, NULL, why);
+    if (qx_on_device(op->context->backend))
+        return qx_offload_run(&op->offload, externals, NULL, why);
+    qx_frame frame = {.executable = &op->executable,
+                      .externals = externals,
+                      .arena = qx_aligned_arena(op->arena)};
+    return qx_run_steps(&frame, why);
 }
 
 qx_status qx_op_run(qx_op *op, const void *const *inputs, void *const *outputs)

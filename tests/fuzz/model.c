@@ -3,7 +3,7 @@
 #include "sketch.h"
 
 #include "cpu/cpu.h"
-#include "graph/plan.h"
+#include "runtime/model.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* The arena planner. Usage: test_arena MODELS_FOLDER */
-#include "graph/arena.h"
+#include "compiler/arena.h"
 #include "support/builder.h"
 
 #include <stdio.h>

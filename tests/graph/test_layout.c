@@ -1,7 +1,7 @@
 /* The scratch memory that consecutive steps share. */
+#include "compiler/layout.h"
 #include "cpu/cpu.h"
 #include "cpu/driver.h"
-#include "graph/layout.h"
 #include "support/builder.h"
 
 #include <string.h>

@@ -86,7 +86,7 @@ static qx_status run_on_cpu(qx_backend *cpu, qx_primitive primitive,
         .samples = primitive.samples};
     uint8_t *addends[QX_MAX_OPERANDS] = {0};
     for (size_t k = 0; k < 3; k++) {
-        size_t from = k == (conv.residual.product_is_second ? 1 : 2) ? QX_RESIDUAL_OPERAND : 0;
+        size_t from = k == (conv.residual.product_is_second ? 1 : 2) ? QX_OPERAND_RESIDUAL : 0;
         ptrdiff_t strides[] = {(ptrdiff_t)conv.out.batch, (ptrdiff_t)conv.out.row,
                                (ptrdiff_t)conv.out.pixel, 1};
         memcpy(sum.map.walk.strides[k], strides, sizeof strides);

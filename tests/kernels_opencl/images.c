@@ -97,7 +97,7 @@ static void complete_conv(rng *random, bool large, bool transposed, test_case *c
         v->residual.present = true;
         v->residual.product_is_second = one_in(random, 2);
         v->residual.sum = draw_sum(random, type, type, type, exotic);
-        c->operands[QX_RESIDUAL_OPERAND] = c->operands[0];
+        c->operands[QX_OPERAND_RESIDUAL] = c->operands[0];
     }
     describe_conv(c);
 }

@@ -15,9 +15,18 @@ BENEATH = {
     "src/cpu": ["src/base", "src/primitives"],
     "src/opencl": ["src/base", "src/primitives"],
     "src/ops": ["src/base", "src/primitives"],
-    "src/graph": ["src/base", "src/primitives", "src/cpu", "src/opencl", "src/ops"],
+    "src/graph": ["src/base", "src/primitives", "src/ops"],
+    "src/compiler": ["src/base", "src/primitives", "src/ops", "src/graph"],
+    "src/runtime": [
+        "src/base",
+        "src/primitives",
+        "src/cpu",
+        "src/opencl",
+        "src/graph",
+        "src/compiler",
+    ],
     "src/tflite": ["src/base", "src/ops", "src/graph"],
-    "src/standalone": ["src/base", "src/primitives", "src/ops", "src/graph"],
+    "src/standalone": ["src/base", "src/primitives", "src/ops", "src/compiler", "src/runtime"],
     "cli": [],
     "python": [],
     "examples": [],
@@ -72,7 +81,9 @@ class Layers(unittest.TestCase):
 
     def test_a_stray_is_found_however_it_is_spelled(self):
         for source, line, stray in [
-            ("src/graph/a.c", '#include "cpu/b.h"', False),
+            ("src/runtime/a.c", '#include "cpu/b.h"', False),
+            ("src/compiler/passes/a.c", '#include "cpu/b.h"', True),
+            ("src/graph/a.c", '#include "cpu/b.h"', True),
             ("cli/a.c", "#include <qexact/b.h>\n#include <stdio.h>", False),
             ("src/opencl/a.c", '#include "cpu/b.h"', True),
             ("src/opencl/deep/a.cl", '#include "../../cpu/b.h"', True),

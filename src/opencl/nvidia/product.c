@@ -120,7 +120,7 @@ static size_t output_access(const qx_cl_plan *plan, const qx_conv *conv, size_t 
 {
     size_t size = qx_type_size(conv->stage.type), alignment = plan->alignments[QX_CL_OUT];
     if (conv->residual.present)
-        alignment |= plan->alignments[QX_RESIDUAL_OPERAND];
+        alignment |= plan->alignments[QX_OPERAND_RESIDUAL];
     return qx_nv_access((conv->channels | run) * size, alignment, &conv->out, size);
 }
 
@@ -166,7 +166,7 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
     qx_cl_launch launch = {.global = {qx_round_up(down, band) * across * items, p.count},
                            .local = {items},
                            .arguments = {qx_cl_operand(QX_CL_OUT), image,
-                                         qx_cl_operand(QX_RESIDUAL_OPERAND), QX_CL_VALUE(layer),
+                                         qx_cl_operand(QX_OPERAND_RESIDUAL), QX_CL_VALUE(layer),
                                          weights.table, weights.packed}};
     qx_cl_add_launch(plan, &kernel, &launch);
 }

@@ -125,7 +125,7 @@ static void launch_depthwise(qx_cl_plan *plan, qx_cl_conv *c, qx_cl_launch *laun
     const qx_conv *conv = &plan->primitive->conv;
     qx_cl_kernel kernel = conv_kernel(plan, "portable/conv_depthwise.cl", "conv_depthwise");
     if (is_common(conv) && qx_cl_images_aligned(plan, &c->images, c->cols, 4) &&
-        (!conv->residual.present || plan->alignments[QX_RESIDUAL_OPERAND] >= 4))
+        (!conv->residual.present || plan->alignments[QX_OPERAND_RESIDUAL] >= 4))
         qx_cl_define(&kernel, "ALIGNED", 1);
     c->col_tiles = qx_cl_divisor_of(plan, c->pitch / 4);
     c->row_tiles = qx_cl_divisor_of(plan, qx_div_up(conv->x.out, QX_CL_DEPTHWISE_PIXELS));
@@ -206,7 +206,7 @@ void qx_cl_portable_conv(qx_cl_plan *plan)
     bool fixed = plan->constants[QX_CL_WEIGHTS] && (!conv->has_bias || plan->constants[QX_CL_BIAS]);
     qx_cl_argument packed = fixed ? pack_on_host(plan, packing) : pack_on_device(plan, packing);
     qx_cl_launch launch = {.arguments = {qx_cl_operand(QX_CL_OUT), qx_cl_operand(QX_CL_IMAGE),
-                                         qx_cl_operand(QX_RESIDUAL_OPERAND),
+                                         qx_cl_operand(QX_OPERAND_RESIDUAL),
                                          qx_cl_multipliers(plan, &conv->stage, conv->channels),
                                          QX_CL_VALUE(c), packed}};
 

@@ -1,7 +1,7 @@
 /* The life of an offload, and runs on the host's memory. */
-#include "graph/offload.h"
+#include "runtime/offload.h"
 
-#include "graph/device.h"
+#include "runtime/steps.h"
 
 qx_status qx_offload_init(qx_offload *offload, const qx_executable *executable, size_t inputs,
                           size_t outputs, qx_message *why)
@@ -25,21 +25,21 @@ qx_status qx_offload_allocate(qx_offload *offload, qx_message *why)
     for (size_t i = 0; i < offload->port_count; i++) {
         qx_port *port = &offload->ports[i];
         port->bytes = port->tensor ? qx_tensor_bytes(port->tensor) : 0;
-        port->lane_offset = offload->lane_bytes;
+        port->staging_offset = offload->staging_bytes;
         size_t bytes = qx_size_mul(port->bytes, executable->samples);
-        offload->lane_bytes =
-            qx_size_add(offload->lane_bytes, qx_round_up(bytes, QX_DEVICE_ALIGNMENT));
+        offload->staging_bytes =
+            qx_size_add(offload->staging_bytes, qx_round_up(bytes, QX_DEVICE_ALIGNMENT));
         if (i < offload->input_count)
-            offload->outputs_offset = offload->lane_bytes;
+            offload->outputs_offset = offload->staging_bytes;
     }
-    offload->faults_offset = offload->lane_bytes;
-    offload->lane_bytes =
-        qx_size_add(offload->lane_bytes, qx_size_mul(executable->fault_count, executable->samples));
+    offload->faults_offset = offload->staging_bytes;
+    offload->staging_bytes = qx_size_add(offload->staging_bytes,
+                                         qx_size_mul(executable->fault_count, executable->samples));
     QX_TRY(backend->device->allocate(backend, executable->arena_bytes, &offload->arena, why));
-    bool overlaps = qx_offload_passes(offload) > 1;
+    bool overlaps = qx_offload_chunks(offload) > 1;
     for (size_t i = 0; i < (overlaps ? 2 : 1); i++)
-        QX_TRY(backend->device->open_lane(backend, offload->lane_bytes, overlaps,
-                                          &offload->lanes[i], why));
+        QX_TRY(backend->device->open_staging(backend, offload->staging_bytes, overlaps,
+                                             &offload->staging[i], why));
     return QX_OK;
 }
 
@@ -49,8 +49,8 @@ void qx_offload_free(qx_offload *offload)
         return;
     qx_backend *backend = offload->executable->backend;
     const qx_allocator *allocator = offload->executable->program.memory.allocator;
-    for (size_t i = 0; i < QX_COUNT(offload->lanes); i++)
-        backend->device->close_lane(backend, offload->lanes[i]);
+    for (size_t i = 0; i < QX_COUNT(offload->staging); i++)
+        backend->device->close_staging(backend, offload->staging[i]);
     backend->device->free(backend, offload->arena);
     qx_free(allocator, offload->ports);
     qx_free(allocator, offload->externals);
@@ -104,21 +104,27 @@ static void copy_port(const qx_offload *offload, const qx_port *port, uint8_t *t
                     &(copy_job){to, from, bytes}, qx_div_up(bytes, COPY_BLOCK));
 }
 
-qx_status qx_offload_launch(qx_offload *offload, size_t pass, double *seconds, qx_message *why)
+qx_status qx_offload_launch(qx_offload *offload, size_t chunk, double *seconds, qx_message *why)
 {
     for (size_t i = 0; i < offload->executable->program.variable_count; i++)
-        offload->externals[offload->port_count + i] = qx_state_locate(offload->state, i, pass);
-    return qx_device_launch(offload->executable, offload->externals, offload->arena, seconds, why);
+        offload->externals[offload->port_count + i] = qx_state_locate(offload->state, i, chunk);
+    qx_frame frame = {.executable = offload->executable,
+                      .externals = offload->externals,
+                      .arena = {.base = offload->arena},
+                      .seconds = seconds};
+    return qx_run_steps(&frame, why);
 }
 
-/* Copies the flags from the arena to the lane, so that they come back with the outputs. */
-static qx_status gather_faults(const qx_offload *offload, const qx_lane *lane, qx_message *why)
+/* Copies the flags from the arena to the staging buffer, so that they come back with the outputs.
+ */
+static qx_status gather_faults(const qx_offload *offload, const qx_staging *staging,
+                               qx_message *why)
 {
     const qx_executable *executable = offload->executable;
     const qx_program *program = &executable->program;
     for (size_t i = 0; i < executable->fault_count; i++) {
         size_t flag = program->steps[executable->faults[i]].operands[0].buffer;
-        qx_address to = {lane->memory, offload->faults_offset + i * executable->samples};
+        qx_address to = {staging->memory, offload->faults_offset + i * executable->samples};
         QX_TRY(executable->backend->device->copy(
             executable->backend, to, (qx_address){offload->arena, program->buffers[flag].place},
             executable->samples, why));
@@ -126,56 +132,57 @@ static qx_status gather_faults(const qx_offload *offload, const qx_lane *lane, q
     return QX_OK;
 }
 
-static qx_status check_faults(const qx_offload *offload, size_t pass, const qx_lane *lane,
+static qx_status check_faults(const qx_offload *offload, size_t chunk, const qx_staging *staging,
                               qx_message *why)
 {
     const qx_executable *executable = offload->executable;
     for (size_t n = 0; n < executable->samples; n++) {
         for (size_t i = 0; i < executable->fault_count; i++) {
-            if (!lane->host[offload->faults_offset + i * executable->samples + n])
+            if (!staging->host[offload->faults_offset + i * executable->samples + n])
                 continue;
             qx_status status = qx_executable_fault(executable, i, why);
             if (executable->batch > 1)
-                qx_message_locate(why, "sample %zu", qx_offload_first(offload, pass) + n);
+                qx_message_locate(why, "sample %zu", qx_offload_first(offload, chunk) + n);
             return status;
         }
     }
     return QX_OK;
 }
 
-static qx_status start_pass(qx_offload *offload, size_t pass, void *const *buffers, double *seconds,
-                            qx_message *why)
+static qx_status start_chunk(qx_offload *offload, size_t chunk, const qx_address *buffers,
+                             double *seconds, qx_message *why)
 {
     qx_backend *backend = offload->executable->backend;
-    qx_lane *lane = offload->lanes[pass % 2];
-    QX_TRY(backend->device->pin(backend, lane, why));
+    qx_staging *staging = offload->staging[chunk % 2];
+    QX_TRY(backend->device->pin(backend, staging, why));
     for (size_t i = 0; i < offload->port_count; i++) {
         const qx_port *port = &offload->ports[i];
-        offload->externals[i] = (qx_address){lane->memory, port->lane_offset};
+        offload->externals[i] = (qx_address){staging->memory, port->staging_offset};
         if (i < offload->input_count && port->bytes)
-            copy_port(offload, port, lane->host + port->lane_offset,
-                      (const uint8_t *)buffers[i] + qx_offload_first(offload, pass) * port->bytes);
+            copy_port(offload, port, staging->host + port->staging_offset,
+                      (const uint8_t *)buffers[i].base +
+                          qx_offload_first(offload, chunk) * port->bytes);
     }
-    QX_TRY(backend->device->send(backend, lane, offload->outputs_offset, why));
-    QX_TRY(qx_offload_launch(offload, pass, seconds, why));
-    QX_TRY(gather_faults(offload, lane, why));
-    return backend->device->fetch(backend, lane, offload->outputs_offset,
-                                  offload->lane_bytes - offload->outputs_offset, why);
+    QX_TRY(backend->device->send(backend, staging, offload->outputs_offset, why));
+    QX_TRY(qx_offload_launch(offload, chunk, seconds, why));
+    QX_TRY(gather_faults(offload, staging, why));
+    return backend->device->fetch(backend, staging, offload->outputs_offset,
+                                  offload->staging_bytes - offload->outputs_offset, why);
 }
 
-static qx_status end_pass(const qx_offload *offload, size_t pass, void *const *buffers,
-                          qx_message *why)
+static qx_status end_chunk(const qx_offload *offload, size_t chunk, const qx_address *buffers,
+                           qx_message *why)
 {
     qx_backend *backend = offload->executable->backend;
-    qx_lane *lane = offload->lanes[pass % 2];
-    QX_TRY(backend->device->await(backend, lane, why));
-    QX_TRY(check_faults(offload, pass, lane, why));
+    qx_staging *staging = offload->staging[chunk % 2];
+    QX_TRY(backend->device->await(backend, staging, why));
+    QX_TRY(check_faults(offload, chunk, staging, why));
     for (size_t i = offload->input_count; i < offload->port_count; i++) {
         const qx_port *port = &offload->ports[i];
         if (port->bytes)
             copy_port(offload, port,
-                      (uint8_t *)buffers[i] + qx_offload_first(offload, pass) * port->bytes,
-                      lane->host + port->lane_offset);
+                      (uint8_t *)buffers[i].base + qx_offload_first(offload, chunk) * port->bytes,
+                      staging->host + port->staging_offset);
     }
     return QX_OK;
 }
@@ -183,24 +190,24 @@ static qx_status end_pass(const qx_offload *offload, size_t pass, void *const *b
 static qx_status settle(const qx_offload *offload, qx_message *why)
 {
     qx_backend *backend = offload->executable->backend;
-    for (size_t i = 0; i < QX_COUNT(offload->lanes) && offload->lanes[i]; i++)
-        QX_TRY(backend->device->await(backend, offload->lanes[i], why));
+    for (size_t i = 0; i < QX_COUNT(offload->staging) && offload->staging[i]; i++)
+        QX_TRY(backend->device->await(backend, offload->staging[i], why));
     return backend->device->finish(backend, why);
 }
 
-/* While the device computes one pass, the host empties and refills the other lane. */
-qx_status qx_offload_run(qx_offload *offload, void *const *buffers, double *seconds,
+/* While the device computes one chunk, the host empties and refills the other staging buffer. */
+qx_status qx_offload_run(qx_offload *offload, const qx_address *buffers, double *seconds,
                          qx_message *why)
 {
     if (offload->unsettled)
         QX_TRY(settle(offload, why));
     offload->unsettled = true;
-    size_t passes = qx_offload_passes(offload);
-    for (size_t pass = 0; pass <= passes; pass++) {
-        if (pass < passes)
-            QX_TRY(start_pass(offload, pass, buffers, seconds, why));
-        if (pass > 0)
-            QX_TRY(end_pass(offload, pass - 1, buffers, why));
+    size_t chunks = qx_offload_chunks(offload);
+    for (size_t chunk = 0; chunk <= chunks; chunk++) {
+        if (chunk < chunks)
+            QX_TRY(start_chunk(offload, chunk, buffers, seconds, why));
+        if (chunk > 0)
+            QX_TRY(end_chunk(offload, chunk - 1, buffers, why));
     }
     offload->unsettled = false;
     return QX_OK;

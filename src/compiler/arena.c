@@ -4,7 +4,7 @@
  *
  * That is quadratic if thousands are alive at once. The long-lived blocks of such a program are
  * placed apart, in one sweep, each in a free slot of its class of sizes or else a new one. */
-#include "graph/arena.h"
+#include "compiler/arena.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,17 +1,17 @@
 /* Running a batch on a CPU. A failure names the first sample that has a fault. */
-#ifndef QX_GRAPH_BATCH_H
-#define QX_GRAPH_BATCH_H
+#ifndef QX_RUNTIME_BATCH_H
+#define QX_RUNTIME_BATCH_H
 
-#include "graph/executable.h"
+#include "runtime/steps.h"
 
 typedef struct {
     const qx_executable *executable;
-    void *const *externals;
+    const qx_address *externals;
     uint8_t *arena;
     size_t samples;
 } qx_batch;
 
-/* Runs the samples in turn. `seconds` is as for qx_executable_run_sample(). */
+/* Runs the samples in turn. `seconds` is as for a qx_frame. */
 qx_status qx_batch_run(const qx_batch *batch, double *seconds, qx_message *why);
 
 /* Deals whole samples to a pool's threads, for each of which there is an arena, end to end. */

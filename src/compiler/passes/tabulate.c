@@ -1,6 +1,6 @@
-#include "graph/tabulate.h"
+#include "compiler/passes/tabulate.h"
 
-#include "graph/fold.h"
+#include "compiler/passes/fold.h"
 
 enum { ENTRIES = 256, MOST_INPUTS = 3 };
 

@@ -1,10 +1,10 @@
-#include "graph/device.h"
+#include "compiler/device.h"
 
 enum {
-    MOST_ARENA_BYTES = 1 << 30,   /* in a pass, since kernels index with 32 bits */
-    MOST_COPIED_BYTES = 64 << 20, /* in a pass, which bounds the pinned memory */
-    LEAST_COPIED_BYTES = 4 << 20, /* in a pass that is large enough to fill a GPU */
-    OVERLAPPING_PASSES = 4        /* which hide most of the copies behind launches */
+    MOST_ARENA_BYTES = 1 << 30,   /* in a chunk, since kernels index with 32 bits */
+    MOST_COPIED_BYTES = 64 << 20, /* in a chunk, which bounds the pinned memory */
+    LEAST_COPIED_BYTES = 4 << 20, /* in a chunk that is large enough to fill a GPU */
+    OVERLAPPING_CHUNKS = 4        /* which hide most of the copies behind launches */
 };
 
 static size_t external_bytes(const qx_program *program)
@@ -16,25 +16,25 @@ static size_t external_bytes(const qx_program *program)
     return bytes;
 }
 
-/* A pass leaves half of the largest allocation for scratch. */
-static size_t count_passes(const qx_executable *executable, size_t sample_arena_bytes)
+/* A chunk leaves half of the largest allocation for scratch. */
+static size_t count_chunks(const qx_executable *executable, size_t sample_arena_bytes)
 {
     size_t copied = external_bytes(&executable->program), batch = qx_max(1, executable->batch);
     size_t room = qx_min(executable->backend->device->buffer_bytes / 2, MOST_ARENA_BYTES);
     size_t fit = room / qx_max(1, qx_max(copied, sample_arena_bytes));
-    size_t passes = fit ? qx_div_up(batch, fit) : batch;
+    size_t chunks = fit ? qx_div_up(batch, fit) : batch;
     if (executable->whole_batch)
-        return passes;
+        return chunks;
     size_t total = qx_size_mul(copied, batch);
-    passes = qx_max(passes, qx_min(OVERLAPPING_PASSES, total / LEAST_COPIED_BYTES));
-    return qx_max(passes, qx_div_up(total, MOST_COPIED_BYTES));
+    chunks = qx_max(chunks, qx_min(OVERLAPPING_CHUNKS, total / LEAST_COPIED_BYTES));
+    return qx_max(chunks, qx_div_up(total, MOST_COPIED_BYTES));
 }
 
-void qx_device_size_passes(qx_executable *executable, size_t sample_arena_bytes)
+void qx_device_size_chunks(qx_executable *executable, size_t sample_arena_bytes)
 {
     qx_program *program = &executable->program;
-    size_t passes = qx_max(1, count_passes(executable, sample_arena_bytes));
-    executable->samples = qx_div_up(qx_max(1, executable->batch), passes);
+    size_t chunks = qx_max(1, count_chunks(executable, sample_arena_bytes));
+    executable->samples = qx_div_up(qx_max(1, executable->batch), chunks);
     for (size_t i = 0; i < program->step_count; i++) {
         qx_step *step = &program->steps[i];
         step->primitive.samples = executable->samples;
@@ -76,35 +76,4 @@ void qx_device_free_constants(qx_executable *executable)
     for (size_t b = 0; executable->constants && b < executable->program.buffer_count; b++)
         executable->backend->device->free(executable->backend, executable->constants[b]);
     qx_free(executable->program.memory.allocator, (void *)executable->constants);
-}
-
-static qx_address locate(const qx_executable *executable, qx_operand operand,
-                         const qx_address *externals, void *arena)
-{
-    const qx_buffer *buffer = &executable->program.buffers[operand.buffer];
-    qx_address start = {arena, buffer->place};
-    if (buffer->kind == QX_BUFFER_CONSTANT)
-        start = (qx_address){executable->constants[operand.buffer], 0};
-    else if (buffer->kind == QX_BUFFER_EXTERNAL)
-        start = externals[buffer->place];
-    return (qx_address){start.base, start.offset + operand.offset};
-}
-
-qx_status qx_device_launch(const qx_executable *executable, const qx_address *externals,
-                           void *arena, double *seconds, qx_message *why)
-{
-    qx_backend *backend = executable->backend;
-    for (size_t i = 0; i < executable->program.step_count; i++) {
-        const qx_step *step = &executable->program.steps[i];
-        const void *prepared = executable->steps[i].prepared;
-        qx_address operands[QX_MAX_OPERANDS], scratch = {arena, executable->steps[i].scratch};
-        for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
-            operands[k] = locate(executable, step->operands[k], externals, arena);
-        if (seconds && step->node != QX_NO_NODE)
-            QX_TRY(backend->device->time(backend, prepared, operands, scratch, &seconds[step->node],
-                                         why));
-        else
-            QX_TRY(backend->launch(backend, prepared, operands, scratch, why));
-    }
-    return QX_OK;
 }

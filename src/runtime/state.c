@@ -1,6 +1,6 @@
-#include "graph/state.h"
+#include "runtime/state.h"
 
-static size_t count_passes(const qx_state *state)
+static size_t count_chunks(const qx_state *state)
 {
     return qx_div_up(state->batch, state->samples);
 }
@@ -11,7 +11,7 @@ static qx_status describe(qx_state *state, qx_state_slot *slot, const qx_program
     *slot = (qx_state_slot){.variable = {from->name, from->id, from->tensor},
                             .initial = (uint8_t *)from->initial,
                             .bytes = qx_tensor_bytes(&from->tensor)};
-    slot->pass_bytes = qx_round_up(qx_size_mul(slot->bytes, state->samples), QX_DEVICE_ALIGNMENT);
+    slot->chunk_bytes = qx_round_up(qx_size_mul(slot->bytes, state->samples), QX_DEVICE_ALIGNMENT);
     if (slot->initial)
         return QX_OK;
     slot->initial = qx_region_alloc(&state->region, slot->bytes, 1);
@@ -41,7 +41,7 @@ qx_status qx_state_init(qx_state *state, const qx_executable *executable, size_t
     for (size_t i = 0; i < state->count; i++) {
         QX_TRY(describe(state, &state->slots[i], &program->variables[i], why));
         state->slots[i].offset = bytes;
-        bytes = qx_size_add(bytes, qx_size_mul(state->slots[i].pass_bytes, count_passes(state)));
+        bytes = qx_size_add(bytes, qx_size_mul(state->slots[i].chunk_bytes, count_chunks(state)));
     }
     if (device)
         QX_TRY(device->allocate(state->backend, bytes, &state->memory, why));
@@ -79,7 +79,7 @@ qx_status qx_state_reset(qx_state *state, qx_message *why)
 {
     for (size_t i = 0; i < state->count; i++) {
         const qx_state_slot *slot = &state->slots[i];
-        for (size_t n = 0; slot->bytes && n < count_passes(state) * state->samples; n++) {
+        for (size_t n = 0; slot->bytes && n < count_chunks(state) * state->samples; n++) {
             qx_address place = qx_state_locate(state, i, n / state->samples);
             place.offset += n % state->samples * slot->bytes;
             QX_TRY(copy(state, place, slot->initial, slot->bytes, true, why));
@@ -97,9 +97,9 @@ qx_status qx_state_transfer(const qx_state *state, size_t index, void *data, siz
     if (bytes != each * state->batch || (bytes && !data))
         return QX_FAIL(why, QX_INVALID, "variable %zu has %zu bytes, but the buffer has %zu", index,
                        each * state->batch, data ? bytes : 0);
-    for (size_t pass = 0; bytes && pass < count_passes(state); pass++) {
-        size_t first = qx_min(pass * state->samples, state->batch - state->samples);
-        QX_TRY(copy(state, qx_state_locate(state, index, pass), (uint8_t *)data + first * each,
+    for (size_t chunk = 0; bytes && chunk < count_chunks(state); chunk++) {
+        size_t first = qx_min(chunk * state->samples, state->batch - state->samples);
+        QX_TRY(copy(state, qx_state_locate(state, index, chunk), (uint8_t *)data + first * each,
                     state->samples * each, write, why));
     }
     return QX_OK;

@@ -1,6 +1,6 @@
 /* Packing blocks of memory with known lifetimes into one arena. */
-#ifndef QX_GRAPH_ARENA_H
-#define QX_GRAPH_ARENA_H
+#ifndef QX_COMPILER_ARENA_H
+#define QX_COMPILER_ARENA_H
 
 #include "base/memory.h"
 

@@ -1,4 +1,4 @@
-#include "graph/layout.h"
+#include "compiler/layout.h"
 
 static size_t room_for(const qx_executable *executable, size_t bytes)
 {

@@ -1,4 +1,4 @@
-#include "graph/batch.h"
+#include "runtime/batch.h"
 
 #include "base/threads.h"
 
@@ -7,9 +7,13 @@ static qx_status run_samples(const qx_batch *batch, size_t *sample, size_t end, 
                              double *seconds, qx_message *why)
 {
     uint8_t *arena = batch->arena + thread * batch->executable->arena_bytes;
+    qx_frame frame = {.executable = batch->executable,
+                      .externals = batch->externals,
+                      .arena = qx_aligned_arena(arena),
+                      .seconds = seconds};
     for (; *sample < end; ++*sample) {
-        qx_status status = qx_executable_run_sample(batch->executable, batch->externals, *sample,
-                                                    arena, seconds, why);
+        frame.sample = *sample;
+        qx_status status = qx_run_steps(&frame, why);
         if (status != QX_OK) {
             if (batch->samples > 1)
                 qx_message_locate(why, "sample %zu", *sample);

@@ -1,5 +1,5 @@
 /* A model's life, and the plans that it keeps for its sessions. */
-#include "graph/plan.h"
+#include "runtime/model.h"
 
 qx_status qx_model_create(qx_graph *graph, qx_model **model)
 {

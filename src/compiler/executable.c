@@ -1,8 +1,7 @@
-#include "graph/executable.h"
+#include "compiler/executable.h"
 
-#include "base/machine.h"
-#include "graph/device.h"
-#include "graph/layout.h"
+#include "compiler/device.h"
+#include "compiler/layout.h"
 
 qx_status qx_step_prepare(const qx_program *program, const qx_step *step, qx_backend *backend,
                           void **prepared, size_t *scratch_bytes, qx_message *why)
@@ -45,7 +44,8 @@ static qx_status prepare_steps(qx_executable *executable, qx_arena_block *scratc
     memset(latest, 0xFF, (program->series_count + 1) * sizeof *latest);
     for (size_t i = 0; i < program->step_count; i++) {
         const qx_step *step = &program->steps[i];
-        executable->steps[i].copied_bytes = short_copy_bytes(&step->primitive);
+        if (!qx_on_device(executable->backend))
+            executable->steps[i].copied_bytes = short_copy_bytes(&step->primitive);
         size_t lender = latest[step->series];
         if (step->series && lender < i && prepares_alike(program, &program->steps[lender], step)) {
             executable->steps[i].prepared = executable->steps[lender].prepared;
@@ -85,7 +85,7 @@ static qx_status plan(qx_executable *executable, qx_arena_block *blocks, qx_mess
     executable->samples = 1;
     if (device) {
         QX_TRY(qx_lay_out(executable, blocks, why));
-        qx_device_size_passes(executable, executable->arena_bytes);
+        qx_device_size_chunks(executable, executable->arena_bytes);
     }
     QX_TRY(prepare_steps(executable, blocks + program->buffer_count, why));
     QX_TRY(qx_lay_out(executable, blocks, why));
@@ -120,63 +120,4 @@ void qx_executable_free(qx_executable *executable)
         qx_device_free_constants(executable);
     qx_free(executable->program.memory.allocator, executable->steps);
     qx_program_free(&executable->program);
-}
-
-static qx_address in_arena(void *arena, size_t offset)
-{
-    return (qx_address){arena, (0 - (uintptr_t)arena) % QX_ALIGNMENT + offset};
-}
-
-static inline qx_address locate(const qx_buffer *buffers, qx_operand operand,
-                                void *const *externals, size_t sample, void *arena)
-{
-    const qx_buffer *buffer = &buffers[operand.buffer];
-    if (buffer->kind == QX_BUFFER_CONSTANT)
-        return (qx_address){(void *)buffer->data, operand.offset};
-    if (buffer->kind == QX_BUFFER_EXTERNAL)
-        return (qx_address){externals[buffer->place], sample * buffer->bytes + operand.offset};
-    return in_arena(arena, buffer->place + operand.offset);
-}
-
-qx_address qx_executable_locate(const qx_executable *executable, qx_operand operand,
-                                void *const *externals, void *arena)
-{
-    return locate(executable->program.buffers, operand, externals, 0, arena);
-}
-
-qx_status qx_executable_run_sample(const qx_executable *executable, void *const *externals,
-                                   size_t sample, void *arena, double *seconds, qx_message *why)
-{
-    const qx_program *program = &executable->program;
-    const qx_buffer *buffers = program->buffers;
-    double before = seconds ? qx_seconds() : 0;
-    for (size_t i = 0; i < program->step_count; i++) {
-        const qx_step *step = &program->steps[i];
-        const qx_prepared_step *ready = &executable->steps[i];
-        qx_address at[QX_MAX_OPERANDS];
-        at[0] = locate(buffers, step->operands[0], externals, sample, arena);
-        at[1] = locate(buffers, step->operands[1], externals, sample, arena);
-        if (ready->copied_bytes) {
-            memmove((uint8_t *)at[0].base + at[0].offset,
-                    (const uint8_t *)at[1].base + at[1].offset, ready->copied_bytes);
-        } else {
-            for (size_t k = 2; k < QX_MAX_OPERANDS; k++)
-                at[k] = step->operands[k].buffer
-                            ? locate(buffers, step->operands[k], externals, sample, arena)
-                            : (qx_address){0};
-            QX_TRY(executable->backend->launch(executable->backend, ready->prepared, at,
-                                               in_arena(arena, ready->scratch), why));
-        }
-        if (seconds && step->node != QX_NO_NODE) {
-            double now = qx_seconds();
-            seconds[step->node] += now - before;
-            before = now;
-        }
-    }
-    for (size_t i = 0; i < executable->fault_count; i++) {
-        qx_operand flag = program->steps[executable->faults[i]].operands[0];
-        if (((const uint8_t *)arena)[in_arena(arena, buffers[flag.buffer].place).offset])
-            return qx_executable_fault(executable, i, why);
-    }
-    return QX_OK;
 }

@@ -48,7 +48,7 @@ static bool fuse(const qx_program *program, const size_t *uses, qx_step *product
 
     conv->residual = (qx_residual){true, second, sum->primitive.map.binary};
     product->operands[0] = out;
-    product->operands[QX_RESIDUAL_OPERAND] = other;
+    product->operands[QX_OPERAND_RESIDUAL] = other;
     return true;
 }
 

@@ -1,9 +1,9 @@
 /* Giving a program's buffers, and its steps' scratch, their places in the arena. */
-#ifndef QX_GRAPH_LAYOUT_H
-#define QX_GRAPH_LAYOUT_H
+#ifndef QX_COMPILER_LAYOUT_H
+#define QX_COMPILER_LAYOUT_H
 
-#include "graph/arena.h"
-#include "graph/executable.h"
+#include "compiler/arena.h"
+#include "compiler/executable.h"
 
 /* There is a block for each buffer, then one for each step's scratch, whose size the caller sets.
  * Fills in the buffers' places, the steps' scratch and the arena's size. */

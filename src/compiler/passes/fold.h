@@ -1,6 +1,6 @@
 /* Computing, while a graph is lowered, what depends only on constants. */
-#ifndef QX_GRAPH_FOLD_H
-#define QX_GRAPH_FOLD_H
+#ifndef QX_COMPILER_PASSES_FOLD_H
+#define QX_COMPILER_PASSES_FOLD_H
 
 #include "primitives/backend.h"
 #include "primitives/program.h"

@@ -1,6 +1,6 @@
 /* Turning elementwise functions of one 8-bit tensor into tables. */
-#ifndef QX_GRAPH_TABULATE_H
-#define QX_GRAPH_TABULATE_H
+#ifndef QX_COMPILER_PASSES_TABULATE_H
+#define QX_COMPILER_PASSES_TABULATE_H
 
 #include "ops/op.h"
 #include "primitives/backend.h"

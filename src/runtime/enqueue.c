@@ -1,6 +1,6 @@
 /* Runs of an offload on memory that the caller has on the device. */
-#include "graph/device.h"
-#include "graph/offload.h"
+#include "compiler/device.h"
+#include "runtime/offload.h"
 
 static size_t batch_bytes(const qx_offload *offload, const qx_port *port)
 {
@@ -47,42 +47,42 @@ static qx_status bind(qx_offload *offload, size_t index, const qx_opencl_buffer 
                                 : QX_FAIL(why, QX_INVALID, "its buffer is read-only");
 }
 
-static qx_address in_pass(const qx_offload *offload, const qx_port *port, size_t pass)
+static qx_address in_chunk(const qx_offload *offload, const qx_port *port, size_t chunk)
 {
     return (qx_address){port->given.base,
-                        port->given.offset + qx_offload_first(offload, pass) * port->bytes};
+                        port->given.offset + qx_offload_first(offload, chunk) * port->bytes};
 }
 
 /* Kernels count on alignment, and a later step may read an output. */
-static bool needs_lane(const qx_port *port, qx_address place)
+static bool needs_staging(const qx_port *port, qx_address place)
 {
     return port->bytes &&
            (qx_alignment_of(place.offset | port->facts.alignment) < QX_EXTERNAL_ALIGNMENT ||
             !port->facts.readable);
 }
 
-static qx_status enqueue_pass(qx_offload *offload, size_t pass, qx_message *why)
+static qx_status enqueue_chunk(qx_offload *offload, size_t chunk, qx_message *why)
 {
     qx_backend *backend = offload->executable->backend;
     size_t samples = offload->executable->samples;
     for (size_t i = 0; i < offload->port_count; i++) {
         const qx_port *port = &offload->ports[i];
-        qx_address place = offload->externals[i] = in_pass(offload, port, pass);
-        if (!needs_lane(port, place))
+        qx_address place = offload->externals[i] = in_chunk(offload, port, chunk);
+        if (!needs_staging(port, place))
             continue;
         offload->unsettled = true;
-        offload->externals[i] = (qx_address){offload->lanes[0]->memory, port->lane_offset};
+        offload->externals[i] = (qx_address){offload->staging[0]->memory, port->staging_offset};
 
         /* What lies between an output's elements goes there and back unchanged. */
         if (i < offload->input_count || !qx_tensor_is_dense(port->tensor))
             QX_TRY(backend->device->copy(backend, offload->externals[i], place,
                                          samples * port->bytes, why));
     }
-    QX_TRY(qx_offload_launch(offload, pass, NULL, why));
+    QX_TRY(qx_offload_launch(offload, chunk, NULL, why));
     for (size_t i = offload->input_count; i < offload->port_count; i++) {
         const qx_port *port = &offload->ports[i];
-        qx_address place = in_pass(offload, port, pass);
-        if (needs_lane(port, place))
+        qx_address place = in_chunk(offload, port, chunk);
+        if (needs_staging(port, place))
             QX_TRY(backend->device->copy(backend, place, offload->externals[i],
                                          samples * port->bytes, why));
     }
@@ -103,7 +103,7 @@ qx_status qx_offload_enqueue(qx_offload *offload, const qx_opencl_buffer *inputs
             return status;
         }
     }
-    for (size_t pass = 0; pass < qx_offload_passes(offload); pass++)
-        QX_TRY(enqueue_pass(offload, pass, why));
+    for (size_t chunk = 0; chunk < qx_offload_chunks(offload); chunk++)
+        QX_TRY(enqueue_chunk(offload, chunk, why));
     return QX_OK;
 }

@@ -1,6 +1,6 @@
-#include "graph/fold.h"
+#include "compiler/passes/fold.h"
 
-#include "graph/executable.h"
+#include "compiler/executable.h"
 
 static qx_status run_on_host(const qx_program *program, const qx_step *step, qx_backend *host,
                              qx_message *why)

@@ -1,9 +1,9 @@
 /* Lowering a whole graph. */
-#include "graph/plan.h"
+#include "compiler/plan.h"
 
 #include "base/limits.h"
-#include "graph/fold.h"
-#include "graph/tabulate.h"
+#include "compiler/passes/fold.h"
+#include "compiler/passes/tabulate.h"
 
 static const qx_shape *input_shape(const qx_graph *graph, const qx_plan_key *key, size_t index)
 {
@@ -265,6 +265,28 @@ static void keep_all(qx_plan *plan)
             program->buffers[i].kind = QX_BUFFER_KEPT;
 }
 
+/* A convolution or GEMM counts for more than the steps that prepare its input or its output. */
+static bool outweighs(const qx_primitive *a, const qx_primitive *b)
+{
+    if ((a->kind == QX_PRIMITIVE_CONV) != (b->kind == QX_PRIMITIVE_CONV))
+        return a->kind == QX_PRIMITIVE_CONV;
+    return qx_primitive_work(a) > qx_primitive_work(b);
+}
+
+static void find_main_steps(qx_plan *plan, size_t node_count)
+{
+    const qx_step *steps = plan->executable.program.steps;
+    for (size_t node = 0; node < node_count; node++)
+        plan->main_steps[node] = QX_NO_STEP;
+    for (size_t i = 0; i < plan->executable.program.step_count; i++) {
+        if (steps[i].node == QX_NO_NODE)
+            continue;
+        size_t *best = &plan->main_steps[steps[i].node];
+        if (*best == QX_NO_STEP || outweighs(&steps[i].primitive, &steps[*best].primitive))
+            *best = i;
+    }
+}
+
 static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key *key,
                          qx_message *why)
 {
@@ -272,8 +294,9 @@ static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key
     program->fold_allowance = QX_FOLDING_BASE;
     plan->values = make_values(program, graph);
     plan->macs = qx_program_alloc(program, graph->node_count, sizeof *plan->macs);
+    plan->main_steps = qx_program_alloc(program, graph->node_count, sizeof *plan->main_steps);
     QX_TRY(qx_program_status(program, why));
-    if (!plan->values || !plan->macs)
+    if (!plan->values || !plan->macs || !plan->main_steps)
         return QX_FAIL_MEMORY(why);
 
     for (size_t i = 0; i < graph->inputs.count; i++) {
@@ -292,8 +315,10 @@ static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key
         place_output(plan, &plan->values[graph->outputs.ids[i]], graph->inputs.count + i);
     place_variables(program, graph->inputs.count + graph->outputs.count);
     plan->executable.nodes = graph->nodes;
-    return qx_executable_build(&plan->executable,
-                               key->serial ? graph->context->serial : graph->context->backend, why);
+    qx_backend *backend = key->serial ? graph->context->serial : graph->context->backend;
+    QX_TRY(qx_executable_build(&plan->executable, backend, why));
+    find_main_steps(plan, graph->node_count);
+    return QX_OK;
 }
 
 qx_status qx_plan_create(const qx_graph *graph, const qx_plan_key *key, qx_plan **made,

@@ -1,5 +1,5 @@
 /* Making a session, and describing it. */
-#include "graph/session.h"
+#include "runtime/session.h"
 
 #define MOST_ARENAS_BYTES ((size_t)1 << 30) /* of all threads together */
 
@@ -101,8 +101,7 @@ static qx_status set_up_arena(qx_session *session, const qx_session_options *opt
     if (!session->arena)
         return QX_FAIL(why, QX_NO_MEMORY, "out of memory for an arena of %zu bytes", needed);
     for (size_t i = 0; i < session->state.count; i++)
-        session->buffers[session->buffer_count + i] =
-            (uint8_t *)session->state.memory + qx_state_locate(&session->state, i, 0).offset;
+        session->buffers[session->buffer_count + i] = qx_state_locate(&session->state, i, 0);
     return QX_OK;
 }
 
@@ -135,7 +134,7 @@ static qx_status set_up(qx_session *session, const qx_session_options *given, qx
     session->buffer_count = graph->inputs.count + graph->outputs.count;
     session->buffer_bytes = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(size_t));
     session->buffers = qx_alloc_zeroed(
-        allocator, session->buffer_count + executable->program.variable_count, sizeof(void *));
+        allocator, session->buffer_count + executable->program.variable_count, sizeof(qx_address));
     if (!session->buffer_bytes || !session->buffers)
         return QX_FAIL_MEMORY(why);
     for (size_t i = 0; i < session->buffer_count; i++) {
@@ -185,7 +184,7 @@ void qx_session_destroy(qx_session *session)
         qx_model_release(model, session->plan);
     qx_free(allocator, session->own_arena);
     qx_free(allocator, session->buffer_bytes);
-    qx_free(allocator, (void *)session->buffers);
+    qx_free(allocator, session->buffers);
     qx_free(allocator, session);
     qx_model_destroy(model);
 }
@@ -227,4 +226,19 @@ size_t qx_session_arena_bytes(const qx_session *session)
 uint64_t qx_session_node_macs(const qx_session *session, size_t node)
 {
     return session && node < session->model->graph->node_count ? session->plan->macs[node] : 0;
+}
+
+/* A node may take several steps, such as quantizing its input and then multiplying. */
+const char *qx_session_node_kernel(const qx_session *session, size_t node)
+{
+    if (!session || node >= session->model->graph->node_count)
+        return NULL;
+    const qx_executable *executable = &session->plan->executable;
+    size_t step = session->plan->main_steps[node];
+    if (step == QX_NO_STEP)
+        return NULL;
+    if (executable->steps[step].copied_bytes)
+        return "memmove";
+    const qx_backend *backend = executable->backend;
+    return backend->kernel_name ? backend->kernel_name(executable->steps[step].prepared) : NULL;
 }

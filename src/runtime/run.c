@@ -1,6 +1,6 @@
 /* Running a session, and moving values into and out of it. */
-#include "graph/batch.h"
-#include "graph/session.h"
+#include "runtime/batch.h"
+#include "runtime/session.h"
 
 static const char *buffer_kind(const qx_session *session, size_t index)
 {
@@ -23,13 +23,14 @@ static qx_status bind(qx_session *session, const void *const *inputs, void *cons
     for (size_t i = 0; i < session->buffer_count; i++) {
         const char *kind = buffer_kind(session, i);
         size_t number = buffer_number(session, i), bytes = session->buffer_bytes[i];
-        void *buffer = session->buffers[i] = i < input_count ? (void *)inputs[i] : outputs[number];
+        void *buffer = i < input_count ? (void *)inputs[i] : outputs[number];
+        session->buffers[i] = (qx_address){.base = buffer};
         if (!buffer && bytes)
             return QX_FAIL(why, QX_INVALID, "%s %zu is NULL", kind, number);
         if (session->arena && qx_overlap(buffer, bytes, session->arena, session->arena_bytes))
             return QX_FAIL(why, QX_INVALID, "%s %zu overlaps the arena", kind, number);
         for (size_t k = 0; k < i && i >= input_count; k++)
-            if (qx_overlap(buffer, bytes, session->buffers[k], session->buffer_bytes[k]))
+            if (qx_overlap(buffer, bytes, session->buffers[k].base, session->buffer_bytes[k]))
                 return QX_FAIL(why, QX_INVALID, "output %zu overlaps %s %zu", number,
                                buffer_kind(session, k), buffer_number(session, k));
     }
@@ -107,9 +108,11 @@ static qx_status read_tensor(const qx_session *session, qx_tensor_id id, void *d
     if (qx_on_device(session->context->backend) &&
         !qx_program_data(&plan->executable.program, place))
         return qx_offload_read(&session->offload, place, data, bytes, why);
-    qx_address from =
-        qx_executable_locate(&plan->executable, place, session->buffers, session->arena);
-    memcpy(data, (const uint8_t *)from.base + from.offset, bytes);
+    const void *constant = qx_program_data(&plan->executable.program, place);
+    qx_frame frame = {.executable = &plan->executable,
+                      .externals = session->buffers,
+                      .arena = qx_aligned_arena(session->arena)};
+    memcpy(data, constant ? constant : qx_host_pointer(qx_locate(&frame, place)), bytes);
     return QX_OK;
 }
 

@@ -1,6 +1,6 @@
 /* A program made ready for one back end. It never changes, so many arenas can run it at once. */
-#ifndef QX_GRAPH_EXECUTABLE_H
-#define QX_GRAPH_EXECUTABLE_H
+#ifndef QX_COMPILER_EXECUTABLE_H
+#define QX_COMPILER_EXECUTABLE_H
 
 #include "primitives/backend.h"
 #include "primitives/program.h"
@@ -37,23 +37,6 @@ void qx_executable_free(qx_executable *executable);
 
 /* Fails with the message of fault number `index`. */
 qx_status qx_executable_fault(const qx_executable *executable, size_t index, qx_message *why);
-
-/* These three are for a back end with no device; otherwise see offload.h.
- *
- * Where an operand is in a run. externals[i] is the caller's buffer number i. */
-qx_address qx_executable_locate(const qx_executable *executable, qx_operand operand,
-                                void *const *externals, void *arena);
-
-/* Runs every step on one of the samples that each external holds end to end. If `seconds` is not
- * NULL, adds each step's time to the entry of its node. */
-qx_status qx_executable_run_sample(const qx_executable *executable, void *const *externals,
-                                   size_t sample, void *arena, double *seconds, qx_message *why);
-
-static inline qx_status qx_executable_run(const qx_executable *executable, void *const *externals,
-                                          void *arena, double *seconds, qx_message *why)
-{
-    return qx_executable_run_sample(executable, externals, 0, arena, seconds, why);
-}
 
 /* The back end's prepare(), given those of the step's operands that are constant. */
 qx_status qx_step_prepare(const qx_program *program, const qx_step *step, qx_backend *backend,

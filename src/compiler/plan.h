@@ -1,10 +1,9 @@
 /* A plan is a graph compiled for given input shapes. Sessions that ask for the same share one. */
-#ifndef QX_GRAPH_PLAN_H
-#define QX_GRAPH_PLAN_H
+#ifndef QX_COMPILER_PLAN_H
+#define QX_COMPILER_PLAN_H
 
-#include "graph/executable.h"
+#include "compiler/executable.h"
 #include "graph/graph.h"
-#include "qexact/model.h"
 
 typedef struct {
     const qx_shape *input_shapes; /* NULL for the graph's own */
@@ -15,11 +14,14 @@ typedef struct {
     bool serial; /* for one thread */
 } qx_plan_key;
 
+#define QX_NO_STEP SIZE_MAX
+
 /* Its externals are the graph's inputs, then its outputs, then the program's variables. */
 typedef struct qx_plan {
     qx_executable executable;
-    qx_value *values; /* by tensor id */
-    uint64_t *macs;   /* by node */
+    qx_value *values;   /* by tensor id */
+    uint64_t *macs;     /* by node */
+    size_t *main_steps; /* by node: the step that does most of its work, or QX_NO_STEP */
     bool keep_tensors;
     qx_reference reference;
     bool serial;
@@ -32,17 +34,5 @@ qx_status qx_plan_create(const qx_graph *graph, const qx_plan_key *key, qx_plan 
                          qx_message *why);
 void qx_plan_destroy(qx_plan *plan);
 bool qx_plan_matches(const qx_plan *plan, const qx_graph *graph, const qx_plan_key *key);
-
-struct qx_model {
-    atomic_size_t references;
-    qx_graph *graph;
-    qx_lock lock;
-    qx_plan *plans; /* those in use, and at most one that is not */
-};
-
-/* Finds or makes the model's plan for a key. It lives at least until it is released. */
-qx_status qx_model_acquire(qx_model *model, const qx_plan_key *key, qx_plan **acquired,
-                           qx_message *why);
-void qx_model_release(qx_model *model, qx_plan *plan);
 
 #endif

@@ -1,10 +1,10 @@
 /* The inside of a session. */
-#ifndef QX_GRAPH_SESSION_H
-#define QX_GRAPH_SESSION_H
+#ifndef QX_RUNTIME_SESSION_H
+#define QX_RUNTIME_SESSION_H
 
-#include "graph/offload.h"
-#include "graph/plan.h"
-#include "graph/state.h"
+#include "runtime/model.h"
+#include "runtime/offload.h"
+#include "runtime/state.h"
 
 struct qx_session {
     qx_context *context;
@@ -18,7 +18,7 @@ struct qx_session {
 
     size_t input_count, buffer_count; /* the buffers are the inputs, then the outputs */
     size_t *buffer_bytes;             /* of each, for the whole batch */
-    void **buffers;                   /* those of the latest run, then on a CPU the variables */
+    qx_address *buffers;              /* those of the latest run, then on a CPU the variables */
 };
 
 #endif

@@ -1,10 +1,10 @@
 /* An offload runs an executable on a device for one session or operator. It owns the arena there,
  * and the memory that inputs and outputs pass through. One thread at a time may use it. */
-#ifndef QX_GRAPH_OFFLOAD_H
-#define QX_GRAPH_OFFLOAD_H
+#ifndef QX_RUNTIME_OFFLOAD_H
+#define QX_RUNTIME_OFFLOAD_H
 
-#include "graph/state.h"
 #include "qexact/opencl.h"
+#include "runtime/state.h"
 
 /* One of the executable's externals. */
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
     unsigned same_as;        /* of an output: bit i is set if it may be input i */
 
     /* The rest is the offload's. */
-    size_t bytes, lane_offset;
+    size_t bytes, staging_offset;
     qx_address given;      /* the caller's memory on the device */
     qx_memory_facts facts; /* of that memory */
 } qx_port;
@@ -22,14 +22,15 @@ typedef struct {
     const qx_executable *executable;
     size_t input_count, port_count;
     qx_port *ports;        /* the inputs, then the outputs */
-    qx_address *externals; /* of the pass that is being launched */
+    qx_address *externals; /* of the chunk that is being launched */
     const qx_state *state; /* the caller sets this if the program has variables */
     void *arena;
-    qx_lane *lanes[2]; /* the second only if a batch takes several passes */
-    bool unsettled;    /* work in the queue may still use a lane */
+    qx_staging *staging[2]; /* the second only if a batch takes several chunks */
+    bool unsettled;         /* work in the queue may still use a staging buffer */
 
-    /* A lane has the inputs, the outputs, and then each fault's flags, one for each sample. */
-    size_t outputs_offset, faults_offset, lane_bytes;
+    /* A staging buffer has the inputs, the outputs, and then each fault's flags, one for each
+     * sample. */
+    size_t outputs_offset, faults_offset, staging_bytes;
 } qx_offload;
 
 /* Makes zeroed ports, for the caller to describe before qx_offload_allocate(). */
@@ -39,12 +40,12 @@ qx_status qx_offload_allocate(qx_offload *offload, qx_message *why);
 void qx_offload_free(qx_offload *offload);
 
 /* Runs the whole batch on host memory that has been checked, one buffer for each port, and waits.
- * `seconds` is as for qx_executable_run(). */
-qx_status qx_offload_run(qx_offload *offload, void *const *buffers, double *seconds,
+ * `seconds` is as for a qx_frame. */
+qx_status qx_offload_run(qx_offload *offload, const qx_address *buffers, double *seconds,
                          qx_message *why);
 
-/* Launches a pass, once the externals of its ports are set. */
-qx_status qx_offload_launch(qx_offload *offload, size_t pass, double *seconds, qx_message *why);
+/* Launches a chunk, once the externals of its ports are set. */
+qx_status qx_offload_launch(qx_offload *offload, size_t chunk, double *seconds, qx_message *why);
 
 /* Checks the caller's memory on the device, and launches the whole batch on it. */
 qx_status qx_offload_enqueue(qx_offload *offload, const qx_opencl_buffer *inputs,
@@ -54,17 +55,17 @@ qx_status qx_offload_enqueue(qx_offload *offload, const qx_opencl_buffer *inputs
 qx_status qx_offload_read(const qx_offload *offload, qx_operand kept, void *data, size_t bytes,
                           qx_message *why);
 
-static inline size_t qx_offload_passes(const qx_offload *offload)
+static inline size_t qx_offload_chunks(const qx_offload *offload)
 {
     return qx_div_up(qx_max(1, offload->executable->batch), offload->executable->samples);
 }
 
-/* The first sample of a pass. All passes are the same size, so the last may repeat a few
+/* The first sample of a chunk. All chunks are the same size, so the last may repeat a few
  * samples. */
-static inline size_t qx_offload_first(const qx_offload *offload, size_t pass)
+static inline size_t qx_offload_first(const qx_offload *offload, size_t chunk)
 {
     size_t samples = offload->executable->samples;
-    return qx_min(pass * samples, qx_max(1, offload->executable->batch) - samples);
+    return qx_min(chunk * samples, qx_max(1, offload->executable->batch) - samples);
 }
 
 #endif

@@ -1,0 +1,20 @@
+/* The inside of a model. */
+#ifndef QX_RUNTIME_MODEL_H
+#define QX_RUNTIME_MODEL_H
+
+#include "compiler/plan.h"
+#include "qexact/model.h"
+
+struct qx_model {
+    atomic_size_t references;
+    qx_graph *graph;
+    qx_lock lock;
+    qx_plan *plans; /* those in use, and at most one that is not */
+};
+
+/* Finds or makes the model's plan for a key. It lives at least until it is released. */
+qx_status qx_model_acquire(qx_model *model, const qx_plan_key *key, qx_plan **acquired,
+                           qx_message *why);
+void qx_model_release(qx_model *model, qx_plan *plan);
+
+#endif
