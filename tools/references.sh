@@ -15,30 +15,23 @@ pinned() {
     sed -n "s/^PINNED_VERSIONS = .*\"$1\": \"\([^\"]*\)\".*/\1/p" tools/cases/worker.py
 }
 
-# PyPI's build of TensorFlow rounds a few operators differently, so this one is conda-forge's.
-install_tensorflow() {
-    [ ! -f "$home/tensorflow/installed" ] || return 0
-    if ! command -v micromamba >/dev/null; then
-        echo "Installing TensorFlow needs micromamba: https://mamba.readthedocs.io" >&2
-        exit 1
-    fi
-    micromamba create -y -q -p "$home/tensorflow" -c conda-forge \
-        python=3.11 "tensorflow-cpu=$(pinned tflite)" scikit-learn
-    touch "$home/tensorflow/installed"
-}
-
-install_litert() {
-    [ ! -f "$home/litert/installed" ] || return 0
-    "$QEXACT_TFLITE_PYTHON" -m venv --clear "$home/litert"
-    "$home/litert/bin/pip" install --quiet --disable-pip-version-check \
-        "ai-edge-litert==$(pinned litert)" "tflite-micro==$(pinned tflm)"
-    touch "$home/litert/installed"
+# Usage: install_in FOLDER PACKAGE...
+install_in() {
+    folder=$home/$1
+    shift
+    [ "$(cat "$folder/installed" 2>/dev/null)" != "$*" ] || return 0
+    echo "Installing $* in $folder"
+    rm -rf "$folder"
+    "${PYTHON:-python3}" -m venv "$folder"
+    "$folder/bin/pip" install --quiet --disable-pip-version-check "$@"
+    echo "$*" >"$folder/installed"
 }
 
 prepare() {
-    [ -n "${QEXACT_TFLITE_PYTHON:-}" ] || install_tensorflow
+    [ -n "${QEXACT_TFLITE_PYTHON:-}" ] || install_in tensorflow "tensorflow-cpu==$(pinned tflite)"
     export QEXACT_TFLITE_PYTHON="${QEXACT_TFLITE_PYTHON:-$home/tensorflow/bin/python}"
-    [ -n "${QEXACT_LITERT_PYTHON:-}" ] || install_litert
+    [ -n "${QEXACT_LITERT_PYTHON:-}" ] ||
+        install_in litert "ai-edge-litert==$(pinned litert)" "tflite-micro==$(pinned tflm)"
     export QEXACT_LITERT_PYTHON="${QEXACT_LITERT_PYTHON:-$home/litert/bin/python}"
     export QEXACT_TFLM_PYTHON="${QEXACT_TFLM_PYTHON:-$QEXACT_LITERT_PYTHON}"
     python=$QEXACT_LITERT_PYTHON

@@ -7,9 +7,7 @@
 typedef struct qx_curve {
     double (*g)(double x, const struct qx_curve *curve);
     double in_scale, in_zero, out_scale;
-    bool single;     /* every operation is rounded to binary32 ... */
-    bool fused;      /* ... but p_i and the sum in chord_i only once ... */
-    bool fused_unit; /* ... and likewise the divisor of kappa */
+    bool single; /* every operation is rounded to binary32 */
 } qx_curve;
 
 /* x in the curve's precision. After one operation on binary32 values, that is f32[...]. */

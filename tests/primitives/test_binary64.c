@@ -31,12 +31,10 @@ static void binary64_in_integers_is_the_host_s(void)
         float d = i % 2 || !isfinite((float)(quotient * c)) ? random_real(&random)
                                                             : (float)(-quotient * c);
         qx_wide ours = qx_binary64_quotient(a, b), product = qx_wide_multiply(ours, qx_wide_of(c));
-        qx_wide fused = qx_wide_add(product, qx_wide_of(d));
-        qx_wide unfused = qx_wide_add(qx_to_binary64(product), qx_wide_of(d));
+        qx_wide sum = qx_wide_add(qx_to_binary64(product), qx_wide_of(d));
         wrong += !same_double(ours, quotient);
-        wrong += !same_double(qx_to_binary64(fused), fma(quotient, c, d));
-        wrong += !same_double(qx_to_binary64(unfused), quotient * c + d);
-        wrong += qx_bits_of(qx_to_binary32(fused)) != qx_bits_of((float)fma(quotient, c, d));
+        wrong += !same_double(qx_to_binary64(sum), quotient * c + d);
+        wrong += qx_bits_of(qx_to_binary32(sum)) != qx_bits_of((float)(quotient * c + d));
         float scaled = qx_to_binary32(qx_wide_multiply(qx_binary64_exp(ours), qx_wide_of(c)));
         wrong += c != 0 && qx_bits_of(scaled) != qx_bits_of((float)(exp(quotient) * c));
     }

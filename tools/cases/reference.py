@@ -79,9 +79,8 @@ class Worker:
 class Reference:
     """Runs models on any reference. Each worker starts when it is first needed."""
 
-    def __init__(self, seconds: int = 10, pythons: dict[str, str] | None = None) -> None:
+    def __init__(self, seconds: int = 10) -> None:
         self._seconds = seconds  # after which a run counts as hung
-        self._pythons = {name: _python(name) for name in REFERENCES} | (pythons or {})
         self._workers: dict[str, Worker] = {}
 
     def stream(
@@ -96,7 +95,7 @@ class Reference:
         Raises RefusedError.
         """
         if name not in self._workers:
-            self._workers[name] = Worker(name, self._pythons[name])
+            self._workers[name] = Worker(name, _python(name))
         answer = self._workers[name].ask(
             model=model,
             steps=[[to_plain(array) for array in step] for step in steps],

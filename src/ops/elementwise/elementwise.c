@@ -109,14 +109,15 @@ void qx_emit_real_table(const qx_node *node, const qx_views *views, float (*g)(f
                         float undefined)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    qx_function function = qx_elementwise_op_of(node)->function;
-    bool fused = node->reference != QX_REFERENCE_LITERT && function != QX_FN_GELU; /* section 6.7 */
-    real_function f = {{value_at, in->scale, in->zero_point, out->scale, true, fused,
-                        fused && function == QX_FN_LOG},
-                       g,
-                       undefined,
-                       in->scale,
-                       1 / out->scale};
+    real_function f = {.curve = {.g = value_at,
+                                 .in_scale = in->scale,
+                                 .in_zero = in->zero_point,
+                                 .out_scale = out->scale,
+                                 .single = true},
+                       .g = g,
+                       .undefined = undefined,
+                       .scale = in->scale,
+                       .unit = 1 / out->scale};
     if (in->type != QX_INT16) {
         qx_emit_table(node, views, real_entry, &f);
         return;

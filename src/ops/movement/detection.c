@@ -66,8 +66,7 @@ static qx_detect_args read_options(const qx_node *node)
                                regular ? (uint32_t)qx_option_size(node, "detections_per_class") : 0,
                            .labels = (uint32_t)qx_min(asked, classes),
                            .spacing = (uint32_t)asked,
-                           .regular = regular,
-                           .fused = qx_reference_fuses(node)};
+                           .regular = regular};
     for (size_t i = 0; i < QX_COUNT(scale_names); i++)
         args.scales[i] = real_option(node, scale_names[i]);
     return args;

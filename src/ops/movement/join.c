@@ -45,8 +45,7 @@ static qx_map conversion(const qx_node *node, const qx_tensor *in, const qx_tens
     uint8_t *table = qx_program_alloc(node->program, 256, 1);
     float factor = in->scale * (1 / out->scale), bias = (float)-in->zero_point * factor;
     for (int x = 0; table && x < 256; x++) {
-        float steps =
-            qx_reference_fuses(node) ? fmaf((float)x, factor, bias) : (float)x * factor + bias;
+        float steps = (float)x * factor + bias;
         table[x] = (uint8_t)qx_quantize_steps(steps, out->zero_point, QX_UINT8);
     }
     return (qx_map){.kind = QX_MAP_LOOKUP, .table = table};

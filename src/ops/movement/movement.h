@@ -11,12 +11,6 @@ qx_status qx_check_moved(const qx_node *node, size_t data);
 /* The same for input 0. */
 qx_status qx_check_movement(const qx_node *node);
 
-/* Whether the reference was compiled to fuse a multiplication and an addition (section 6.7). */
-static inline bool qx_reference_fuses(const qx_node *node)
-{
-    return node->reference == QX_REFERENCE_TFLITE;
-}
-
 /* An input that has one element, as a view of rank 0. */
 qx_status qx_input_scalar(const qx_node *node, size_t index, const char *name, qx_view *view);
 

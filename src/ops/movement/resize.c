@@ -97,8 +97,7 @@ static neighbours neighbours_of(const qx_node *node, const sampling *axis, size_
         return n;
     }
     float offset = axis->centres ? 0.5F : 0, step = (float)axis->from / (float)axis->to;
-    float at = qx_reference_fuses(node) ? fmaf((float)i + offset, step, -offset)
-                                        : ((float)i + offset) * step - offset;
+    float at = ((float)i + offset) * step - offset;
     n.low = index_within(axis, (int64_t)floorf(at));
     n.high = index_within(axis, (int64_t)ceilf(at));
     n.weight = at - (float)n.low;
@@ -128,7 +127,7 @@ static qx_resize_sums choose_sums(const qx_node *node, const sampling *y, const 
 
     /* No binary32 term of a uint8 sum is rounded if it has 10 whole places and 14 others. */
     if (type == QX_FLOAT32 || (type == QX_UINT8 && bits > 14))
-        return qx_reference_fuses(node) ? QX_RESIZE_FUSED : QX_RESIZE_REAL;
+        return QX_RESIZE_REAL;
     if (type == QX_INT16 || bits > 8)
         return type == QX_INT16 ? QX_RESIZE_64 : QX_RESIZE_32;
     *x_bits = across;
@@ -167,7 +166,7 @@ static qx_status tabulate(const qx_node *node, const sampling *y, const sampling
     if (!column || !row)
         return QX_FAIL_MEMORY(node->why);
     args->sums = choose_sums(node, y, x, &args->y_bits, &args->x_bits);
-    bool real = args->sums >= QX_RESIZE_REAL;
+    bool real = args->sums == QX_RESIZE_REAL;
     qx_type type = real ? QX_INT32 : QX_INT16;
     void *weight = make_table(node, type, x->out * channels, &tables->weights);
     if (!weight)
@@ -211,7 +210,7 @@ static qx_status lower_bilinear(const qx_node *node)
     QX_TRY(tabulate(node, &y, &x, shape.dims[3], &args, &tables));
     QX_TRY(pick(node, &image, 2, &tables.columns));
 
-    if (args.sums < QX_RESIZE_REAL) {
+    if (args.sums != QX_RESIZE_REAL) {
         qx_routine across = {QX_ROUTINE(resize_across, &args), .rows = shape.dims[0] * y.in,
                              .cols = length, .grain = 4};
         qx_operand pairs = image.place;

@@ -23,7 +23,7 @@ typedef struct {
     float scales[4], least_score, most_overlap;
     uint32_t boxes, classes, most_detections, most_of_class;
     uint32_t labels, spacing; /* the entries that a detection fills, and those that it takes */
-    uint32_t regular, fused;
+    uint32_t regular;
 
     /* Where things are in the output, in bytes. It starts with the boxes. */
     uint32_t classes_at, scores_at, count_at, heap_at, keys_at, blocks_at;
@@ -133,8 +133,7 @@ QX_COMPACT void qx_decode_box(const qx_detect_args *p, qx_span s, uint32_t box, 
         qx_wide factor = qx_wide_of(size);
         if (qx_all_finite(shift, size, middle)) {
             qx_wide move = qx_wide_multiply(qx_binary64_quotient(shift, p->scales[axis]), factor);
-            centre = qx_to_binary32(
-                qx_wide_add(p->fused ? move : qx_to_binary64(move), qx_wide_of(middle)));
+            centre = qx_to_binary32(qx_wide_add(qx_to_binary64(move), qx_wide_of(middle)));
         }
         if (qx_all_finite(growth, size, 0)) {
             factor.exponent--;

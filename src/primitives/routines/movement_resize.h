@@ -15,8 +15,7 @@ typedef enum {
     QX_RESIZE_16, /* 8-bit values, and x_bits + y_bits = 8 */
     QX_RESIZE_32, /* 8-bit values, and both QX_RESIZE_BITS */
     QX_RESIZE_64, /* int16 values, likewise */
-    QX_RESIZE_REAL,
-    QX_RESIZE_FUSED
+    QX_RESIZE_REAL
 } qx_resize_sums;
 
 typedef struct {
@@ -88,8 +87,7 @@ QX_INLINE void qx_blend_whole(const qx_resize_args *p, qx_span s, qx_in top, qx_
     }
 }
 
-QX_INLINE void qx_blend_real(qx_span s, qx_in top, qx_in bottom, size_t n, float a, bool bytes,
-                             bool fused)
+QX_INLINE void qx_blend_real(qx_span s, qx_in top, qx_in bottom, size_t n, float a, bool bytes)
 {
     for (size_t i = s.first; i < s.end; i++) {
         float b = qx_get_real(s.in[2], i);
@@ -97,8 +95,7 @@ QX_INLINE void qx_blend_real(qx_span s, qx_in top, qx_in bottom, size_t n, float
         float v01 = qx_get_real(top, n + i) * (1 - a);
         float v10 = qx_get_real(bottom, i) * a;
         float v11 = qx_get_real(bottom, n + i) * a;
-        float sum = fused ? qx_fma(v11, b, qx_fma(v01, b, qx_fma(v00, 1 - b, v10 * (1 - b))))
-                          : v00 * (1 - b) + v10 * (1 - b) + v01 * b + v11 * b;
+        float sum = v00 * (1 - b) + v10 * (1 - b) + v01 * b + v11 * b;
         if (bytes)
             s.out[i] = (uint8_t)(int32_t)(sum + 0.5F);
         else
@@ -111,7 +108,7 @@ QX_INLINE void qx_blend_real(qx_span s, qx_in top, qx_in bottom, size_t n, float
 QX_INLINE void qx_resize_down_routine(const qx_resize_down_args *p, qx_span s)
 {
     size_t n = p->length, size = p->type == QX_FLOAT32 ? 4 : p->type == QX_INT16 ? 2 : 1;
-    bool real = p->sums >= QX_RESIZE_REAL, fused = p->sums == QX_RESIZE_FUSED;
+    bool real = p->sums == QX_RESIZE_REAL;
     size_t row_bytes = n * (real ? 8 : p->sums == QX_RESIZE_16 ? 2 : 4);
     size_t entry = (size_t)(s.row % p->out_height) * 3;
     qx_in image = s.in[0] + row_bytes * p->in_height * (s.row / p->out_height);
@@ -121,14 +118,10 @@ QX_INLINE void qx_resize_down_routine(const qx_resize_down_args *p, qx_span s)
     s.out += s.row * n * size;
     if (!real)
         qx_blend_whole(p, s, top, bottom, weight);
-    else if (size == 4 && fused)
-        qx_blend_real(s, top, bottom, n, qx_real_of(weight), false, true);
     else if (size == 4)
-        qx_blend_real(s, top, bottom, n, qx_real_of(weight), false, false);
-    else if (fused)
-        qx_blend_real(s, top, bottom, n, qx_real_of(weight), true, true);
+        qx_blend_real(s, top, bottom, n, qx_real_of(weight), false);
     else
-        qx_blend_real(s, top, bottom, n, qx_real_of(weight), true, false);
+        qx_blend_real(s, top, bottom, n, qx_real_of(weight), true);
 }
 
 #endif
