@@ -87,8 +87,9 @@ typedef struct {
 QX_API qx_status qx_graph_create(qx_context *context, qx_graph **graph);
 
 /* Makes a graph from the first subgraph of a .tflite file, whether or not it can run. Tensors and
- * nodes keep the file's numbers. Nothing of `data` is used after the call. Fails with QX_INVALID
- * for a damaged file, QX_UNSUPPORTED, QX_IO or QX_NO_MEMORY. */
+ * nodes keep the file's numbers. The graph holds one copy of the file, so nothing of `data` or of
+ * the file on disk is used after the call. Fails with QX_INVALID for a damaged file,
+ * QX_UNSUPPORTED, QX_IO or QX_NO_MEMORY. */
 QX_API qx_status qx_graph_read_memory(qx_context *context, const void *data, size_t bytes,
                                       qx_graph **graph);
 QX_API qx_status qx_graph_read_file(qx_context *context, const char *path, qx_graph **graph);
@@ -100,6 +101,12 @@ QX_API qx_status qx_graph_read_signature_memory(qx_context *context, const void 
                                                 const char *signature, qx_graph **graph);
 QX_API qx_status qx_graph_read_signature_file(qx_context *context, const char *path,
                                               const char *signature, qx_graph **graph);
+
+/* qx_graph_read_signature_memory() with no copy, for a file in flash or one that the caller has
+ * mapped. `data` must stay as it is until the graph, and every model and session that comes from
+ * it, has been destroyed. */
+QX_API qx_status qx_graph_borrow_memory(qx_context *context, const void *data, size_t bytes,
+                                        const char *signature, qx_graph **graph);
 
 QX_API void qx_graph_destroy(qx_graph *graph);
 
@@ -126,6 +133,10 @@ QX_API const qx_node_def *qx_graph_node(const qx_graph *graph, size_t index);
 QX_API qx_tensor_id qx_graph_input(const qx_graph *graph, size_t index);
 QX_API qx_tensor_id qx_graph_output(const qx_graph *graph, size_t index);
 QX_API const qx_signature *qx_graph_signature(const qx_graph *graph, size_t index);
+
+/* The whole file that the graph was read from, which lives as long as the graph. NULL and 0 bytes
+ * for a graph that was built. */
+QX_API const void *qx_graph_file(const qx_graph *graph, size_t *bytes);
 
 /* Whether it has variable tensors or resource variables, so that a run depends on those before. */
 QX_API bool qx_graph_has_state(const qx_graph *graph);

@@ -27,6 +27,12 @@ QX_API qx_status qx_model_load_signature_memory(qx_context *context, const void 
 QX_API qx_status qx_model_load_signature_file(qx_context *context, const char *path,
                                               const char *signature, qx_model **model);
 
+/* A model of another signature of the file that `model` came from; for NULL, of its first subgraph.
+ * The file is not read again, and the two share its bytes and their packed weights. They may be
+ * destroyed in either order. Fails as loading does, and with QX_INVALID if the model's graph was
+ * built. */
+QX_API qx_status qx_model_open_signature(qx_model *model, const char *signature, qx_model **other);
+
 QX_API void qx_model_destroy(qx_model *model);
 
 /* The model's inputs, outputs, tensors and nodes. Lives as long as the model. */

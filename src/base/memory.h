@@ -13,6 +13,11 @@
 /* The most bytes in one object: offsets within it, scaled by an element size, fit ptrdiff_t. */
 #define QX_MAX_BYTES ((size_t)PTRDIFF_MAX / 16)
 
+typedef struct {
+    const void *data;
+    size_t bytes;
+} qx_bytes;
+
 /* A bound on the bytes that are allocated at any one time. */
 typedef struct {
     size_t limit;

@@ -60,12 +60,10 @@ qx_status qx_device_upload(qx_executable *executable, qx_message *why)
         for (size_t k = 1; k < QX_MAX_OPERANDS; k++) {
             size_t b = program->steps[i].operands[k].buffer;
             const qx_buffer *buffer = &program->buffers[b];
-            if (!buffer->data || constants[b] ||
-                !backend->device->uses(executable->steps[i].prepared, k))
+            if (!buffer->data || constants[b])
                 continue;
-            QX_TRY(backend->device->allocate(backend, buffer->bytes, &constants[b], why));
-            QX_TRY(backend->device->write(backend, (qx_address){constants[b], 0}, buffer->data,
-                                          buffer->bytes, why));
+            QX_TRY(
+                backend->device->upload(backend, buffer->data, buffer->bytes, &constants[b], why));
         }
     }
     return QX_OK;

@@ -6,10 +6,10 @@
 qx_status qx_step_prepare(const qx_program *program, const qx_step *step, qx_backend *backend,
                           void **prepared, size_t *scratch_bytes, qx_message *why)
 {
-    const void *constants[QX_MAX_OPERANDS];
+    qx_constants constants = {0};
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
-        constants[k] = qx_program_data(program, step->operands[k]);
-    return backend->prepare(backend, &step->primitive, constants, prepared, scratch_bytes, why);
+        constants.data[k] = qx_program_data(program, step->operands[k]);
+    return backend->plan(backend, &step->primitive, &constants, prepared, scratch_bytes, why);
 }
 
 /* Whether what was prepared for one step serves another of its series. */

@@ -49,11 +49,11 @@ static void release(qx_backend *backend, void *prepared)
 }
 
 static qx_status prepare(qx_backend *backend, const qx_primitive *primitive,
-                         const void *const constants[QX_MAX_OPERANDS], void **prepared,
-                         size_t *scratch_bytes, qx_message *why)
+                         qx_constants *constants, void **prepared, size_t *scratch_bytes,
+                         qx_message *why)
 {
     qx_cpu_plan *plan = NULL;
-    QX_TRY(qx_cpu_plan_create((qx_cpu *)backend, primitive, constants, &plan, why));
+    QX_TRY(qx_cpu_plan_create((qx_cpu *)backend, primitive, constants->data, &plan, why));
     size_t threads = plan->threaded ? backend->threads : 1;
     *scratch_bytes = qx_size_add(plan->shared_scratch, qx_size_mul(threads, plan->thread_scratch));
     *prepared = plan;
@@ -155,7 +155,8 @@ qx_status qx_cpu_create(const qx_allocator *allocator, const char *name, size_t 
     }
     cpu->backend = (qx_backend){.threads = qx_pool_threads(pool),
                                 .pool = pool,
-                                .prepare = prepare,
+                                .allocator = allocator,
+                                .plan = prepare,
                                 .widen_scratch = qx_pool_threads(pool) > 1 ? widen_scratch : NULL,
                                 .launch = launch,
                                 .release = release,

@@ -22,8 +22,8 @@ static const char *keep_text(qx_graph *graph, const char *text, bool *ok)
     return text ? keep(graph, text, strlen(text) + 1, 1, ok) : "";
 }
 
-static qx_status add_tensor(qx_graph *graph, const qx_tensor_def *given, bool shares_data,
-                            qx_message *why)
+qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_data_owner owner,
+                               qx_message *why)
 {
     qx_tensor_record record = {0};
     qx_tensor_def *def = &record.def;
@@ -49,7 +49,7 @@ static qx_status add_tensor(qx_graph *graph, const qx_tensor_def *given, bool sh
     tensor->channel_zero_points =
         keep(graph, tensor->channel_zero_points, channels, sizeof(int32_t), &ok);
     def->name = keep_text(graph, def->name, &ok);
-    if (!shares_data)
+    if (owner == QX_DATA_COPIED)
         def->data = keep(graph, def->data, def->data_bytes, 1, &ok);
     record.known = def->data != NULL;
     const qx_tensor_def *kept = keep(graph, &record, 1, sizeof record, &ok);
@@ -60,13 +60,8 @@ static qx_status add_tensor(qx_graph *graph, const qx_tensor_def *given, bool sh
         return QX_FAIL_MEMORY(why);
     graph->tensors = grown;
     graph->tensors[graph->tensor_count++] = kept;
-    graph->constant_bytes += shares_data ? 0 : def->data_bytes;
+    graph->constant_bytes += owner == QX_DATA_SHARED ? 0 : def->data_bytes;
     return QX_OK;
-}
-
-qx_status qx_graph_add_sharing_tensor(qx_graph *graph, const qx_tensor_def *def, qx_message *why)
-{
-    return add_tensor(graph, def, true, why);
 }
 
 qx_status qx_graph_add_tensor(qx_graph *graph, const qx_tensor_def *def, qx_tensor_id *id)
@@ -74,8 +69,8 @@ qx_status qx_graph_add_tensor(qx_graph *graph, const qx_tensor_def *def, qx_tens
     if (!graph)
         return QX_INVALID;
     qx_message why;
-    qx_status status =
-        def ? add_tensor(graph, def, false, &why) : QX_FAIL(&why, QX_INVALID, "def is NULL");
+    qx_status status = def ? qx_graph_keep_tensor(graph, def, QX_DATA_COPIED, &why)
+                           : QX_FAIL(&why, QX_INVALID, "def is NULL");
     if (id)
         *id = status == QX_OK ? (qx_tensor_id)graph->tensor_count - 1 : QX_NO_TENSOR;
     return qx_report(graph->context, status, why.text);

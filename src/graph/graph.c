@@ -26,6 +26,7 @@ void qx_graph_destroy(qx_graph *graph)
         for (size_t i = 0; i < graph->nodes[n]->subgraph_count; i++)
             qx_graph_destroy(graph->nodes[n]->subgraphs[i]);
     qx_region_free(&graph->memory);
+    qx_file_release(graph->file);
     qx_free(&context->allocator, (void *)graph->tensors);
     qx_free(&context->allocator, (void *)graph->nodes);
     qx_free(&context->allocator, graph->inputs.ids);
@@ -82,6 +83,14 @@ qx_tensor_id qx_graph_output(const qx_graph *graph, size_t index)
 const qx_signature *qx_graph_signature(const qx_graph *graph, size_t index)
 {
     return graph && index < graph->signature_count ? &graph->signatures[index] : NULL;
+}
+
+const void *qx_graph_file(const qx_graph *graph, size_t *bytes)
+{
+    const qx_file *file = graph ? graph->file : NULL;
+    if (bytes)
+        *bytes = file ? file->bytes : 0;
+    return file ? file->data : NULL;
 }
 
 bool qx_graph_has_state(const qx_graph *graph)

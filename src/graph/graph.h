@@ -3,6 +3,7 @@
 #define QX_GRAPH_GRAPH_H
 
 #include "base/context.h"
+#include "graph/file.h"
 #include "ops/op.h"
 
 typedef struct {
@@ -19,7 +20,8 @@ struct qx_graph {
     atomic_size_t references;
     atomic_bool frozen; /* a model was made from it, or a node calls it */
     qx_context *context;
-    qx_region memory;              /* the definitions, and all that they point to */
+    qx_file *file;                 /* that it was read from, or NULL */
+    qx_region memory;              /* the definitions, and what they point to outside the file */
     const qx_tensor_def **tensors; /* each is the start of a qx_tensor_record */
     const qx_node_def **nodes;
     size_t tensor_count, tensor_capacity, node_count, node_capacity;
@@ -35,8 +37,15 @@ static inline qx_tensor_record *qx_graph_record(const qx_graph *graph, qx_tensor
     return (qx_tensor_record *)graph->tensors[id];
 }
 
-/* qx_graph_add_tensor() for a constant whose data is the graph's own already. */
-qx_status qx_graph_add_sharing_tensor(qx_graph *graph, const qx_tensor_def *def, qx_message *why);
+typedef enum {
+    QX_DATA_COPIED,   /* into the graph's memory */
+    QX_DATA_BORROWED, /* from the graph's file */
+    QX_DATA_SHARED    /* with an earlier tensor of the graph */
+} qx_data_owner;
+
+/* qx_graph_add_tensor(), which need not copy a constant's data. */
+qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_data_owner owner,
+                               qx_message *why);
 
 /* Checks that every node can run, and that tensors are written once and before they are read.
  * Reports to the context. */

@@ -35,9 +35,8 @@ static qx_status try_method(qx_cl *cl, qx_cl_attempt request, qx_cl_prepared **p
     return QX_OK;
 }
 
-qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
-                        const void *const constants[QX_MAX_OPERANDS], void **made,
-                        size_t *scratch_bytes, qx_message *why)
+qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive, qx_constants *constants,
+                        void **made, size_t *scratch_bytes, qx_message *why)
 {
     static const qx_cl_method *const lists[] = {qx_cl_nvidia_methods, qx_cl_portable_methods};
     qx_cl *cl = (qx_cl *)backend;
@@ -46,7 +45,7 @@ qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
     for (size_t i = 0; i < QX_COUNT(lists); i++) {
         for (const qx_cl_method *method = lists[i]; method->name && !prepared; method++) {
             qx_cl_attempt request = {
-                .primitive = primitive, .constants = constants, .choice = {.method = method}};
+                .primitive = primitive, .constants = constants->data, .choice = {.method = method}};
             if (method->kind == primitive->kind && has_rung(&cl->facts, method->rung))
                 QX_TRY(try_method(cl, request, &prepared, &failure, why));
         }

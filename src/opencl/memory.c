@@ -29,6 +29,15 @@ static qx_status allocate(qx_backend *backend, size_t bytes, void **memory, qx_m
     return QX_OK;
 }
 
+static qx_status upload(qx_backend *backend, const void *data, size_t bytes, void **memory,
+                        qx_message *why)
+{
+    cl_mem buffer = NULL;
+    QX_TRY(qx_cl_buffer((qx_cl *)backend, CL_MEM_READ_ONLY, data, bytes, &buffer, why));
+    *memory = buffer;
+    return QX_OK;
+}
+
 static void free_memory(qx_backend *backend, void *memory)
 {
     if (memory)
@@ -212,6 +221,7 @@ void qx_cl_install_memory(qx_device *device)
 {
     device->allocate = allocate;
     device->free = free_memory;
+    device->upload = upload;
     device->write = write_memory;
     device->read = read_memory;
     device->copy = copy;

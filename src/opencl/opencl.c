@@ -85,7 +85,6 @@ static qx_status set_up(qx_cl *cl, const qx_cl_options *options, qx_message *why
     qx_device *device = &cl->device_calls;
     *device = (qx_device){.buffer_bytes = cl->facts.buffer_bytes,
                           .flushes_denormals = !cl->facts.denormals,
-                          .uses = qx_cl_uses,
                           .time = qx_cl_time};
     qx_cl_install_memory(device);
     device->copiers = qx_pool_create(cl->allocator, qx_max(1, options->threads));
@@ -103,7 +102,8 @@ qx_status qx_cl_create(const qx_allocator *allocator, const qx_cl_options *optio
         return QX_FAIL_MEMORY(why);
     cl->backend = (qx_backend){.device = &cl->device_calls,
                                .fuses = true,
-                               .prepare = qx_cl_prepare,
+                               .allocator = allocator,
+                               .plan = qx_cl_prepare,
                                .launch = qx_cl_run,
                                .release = qx_cl_release,
                                .destroy = destroy};

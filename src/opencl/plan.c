@@ -281,15 +281,6 @@ qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
     return self.status;
 }
 
-bool qx_cl_uses(const void *prepared, size_t operand)
-{
-    for (const qx_cl_command *c = ((const qx_cl_prepared *)prepared)->commands; c; c = c->next)
-        for (size_t i = 0; i < c->binding_count; i++)
-            if (c->bindings[i].operand == operand)
-                return true;
-    return false;
-}
-
 /* The driver keeps what launches still in its queues need. */
 void qx_cl_release(qx_backend *backend, void *made)
 {

@@ -49,11 +49,9 @@ qx_status qx_cl_try_sm_90a(qx_cl *cl, bool *works, qx_message *why);
 /* ladder.c, plan.c and launch.c: the members of qx_backend and qx_device that have these names;
  * qx_cl_run() is `launch`. */
 
-qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive,
-                        const void *const constants[QX_MAX_OPERANDS], void **made,
-                        size_t *scratch_bytes, qx_message *why);
+qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive, qx_constants *constants,
+                        void **made, size_t *scratch_bytes, qx_message *why);
 void qx_cl_release(qx_backend *backend, void *made);
-bool qx_cl_uses(const void *prepared, size_t operand);
 qx_status qx_cl_run(qx_backend *backend, const void *prepared,
                     const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                     qx_message *why);

@@ -3,7 +3,7 @@
 #define QX_PRIMITIVES_BACKEND_H
 
 #include "base/pool.h"
-#include "primitives/primitive.h"
+#include "primitives/pack.h"
 #include "qexact/context.h"
 
 /* A place in a back end's memory. The two parts stay apart because a device's buffer is a handle,
@@ -12,8 +12,6 @@ typedef struct {
     void *base;
     size_t offset;
 } qx_address;
-
-typedef struct qx_backend qx_backend;
 
 #define QX_DEVICE_ALIGNMENT 128 /* of every allocation on a device */
 
@@ -47,6 +45,10 @@ typedef struct {
     qx_status (*allocate)(qx_backend *backend, size_t bytes, void **memory, qx_message *why);
     void (*free)(qx_backend *backend, void *memory);
 
+    /* Allocates memory that starts as a copy of `data`, and that launches only read. */
+    qx_status (*upload)(qx_backend *backend, const void *data, size_t bytes, void **memory,
+                        qx_message *why);
+
     /* These three wait for all that the calling thread launched, and for the copy. */
     qx_status (*write)(qx_backend *backend, qx_address to, const void *from, size_t bytes,
                        qx_message *why);
@@ -77,43 +79,40 @@ typedef struct {
     void (*close_staging)(qx_backend *backend, qx_staging *staging);
 
     /* A launch that waits, and adds the time that the device spent on it to *seconds. */
-    qx_status (*time)(qx_backend *backend, const void *prepared,
+    qx_status (*time)(qx_backend *backend, const void *planned,
                       const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                       double *seconds, qx_message *why);
-
-    /* Whether a launch needs an operand's address. It does not for a constant that was packed. */
-    bool (*uses)(const void *prepared, size_t operand);
 } qx_device;
 
 struct qx_backend {
     qx_backend_info info;
+    const qx_allocator *allocator;
     size_t threads;
     qx_pool *pool;           /* a CPU's threads */
     const qx_device *device; /* NULL if it computes in the host's memory */
     bool fuses;              /* it takes a qx_conv with a residual */
 
-    /* Does all the work that need not wait for a run: chooses kernels and packs weights.
-     * constants[i] is the host's copy of operand i if it never changes, and otherwise NULL; it is
-     * not used after the call. The primitive must outlive *prepared, which no launch writes, and
-     * so may be launched from several threads at once. */
-    qx_status (*prepare)(qx_backend *backend, const qx_primitive *primitive,
-                         const void *const constants[QX_MAX_OPERANDS], void **prepared,
-                         size_t *scratch_bytes, qx_message *why);
+    /* Chooses the kernels and tiles of one step, and gets its packed weights from qx_pack(). This
+     * is done again for every shape, so it leaves all work on constants to `pack` functions. The
+     * primitive must outlive *planned, which no launch writes, and so may be launched from several
+     * threads at once. */
+    qx_status (*plan)(qx_backend *backend, const qx_primitive *primitive, qx_constants *constants,
+                      void **planned, size_t *scratch_bytes, qx_message *why);
 
     /* Optional, before any launch: says that the step will be given `bytes` of scratch, which may
      * be more than it asked for. Steps given the same memory then keep each thread to one part. */
-    void (*widen_scratch)(qx_backend *backend, void *prepared, size_t bytes);
+    void (*widen_scratch)(qx_backend *backend, void *planned, size_t bytes);
 
     /* Computes the output, after all that the calling thread launched before. Never allocates, and
      * on a CPU never fails. Only `scratch` is aligned, to QX_ALIGNMENT. */
-    qx_status (*launch)(qx_backend *backend, const void *prepared,
+    qx_status (*launch)(qx_backend *backend, const void *planned,
                         const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                         qx_message *why);
 
-    /* The name of what a launch runs, for profiles. It lives as long as `prepared`. */
-    const char *(*kernel_name)(const void *prepared);
+    /* The name of what a launch runs, for profiles. It lives as long as `planned`. */
+    const char *(*kernel_name)(const void *planned);
 
-    void (*release)(qx_backend *backend, void *prepared);
+    void (*release)(qx_backend *backend, void *planned);
     void (*destroy)(qx_backend *backend);
 };
 

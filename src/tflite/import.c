@@ -37,10 +37,15 @@ static qx_status finish_item(qx_importer *importer, qx_status status, const char
     return status;
 }
 
+bool qx_tflite_recognizes(const void *data, size_t bytes)
+{
+    return qx_flat_has_identifier(data, bytes, TFL_IDENTIFIER);
+}
+
 static qx_status read_header(qx_importer *importer, qx_flat_vector *signatures)
 {
     qx_flat *flat = &importer->flat;
-    if (!qx_flat_has_identifier(flat->data, flat->bytes, TFL_IDENTIFIER))
+    if (!qx_tflite_recognizes(flat->data, flat->bytes))
         return QX_FAIL(importer->why, QX_INVALID, "not a .tflite model: %s",
                        flat->bytes ? "bytes 4 to 7 are not \"" TFL_IDENTIFIER "\"" : "it is empty");
 
@@ -143,11 +148,19 @@ static qx_status import_subgraph(qx_importer *importer, const qx_signature *sign
                        "output", qx_graph_add_output);
 }
 
+static qx_status create_graph(qx_importer *importer, qx_graph **graph)
+{
+    QX_TRY(qx_import_result(importer, qx_graph_create(importer->context, graph)));
+    (*graph)->file = importer->file;
+    importer->file->references++;
+    return QX_OK;
+}
+
 qx_status qx_import_called(qx_importer *importer, uint32_t index, qx_graph **graph)
 {
     qx_graph *caller = importer->graph;
     qx_region scratch = importer->scratch;
-    QX_TRY(qx_import_result(importer, qx_graph_create(importer->context, graph)));
+    QX_TRY(create_graph(importer, graph));
     importer->graph = *graph;
     importer->scratch = (qx_region){.allocator = scratch.allocator};
     importer->called = true;
@@ -166,7 +179,7 @@ static qx_status import_model(qx_importer *importer, const char *name)
 {
     qx_flat_vector signatures = {0};
     QX_TRY(read_header(importer, &signatures));
-    QX_TRY(qx_import_result(importer, qx_graph_create(importer->context, &importer->graph)));
+    QX_TRY(create_graph(importer, &importer->graph));
     QX_TRY(qx_import_signatures(importer, signatures));
     if (!name)
         return import_subgraph(importer, &(qx_signature){0});
@@ -185,26 +198,18 @@ static qx_status import_model(qx_importer *importer, const char *name)
     return QX_INVALID;
 }
 
-qx_status qx_graph_read_signature_memory(qx_context *context, const void *data, size_t bytes,
-                                         const char *signature, qx_graph **graph)
+qx_status qx_tflite_import(qx_context *context, qx_file *file, const char *signature,
+                           qx_graph **graph, qx_message *why)
 {
-    if (graph)
-        *graph = NULL;
-    if (!context)
-        return QX_INVALID;
-    if (!graph || (!data && bytes))
-        return qx_report(context, QX_INVALID, graph ? "data is NULL" : "graph is NULL");
-
-    qx_message why = {""};
     qx_importer importer = {.context = context,
-                            .flat = {.data = data, .bytes = bytes},
+                            .file = file,
+                            .flat = {.data = file->data, .bytes = file->bytes},
                             .scratch = {.allocator = &context->allocator},
-                            .why = &why};
-    qx_status status = QX_OK;
-    QX_IN_DEFAULT_FLOAT_MODE(status = import_model(&importer, signature));
+                            .why = why};
+    qx_status status = import_model(&importer, signature);
     if (status == QX_OK)
         *graph = importer.graph;
     else
         qx_graph_destroy(importer.graph);
-    return qx_report(context, status, why.text);
+    return status;
 }

@@ -2,12 +2,12 @@
 #ifndef QX_TFLITE_IMPORTER_H
 #define QX_TFLITE_IMPORTER_H
 
-#include "base/memory.h"
-#include "qexact/graph.h"
 #include "tflite/flatbuffer.h"
+#include "tflite/tflite.h"
 
 typedef struct {
     qx_context *context;
+    qx_file *file;
     qx_graph *graph;
     qx_flat flat;
     qx_flat_vector subgraphs, buffers, operator_codes;

@@ -102,9 +102,16 @@ static qx_status read_quantization(qx_importer *importer, qx_flat_table table, q
     return read_channels(importer, scales, zero_points, tensor);
 }
 
-/* Points `def` at the bytes of a buffer, if it has any: in the graph if it has them already. */
+/* Callers may read a constant as an array of its type. Converters align every buffer, so only a
+ * file that was written in another way has constants that must be copied. */
+static bool is_aligned(const void *data, qx_type type)
+{
+    return (uintptr_t)data % qx_max(1, qx_type_size(type)) == 0;
+}
+
+/* Points `def` at the bytes of a buffer, if it has any: an earlier tensor's if there is one. */
 static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_def *def,
-                             bool *shares)
+                             qx_data_owner *owner)
 {
     if (index == 0) /* reserved for tensors without data */
         return QX_OK;
@@ -113,10 +120,10 @@ static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_de
                        index, importer->buffers.count);
 
     const qx_tensor_def *holder = qx_graph_tensor(importer->graph, importer->holders[index] - 1);
-    if (holder) {
+    if (holder && is_aligned(holder->data, def->tensor.type)) {
         def->data = holder->data;
         def->data_bytes = holder->data_bytes;
-        *shares = true;
+        *owner = QX_DATA_SHARED;
         return QX_OK;
     }
 
@@ -127,13 +134,14 @@ static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_de
     if (data.count) {
         def->data = qx_flat_bytes(data);
         def->data_bytes = data.count;
+        *owner = is_aligned(def->data, def->tensor.type) ? QX_DATA_BORROWED : QX_DATA_COPIED;
         importer->holders[index] = (qx_tensor_id)qx_graph_tensor_count(importer->graph) + 1;
     }
     return qx_flat_check(&importer->flat, importer->why);
 }
 
 static qx_status read_data(qx_importer *importer, qx_flat_table table, bool fed, qx_tensor_def *def,
-                           bool *shares)
+                           qx_data_owner *owner)
 {
     if (qx_flat_u8(table, TFL_TENSOR_IS_VARIABLE, 0)) {
         def->flags = fed ? 0 : QX_TENSOR_VARIABLE;
@@ -141,11 +149,12 @@ static qx_status read_data(qx_importer *importer, qx_flat_table table, bool fed,
     }
     if (qx_flat_u32(table, TFL_TENSOR_EXTERNAL_BUFFER, 0))
         return QX_FAIL(importer->why, QX_UNSUPPORTED, "its data is kept in another file");
-    QX_TRY(read_buffer(importer, qx_flat_u32(table, TFL_TENSOR_BUFFER, 0), def, shares));
+    QX_TRY(read_buffer(importer, qx_flat_u32(table, TFL_TENSOR_BUFFER, 0), def, owner));
 
     /* The file cannot tell a constant with no elements from a tensor with no data. */
+    static const max_align_t no_elements;
     if (!def->data && !fed && qx_shape_elements(&def->tensor.shape) == 0)
-        def->data = "";
+        def->data = &no_elements;
     if (def->data)
         def->free_axes = 0;
     return QX_OK;
@@ -154,7 +163,7 @@ static qx_status read_data(qx_importer *importer, qx_flat_table table, bool fed,
 qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
 {
     qx_tensor_def def = {.struct_size = sizeof def};
-    bool shares = false;
+    qx_data_owner owner = QX_DATA_BORROWED;
     def.name = qx_import_string(&importer->scratch, "", qx_flat_list(table, TFL_TENSOR_NAME, 1));
     if (!def.name)
         return QX_FAIL_MEMORY(importer->why);
@@ -167,10 +176,8 @@ qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
     def.tensor.type = encoded ? QX_OPAQUE : qx_tflite_type(qx_flat_u8(table, TFL_TENSOR_TYPE, 0));
     if (def.tensor.type != QX_OPAQUE) {
         QX_TRY(read_quantization(importer, quantization, &def.tensor));
-        QX_TRY(read_data(importer, table, fed, &def, &shares));
+        QX_TRY(read_data(importer, table, fed, &def, &owner));
     }
     QX_TRY(qx_flat_check(&importer->flat, importer->why));
-    if (shares)
-        return qx_graph_add_sharing_tensor(importer->graph, &def, importer->why);
-    return qx_import_result(importer, qx_graph_add_tensor(importer->graph, &def, NULL));
+    return qx_graph_keep_tensor(importer->graph, &def, owner, importer->why);
 }

@@ -35,13 +35,13 @@ static qx_backend plain_host;
 static double work_left;
 
 static qx_status prepare_within_budget(qx_backend *backend, const qx_primitive *primitive,
-                                       const void *const constants[QX_MAX_OPERANDS],
-                                       void **prepared, size_t *scratch_bytes, qx_message *why)
+                                       qx_constants *constants, void **prepared,
+                                       size_t *scratch_bytes, qx_message *why)
 {
     work_left -= (double)qx_primitive_work(primitive);
     if (work_left < 0)
         return QX_FAIL_MEMORY(why);
-    return plain_host.prepare(backend, primitive, constants, prepared, scratch_bytes, why);
+    return plain_host.plan(backend, primitive, constants, prepared, scratch_bytes, why);
 }
 
 /* Sessions share their constants, and a run's inputs are the caller's. */
@@ -88,18 +88,18 @@ static void run_apart(const qx_executable *executable, uint8_t fill)
     }
     for (size_t i = 0; i < program->step_count; i++) {
         const qx_step *step = &program->steps[i];
-        const void *constants[QX_MAX_OPERANDS] = {0};
+        qx_constants constants = {0};
         qx_address at[QX_MAX_OPERANDS] = {0};
         for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
             qx_operand operand = step->operands[k];
             if (operand.buffer)
                 at[k] = (qx_address){memory[operand.buffer], operand.offset};
             if (operand.buffer && qx_program_data(program, operand))
-                constants[k] = (uint8_t *)at[k].base + at[k].offset;
+                constants.data[k] = (uint8_t *)at[k].base + at[k].offset;
         }
         void *prepared = NULL;
         size_t bytes = 0;
-        if (backend->prepare(backend, &step->primitive, constants, &prepared, &bytes, NULL))
+        if (backend->plan(backend, &step->primitive, &constants, &prepared, &bytes, NULL))
             break;
         qx_address scratch = {qx_alloc(&qx_default_allocator, bytes), 0};
         REQUIRE(backend->launch(backend, prepared, at, scratch, NULL) == QX_OK);
@@ -212,7 +212,7 @@ static outcome try_level(const subject *test, const char *name, size_t level, si
     fuzz_heap heap = {.left = HEAP_BYTES, .fill = (uint8_t)(0x7F + 0x55 * level)};
     qx_context *context = fuzz_context(name, &heap);
     plain_host = *context->host;
-    context->host->prepare = prepare_within_budget;
+    context->host->plan = prepare_within_budget;
     work_left = MOST_WORK;
 
     qx_model *model = NULL;

@@ -113,13 +113,13 @@ static void a_widened_step_keeps_its_threads_apart(void)
                                      .x = {ROWS, ROWS, 1, 1, 1, 0}, .in_type = QX_INT8,
                                      .weight_type = QX_INT8, .in.pixel = DEPTH, .out.pixel = COLS,
                                      .weights = {0, DEPTH, 1}, .stage.type = QX_INT32}};
-    const void *constants[QX_MAX_OPERANDS] = {0};
+    qx_constants constants = {0};
     qx_backend *cpu = NULL;
     CHECK_OK(NULL, qx_cpu_create(&qx_default_allocator, NULL, 3, &cpu, NULL));
     for (size_t more = 0; more < 8 && cpu->widen_scratch; more++) {
         void *prepared = NULL;
         size_t bytes = 0;
-        CHECK_OK(NULL, cpu->prepare(cpu, &product, constants, &prepared, &bytes, NULL));
+        CHECK_OK(NULL, cpu->plan(cpu, &product, &constants, &prepared, &bytes, NULL));
         const qx_cpu_plan *plan = prepared;
         size_t needed = plan->thread_scratch, used = plan->threaded ? cpu->threads : 1;
         bytes += more * QX_ALIGNMENT;

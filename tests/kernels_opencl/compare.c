@@ -48,12 +48,12 @@ static buffer place(rng *random, test_case *c, size_t k)
 static qx_status run_samples(qx_backend *cpu, const qx_primitive *primitive,
                              uint8_t *const first[QX_MAX_OPERANDS], qx_message *why)
 {
-    const void *constants[QX_MAX_OPERANDS] = {0};
+    qx_constants constants = {0};
     qx_primitive single = *primitive;
     single.samples = 0;
     void *prepared = NULL;
     size_t scratch_bytes = 0;
-    QX_TRY(cpu->prepare(cpu, &single, constants, &prepared, &scratch_bytes, why));
+    QX_TRY(cpu->plan(cpu, &single, &constants, &prepared, &scratch_bytes, why));
     qx_address scratch = {allocate(scratch_bytes + 1), 0};
     qx_status status = QX_OK;
     for (size_t n = 0; n < primitive->samples && status == QX_OK; n++) {
@@ -101,7 +101,7 @@ static qx_status run_on_device(qx_backend *opencl, const test_case *c, buffer *b
                                qx_message *why)
 {
     const qx_device *device = opencl->device;
-    const void *constants[QX_MAX_OPERANDS] = {0};
+    qx_constants constants = {0};
     qx_address operands[QX_MAX_OPERANDS] = {0}, scratch = {0};
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
         buffer *b = &buffers[k];
@@ -110,14 +110,14 @@ static qx_status run_on_device(qx_backend *opencl, const test_case *c, buffer *b
         QX_TRY(device->allocate(opencl, b->bytes, &b->device, why));
         QX_TRY(device->write(opencl, (qx_address){b->device, 0}, b->host, b->bytes, why));
         operands[k] = (qx_address){b->device, b->offset};
-        constants[k] = c->operands[k].constant ? b->host + b->offset : NULL;
+        constants.data[k] = c->operands[k].constant ? b->host + b->offset : NULL;
     }
     if (c->in_place)
         operands[0] = operands[1];
 
     void *prepared = NULL;
     size_t scratch_bytes = 0;
-    QX_TRY(opencl->prepare(opencl, &c->primitive, constants, &prepared, &scratch_bytes, why));
+    QX_TRY(opencl->plan(opencl, &c->primitive, &constants, &prepared, &scratch_bytes, why));
     qx_status status =
         scratch_bytes ? device->allocate(opencl, scratch_bytes, &scratch.base, why) : QX_OK;
     if (status == QX_OK)

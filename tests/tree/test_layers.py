@@ -26,6 +26,7 @@ BENEATH = {
         "src/compiler",
     ],
     "src/tflite": ["src/base", "src/ops", "src/graph"],
+    "src/loader": ["src/base", "src/graph", "src/tflite"],
     "src/standalone": ["src/base", "src/primitives", "src/ops", "src/compiler", "src/runtime"],
     "cli": [],
     "python": [],

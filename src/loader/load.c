@@ -1,8 +1,7 @@
-/* The other ways to load: from a file, straight to a model, and without a signature. */
-#include "base/context.h"
+/* Loading: gets a file's bytes, gives them to the importer of their format, and makes a model. */
+#include "graph/graph.h"
 #include "qexact/model.h"
-#include "tflite/flatbuffer.h"
-#include "tflite/schema.h"
+#include "tflite/tflite.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -10,11 +9,6 @@
 #include <sys/stat.h>
 
 #define FIRST_READ_BYTES ((size_t)4096)
-
-typedef struct {
-    uint8_t *data;
-    size_t bytes;
-} contents;
 
 static qx_status fail_io(qx_message *why, const char *action)
 {
@@ -32,35 +26,33 @@ static size_t expected_size(FILE *stream)
 
 /* Reads rather than maps, because a mapped file that shrinks kills the process. Stops early if the
  * start is not a model's, so that a huge or endless file of another kind costs nothing. */
-static qx_status read_stream(const qx_allocator *allocator, FILE *stream, contents *file,
-                             qx_message *why)
+static qx_status read_stream(FILE *stream, qx_file *file, qx_message *why)
 {
     /* One byte more than the file has lets the read that fetches it also meet its end. */
     size_t enough = qx_size_add(expected_size(stream), 1);
     for (size_t room = FIRST_READ_BYTES;; room = qx_max(enough, qx_size_mul(room, 2))) {
-        uint8_t *larger = qx_alloc(allocator, room);
+        uint8_t *larger = qx_alloc(file->allocator, room);
         if (!larger)
             return QX_FAIL_MEMORY(why);
         if (file->data)
             memcpy(larger, file->data, file->bytes);
-        qx_free(allocator, file->data);
-        file->data = larger;
+        qx_free(file->allocator, file->owned);
+        file->data = file->owned = larger;
 
-        file->bytes += fread(file->data + file->bytes, 1, room - file->bytes, stream);
+        file->bytes += fread(larger + file->bytes, 1, room - file->bytes, stream);
         if (ferror(stream))
             return fail_io(why, "read");
-        if (file->bytes < room || !qx_flat_has_identifier(file->data, file->bytes, TFL_IDENTIFIER))
+        if (file->bytes < room || !qx_tflite_recognizes(larger, file->bytes))
             return QX_OK;
     }
 }
 
-static qx_status read_path(const qx_allocator *allocator, const char *path, contents *file,
-                           qx_message *why)
+static qx_status read_path(const char *path, qx_file *file, qx_message *why)
 {
     FILE *stream = fopen(path, "rbe");
     if (!stream)
         return fail_io(why, "open");
-    qx_status status = read_stream(allocator, stream, file, why);
+    qx_status status = read_stream(stream, file, why);
     fclose(stream);
     return status;
 }
@@ -81,23 +73,78 @@ static qx_status name_file(qx_context *context, qx_status status, const char *pa
     return status;
 }
 
-qx_status qx_graph_read_signature_file(qx_context *context, const char *path, const char *signature,
-                                       qx_graph **graph)
+static qx_status import(qx_context *context, qx_file *file, const char *signature, qx_graph **graph)
+{
+    qx_message why = {""};
+    qx_status status = QX_OK;
+    QX_IN_DEFAULT_FLOAT_MODE(status = qx_tflite_import(context, file, signature, graph, &why));
+    return qx_report(context, status, why.text);
+}
+
+static qx_status clear_graph(qx_context *context, qx_graph **graph)
 {
     if (graph)
         *graph = NULL;
     if (!context)
         return QX_INVALID;
-    if (!graph || !path)
-        return qx_report(context, QX_INVALID, graph ? "path is NULL" : "graph is NULL");
+    return graph ? QX_OK : qx_report(context, QX_INVALID, "graph is NULL");
+}
+
+qx_status qx_graph_read_signature_file(qx_context *context, const char *path, const char *signature,
+                                       qx_graph **graph)
+{
+    QX_TRY(clear_graph(context, graph));
+    if (!path)
+        return qx_report(context, QX_INVALID, "path is NULL");
 
     qx_message why = {""};
-    contents file = {0};
-    qx_status status = read_path(&context->allocator, path, &file, &why);
+    qx_file *file = qx_file_create(&context->allocator);
+    qx_status status = file ? read_path(path, file, &why) : QX_FAIL_MEMORY(&why);
     if (qx_report(context, status, why.text) == QX_OK)
-        status = qx_graph_read_signature_memory(context, file.data, file.bytes, signature, graph);
-    qx_free(&context->allocator, file.data);
+        status = import(context, file, signature, graph);
+    qx_file_release(file);
     return name_file(context, status, path);
+}
+
+/* False if there is no memory. Bytes that no importer knows will be refused, and need no copy. */
+static bool take_copy(qx_file *file)
+{
+    if (!qx_tflite_recognizes(file->data, file->bytes))
+        return true;
+    file->owned = qx_alloc(file->allocator, file->bytes);
+    if (file->owned)
+        file->data = memcpy(file->owned, file->data, file->bytes);
+    return file->owned != NULL;
+}
+
+static qx_status read_memory(qx_context *context, qx_bytes given, bool copies,
+                             const char *signature, qx_graph **graph)
+{
+    QX_TRY(clear_graph(context, graph));
+    if (!given.data && given.bytes)
+        return qx_report(context, QX_INVALID, "data is NULL");
+    qx_file *file = qx_file_create(&context->allocator);
+    if (file) {
+        file->data = given.data;
+        file->bytes = given.bytes;
+    }
+    qx_status status = file && (!copies || take_copy(file))
+                           ? import(context, file, signature, graph)
+                           : qx_report(context, QX_NO_MEMORY, "out of memory");
+    qx_file_release(file);
+    return status;
+}
+
+qx_status qx_graph_read_signature_memory(qx_context *context, const void *data, size_t bytes,
+                                         const char *signature, qx_graph **graph)
+{
+    return read_memory(context, (qx_bytes){data, bytes}, true, signature, graph);
+}
+
+qx_status qx_graph_borrow_memory(qx_context *context, const void *data, size_t bytes,
+                                 const char *signature, qx_graph **graph)
+{
+    return read_memory(context, (qx_bytes){data, bytes}, false, signature, graph);
 }
 
 static qx_status clear_model(qx_context *context, qx_model **model)
@@ -129,6 +176,20 @@ qx_status qx_model_load_signature_file(qx_context *context, const char *path, co
     qx_status status = qx_model_create(graph, model);
     qx_graph_destroy(graph);
     return name_file(context, status, path);
+}
+
+qx_status qx_model_open_signature(qx_model *model, const char *signature, qx_model **other)
+{
+    const qx_graph *first = qx_model_graph(model);
+    qx_context *context = first ? first->context : NULL;
+    QX_TRY(clear_model(context, other));
+    if (!first->file)
+        return qx_report(context, QX_INVALID, "the model was not read from a file");
+    qx_graph *graph = NULL;
+    QX_TRY(import(context, first->file, signature, &graph));
+    qx_status status = qx_model_create(graph, other);
+    qx_graph_destroy(graph);
+    return status;
 }
 
 qx_status qx_graph_read_memory(qx_context *context, const void *data, size_t bytes,

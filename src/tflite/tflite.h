@@ -1,0 +1,17 @@
+/* The importer of .tflite files. */
+#ifndef QX_TFLITE_TFLITE_H
+#define QX_TFLITE_TFLITE_H
+
+#include "base/error.h"
+#include "graph/file.h"
+#include "qexact/graph.h"
+
+/* Whether these bytes start as a .tflite file does. */
+bool qx_tflite_recognizes(const void *data, size_t bytes);
+
+/* Makes the graph of the named signature, or for NULL, of the first subgraph. The graph takes a
+ * reference to the file. */
+qx_status qx_tflite_import(qx_context *context, qx_file *file, const char *signature,
+                           qx_graph **graph, qx_message *why);
+
+#endif
