@@ -4,7 +4,7 @@
 
 #include "text.h"
 
-#define ARRAY_MAX_RANK (QX_MAX_RANK + 1) /* a tensor's axes, and one for samples */
+#define ARRAY_MAX_RANK QX_MAX_ARRAY_RANK
 
 /* Dense, last axis fastest, in the machine's byte order. */
 typedef struct {

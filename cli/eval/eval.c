@@ -38,13 +38,17 @@ static bool open_rows(job *self)
     FILE *stream = self->rows.stream = open_file(path);
     if (!stream)
         return false;
-    array *form = &self->rows.form;
-    layout how;
-    return npy_open(&self->rows, stream, path) && npy_check_length(&self->rows) &&
-           input_accept(graph, 0, path, form, &self->done) &&
-           (inputs_as_samples(graph, form, &self->shape, &self->set.rows, &how) ||
-            FAIL("%s: the shape %s holds no samples along its first axis", path,
-                 array_shape_text(form).text));
+    if (!npy_open(&self->rows, stream, path) || !npy_check_length(&self->rows))
+        return false;
+    qx_array rows = input_describe(&self->rows.form, path);
+    qx_layout layout;
+    qx_message why;
+    if (qx_layout_find(graph, &rows, QX_PREFER_SAMPLES, &layout, &self->shape, &why) != QX_OK)
+        return FAIL("%s", why.text);
+    self->set.rows = layout.samples;
+    return layout.kind != QX_LAYOUT_SINGLE ||
+           FAIL("%s: the shape %s holds no samples along its first axis", path,
+                array_shape_text(&self->rows.form).text);
 }
 
 /* Settles the shape of a sample, and makes a first session to learn the number of classes. */

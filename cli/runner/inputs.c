@@ -5,53 +5,53 @@
 
 #include <stdlib.h>
 
-static const qx_tensor_def *input_def(const qx_graph *graph, size_t index)
+qx_array input_describe(const array *values, const char *path)
 {
-    return qx_graph_tensor(graph, qx_graph_input(graph, index));
+    qx_array described = {.name = path, .type = values->type, .rank = values->rank};
+    memcpy(described.dims, values->dims, sizeof described.dims);
+    return described;
 }
 
-/* Copies sizes to `shape` if they differ from the model's on free axes only. */
-static bool fit_shape(const qx_tensor_def *def, const size_t *dims, size_t rank, qx_shape *shape)
+static const qx_tensor *input_tensor(const qx_graph *graph, size_t index)
 {
-    if (rank != def->tensor.shape.rank)
-        return false;
-    *shape = (qx_shape){.rank = rank};
-    for (size_t axis = 0; axis < rank; axis++) {
-        if (dims[axis] != def->tensor.shape.dims[axis] && !(def->free_axes >> axis & 1))
-            return false;
-        shape->dims[axis] = dims[axis];
-    }
-    return true;
+    return &qx_graph_tensor(graph, qx_graph_input(graph, index))->tensor;
 }
 
-/* Whether the array's first axis can be one of samples, each of `shape`. */
-static bool fit_samples(const qx_tensor_def *def, const array *input, qx_shape *shape)
+static void describe_conversion(qx_type from, const qx_tensor *to, treatment *done)
 {
-    if (input->rank == 0)
-        return false;
-    if (fit_shape(def, input->dims + 1, input->rank - 1, shape))
-        return true;
-    array sample = *input;
-    sample.dims[0] = 1;
-    return fit_shape(def, sample.dims, sample.rank, shape);
+    const char *source = qx_type_name(from), *target = qx_type_name(to->type);
+    if (to->type == QX_FLOAT32)
+        snprintf(done->steps, sizeof done->steps, "%s made float32", source);
+    else if (to->channel_scales)
+        snprintf(done->steps, sizeof done->steps, "%s quantized to %s by channel", source, target);
+    else
+        snprintf(done->steps, sizeof done->steps, "%s quantized to %s with scale %g, zero point %d",
+                 source, target, to->scale, (int)to->zero_point);
 }
 
 bool input_accept(const qx_graph *graph, size_t index, const char *path, array *input,
                   treatment *done)
 {
-    const qx_tensor_def *def = input_def(graph, index);
-    qx_shape shape;
-    bool fits = fit_shape(def, input->dims, input->rank, &shape) || fit_samples(def, input, &shape);
-    if (fits && input->type == def->tensor.type)
+    const qx_tensor *tensor = input_tensor(graph, index);
+    qx_array given = input_describe(input, path);
+    qx_message why;
+    if (qx_array_check(graph, index, &given, &why) != QX_OK)
+        return FAIL("%s", why.text);
+    if (!input->data || input->type == tensor->type)
         return true;
-    if (fits && can_convert(input->type, &def->tensor))
-        return !input->data || convert_reals(input, &def->tensor, path, done);
-    const qx_shape *wanted = &def->tensor.shape;
-    return FAIL("%s: wrong %s for input %zu: expected %s %s%s, got %s %s", path,
-                fits ? "type" : "shape", index, qx_type_name(def->tensor.type),
-                dims_text(wanted->dims, wanted->rank, def->free_axes).text,
-                fits ? "" : " or a batch of those", qx_type_name(input->type),
-                array_shape_text(input).text);
+
+    uint8_t *floats = input->data;
+    size_t clipped = 0;
+    input->type = tensor->type;
+    input->bytes = array_size(input);
+    input->data = allocate(input->bytes, 1);
+    bool ok = input->data &&
+              (qx_array_convert(tensor, &given, floats, input->data, &clipped, &why) == QX_OK ||
+               FAIL("%s", why.text));
+    free(floats);
+    done->clipped += clipped;
+    describe_conversion(given.type, tensor, done);
+    return ok;
 }
 
 /* Reads a stream of bytes as whole samples of a tensor, with a leading axis unless there is one. */
@@ -84,7 +84,7 @@ bool input_read(const qx_graph *graph, size_t index, const char *path, const rec
     if (ferror(stream))
         ok = FAIL_FILE(path, "read");
     else if (has_extension(path, "bin"))
-        ok = read_raw(stream, path, &input_def(graph, index)->tensor, input);
+        ok = read_raw(stream, path, input_tensor(graph, index), input);
     else if (first == JPEG_FIRST_BYTE || first == PNG_FIRST_BYTE)
         ok =
             (first == JPEG_FIRST_BYTE ? image_read_jpeg : image_read_png)(stream, path, &picture) &&
@@ -106,55 +106,4 @@ void warn_of_clipping(const char *path, size_t clipped)
     if (clipped)
         complain("%s: warning: clipped %zu value%s to the range of the model's input", path,
                  clipped, plural(clipped));
-}
-
-bool inputs_as_single(const qx_graph *graph, const array *inputs, qx_shape *shapes)
-{
-    for (size_t i = 0; i < qx_graph_input_count(graph); i++)
-        if (!fit_shape(input_def(graph, i), inputs[i].dims, inputs[i].rank, &shapes[i]))
-            return false;
-    return true;
-}
-
-bool inputs_as_samples(const qx_graph *graph, const array *inputs, qx_shape *shapes,
-                       size_t *samples, layout *how)
-{
-    size_t count = qx_graph_input_count(graph);
-    if (count == 0 || inputs[0].dims[0] == 0)
-        return false;
-    bool extra_axis = false;
-    for (size_t i = 0; i < count; i++) {
-        if (!fit_samples(input_def(graph, i), &inputs[i], &shapes[i]) ||
-            inputs[i].dims[0] != inputs[0].dims[0])
-            return false;
-        extra_axis |= inputs[i].rank > shapes[i].rank;
-    }
-    *samples = inputs[0].dims[0];
-    *how = extra_axis ? LAYOUT_EXTRA_AXIS : LAYOUT_FIRST_AXIS;
-    return true;
-}
-
-static size_t count_samples(const qx_graph *graph, const array *inputs, size_t index)
-{
-    qx_shape shape;
-    return fit_samples(input_def(graph, index), &inputs[index], &shape) ? inputs[index].dims[0] : 1;
-}
-
-void inputs_explain_mismatch(const qx_graph *graph, char *const *paths, const array *inputs)
-{
-    size_t first = count_samples(graph, inputs, 0);
-    for (size_t i = 0; i < qx_graph_input_count(graph); i++) {
-        size_t samples = count_samples(graph, inputs, i);
-        if (samples == 0) {
-            complain("%s: the shape %s holds no samples", paths[i],
-                     array_shape_text(&inputs[i]).text);
-            return;
-        }
-        if (samples != first) {
-            complain("%s: expected %zu sample%s, as in %s, got %zu", paths[i], first, plural(first),
-                     paths[0], samples);
-            return;
-        }
-    }
-    complain("some inputs have a leading axis of samples and others do not");
 }

@@ -16,54 +16,14 @@ static bool has_one_scale(const qx_tensor *tensor)
            !tensor->channel_scales;
 }
 
-/* Stores a real number as a float32 or 8- or 16-bit element, and says whether it was clipped. */
+/* Stores a float as a float32 or 8- or 16-bit element, and says whether it was clipped. */
 static bool store_real(const qx_tensor *tensor, float real, uint8_t *to)
 {
-    if (tensor->type == QX_FLOAT32) {
-        memcpy(to, &real, sizeof real);
-        return false;
-    }
-    double low, high;
-    type_range(tensor->type, &low, &high);
-    double stored = has_one_scale(tensor)
-                        ? (double)roundf(real / tensor->scale) + tensor->zero_point
-                        : roundf(real);
-    int32_t value = (int32_t)fmin(fmax(stored, low), high);
-    memcpy(to, &value, qx_type_size(tensor->type));
-    return stored < low - 1 || stored > high + 1;
-}
-
-bool can_convert(qx_type from, const qx_tensor *input)
-{
-    return (from == QX_FLOAT16 || from == QX_FLOAT32 || from == QX_FLOAT64) &&
-           (input->type == QX_FLOAT32 || has_one_scale(input));
-}
-
-bool convert_reals(array *values, const qx_tensor *input, const char *name, treatment *done)
-{
-    size_t count = values->bytes / qx_type_size(values->type), size = qx_type_size(input->type);
-    uint8_t *data = allocate(count, size);
-    if (!data)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        float real = (float)array_element(values, i);
-        if (isnan(real) && input->type != QX_FLOAT32) {
-            free(data);
-            return FAIL("%s: element %zu is NaN, which cannot be quantized", name, i);
-        }
-        done->clipped += store_real(input, real, data + i * size);
-    }
-    if (input->type == QX_FLOAT32)
-        snprintf(done->steps, sizeof done->steps, "%s made float32", qx_type_name(values->type));
-    else
-        snprintf(done->steps, sizeof done->steps, "%s quantized to %s with scale %g, zero point %d",
-                 qx_type_name(values->type), qx_type_name(input->type), input->scale,
-                 (int)input->zero_point);
-    free(values->data);
-    values->type = input->type;
-    values->data = data;
-    values->bytes = count * size;
-    return true;
+    qx_tensor target = has_one_scale(tensor) ? *tensor : (qx_tensor){tensor->type, .scale = 1};
+    size_t clipped = 0;
+    return qx_array_convert(&target, &(qx_array){.type = QX_FLOAT32}, &real, to, &clipped, NULL) !=
+               QX_OK ||
+           clipped;
 }
 
 /* All that is needed to make an input from an image. */
@@ -214,7 +174,7 @@ static bool fit(const image *picture, const image *canvas, const recipe *how, co
 static void store_channel(const image *canvas, const target *goal, const recipe *how,
                           size_t channel, array *values, treatment *done)
 {
-    uint8_t stored[256][sizeof(float)], clipped[256];
+    uint8_t stored[256][sizeof(float)] = {{0}}, clipped[256];
     for (int pixel = 0; pixel < 256; pixel++)
         clipped[pixel] =
             store_real(&goal->tensor, real_pixel(goal, how, channel, pixel), stored[pixel]);

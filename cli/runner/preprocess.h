@@ -1,4 +1,4 @@
-/* Making a model's input from what is not yet one: an image, or real numbers. */
+/* Making a model's input from an image. */
 #ifndef QX_CLI_PREPROCESS_H
 #define QX_CLI_PREPROCESS_H
 
@@ -12,12 +12,6 @@ typedef struct {
     char steps[256]; /* in words; empty if nothing was */
     size_t clipped;  /* values more than a step outside the input's range */
 } treatment;
-
-/* Whether convert_reals() makes an input of this type. */
-bool can_convert(qx_type from, const qx_tensor *input);
-
-/* Rounds floats to float32, then quantizes them as QUANTIZE does if the input is quantized. */
-bool convert_reals(array *values, const qx_tensor *input, const char *name, treatment *done);
 
 /* Checks that an input of the graph can be made from images, and gives its shape and the steps.
  * Sets the recipe's size, so that all images get that shape. */

@@ -83,62 +83,45 @@ exit_status runner_open(runner *self, const arguments *args, bool inputs_needed)
     return status == STATUS_OK ? runner_read(self, inputs_needed) : status;
 }
 
-/* Prints nothing, since another reading of the inputs may still succeed. */
-static bool try_session(runner *self, const qx_shape *shapes, runner_plan plan)
-{
-    qx_session_options options = {.struct_size = sizeof options,
-                                  .input_shapes = shapes,
-                                  .batch = plan.batch ? plan.batch : self->samples,
-                                  .flags = plan.flags,
-                                  .reference = (qx_reference)self->args->reference};
-    double start = now();
-    qx_status status = qx_session_create(self->model, &options, &self->session);
-    self->load_seconds += now() - start;
-    return status == QX_OK;
-}
-
 bool runner_fail(const runner *self)
 {
     return FAIL("%s: %s", self->args->model, qx_context_error(self->context));
 }
 
-static bool start_on_inputs(runner *self, qx_shape *shapes, runner_plan plan)
+/* Makes the session for the inputs' arrays or, if that is NULL, for given shapes. */
+static bool start(runner *self, const qx_array *arrays, const qx_shape *shapes, runner_plan plan)
 {
-    const qx_graph *graph = self->graph;
-    size_t samples = 0;
-    layout how = LAYOUT_SINGLE;
-    bool as_samples = inputs_as_samples(graph, self->inputs, shapes, &samples, &how);
-    bool as_single = inputs_as_single(graph, self->inputs, shapes);
-    if (!as_single && !as_samples) {
-        inputs_explain_mismatch(graph, self->args->inputs, self->inputs);
-        return false;
-    }
-
-    /* Converters mark the leading axis as free even where a later RESHAPE fixes it at 1. */
-    if (as_single && !(as_samples && plan.samples_first)) {
-        self->samples = 1;
-        self->layout = LAYOUT_SINGLE;
-        if (try_session(self, shapes, plan))
-            return true;
-        if (samples <= 1)
-            return runner_fail(self);
-    }
-    inputs_as_samples(graph, self->inputs, shapes, &self->samples, &self->layout);
-    return try_session(self, shapes, plan) || runner_fail(self);
+    qx_session_options options = {.struct_size = sizeof options,
+                                  .input_shapes = shapes,
+                                  .batch = plan.batch || arrays ? plan.batch : self->samples,
+                                  .flags = plan.flags,
+                                  .reference = (qx_reference)self->args->reference};
+    qx_layout_preference preference = plan.samples_first ? QX_PREFER_SAMPLES : QX_PREFER_SINGLE;
+    qx_layout layout = {.kind = self->layout, .samples = self->samples};
+    double began = now();
+    qx_status status = arrays ? qx_session_create_for_arrays(self->model, &options, arrays,
+                                                             preference, &layout, &self->session)
+                              : qx_session_create(self->model, &options, &self->session);
+    self->load_seconds += now() - began;
+    self->layout = layout.kind;
+    self->samples = layout.samples;
+    return status == QX_OK || runner_fail(self);
 }
 
 bool runner_start_at(runner *self, const qx_shape *shapes, runner_plan plan)
 {
-    return try_session(self, shapes, plan) || runner_fail(self);
+    return start(self, NULL, shapes, plan);
 }
 
 bool runner_start(runner *self, runner_plan plan)
 {
     if (self->args->input_count != self->input_count)
         return runner_start_at(self, NULL, plan);
-    qx_shape *shapes = allocate(self->input_count, sizeof *shapes);
-    bool ok = shapes && start_on_inputs(self, shapes, plan);
-    free(shapes);
+    qx_array *arrays = allocate(self->input_count, sizeof *arrays);
+    for (size_t i = 0; arrays && i < self->input_count; i++)
+        arrays[i] = input_describe(&self->inputs[i], self->args->inputs[i]);
+    bool ok = arrays && start(self, arrays, NULL, plan);
+    free(arrays);
     return ok;
 }
 
@@ -179,11 +162,10 @@ bool runner_fill(runner *self, size_t samples)
 
 array runner_form(const runner *self, const qx_tensor *tensor)
 {
-    array form = array_form(tensor, self->samples);
-    if (self->layout == LAYOUT_FIRST_AXIS && form.rank > 1 && form.dims[1] == 1)
-        array_remove_axis(&form, 1);
-    else if (self->layout != LAYOUT_EXTRA_AXIS && self->samples == 1)
-        array_remove_axis(&form, 0);
+    qx_array all = qx_layout_array((qx_layout){self->layout, self->samples}, tensor);
+    array form = {.type = all.type, .rank = all.rank};
+    memcpy(form.dims, all.dims, sizeof form.dims);
+    form.bytes = array_size(&form);
     return form;
 }
 

@@ -19,7 +19,7 @@ typedef struct {
     array *inputs, *outputs; /* each holds `samples` samples */
     treatment *treatments;   /* of the inputs */
     size_t samples;
-    layout layout;
+    qx_layout_kind layout;
 
     /* The buffers of the next run. */
     const void **input_data;

@@ -34,6 +34,7 @@
 #include "qexact/fixedpoint.h"
 #include "qexact/gemm.h"
 #include "qexact/graph.h"
+#include "qexact/inputs.h"
 #include "qexact/layers.h"
 #include "qexact/lstm.h"
 #include "qexact/model.h"

@@ -2,13 +2,14 @@
 
 from qexact import _core, kernels
 from qexact._context import backends
-from qexact._errors import DeviceError, Error, InvalidError, UnsupportedError
+from qexact._errors import ClippingWarning, DeviceError, Error, InvalidError, UnsupportedError
 from qexact._graph import Layer, Signature, TensorInfo
 from qexact._model import Model, Trace
 from qexact.interpreter import Interpreter, OpResolverType
 
 __version__ = _core.version
 __all__ = [
+    "ClippingWarning",
     "DeviceError",
     "Error",
     "Interpreter",
@@ -26,6 +27,7 @@ __all__ = [
 
 # Pickles name a class by its module, and private modules may move.
 for _public in (
+    ClippingWarning,
     DeviceError,
     Error,
     InvalidError,

@@ -1,4 +1,4 @@
-"""The exceptions."""
+"""The exceptions and warnings."""
 
 
 class Error(RuntimeError):
@@ -15,6 +15,10 @@ class UnsupportedError(Error):
 
 class DeviceError(Error):
     """A device's driver failed."""
+
+
+class ClippingWarning(RuntimeWarning):
+    """Floats were more than a step outside a tensor's range, which is usually a mistake."""
 
 
 def from_status(status: int, text: str) -> Exception:

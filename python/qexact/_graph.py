@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from qexact import _core, kernels
+from qexact import _arrays, _core, kernels
+from qexact._arrays import Array, Shape
 from qexact._errors import InvalidError
-
-Array: TypeAlias = npt.NDArray[Any]
-Shape: TypeAlias = tuple[int, ...]
 
 
 def dtype_of(name: str) -> np.dtype[Any]:
@@ -43,21 +42,49 @@ class TensorInfo:
         return self.zero_points[0] if len(self.scales) == 1 else 0
 
     def quantize(self, real: npt.ArrayLike) -> Array:
-        """The stored values for real ones, rounded as QUANTIZE does."""
-        scale, zero_point, axis = self._quantization()
-        return kernels.quantize(real, scale, zero_point, self.dtype, axis=axis, threads=1).values
+        """The stored values for floats, rounded as QUANTIZE does.
+
+        A NaN is an InvalidError, and values well outside the range give a ClippingWarning.
+        """
+        self._expect_quantized()
+        return self._convert(real, f'tensor "{self.name}"')
 
     def dequantize(self, values: npt.ArrayLike) -> Array:
-        """The real values of stored ones, in float32."""
-        stored = np.asarray(values, self.dtype)
-        return kernels.dequantize(kernels.Quantized(stored, *self._quantization()), threads=1)
+        """The float32 values of stored ones, which are of the tensor's type or Python integers."""
+        self._expect_quantized()
+        name = f'what is given for tensor "{self.name}"'
+        if not hasattr(values, "dtype"):
+            values = _arrays.integers(values, self.dtype, name)
+        stored = np.asarray(values)
+        if stored.dtype.newbyteorder("=") != self.dtype:
+            raise InvalidError(f"{name} is {stored.dtype}, expected {self.dtype}")
+        if len(self.scales) == 1:
+            quantized = kernels.Quantized(stored, self.scale, self.zero_point)
+        else:
+            axis = self.channel_axis - len(self.shape)
+            quantized = kernels.Quantized(stored, self.scales, self.zero_points, axis)
+        return kernels.dequantize(quantized, threads=1)
 
-    def _quantization(self) -> tuple[npt.ArrayLike, npt.ArrayLike, int]:
+    def _expect_quantized(self) -> None:
         if not self.scales:
             raise InvalidError(f'tensor "{self.name}" is not quantized')
-        if len(self.scales) == 1:
-            return self.scale, self.zero_point, 0
-        return self.scales, self.zero_points, self.channel_axis - len(self.shape)
+
+    def _convert(self, values: npt.ArrayLike, name: str) -> Array:
+        given = _arrays.floats(values, name)
+        converted = np.empty(given.shape, self.dtype)
+        _arrays.convert(given, self._target, converted, name)
+        return converted
+
+    @cached_property
+    def _target(self) -> _arrays.Target:
+        if len(self.scales) <= 1:
+            return _arrays.Target(self.dtype.name, self.scale, self.zero_point)
+        return _arrays.Target(
+            self.dtype.name,
+            channel_scales=np.array(self.scales, np.float32),
+            channel_zero_points=np.array(self.zero_points, np.int32),
+            later_axes=len(self.shape) - 1 - self.channel_axis,
+        )
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,10 @@ import numpy as np
 import numpy.typing as npt
 
 from qexact import _context, _core
+from qexact._arrays import Array, Shape
 from qexact._errors import Error, InvalidError
-from qexact._graph import Array, Layer, Shape, TensorInfo
+from qexact._graph import Layer, TensorInfo
 from qexact._session import Loaded, Options, Reference, Session, Source, read_source
-from qexact._shapes import Reading, readings
 
 MOST_FORMS = 8  # each keeps its sessions, and perhaps its own packed weights
 PICKLE_FORMAT = 1
@@ -26,7 +26,8 @@ _layout_of = attrgetter("dtype", "shape", "strides")
 class _Form:
     """What follows from the types, shapes and strides of a call's inputs."""
 
-    reading: Reading
+    shapes: tuple[Shape, ...]  # of one sample
+    layout: _core.Layout
     converts: bool  # some input must be quantized or copied first
     outputs: tuple[tuple[Shape, np.dtype[Any]], ...]
     idle: list[Session]  # with state there is just one, and it stays here
@@ -115,7 +116,7 @@ class Model:
         try:
             session = form.idle.pop()
         except IndexError:
-            session = self._session(form.reading)
+            session = Session(self._loaded, form.shapes, form.layout[1], keep=False)
         _core.run(session.handle(), inputs + outputs)
         form.idle.append(session)
         return outputs
@@ -133,8 +134,8 @@ class Model:
     def trace(self, *inputs: npt.ArrayLike) -> Trace:
         """As run(), but gives the inputs and what every layer computes."""
         form, arrays = self._accept(inputs)
-        reading, batch = form.reading, form.reading.batch or 1
-        session = Session(self._loaded, reading.shapes, 1, keep=True)
+        batch = form.layout[1]
+        session = Session(self._loaded, form.shapes, 1, keep=True)
         written = [*self.inputs, *(each for layer in self.layers for each in layer.outputs)]
         kept: dict[int, list[Array]] = {each.index: [] for each in written if each.dtype != object}
         outputs = [np.empty(session.shape_of(each.index), each.dtype) for each in self.outputs]
@@ -150,8 +151,7 @@ class Model:
                     samples.append(session.read(index))
             owner.restore(state)
         values = {
-            i: np.stack(each).reshape(reading.output_shape(each[0].shape))
-            for i, each in kept.items()
+            i: np.stack(each).reshape(session.shape_of(i, form.layout)) for i, each in kept.items()
         }
         return Trace(self.tensors, values)
 
@@ -191,37 +191,27 @@ class Model:
         inputs = tuple(map(np.asarray, inputs))
         key = _key_of(inputs)
         form = self._forms.get(key) or self._add_form(key, inputs)
-        return form, tuple(map(_converted, inputs, self.inputs)) if form.converts else inputs
+        if form.converts:
+            inputs = tuple(map(_converted, range(len(inputs)), inputs, self.inputs))
+        return form, inputs
 
     def _add_form(self, key: tuple[object, ...], arrays: tuple[Array, ...]) -> _Form:
         if len(arrays) != len(self.inputs):
             raise InvalidError(f"the model takes {len(self.inputs)} inputs, and got {len(arrays)}")
-        for number, (array, tensor) in enumerate(zip(arrays, self.inputs, strict=True)):
-            _check_type(number, array, tensor)
-        reading, session = self._first_to_fit(readings(self.inputs, [x.shape for x in arrays]))
+        session, layout = Session.for_arrays(self._loaded, arrays)
         form = _Form(
-            reading,
+            session.shapes,
+            layout,
             any(
                 x.dtype != tensor.dtype or not x.flags.c_contiguous
                 for x, tensor in zip(arrays, self.inputs, strict=True)
             ),
-            tuple((reading.output_shape(session.shape_of(y.index)), y.dtype) for y in self.outputs),
+            tuple((session.shape_of(y.index, layout), y.dtype) for y in self.outputs),
             [session],
         )
         # A new dictionary, since other threads read it without a lock.
         self._forms = dict([*list(self._forms.items())[1 - MOST_FORMS :], (key, form)])
         return form
-
-    def _first_to_fit(self, ways: list[Reading]) -> tuple[Reading, Session]:
-        for reading in ways[:-1]:
-            try:
-                return reading, self._session(reading)
-            except InvalidError:
-                continue
-        return ways[-1], self._session(ways[-1])
-
-    def _session(self, reading: Reading) -> Session:
-        return Session(self._loaded, reading.shapes, reading.batch or 1, keep=False)
 
     def _session_with_state(self, form: _Form) -> Session:
         wanted = form.idle[0]
@@ -247,23 +237,13 @@ def _load_state(loaded: Loaded, saved: dict[str, Any]) -> Session:
     return session
 
 
-def _check_type(number: int, array: Array, tensor: TensorInfo) -> None:
-    takes_floats = bool(tensor.scales) or tensor.dtype == np.float32
-    if array.dtype.newbyteorder("=") == tensor.dtype or (takes_floats and array.dtype.kind == "f"):
-        return
-    raise InvalidError(
-        f'input {number} ("{tensor.name}") is {array.dtype}, expected {tensor.dtype}'
-        + (", or floats to quantize" if tensor.scales else "")
-    )
-
-
 def _key_of(inputs: tuple[Any, ...]) -> tuple[object, ...]:
     return _layout_of(*inputs) if len(inputs) == 1 else tuple(map(_layout_of, inputs))
 
 
-def _converted(array: Array, tensor: TensorInfo) -> Array:
-    if array.dtype.kind == "f" and tensor.dtype.kind != "f":
-        return tensor.quantize(array)
+def _converted(number: int, array: Array, tensor: TensorInfo) -> Array:
+    if array.dtype.newbyteorder("=") != tensor.dtype:
+        return tensor._convert(array, f'input {number} ("{tensor.name}")')
     return np.asarray(array, tensor.dtype, order="C")
 
 

@@ -9,12 +9,14 @@ from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 import numpy as np
 
 from qexact import _context, _core
+from qexact._arrays import Array, Shape, describe
 from qexact._errors import InvalidError
-from qexact._graph import Array, Graph, Shape, dtype_of
+from qexact._graph import Graph, dtype_of
 
 Reference: TypeAlias = Literal["tflite", "litert", "tflm"]
 REFERENCES = get_args(Reference)  # in the order of qx_reference
 Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
+ONE_SAMPLE: _core.Layout = (0, 1)  # QX_LAYOUT_SINGLE
 
 
 class Options(NamedTuple):
@@ -87,15 +89,31 @@ class Variable(NamedTuple):
 class Session:
     """One thread at a time may use it. A fork keeps its state, which is in the host's memory."""
 
-    def __init__(self, model: Loaded, shapes: tuple[Shape, ...], batch: int, keep: bool) -> None:
+    def __init__(
+        self,
+        model: Loaded,
+        shapes: tuple[Shape, ...],
+        batch: int,
+        keep: bool,
+        made: _core.Handle | None = None,
+    ) -> None:
         self.model, self.shapes, self.batch, self.keep = model, shapes, batch, keep
-        self._handle = self._make()
+        self._handle = made or self._make()
         self._inherited = False
         self.variables = tuple(
             Variable(name, index, dtype_of(tensor[0]), tensor[1])
             for name, index, tensor in _core.describe_variables(self._handle)
         )
         _context.forkables.add(self)
+
+    @staticmethod
+    def for_arrays(model: Loaded, arrays: tuple[Array, ...]) -> tuple[Session, _core.Layout]:
+        """A session that takes these inputs, and where their samples are."""
+        reference = REFERENCES.index(model.options.reference)
+        described = tuple(map(describe, arrays))
+        made, layout = _core.make_session_for_arrays(model.handle(), described, reference)
+        shapes = tuple(_core.array_shape(made, x.index, ONE_SAMPLE) for x in model.graph.inputs)
+        return Session(model, shapes, layout[1], keep=False, made=made), layout
 
     def handle(self) -> _core.Handle:
         if self._inherited:
@@ -106,8 +124,8 @@ class Session:
             self.restore(state)
         return self._handle
 
-    def shape_of(self, index: int) -> Shape:
-        return _core.describe_tensor(self.handle(), index)[1]
+    def shape_of(self, index: int, layout: _core.Layout = ONE_SAMPLE) -> Shape:
+        return _core.array_shape(self.handle(), index, layout)
 
     def read(self, index: int) -> Array:
         """A tensor of the latest run, for a session that keeps them."""

@@ -11,10 +11,10 @@ import numpy as np
 import numpy.typing as npt
 
 from qexact import _context, _core
+from qexact._arrays import Array, Shape
 from qexact._errors import Error, InvalidError, UnsupportedError
-from qexact._graph import Array, Shape, Signature
+from qexact._graph import Signature, TensorInfo
 from qexact._session import Loaded, Options, Reference, Session, read_source
-from qexact._shapes import fits
 
 __all__ = ["Interpreter", "OpResolverType", "SignatureRunner"]
 
@@ -26,6 +26,13 @@ class OpResolverType(enum.Enum):
     BUILTIN = 1
     BUILTIN_REF = 2
     BUILTIN_WITHOUT_DEFAULT_DELEGATES = 3
+
+
+def _changes_only_free_axes(tensor: TensorInfo, shape: Shape) -> bool:
+    return len(shape) == len(tensor.shape) and all(
+        size == declared or axis in tensor.free_axes
+        for axis, (size, declared) in enumerate(zip(shape, tensor.shape, strict=True))
+    )
 
 
 class _Subgraph:
@@ -51,7 +58,7 @@ class _Subgraph:
         if index not in self.shapes:
             raise InvalidError(f"tensor {index} is not an input")
         tensor = self.graph.tensors[index]
-        if min(shape, default=0) < 0 or (strict and not fits(tensor, shape)):
+        if min(shape, default=0) < 0 or (strict and not _changes_only_free_axes(tensor, shape)):
             raise InvalidError(
                 f'"{tensor.name}" of shape {list(tensor.shape)} cannot become {list(shape)}'
             )
@@ -234,7 +241,10 @@ class Interpreter:
     def resize_tensor_input(
         self, input_index: int, tensor_size: npt.ArrayLike, strict: bool = False
     ) -> None:
-        self._main.resize(input_index, tuple(np.ravel(tensor_size).astype(int).tolist()), strict)
+        sizes = np.ravel(tensor_size).tolist()
+        if not all(isinstance(size, int | float) and size % 1 == 0 for size in sizes):
+            raise InvalidError(f"tensor_size is {sizes}, expected integers")
+        self._main.resize(input_index, tuple(map(int, sizes)), strict)
 
     def reset_all_variables(self) -> None:
         """As in LiteRT, this resets variable tensors, and leaves resource variables alone."""

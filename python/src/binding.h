@@ -44,7 +44,8 @@ typedef struct borrowed {
 const Py_buffer *borrow(borrowed *list, PyObject *object, int flags);
 void give_back(borrowed *list);
 
-extern PyMethodDef model_functions[], session_functions[], run_functions[], kernel_functions[];
+extern PyMethodDef input_functions[], model_functions[], session_functions[], run_functions[],
+    kernel_functions[];
 
 /* An entry for a function that takes its arguments as an array. */
 #define FAST_FUNCTION(name, function)                                                              \
@@ -57,6 +58,16 @@ PyObject *describe_tensor(const qx_tensor *tensor);
 
 /* A tuple of make(items, i) for i < count. */
 PyObject *tuple_of(size_t count, PyObject *(*make)(const void *items, size_t i), const void *items);
+
+/* A tuple of integers. */
+PyObject *tuple_of_sizes(size_t count, const size_t *sizes);
+
+/* The type with NumPy's name; QX_OPAQUE if the library has none. */
+qx_type type_named(const char *name);
+
+/* Reads a tuple of (type's name, shape) with an entry for each input. The caller frees the result
+ * with PyMem_Free(). NULL with an exception set if it fails. */
+qx_array *read_arrays_for(const qx_graph *graph, PyObject *given);
 
 /* Bytes that are not UTF-8 are replaced. */
 PyObject *text_of(const char *text);

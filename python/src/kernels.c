@@ -141,9 +141,7 @@ static bool read_tensor(call *in, PyObject *value, qx_tensor *tensor)
     const Py_buffer *view = borrow(&in->buffers, array, PyBUF_STRIDES);
     if (!view)
         return false;
-    tensor->type = QX_INT8;
-    while (tensor->type < QX_OPAQUE && strcmp(qx_type_name(tensor->type), type) != 0)
-        tensor->type++;
+    tensor->type = type_named(type);
     tensor->channel_axis = (size_t)axis;
     tensor->shape.rank = (size_t)view->ndim;
     for (int i = 0; i < view->ndim && i < QX_MAX_RANK; i++) {

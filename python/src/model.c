@@ -6,6 +6,11 @@ static PyObject *size_at(const void *sizes, size_t i)
     return PyLong_FromSize_t(((const size_t *)sizes)[i]);
 }
 
+PyObject *tuple_of_sizes(size_t count, const size_t *sizes)
+{
+    return tuple_of(count, size_at, sizes);
+}
+
 static PyObject *integer_at(const void *integers, size_t i)
 {
     return PyLong_FromLong(((const int32_t *)integers)[i]);
@@ -33,7 +38,7 @@ PyObject *describe_tensor(const qx_tensor *tensor)
     const float *scales = tensor->channel_scales;
     size_t count = scales ? tensor->shape.dims[tensor->channel_axis] : tensor->scale != 0;
     return Py_BuildValue("sNNNn", qx_type_name(tensor->type),
-                         tuple_of(tensor->shape.rank, size_at, tensor->shape.dims),
+                         tuple_of_sizes(tensor->shape.rank, tensor->shape.dims),
                          tuple_of(count, float_at, scales ? scales : &tensor->scale),
                          tuple_of(count, zero_point_at, tensor), (Py_ssize_t)tensor->channel_axis);
 }

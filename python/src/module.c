@@ -168,7 +168,8 @@ PyMODINIT_FUNC PyInit__core(void);
 PyMODINIT_FUNC PyInit__core(void)
 {
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddFunctions(module, model_functions) < 0 ||
+    if (module && (PyModule_AddFunctions(module, input_functions) < 0 ||
+                   PyModule_AddFunctions(module, model_functions) < 0 ||
                    PyModule_AddFunctions(module, session_functions) < 0 ||
                    PyModule_AddFunctions(module, run_functions) < 0 ||
                    PyModule_AddFunctions(module, kernel_functions) < 0 ||

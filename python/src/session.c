@@ -21,12 +21,18 @@ static bool read_shapes(PyObject *given, size_t count, qx_shape *shapes)
     return true;
 }
 
-static PyObject *create_session(const handle *from, const qx_session_options *options)
+/* Makes a session for `arrays` and finds their layout or, if that is NULL, for the options. */
+static PyObject *create_session(const handle *from, const qx_session_options *options,
+                                const qx_array *arrays, qx_layout *layout)
 {
-    handle made = {from->context, from->model, .batch = options->batch};
+    handle made = {.context = from->context, .model = from->model};
     PyThreadState *waiting = PyEval_SaveThread();
-    qx_status status = qx_session_create(made.model, options, &made.session);
+    qx_status status = arrays
+                           ? qx_session_create_for_arrays(made.model, options, arrays,
+                                                          QX_PREFER_SINGLE, layout, &made.session)
+                           : qx_session_create(made.model, options, &made.session);
     PyEval_RestoreThread(waiting);
+    made.batch = arrays ? layout->samples : options->batch;
     return status == QX_OK ? wrap_handle(made) : result_of(from, status);
 }
 
@@ -49,20 +55,44 @@ static PyObject *make_session(PyObject *module, PyObject *args)
                                   .batch = batch > 1 ? (size_t)batch : 1,
                                   .flags = keep ? QX_SESSION_KEEP_TENSORS : 0,
                                   .reference = (qx_reference)reference};
-    PyObject *session = read_shapes(given, count, shapes) ? create_session(from, &options) : NULL;
+    PyObject *session =
+        read_shapes(given, count, shapes) ? create_session(from, &options, NULL, NULL) : NULL;
     PyMem_Free(shapes);
     return session;
 }
 
-static PyObject *describe_session_tensor(PyObject *module, PyObject *args)
+static PyObject *make_session_for_arrays(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const handle *from = NULL;
+    PyObject *given = NULL;
+    int reference = 0;
+    if (!PyArg_ParseTuple(args, "O&O!i", read_handle, &from, &PyTuple_Type, &given, &reference))
+        return NULL;
+    qx_array *arrays = read_arrays_for(qx_model_graph(from->model), given);
+    qx_session_options options = {.struct_size = sizeof options,
+                                  .reference = (qx_reference)reference};
+    qx_layout layout;
+    PyObject *session = arrays ? create_session(from, &options, arrays, &layout) : NULL;
+    PyMem_Free(arrays);
+    return session ? Py_BuildValue("N(in)", session, (int)layout.kind, (Py_ssize_t)layout.samples)
+                   : NULL;
+}
+
+static PyObject *array_shape(PyObject *module, PyObject *args)
 {
     (void)module;
     const handle *of = NULL;
-    int id = 0;
-    if (!PyArg_ParseTuple(args, "O&i", read_handle, &of, &id))
+    int id = 0, kind = 0;
+    Py_ssize_t samples = 0;
+    if (!PyArg_ParseTuple(args, "O&i(in)", read_handle, &of, &id, &kind, &samples))
         return NULL;
     const qx_tensor *tensor = qx_session_tensor(of->session, id);
-    return tensor ? describe_tensor(tensor) : raise_status(QX_INVALID, "there is no such tensor");
+    if (!tensor)
+        return raise_status(QX_INVALID, "there is no such tensor");
+    qx_layout layout = {.kind = (qx_layout_kind)kind, .samples = (size_t)samples};
+    qx_array array = qx_layout_array(layout, tensor);
+    return tuple_of_sizes(array.rank, array.dims);
 }
 
 static PyObject *variable_at(const void *session, size_t i)
@@ -126,11 +156,13 @@ static PyObject *reset(PyObject *module, PyObject *capsule)
     return read_handle(capsule, (void *)&of) ? result_of(of, qx_session_reset(of->session)) : NULL;
 }
 
-PyMethodDef session_functions[] = {{"make_session", make_session, METH_VARARGS, NULL},
-                                   {"describe_tensor", describe_session_tensor, METH_VARARGS, NULL},
-                                   {"describe_variables", describe_variables, METH_O, NULL},
-                                   {"read_tensor", read_tensor, METH_VARARGS, NULL},
-                                   {"read_variable", read_variable, METH_VARARGS, NULL},
-                                   {"write_variable", write_variable, METH_VARARGS, NULL},
-                                   {"reset", reset, METH_O, NULL},
-                                   {0}};
+PyMethodDef session_functions[] = {
+    {"make_session", make_session, METH_VARARGS, NULL},
+    {"make_session_for_arrays", make_session_for_arrays, METH_VARARGS, NULL},
+    {"array_shape", array_shape, METH_VARARGS, NULL},
+    {"describe_variables", describe_variables, METH_O, NULL},
+    {"read_tensor", read_tensor, METH_VARARGS, NULL},
+    {"read_variable", read_variable, METH_VARARGS, NULL},
+    {"write_variable", write_variable, METH_VARARGS, NULL},
+    {"reset", reset, METH_O, NULL},
+    {0}};

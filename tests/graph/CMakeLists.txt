@@ -1,6 +1,7 @@
 qx_add_c_test(test_graph)
 qx_add_c_test(test_session ${digits})
 qx_add_c_test(test_variables)
+qx_add_c_test(test_inputs)
 qx_add_c_test(test_bad_calls)
 qx_add_c_test(test_bad_nodes)
 qx_add_c_test(test_limits)

@@ -164,7 +164,8 @@ class Layers(unittest.TestCase):
             assert_array_equal(got.values[:, 0], array(row["out"], int))
 
     def test_conversions(self):
-        q = kernels.quantize([[0.25, -0.25], [1.0, 900.0]], [0.5, 2.0], [0, 3], np.uint8)
+        with self.assertWarns(qexact.ClippingWarning):
+            q = kernels.quantize([[0.25, -0.25], [1.0, 900.0]], [0.5, 2.0], [0, 3], np.uint8)
         self.assertEqual(q.values.tolist(), [[1, 0], [4, 255]])
         self.assertEqual(kernels.dequantize(q).tolist(), [[0.5, 0], [2, 504]])
         wide = kernels.requantize(

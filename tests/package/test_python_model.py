@@ -128,11 +128,11 @@ class Calls(unittest.TestCase):
             (lambda: qexact.Model(PATH, memory_limit=0), qexact.InvalidError, "memory_limit is 0"),
             (lambda: qexact.Model(PATH, signature="x"), qexact.InvalidError, "signature"),
             (lambda: model(), qexact.InvalidError, "takes 1 inputs"),
-            (lambda: model(IMAGE.view(np.uint8)), qexact.InvalidError, "is uint8, expected int8"),
+            (lambda: model(IMAGE.view(np.uint8)), qexact.InvalidError, "int8 .*, got uint8"),
             (
                 lambda: model(IMAGE[:, :7]),
                 qexact.InvalidError,
-                r"\[1, 7, 8, 1\], expected \[\w+, 8",
+                r"expected int8 \[., 8.*got int8 \[1, 7, 8, 1\]",
             ),
             (lambda: model.run(IMAGE, out=[ANSWERS]), qexact.InvalidError, r"int8\[1, 10\]"),
             (

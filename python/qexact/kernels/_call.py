@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias, TypedDict
+from typing import NamedTuple, TypedDict
 
 import numpy as np
 import numpy.typing as npt
 
 from qexact import _context, _core
+from qexact._arrays import Array, Target, floats, integers, type_name
 from qexact._errors import InvalidError
 
-Array: TypeAlias = npt.NDArray[Any]
+INT32_RANGE = range(-(2**31), 2**31)
 
 
 class Quantized(NamedTuple):
@@ -59,16 +60,38 @@ def axis_from_last(array: Array, axis: int) -> int:
     return array.ndim - 1 - axis % array.ndim
 
 
-def _describe(tensor: Quantized, name: str) -> tuple[object, ...]:
+def integer(value: object, name: str) -> int:
+    """A number for a field of 32 bits. A float is refused, not cut."""
+    if not isinstance(value, int | np.integer) or int(value) not in INT32_RANGE:
+        raise InvalidError(f"{name} is {value!r}, expected an integer of 32 bits")
+    return int(value)
+
+
+def target_of(tensor: Quantized, name: str) -> Target:
+    """A tensor's type and quantization, checked."""
     values, scale, zero_point, axis = tensor
-    if np.ndim(scale) == np.ndim(zero_point) == 0:
-        return values, values.dtype.name, scale, zero_point, None, None, 0
-    axis = values.ndim - 1 - axis_from_last(values, axis)
+    kind, zero_name = type_name(values.dtype), f"the zero point of {name}"
+    if isinstance(scale, float) and isinstance(zero_point, int):
+        return Target(kind, scale, integer(zero_point, zero_name))
+    scales = floats(scale, f"the scale of {name}")
+    zero_points = integers(zero_point, np.int32, zero_name)
+    if scales.ndim == zero_points.ndim == 0:
+        return Target(kind, float(scales), int(zero_points))
+    later_axes = axis_from_last(values, axis)
     length = values.shape[axis]
-    if any(np.shape(each) not in ((), (length,)) for each in (scale, zero_point)):
+    if any(each.shape not in ((), (length,)) for each in (scales, zero_points)):
         raise InvalidError(f"{name} needs one scale and zero point, or {length} for axis {axis}")
-    lists = np.full(length, scale, np.float32), np.full(length, zero_point, np.int32)
-    return values, values.dtype.name, 0.0, 0, *lists, axis
+    return Target(
+        kind,
+        channel_scales=np.full(length, scales, np.float32),
+        channel_zero_points=np.full(length, zero_points, np.int32),
+        later_axes=later_axes,
+    )
+
+
+def _describe(tensor: Quantized, name: str) -> tuple[object, ...]:
+    *target, later_axes = target_of(tensor, name)
+    return tensor.values, *target, max(tensor.values.ndim - 1 - later_axes, 0)
 
 
 def compute(

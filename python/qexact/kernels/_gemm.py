@@ -1,4 +1,4 @@
-"""GEMMLowp: the 8-bit matrix product, its parts and its output stages."""
+"""GEMMLowp: the 8-bit GEMM, its parts and its output stages."""
 
 from __future__ import annotations
 
@@ -9,20 +9,21 @@ import numpy as np
 import numpy.typing as npt
 
 from qexact import _core
+from qexact._arrays import Array, floats, integers
 from qexact._errors import InvalidError
-from qexact.kernels._call import Array, Quantized, Where, axis_from_last, choice, compute
+from qexact.kernels._call import Quantized, Where, axis_from_last, choice, compute, integer
 
 
 def multiplier(real: float) -> tuple[int, int]:
-    """The mantissa and left shift that are nearest to a real multiplier."""
+    """The mantissa and left shift that are nearest to a float multiplier."""
     return _core.multiplier(real)
 
 
 @dataclass(frozen=True)
 class Stage:
-    """Takes int32 sums to `dtype`.
+    """Requantizes int32 accumulators to `dtype`.
 
-    `multiplier` is a (mantissa, shift) pair, or for the kind "float" a real scale; or it is a list
+    `multiplier` is a (mantissa, shift) pair, or for the kind "float" a scale; or it is a list
     with one of those for each column.
     """
 
@@ -35,18 +36,23 @@ class Stage:
 
 def _stage_fields(stage: Stage, columns: int) -> dict[str, object]:
     kind = choice(stage.kind, ("fixed_point", "fixed_point_single", "integer", "float"), "kind")
-    fields: dict[str, object] = {"kind": kind, "offset": stage.offset}
-    if stage.clamp:
-        fields |= {"clamp": True, "min": stage.clamp[0], "max": stage.clamp[1]}
-    real = stage.kind == "float"
-    one, name = ((), "scale") if real else ((2,), "multiplier")
+    fields: dict[str, object] = {"kind": kind, "offset": integer(stage.offset, "offset")}
+    if stage.clamp is not None:
+        low, high = (integer(bound, "a bound of clamp") for bound in stage.clamp)
+        fields |= {"clamp": True, "min": low, "max": high}
+    is_float = stage.kind == "float"
+    one, name = ((), "scale") if is_float else ((2,), "multiplier")
     given = np.asarray(stage.multiplier)
-    if given.shape not in (one, (columns, *one)) or not (real or given.dtype.kind in "iu"):
-        what = "a number" if real else "a pair of integers, such as multiplier() gives"
+    if given.shape not in (one, (columns, *one)):
+        what = "a number" if is_float else "a pair of integers, such as multiplier() gives"
         raise InvalidError(f"the stage's multiplier must be {what}, or {columns} of those")
+    if is_float:
+        given = floats(given, "the stage's multiplier").astype(np.float32)
+    else:
+        given = integers(given, np.int32, "the stage's multiplier")
     if given.shape == one:
-        return fields | {name: given.item() if real else tuple(given.tolist())}
-    return fields | {f"channel_{name}s": np.array(given.tolist(), np.float32 if real else np.int32)}
+        return fields | {name: given.item() if is_float else tuple(given.tolist())}
+    return fields | {f"channel_{name}s": given}
 
 
 def _staged(
@@ -73,7 +79,7 @@ def gemm(
     stage: Stage | None = None,
     **where: Unpack[Where],
 ) -> Array:
-    """stage(bias + (a - a_zero_point) @ (b - b_zero_point)); with no stage, the int32 sums."""
+    """stage(bias + (a - a_zero_point) @ (b - b_zero_point)); with no stage, in int32."""
     if min(a.ndim, b.ndim) < 2:
         raise InvalidError(
             f"a and b have shapes {list(a.shape)} and {list(b.shape)}, expected matrices"
@@ -102,7 +108,7 @@ def apply_offsets(
     stage: Stage | None = None,
     **where: Unpack[Where],
 ) -> Array:
-    """Applies zero points to a product of stored values, which then equals gemm()'s."""
+    """Applies zero points to a GEMM of stored values, which then equals gemm()'s."""
     return _staged(
         "offsets",
         {
@@ -113,7 +119,11 @@ def apply_offsets(
         },
         product.shape,
         stage,
-        {"depth": depth, "a_zero_point": a_zero_point, "b_zero_point": b_zero_point},
+        {
+            "depth": depth,
+            "a_zero_point": integer(a_zero_point, "a_zero_point"),
+            "b_zero_point": integer(b_zero_point, "b_zero_point"),
+        },
         where,
     )
 

@@ -7,8 +7,9 @@ from typing import Literal, TypeAlias, Unpack
 import numpy as np
 import numpy.typing as npt
 
+from qexact._arrays import Array, convert, floats
 from qexact._errors import InvalidError
-from qexact.kernels._call import Array, Quantized, Where, axis_from_last, choice, compute
+from qexact.kernels._call import Quantized, Where, axis_from_last, choice, compute, target_of
 
 Activation: TypeAlias = Literal["relu", "relu_n1_to_1", "relu6"] | None
 Formula: TypeAlias = Literal["integer", "float"]
@@ -133,6 +134,20 @@ def _slide(
     return tuple(sizes), fields
 
 
+def _along_output_channels(weights: Quantized, axis: int) -> Quantized:
+    """Checks that any lists of scales and zero points run along the output channels' `axis`."""
+    if np.ndim(weights.scale) == np.ndim(weights.zero_point) == 0:
+        return weights
+    given = weights.values.ndim - 1 - axis_from_last(weights.values, weights.axis)
+
+    # Axis 0 is the default. In depthwise weights it has size 1, so a longer list is not for it.
+    if given not in (axis, 0):
+        raise InvalidError(
+            f"the weights' scales are along axis {given}, expected {axis}, the output channels'"
+        )
+    return weights._replace(axis=axis)
+
+
 def _convolve(
     kernel: str,
     x: Quantized,
@@ -149,7 +164,7 @@ def _convolve(
     sizes, fields = _slide(x, shape[1:3], *window)
     output = Quantized(np.empty((*sizes, shape[axis]), x.values.dtype.name), *quantization)
     fields |= _activation(activation)
-    weights = weights._replace(axis=axis)
+    weights = _along_output_channels(weights, axis)
     compute(kernel, {"input": x, "weights": weights, "bias": bias}, output, fields, where)
     return output
 
@@ -204,6 +219,7 @@ def fully_connected(
     shape = x.values.shape[:-1] + weights.values.shape[:1]
     output = Quantized(np.empty(shape, x.values.dtype.name), scale, zero_point)
     fields = _activation(activation)
+    weights = _along_output_channels(weights, 0)
     compute(
         "fully_connected", {"input": x, "weights": weights, "bias": bias}, output, fields, where
     )
@@ -260,10 +276,15 @@ def quantize(
     axis: int = 0,
     **where: Unpack[Where],
 ) -> Quantized:
-    """The values are first rounded to float32."""
-    values = np.asarray(real, np.float32)
+    """The values are first rounded to float32.
+
+    A NaN is an InvalidError, and values well outside the range give a ClippingWarning.
+    """
+    values = floats(real, "the array")
     output = Quantized(np.empty(values.shape, dtype), scale, zero_point, axis)
-    compute("quantize", {"input": values}, output, {}, where)
+    with np.errstate(over="ignore"):  # convert() warns of that
+        compute("quantize", {"input": values.astype(np.float32, copy=False)}, output, {}, where)
+    convert(values, target_of(output, "output"), None, "the array")
     return output
 
 
@@ -281,7 +302,7 @@ def requantize(
 
 
 def dequantize(x: Quantized, **where: Unpack[Where]) -> Array:
-    """The real values, in float32."""
+    """The values that the stored ones mean, in float32."""
     output = np.empty(x.values.shape, np.float32)
     compute("dequantize", {"input": x}, Quantized(output, 0.0), {}, where)
     return output

@@ -7,8 +7,9 @@ from typing import Literal, Unpack
 
 import numpy as np
 
+from qexact._arrays import Array
 from qexact._errors import InvalidError
-from qexact.kernels._call import Array, Quantized, Where, choice, compute, constant
+from qexact.kernels._call import Quantized, Where, choice, compute, constant, integer
 
 
 def layer_norm(
@@ -33,7 +34,7 @@ class Gate:
     bias: Array | None = None  # int32 [cells]
     peephole_weights: Quantized | None = None  # int16 [cells]
     norm_weights: Quantized | None = None  # int16 [cells]
-    scale: float = 0.0  # of the sum before normalization
+    scale: float = 0.0  # of the accumulator before normalization
 
 
 def _weights(
@@ -92,7 +93,7 @@ def lstm(
     ) | {
         "projection_bias": constant(projection_bias, "int32", (outputs,), "projection_bias"),
         "hidden_scale": hidden_scale,
-        "hidden_zero_point": hidden_zero_point,
+        "hidden_zero_point": integer(hidden_zero_point, "hidden_zero_point"),
         "cell_clip": cell_clip,
         "projection_clip": projection_clip,
     }
