@@ -7,8 +7,7 @@
 
 enum { BLOCK = 512 }; /* values: a block's buffers stay in the first-level cache */
 
-/* This many steps from any zero point are outside every range, and still far within int32. */
-#define FAR_STEPS 0x1p20F
+/* Keeps the arithmetic on zero points exact in a float. */
 enum { MOST_ZERO_POINT = 1 << 16 };
 
 #define FLOAT_TYPES (QX_TYPE_BIT(QX_FLOAT16) | QX_TYPE_BIT(QX_FLOAT32) | QX_TYPE_BIT(QX_FLOAT64))
@@ -47,21 +46,30 @@ static float widen_float16(uint16_t half)
     return value * 0x1p112F;
 }
 
-static void load_block(const conversion *job, size_t first, size_t count, float *block)
+/* Where a block's values are as float32, at any alignment: in place, or else in `room`. */
+static const uint8_t *load_block(const conversion *job, size_t first, size_t count, float *room)
 {
     const uint8_t *from = job->values + first * qx_type_size(job->from);
-    if (job->from == QX_FLOAT32) {
-        memcpy(block, from, count * sizeof *block);
-    } else if (job->from == QX_FLOAT64) {
+    if (job->from == QX_FLOAT32)
+        return from;
+    if (job->from == QX_FLOAT64) {
         for (size_t i = 0; i < count; i++) {
             double value;
             memcpy(&value, from + i * sizeof value, sizeof value);
-            block[i] = (float)value;
+            room[i] = (float)value;
         }
     } else {
         for (size_t i = 0; i < count; i++)
-            block[i] = widen_float16((uint16_t)qx_load(from, i, QX_INT16));
+            room[i] = widen_float16((uint16_t)qx_load(from, i, QX_INT16));
     }
+    return (const uint8_t *)room;
+}
+
+static float float_at(const uint8_t *block, size_t i)
+{
+    float value;
+    memcpy(&value, block + i * sizeof value, sizeof value);
+    return value;
 }
 
 /* Counts the float64 values that became infinite. */
@@ -82,23 +90,14 @@ static size_t count_overflows(const conversion *job, size_t first, size_t count,
 static void convert_to_float32(conversion *job, size_t count)
 {
     for (size_t first = 0; first < count; first += BLOCK) {
-        float block[BLOCK];
+        float room[BLOCK];
         size_t length = qx_min(BLOCK, count - first);
-        load_block(job, first, length, block);
+        const uint8_t *block = load_block(job, first, length, room);
         if (job->from == QX_FLOAT64)
-            job->clipped += count_overflows(job, first, length, block);
+            job->clipped += count_overflows(job, first, length, room);
         if (job->converted)
-            memcpy(job->converted + first * sizeof *block, block, length * sizeof *block);
+            memcpy(job->converted + first * sizeof *room, block, length * sizeof *room);
     }
-}
-
-/* Whether every value is between two bounds, which a NaN is not. */
-static bool all_within(const float *block, size_t count, float low, float high)
-{
-    int outside = 0;
-    for (size_t i = 0; i < count; i++)
-        outside |= !((block[i] >= low) & (block[i] <= high));
-    return !outside;
 }
 
 /* Rounds with ties away from zero. Adding the float below 0.5, and not 0.5 itself, keeps that float
@@ -106,33 +105,6 @@ static bool all_within(const float *block, size_t count, float low, float high)
 static int32_t round_away(float steps)
 {
     return (int32_t)(steps + copysignf(0x1.fffffep-2F, steps));
-}
-
-static void store_block(const conversion *job, size_t first, size_t count, const int32_t *stored)
-{
-    uint8_t *to = job->converted + first * qx_type_size(job->to);
-    if (job->to == QX_INT16)
-        for (size_t i = 0; i < count; i++)
-            qx_store(to, i, QX_INT16, stored[i]);
-    else
-        for (size_t i = 0; i < count; i++)
-            to[i] = (uint8_t)stored[i];
-}
-
-/* The usual block has one scale, and no value that needs clamping. False for any other. */
-static bool quantize_in_range(const conversion *job, const qx_tensor *tensor, const float *block,
-                              size_t count, int32_t *stored)
-{
-    float scale = tensor->scale;
-    int32_t zero_point = tensor->zero_point;
-    float low = (float)(qx_type_min(job->to) - zero_point) * scale;
-    float high = (float)(qx_type_max(job->to) - zero_point) * scale;
-    if (tensor->channel_scales || !isnormal(scale) || !isfinite(high - low) ||
-        !all_within(block, count, low, high))
-        return false;
-    for (size_t i = 0; job->converted && i < count; i++)
-        stored[i] = round_away(block[i] / scale) + zero_point;
-    return true;
 }
 
 static float scale_of(const qx_tensor *tensor, size_t channel)
@@ -147,41 +119,89 @@ static int32_t zero_point_of(const qx_tensor *tensor, size_t channel)
                : tensor->zero_point;
 }
 
-/* Quantizes a block with no NaN, whose first value is element `first` of the array. */
-static void quantize_and_clamp(conversion *job, const qx_tensor *tensor, size_t first,
-                               const float *block, size_t count, int32_t *stored)
+/* The stored value of a float. Adds 1 to *outside for a NaN, and for a value that would be rounded
+ * to more than a step outside [min, max]. */
+static inline int32_t quantize_value(float value, float scale, int32_t zero_point, int32_t min,
+                                     int32_t max, uint32_t *outside)
+{
+    float steps = value / scale, low = (float)(min - zero_point), high = (float)(max - zero_point);
+    *outside += !((steps > low - 1.5F) & (steps < high + 1.5F));
+    steps = steps < high ? steps : high;
+    return round_away(steps > low ? steps : low) + zero_point;
+}
+
+/* These two give the number of values that quantize_value() counts. */
+static uint32_t quantize_with_one_scale(const qx_tensor *tensor, const uint8_t *block, size_t count,
+                                        int16_t *restrict stored)
+{
+    float scale = tensor->scale;
+    int32_t zero_point = tensor->zero_point;
+    int32_t min = qx_type_min(tensor->type), max = qx_type_max(tensor->type);
+    uint32_t outside = 0;
+    for (size_t i = 0; i < count; i++)
+        stored[i] =
+            (int16_t)quantize_value(float_at(block, i), scale, zero_point, min, max, &outside);
+    return outside;
+}
+
+static uint32_t quantize_by_channel(const conversion *job, const qx_tensor *tensor, size_t first,
+                                    const uint8_t *block, size_t count, int16_t *restrict stored)
 {
     float scales[BLOCK];
+    int32_t zero_points[BLOCK];
     size_t channel = first / job->run % job->channels, left = job->run - first % job->run;
     for (size_t i = 0; i < count; i++) {
         scales[i] = scale_of(tensor, channel);
-        stored[i] = zero_point_of(tensor, channel);
+        zero_points[i] = zero_point_of(tensor, channel);
         if (--left == 0) {
             left = job->run;
             channel = channel + 1 < job->channels ? channel + 1 : 0;
         }
     }
-    int32_t min = qx_type_min(job->to), max = qx_type_max(job->to);
-    unsigned clipped = 0;
-    for (size_t i = 0; i < count; i++) {
-        float steps = block[i] / scales[i];
-        steps = steps < FAR_STEPS ? steps : FAR_STEPS;
-        int32_t value = round_away(steps > -FAR_STEPS ? steps : -FAR_STEPS) + stored[i];
-        clipped += (value < min - 1) | (value > max + 1);
-        value = value < max ? value : max;
-        stored[i] = value > min ? value : min;
-    }
-    job->clipped += clipped;
+    int32_t min = qx_type_min(tensor->type), max = qx_type_max(tensor->type);
+    uint32_t outside = 0;
+    for (size_t i = 0; i < count; i++)
+        stored[i] = (int16_t)quantize_value(float_at(block, i), scales[i], zero_points[i], min, max,
+                                            &outside);
+    return outside;
 }
 
-static qx_status refuse_nan(const float *block, size_t first, size_t count, qx_message *why)
+/* A quick test with no division, for a caller who only wants the values checked. If it passes, no
+ * value is NaN or clipped. A denormal scale is too coarse to give bounds. */
+static bool plainly_in_range(const qx_tensor *tensor, const uint8_t *block, size_t count)
 {
-    if (all_within(block, count, -INFINITY, INFINITY))
-        return QX_OK;
-    size_t i = 0;
-    while (!isnan(block[i]))
-        i++;
-    return QX_FAIL(why, QX_INVALID, "element %zu is NaN, which cannot be quantized", first + i);
+    if (tensor->channel_scales)
+        return false;
+    float low = (float)(qx_type_min(tensor->type) - 1 - tensor->zero_point) * tensor->scale;
+    float high = (float)(qx_type_max(tensor->type) + 1 - tensor->zero_point) * tensor->scale;
+    if (!isnormal(tensor->scale) || !isfinite(high - low))
+        return false;
+    int32_t inside = -1;
+    for (size_t i = 0; i < count; i++)
+        inside &= -((float_at(block, i) >= low) & (float_at(block, i) <= high));
+    return inside;
+}
+
+static void store_block(const conversion *job, size_t first, size_t count, const int16_t *stored)
+{
+    uint8_t *to = job->converted + first * qx_type_size(job->to);
+    if (job->to == QX_INT16)
+        memcpy(to, stored, count * sizeof *stored);
+    else
+        for (size_t i = 0; i < count; i++)
+            to[i] = (uint8_t)stored[i];
+}
+
+static qx_status refuse_nan(const uint8_t *block, size_t first, size_t count, qx_message *why)
+{
+    uint32_t nans = 0;
+    for (size_t i = 0; i < count; i++)
+        nans += isnan(float_at(block, i)) != 0;
+    for (size_t i = 0; nans && i < count; i++)
+        if (isnan(float_at(block, i)))
+            return QX_FAIL(why, QX_INVALID, "element %zu is NaN, which cannot be quantized",
+                           first + i);
+    return QX_OK;
 }
 
 static qx_status check_quantization(const qx_tensor *tensor, size_t channels, qx_message *why)
@@ -223,14 +243,18 @@ static qx_status quantize(conversion *job, const qx_tensor *tensor, const qx_arr
         QX_TRY(find_channels(job, tensor, array, why));
     QX_TRY(check_quantization(tensor, job->channels, why));
     for (size_t first = 0; first < count; first += BLOCK) {
-        float block[BLOCK];
-        int32_t stored[BLOCK];
+        float room[BLOCK];
+        int16_t stored[BLOCK];
         size_t length = qx_min(BLOCK, count - first);
-        load_block(job, first, length, block);
-        if (!quantize_in_range(job, tensor, block, length, stored)) {
+        const uint8_t *block = load_block(job, first, length, room);
+        if (!job->converted && plainly_in_range(tensor, block, length))
+            continue;
+        uint32_t outside = tensor->channel_scales
+                               ? quantize_by_channel(job, tensor, first, block, length, stored)
+                               : quantize_with_one_scale(tensor, block, length, stored);
+        if (outside)
             QX_TRY(refuse_nan(block, first, length, why));
-            quantize_and_clamp(job, tensor, first, block, length, stored);
-        }
+        job->clipped += outside;
         if (job->converted)
             store_block(job, first, length, stored);
     }

@@ -280,10 +280,10 @@ def quantize(
 
     A NaN is an InvalidError, and values well outside the range give a ClippingWarning.
     """
-    values = floats(real, "the array")
+    with np.errstate(over="ignore"):  # what becomes infinite is then clipped, with a warning
+        values = floats(real, "the array").astype(np.float32, copy=False)
     output = Quantized(np.empty(values.shape, dtype), scale, zero_point, axis)
-    with np.errstate(over="ignore"):  # convert() warns of that
-        compute("quantize", {"input": values.astype(np.float32, copy=False)}, output, {}, where)
+    compute("quantize", {"input": values}, output, {}, where)
     convert(values, target_of(output, "output"), None, "the array")
     return output
 
