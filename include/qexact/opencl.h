@@ -44,12 +44,18 @@ QX_API size_t qx_opencl_programs_compiled(const qx_context *context);
  * small, foreign or lacks the access that it needs, and for overlaps that the host's calls refuse.
  * After QX_DEVICE or QX_NO_MEMORY, part of the work may be in the queue.
  *
- * Since they do not wait, they cannot report data that has no result, such as an index out of
- * range. Such a run gives QX_OK, and undefined outputs and state. */
+ * Data that has no result, such as an index out of range, is found only when the run is done. Its
+ * outputs are undefined, and the state stays as it was. The session's next call that can fail
+ * reports it with QX_INVALID, and does nothing else. To know, that call first waits for the run;
+ * but only if the model has an operator that can fail in this way. */
 QX_API qx_status qx_opencl_enqueue_session(qx_session *session, const qx_opencl_buffer *inputs,
                                            const qx_opencl_buffer *outputs);
 QX_API qx_status qx_opencl_enqueue_op(qx_op *op, const qx_opencl_buffer *inputs,
                                       const qx_opencl_buffer *outputs);
+
+/* Waits for the session's enqueued runs, and fails as qx_session_run() would have if the latest had
+ * a fault that is not yet reported. Fails with QX_INVALID for another back end. */
+QX_API qx_status qx_opencl_finish_session(qx_session *session);
 
 #ifdef __cplusplus
 }

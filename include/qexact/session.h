@@ -1,5 +1,6 @@
 /* A session runs a model at fixed input shapes. Making one resolves shapes, folds constants, packs
- * weights and plans one arena for everything that a run needs; running never allocates.
+ * weights and plans one arena for everything that a run needs. A run that succeeds allocates
+ * nothing; one that fails allocates its message.
  *
  * One thread at a time may use a session. Sessions of a model may run at once, and those with the
  * same options share their packed weights. */
@@ -52,6 +53,19 @@ typedef struct {
 
     qx_reference reference;
     uint32_t reserved; /* 0 */
+
+    /* A session whose variables this one is to use, typically of another signature of the same
+     * file. Resource variables of the same name are then one variable, as are the variable tensors
+     * of the same model. Both sessions need the same context and batch, and a shared variable the
+     * same type and shape. It keeps the value that it has. All the sessions that are joined in this
+     * way count as one for threads: one thread at a time may make or use them. Any may be destroyed
+     * first. */
+    qx_session *share_variables_with;
+
+    /* If not NULL, a run calls this about every 50 ms, between steps and on the thread that started
+     * it. True stops the run as qx_session_cancel() does. It must not use the session. */
+    bool (*should_cancel)(void *user);
+    void *cancel_user;
 } qx_session_options;
 
 /* Gives the size of the arena that qx_session_create() needs with these options (NULL for the
@@ -70,10 +84,16 @@ QX_API void qx_session_destroy(qx_session *session);
  * batch * qx_tensor_bytes() bytes. Gives the same bytes on every back end and with any number of
  * threads. Fails with QX_INVALID, writing nothing, if a buffer is NULL or an output overlaps
  * another buffer. Also fails with QX_INVALID, naming the operator, if the data has no result, such
- * as an index out of range; a device can fail with QX_DEVICE or QX_NO_MEMORY. Those leave the
- * outputs and the state undefined. */
+ * as an index out of range; a device can fail with QX_DEVICE or QX_NO_MEMORY. Those, and
+ * QX_CANCELLED, leave the outputs undefined. Every failure leaves the state of all the samples as
+ * it was before the call. */
 QX_API qx_status qx_session_run(qx_session *session, const void *const *inputs,
                                 void *const *outputs);
+
+/* Makes the run in progress fail with QX_CANCELLED at the end of its current step, or if there is
+ * none, the next run. A device finishes the steps that it has been given. Any thread may call this
+ * at any time, as may a signal handler. */
+QX_API void qx_session_cancel(qx_session *session);
 
 /* qx_session_run() that also stores the time taken by each of the graph's nodes in `seconds`.
  * A node that was folded, or fused into another, takes 0. A device gives the time of its kernels,
@@ -88,13 +108,14 @@ QX_API const qx_tensor *qx_session_output(const qx_session *session, size_t inde
 QX_API const qx_tensor *qx_session_tensor(const qx_session *session, qx_tensor_id id);
 
 /* Copies a tensor as it was for the last sample of the latest run. `bytes` must be its size. Fails
- * with QX_INVALID without QX_SESSION_KEEP_TENSORS, or before the first run. */
+ * with QX_INVALID without QX_SESSION_KEEP_TENSORS, or unless the latest run succeeded. */
 QX_API qx_status qx_session_read_tensor(const qx_session *session, qx_tensor_id id, void *data,
                                         size_t bytes);
 
 /* State lasts from one run to the next. The session owns it, outside the arena, and has a copy for
- * each sample of its batch. Sessions share none: to let two signatures share a resource variable,
- * read it from one session and write it to the other.
+ * each sample of its batch. Sessions share none, unless they are made with `share_variables_with`.
+ * A run, a write or a reset changes the state all at once as it ends, so on a CPU the child of a
+ * fork() can read the variables as they were before or after a call that another thread was in.
  *
  * This describes one variable. Only the library makes these, and may add fields at the end. */
 typedef struct {

@@ -22,7 +22,8 @@ typedef enum {
     QX_UNSUPPORTED = 2, /* well formed, but this library or this machine cannot run it */
     QX_NO_MEMORY = 3,   /* an allocation failed, or a supplied arena is too small */
     QX_IO = 4,          /* a file could not be read */
-    QX_DEVICE = 5       /* a device's driver failed to build, copy or launch */
+    QX_DEVICE = 5,      /* a device's driver failed to build, copy or launch */
+    QX_CANCELLED = 6    /* the caller stopped a run */
 } qx_status;
 
 /* Receives the cause of a failure from a call that has no context. May always be NULL. */

@@ -24,6 +24,7 @@ const char *qx_status_name(qx_status status)
         [QX_NO_MEMORY] = "out of memory",
         [QX_IO] = "input or output error",
         [QX_DEVICE] = "device error",
+        [QX_CANCELLED] = "cancelled",
     };
     return (size_t)status < QX_COUNT(names) ? names[status] : "unknown status";
 }

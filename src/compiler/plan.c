@@ -79,17 +79,16 @@ static qx_status place_input(qx_plan *plan, qx_value *value, const qx_shape *sha
     return QX_OK;
 }
 
-/* An output is computed straight into the caller's buffer if it has a buffer all to itself. */
-static void place_output(qx_plan *plan, const qx_value *value, size_t number)
+/* Brings a tensor to an external. It is computed straight there if it has a buffer all to itself.
+ */
+static void deliver(qx_program *program, const qx_tensor *tensor, qx_operand place, size_t number)
 {
-    qx_program *program = &plan->executable.program;
-    qx_buffer *buffer = &program->buffers[value->place.buffer];
-    if (buffer->kind == QX_BUFFER_ARENA && buffer->bytes == qx_tensor_bytes(&value->tensor)) {
+    qx_buffer *buffer = &program->buffers[place.buffer];
+    if (buffer->kind == QX_BUFFER_ARENA && buffer->bytes == qx_tensor_bytes(tensor)) {
         buffer->kind = QX_BUFFER_EXTERNAL;
         buffer->place = number;
     } else {
-        copy_bytes(program, &value->tensor, external(program, &value->tensor, number),
-                   value->place);
+        copy_bytes(program, tensor, external(program, tensor, number), place);
     }
 }
 
@@ -124,6 +123,8 @@ static qx_value *make_values(qx_program *program, const qx_graph *graph)
         if (variable) {
             qx_program_describe(program, variable, &def->tensor);
             values[i].place = variable->home;
+            variable->old_value = external(program, &def->tensor, 0);
+            copy_bytes(program, &def->tensor, variable->home, variable->old_value);
             values[i].placed = true;
         }
     }
@@ -226,25 +227,27 @@ static qx_status lower_nodes(qx_plan *plan, const qx_graph *graph, qx_value *val
     return QX_OK;
 }
 
-/* Resource variables get their new values last, so that reading one need not copy it. A handle
- * that nothing used is dropped. */
+/* Numbers the variables' externals, and stores the last value of each resource variable that was
+ * assigned. A handle that nothing used is dropped. */
 static void place_variables(qx_program *program, size_t first_external)
 {
     size_t count = 0;
     for (size_t i = 0; i < program->variable_count; i++) {
-        qx_program_variable *variable = &program->variables[i];
-        if (variable->value.buffer != variable->home.buffer &&
-            qx_program_variable_at(program, variable->value))
-            variable->value = duplicate(program, &variable->tensor, variable->value);
-    }
-    for (size_t i = 0; i < program->variable_count; i++) {
-        const qx_program_variable variable = program->variables[i];
+        qx_program_variable variable = program->variables[i];
         program->buffers[variable.home.buffer].variable = 0;
         if (variable.tensor.type == QX_NO_TYPE)
             continue;
-        program->buffers[variable.home.buffer].place = first_external + count;
-        if (variable.value.buffer != variable.home.buffer)
-            copy_bytes(program, &variable.tensor, variable.home, variable.value);
+        size_t old_number = first_external + 2 * count, new_number = old_number + 1;
+        bool is_resource = variable.id == QX_NO_TENSOR;
+        variable.assigned = !is_resource || variable.value.buffer != variable.home.buffer;
+        if (is_resource) {
+            program->buffers[variable.home.buffer].place = old_number;
+            if (variable.assigned)
+                deliver(program, &variable.tensor, variable.value, new_number);
+        } else {
+            program->buffers[variable.old_value.buffer].place = old_number;
+            program->buffers[variable.home.buffer].place = new_number;
+        }
         program->variables[count++] = variable;
         program->buffers[variable.home.buffer].variable = count;
     }
@@ -311,8 +314,10 @@ static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key
     program->node = QX_NO_NODE;
     if (plan->keep_tensors)
         keep_all(plan);
-    for (size_t i = 0; i < graph->outputs.count; i++)
-        place_output(plan, &plan->values[graph->outputs.ids[i]], graph->inputs.count + i);
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        const qx_value *output = &plan->values[graph->outputs.ids[i]];
+        deliver(program, &output->tensor, output->place, graph->inputs.count + i);
+    }
     place_variables(program, graph->inputs.count + graph->outputs.count);
     plan->executable.nodes = graph->nodes;
     qx_backend *backend = key->serial ? graph->context->serial : graph->context->backend;

@@ -16,7 +16,8 @@ typedef struct {
 
 #define QX_NO_STEP SIZE_MAX
 
-/* Its externals are the graph's inputs, then its outputs, then the program's variables. */
+/* Its externals are the graph's inputs, then its outputs, then two for each of the program's
+ * variables. */
 typedef struct qx_plan {
     qx_executable executable;
     qx_value *values;   /* by tensor id */

@@ -42,15 +42,19 @@ typedef struct {
     bool varies; /* not all of its series have the same operands */
 } qx_step;
 
-/* A piece of state. Its home is an external buffer that the session keeps between runs. */
+/* A piece of state. It has two external buffers: a run reads the old value from the first, and
+ * leaves the new one in the second. Its home is the one that operators see: the first for a
+ * resource variable, and the second for a variable tensor, which they update in place. */
 typedef struct {
     const char *name;
     int32_t id;       /* of a variable tensor; negative for a resource variable */
     qx_tensor tensor; /* QX_NO_TYPE until a node uses it */
     qx_operand home;
-    qx_operand value;    /* where it is now; the end of the run copies it home */
-    const void *initial; /* one sample, or NULL for the default */
-    bool used;           /* in a run, by a node that was lowered */
+    qx_operand old_value; /* of a variable tensor: the first buffer, which is copied home */
+    qx_operand value;     /* where it is now; the end of the run stores it */
+    const void *initial;  /* one sample, or NULL for the default */
+    bool used;            /* in a run, by a node that was lowered */
+    bool assigned;        /* a run writes its second buffer; set when lowering ends */
 } qx_program_variable;
 
 typedef struct {

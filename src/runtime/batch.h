@@ -9,6 +9,7 @@ typedef struct {
     const qx_address *externals;
     uint8_t *arena;
     size_t samples;
+    qx_cancellation *cancellation;
 } qx_batch;
 
 /* Runs the samples in turn. `seconds` is as for a qx_frame. */

@@ -79,6 +79,8 @@ static qx_status enqueue_chunk(qx_offload *offload, size_t chunk, qx_message *wh
                                          samples * port->bytes, why));
     }
     QX_TRY(qx_offload_launch(offload, chunk, NULL, why));
+    qx_address flags = {offload->enqueued_flags, chunk * qx_offload_flag_bytes(offload)};
+    QX_TRY(qx_offload_gather_faults(offload, flags, why));
     for (size_t i = offload->input_count; i < offload->port_count; i++) {
         const qx_port *port = &offload->ports[i];
         qx_address place = in_chunk(offload, port, chunk);
@@ -105,5 +107,17 @@ qx_status qx_offload_enqueue(qx_offload *offload, const qx_opencl_buffer *inputs
     }
     for (size_t chunk = 0; chunk < qx_offload_chunks(offload); chunk++)
         QX_TRY(enqueue_chunk(offload, chunk, why));
+    return QX_OK;
+}
+
+qx_status qx_offload_check_enqueued(const qx_offload *offload, qx_message *why)
+{
+    qx_backend *backend = offload->executable->backend;
+    size_t chunks = qx_offload_chunks(offload), bytes = qx_offload_flag_bytes(offload);
+    QX_TRY(backend->device->read(backend, offload->host_flags,
+                                 (qx_address){.base = offload->enqueued_flags}, chunks * bytes,
+                                 why));
+    for (size_t chunk = 0; chunk < chunks; chunk++)
+        QX_TRY(qx_offload_check_faults(offload, chunk, offload->host_flags + chunk * bytes, why));
     return QX_OK;
 }

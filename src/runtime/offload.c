@@ -8,14 +8,46 @@ qx_status qx_offload_init(qx_offload *offload, const qx_executable *executable, 
 {
     const qx_allocator *allocator = executable->program.memory.allocator;
     size_t count = inputs + outputs;
-    *offload = (qx_offload){.executable = executable,
-                            .input_count = inputs,
-                            .port_count = count,
-                            .ports = qx_alloc_zeroed(allocator, count, sizeof(qx_port)),
-                            .externals = qx_alloc_zeroed(allocator,
-                                                         count + executable->program.variable_count,
-                                                         sizeof(qx_address))};
+    *offload = (qx_offload){
+        .executable = executable,
+        .input_count = inputs,
+        .port_count = count,
+        .ports = qx_alloc_zeroed(allocator, count, sizeof(qx_port)),
+        .externals = qx_alloc_zeroed(allocator, count + 2 * executable->program.variable_count,
+                                     sizeof(qx_address))};
     return offload->ports && offload->externals ? QX_OK : QX_FAIL_MEMORY(why);
+}
+
+/* Bytes in one chunk's part of a variable, and the room that an aligned copy of it takes. */
+static size_t variable_bytes(const qx_executable *executable, size_t index)
+{
+    return qx_size_mul(qx_tensor_bytes(&executable->program.variables[index].tensor),
+                       executable->samples);
+}
+
+static size_t variable_room(const qx_executable *executable, size_t index)
+{
+    return qx_round_up(variable_bytes(executable, index), QX_DEVICE_ALIGNMENT);
+}
+
+static qx_status allocate_variable_copies(qx_offload *offload, qx_message *why)
+{
+    const qx_executable *executable = offload->executable;
+    size_t bytes = 0;
+    for (size_t i = 0; i < executable->program.variable_count; i++)
+        bytes = qx_size_add(bytes, qx_size_mul(2, variable_room(executable, i)));
+    qx_backend *backend = executable->backend;
+    return backend->device->allocate(backend, bytes, &offload->variable_copies, why);
+}
+
+static qx_status allocate_enqueued_flags(qx_offload *offload, qx_message *why)
+{
+    qx_backend *backend = offload->executable->backend;
+    size_t bytes = qx_size_mul(qx_offload_chunks(offload), qx_offload_flag_bytes(offload));
+    offload->host_flags = qx_alloc(offload->executable->program.memory.allocator, bytes);
+    return offload->host_flags
+               ? backend->device->allocate(backend, bytes, &offload->enqueued_flags, why)
+               : QX_FAIL_MEMORY(why);
 }
 
 qx_status qx_offload_allocate(qx_offload *offload, qx_message *why)
@@ -33,10 +65,13 @@ qx_status qx_offload_allocate(qx_offload *offload, qx_message *why)
             offload->outputs_offset = offload->staging_bytes;
     }
     offload->faults_offset = offload->staging_bytes;
-    offload->staging_bytes = qx_size_add(offload->staging_bytes,
-                                         qx_size_mul(executable->fault_count, executable->samples));
+    offload->staging_bytes = qx_size_add(offload->staging_bytes, qx_offload_flag_bytes(offload));
     QX_TRY(backend->device->allocate(backend, executable->arena_bytes, &offload->arena, why));
     bool overlaps = qx_offload_chunks(offload) > 1;
+    if (overlaps && executable->program.variable_count)
+        QX_TRY(allocate_variable_copies(offload, why));
+    if (executable->fault_count)
+        QX_TRY(allocate_enqueued_flags(offload, why));
     for (size_t i = 0; i < (overlaps ? 2 : 1); i++)
         QX_TRY(backend->device->open_staging(backend, offload->staging_bytes, overlaps,
                                              &offload->staging[i], why));
@@ -52,6 +87,9 @@ void qx_offload_free(qx_offload *offload)
     for (size_t i = 0; i < QX_COUNT(offload->staging); i++)
         backend->device->close_staging(backend, offload->staging[i]);
     backend->device->free(backend, offload->arena);
+    backend->device->free(backend, offload->variable_copies);
+    backend->device->free(backend, offload->enqueued_flags);
+    qx_free(allocator, offload->host_flags);
     qx_free(allocator, offload->ports);
     qx_free(allocator, offload->externals);
 }
@@ -104,27 +142,69 @@ static void copy_port(const qx_offload *offload, const qx_port *port, uint8_t *t
                     &(copy_job){to, from, bytes}, qx_div_up(bytes, COPY_BLOCK));
 }
 
+/* Where a chunk's part of a variable is. `external` counts the variables' externals. */
+static qx_address variable_part(const qx_offload *offload, size_t external, size_t chunk)
+{
+    const qx_tensor *sample = &offload->executable->program.variables[external / 2].tensor;
+    qx_address part = offload->variables[external];
+    part.offset += qx_offload_first(offload, chunk) * qx_tensor_bytes(sample);
+    return part;
+}
+
+static qx_status load_variable_copies(qx_offload *offload, size_t chunk, qx_message *why)
+{
+    const qx_executable *executable = offload->executable;
+    qx_backend *backend = executable->backend;
+    qx_address *copies = offload->externals + offload->port_count;
+    for (size_t i = 0, offset = 0; i < executable->program.variable_count; i++) {
+        size_t bytes = variable_bytes(executable, i), room = variable_room(executable, i);
+        copies[2 * i] = (qx_address){offload->variable_copies, offset};
+        copies[2 * i + 1] = (qx_address){offload->variable_copies, offset + room};
+        offset += 2 * room;
+        if (bytes)
+            QX_TRY(backend->device->copy(backend, copies[2 * i],
+                                         variable_part(offload, 2 * i, chunk), bytes, why));
+    }
+    return QX_OK;
+}
+
+static qx_status store_variable_copies(const qx_offload *offload, size_t chunk, qx_message *why)
+{
+    const qx_executable *executable = offload->executable;
+    qx_backend *backend = executable->backend;
+    const qx_address *copies = offload->externals + offload->port_count;
+    for (size_t i = 0; i < executable->program.variable_count; i++) {
+        size_t bytes = variable_bytes(executable, i);
+        if (bytes && executable->program.variables[i].assigned)
+            QX_TRY(backend->device->copy(backend, variable_part(offload, 2 * i + 1, chunk),
+                                         copies[2 * i + 1], bytes, why));
+    }
+    return QX_OK;
+}
+
 qx_status qx_offload_launch(qx_offload *offload, size_t chunk, double *seconds, qx_message *why)
 {
-    for (size_t i = 0; i < offload->executable->program.variable_count; i++)
-        offload->externals[offload->port_count + i] = qx_state_locate(offload->state, i, chunk);
     qx_frame frame = {.executable = offload->executable,
                       .externals = offload->externals,
                       .arena = {.base = offload->arena},
-                      .seconds = seconds};
-    return qx_run_steps(&frame, why);
+                      .seconds = seconds,
+                      .cancellation = offload->cancellation};
+    if (!offload->variable_copies) {
+        for (size_t i = 0; i < 2 * offload->executable->program.variable_count; i++)
+            offload->externals[offload->port_count + i] = offload->variables[i];
+        return qx_run_steps(&frame, why);
+    }
+    QX_TRY(load_variable_copies(offload, chunk, why));
+    QX_TRY(qx_run_steps(&frame, why));
+    return store_variable_copies(offload, chunk, why);
 }
 
-/* Copies the flags from the arena to the staging buffer, so that they come back with the outputs.
- */
-static qx_status gather_faults(const qx_offload *offload, const qx_staging *staging,
-                               qx_message *why)
+qx_status qx_offload_gather_faults(const qx_offload *offload, qx_address to, qx_message *why)
 {
     const qx_executable *executable = offload->executable;
     const qx_program *program = &executable->program;
-    for (size_t i = 0; i < executable->fault_count; i++) {
-        size_t flag = program->steps[executable->faults[i]].operands[0].buffer;
-        qx_address to = {staging->memory, offload->faults_offset + i * executable->samples};
+    for (size_t i = 0; i < executable->fault_count; i++, to.offset += executable->samples) {
+        size_t flag = program->steps[executable->faults[i]].operands[QX_OPERAND_OUTPUT].buffer;
         QX_TRY(executable->backend->device->copy(
             executable->backend, to, (qx_address){offload->arena, program->buffers[flag].place},
             executable->samples, why));
@@ -132,13 +212,13 @@ static qx_status gather_faults(const qx_offload *offload, const qx_staging *stag
     return QX_OK;
 }
 
-static qx_status check_faults(const qx_offload *offload, size_t chunk, const qx_staging *staging,
-                              qx_message *why)
+qx_status qx_offload_check_faults(const qx_offload *offload, size_t chunk, const uint8_t *flags,
+                                  qx_message *why)
 {
     const qx_executable *executable = offload->executable;
     for (size_t n = 0; n < executable->samples; n++) {
         for (size_t i = 0; i < executable->fault_count; i++) {
-            if (!staging->host[offload->faults_offset + i * executable->samples + n])
+            if (!flags[i * executable->samples + n])
                 continue;
             qx_status status = qx_executable_fault(executable, i, why);
             if (executable->batch > 1)
@@ -165,7 +245,8 @@ static qx_status start_chunk(qx_offload *offload, size_t chunk, const qx_address
     }
     QX_TRY(backend->device->send(backend, staging, offload->outputs_offset, why));
     QX_TRY(qx_offload_launch(offload, chunk, seconds, why));
-    QX_TRY(gather_faults(offload, staging, why));
+    QX_TRY(qx_offload_gather_faults(offload, (qx_address){staging->memory, offload->faults_offset},
+                                    why));
     return backend->device->fetch(backend, staging, offload->outputs_offset,
                                   offload->staging_bytes - offload->outputs_offset, why);
 }
@@ -176,7 +257,7 @@ static qx_status end_chunk(const qx_offload *offload, size_t chunk, const qx_add
     qx_backend *backend = offload->executable->backend;
     qx_staging *staging = offload->staging[chunk % 2];
     QX_TRY(backend->device->await(backend, staging, why));
-    QX_TRY(check_faults(offload, chunk, staging, why));
+    QX_TRY(qx_offload_check_faults(offload, chunk, staging->host + offload->faults_offset, why));
     for (size_t i = offload->input_count; i < offload->port_count; i++) {
         const qx_port *port = &offload->ports[i];
         if (port->bytes)

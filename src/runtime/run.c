@@ -37,9 +37,59 @@ static qx_status bind(qx_session *session, const void *const *inputs, void *cons
     return QX_OK;
 }
 
+void qx_session_confirm_enqueued(const qx_session *session)
+{
+    qx_session *pending = session->state.store->unconfirmed;
+    if (!pending || !qx_on_device(session->context->backend))
+        return;
+    session->state.store->unconfirmed = NULL;
+    pending->unreported_status =
+        qx_offload_check_enqueued(&pending->offload, &pending->unreported_why);
+    if (pending->unreported_status == QX_OK)
+        qx_state_commit(&pending->state);
+    else
+        pending->has_run = false;
+}
+
+/* The start of every call that can fail. Reporting a fault clears it, even from a session that the
+ * caller only reads. */
+static qx_status report_enqueued_fault(const qx_session *session, qx_message *why)
+{
+    qx_session_confirm_enqueued(session);
+    qx_status status = session->unreported_status;
+    if (status != QX_OK) {
+        *why = session->unreported_why;
+        qx_message_locate(why, "the run that was enqueued before");
+        ((qx_session *)session)->unreported_status = QX_OK;
+    }
+    return status;
+}
+
+static void start_run(qx_session *session)
+{
+    qx_cancellation_start(&session->cancellation);
+    qx_state_bind(&session->state, session->buffers + session->buffer_count);
+}
+
+/* Gives the run's status, and uses up any request to cancel it. */
+static qx_status end_run(qx_session *session, qx_status status, qx_message *why)
+{
+    if (session->cancellation.requested) {
+        session->cancellation.requested = false;
+        if (status == QX_OK)
+            status = QX_FAIL_CANCELLED(why);
+    }
+    session->has_run = status == QX_OK;
+    return status;
+}
+
 static qx_status run_on_cpu(qx_session *session, double *seconds, qx_message *why)
 {
-    qx_batch batch = {&session->plan->executable, session->buffers, session->arena, session->batch};
+    qx_batch batch = {.executable = &session->plan->executable,
+                      .externals = session->buffers,
+                      .arena = session->arena,
+                      .samples = session->batch,
+                      .cancellation = &session->cancellation};
     return session->plan->serial && !seconds
                ? qx_batch_share(&batch, session->context->backend->pool, why)
                : qx_batch_run(&batch, seconds, why);
@@ -48,13 +98,16 @@ static qx_status run_on_cpu(qx_session *session, double *seconds, qx_message *wh
 static qx_status run(qx_session *session, const void *const *inputs, void *const *outputs,
                      double *seconds, qx_message *why)
 {
+    QX_TRY(report_enqueued_fault(session, why));
     QX_TRY(bind(session, inputs, outputs, why));
     for (size_t i = 0; seconds && i < session->model->graph->node_count; i++)
         seconds[i] = 0;
-    QX_TRY(qx_on_device(session->context->backend)
-               ? qx_offload_run(&session->offload, session->buffers, seconds, why)
-               : run_on_cpu(session, seconds, why));
-    session->has_run = true;
+    start_run(session);
+    qx_status status = qx_on_device(session->context->backend)
+                           ? qx_offload_run(&session->offload, session->buffers, seconds, why)
+                           : run_on_cpu(session, seconds, why);
+    QX_TRY(end_run(session, status, why));
+    qx_state_commit(&session->state);
     return QX_OK;
 }
 
@@ -74,6 +127,26 @@ qx_status qx_session_run(qx_session *session, const void *const *inputs, void *c
     return qx_session_profile(session, inputs, outputs, NULL);
 }
 
+void qx_session_cancel(qx_session *session)
+{
+    if (session)
+        session->cancellation.requested = true;
+}
+
+/* The queue runs in order, so a run that cannot have a fault is committed before it is done. */
+static qx_status enqueue(qx_session *session, const qx_opencl_buffer *inputs,
+                         const qx_opencl_buffer *outputs, qx_message *why)
+{
+    QX_TRY(report_enqueued_fault(session, why));
+    start_run(session);
+    QX_TRY(end_run(session, qx_offload_enqueue(&session->offload, inputs, outputs, why), why));
+    if (session->plan->executable.fault_count)
+        session->state.store->unconfirmed = session;
+    else
+        qx_state_commit(&session->state);
+    return QX_OK;
+}
+
 qx_status qx_opencl_enqueue_session(qx_session *session, const qx_opencl_buffer *inputs,
                                     const qx_opencl_buffer *outputs)
 {
@@ -83,8 +156,21 @@ qx_status qx_opencl_enqueue_session(qx_session *session, const qx_opencl_buffer 
         return qx_report(session->context, QX_INVALID, "the context's back end is not opencl");
     qx_message why;
     qx_status status = QX_OK;
-    QX_IN_DEFAULT_FLOAT_MODE(status = qx_offload_enqueue(&session->offload, inputs, outputs, &why));
-    session->has_run |= status == QX_OK;
+    QX_IN_DEFAULT_FLOAT_MODE(status = enqueue(session, inputs, outputs, &why));
+    return qx_report(session->context, status, why.text);
+}
+
+qx_status qx_opencl_finish_session(qx_session *session)
+{
+    if (!session)
+        return QX_INVALID;
+    qx_backend *backend = session->context->backend;
+    if (!qx_on_device(backend))
+        return qx_report(session->context, QX_INVALID, "the context's back end is not opencl");
+    qx_message why;
+    qx_status status = backend->device->finish(backend, &why);
+    if (status == QX_OK)
+        status = report_enqueued_fault(session, &why);
     return qx_report(session->context, status, why.text);
 }
 
@@ -94,8 +180,9 @@ static qx_status read_tensor(const qx_session *session, qx_tensor_id id, void *d
     const qx_plan *plan = session->plan;
     if (!plan->keep_tensors)
         return QX_FAIL(why, QX_INVALID, "the session was made without QX_SESSION_KEEP_TENSORS");
+    QX_TRY(report_enqueued_fault(session, why));
     if (!session->has_run)
-        return QX_FAIL(why, QX_INVALID, "the session has not run yet");
+        return QX_FAIL(why, QX_INVALID, "the session has not run yet, or its latest run failed");
     if (!qx_session_tensor(session, id) || !plan->values[id].placed)
         return QX_FAIL(why, QX_INVALID, "tensor %ld does not exist, or is never written", (long)id);
     qx_operand place = plan->values[id].place;
@@ -125,26 +212,28 @@ qx_status qx_session_read_tensor(const qx_session *session, qx_tensor_id id, voi
     return qx_report(session->context, read_tensor(session, id, data, bytes, &why), why.text);
 }
 
-static qx_status transfer(const qx_session *session, size_t index, void *data, size_t bytes,
-                          bool write)
+qx_status qx_session_read_variable(const qx_session *session, size_t index, void *data,
+                                   size_t bytes)
 {
     if (!session)
         return QX_INVALID;
     qx_message why;
-    qx_status status = qx_state_transfer(&session->state, index, data, bytes, write, &why);
+    qx_status status = report_enqueued_fault(session, &why);
+    if (status == QX_OK)
+        status = qx_state_read(&session->state, index, data, bytes, &why);
     return qx_report(session->context, status, why.text);
-}
-
-qx_status qx_session_read_variable(const qx_session *session, size_t index, void *data,
-                                   size_t bytes)
-{
-    return transfer(session, index, data, bytes, false);
 }
 
 qx_status qx_session_write_variable(qx_session *session, size_t index, const void *data,
                                     size_t bytes)
 {
-    return transfer(session, index, (void *)data, bytes, true);
+    if (!session)
+        return QX_INVALID;
+    qx_message why;
+    qx_status status = report_enqueued_fault(session, &why);
+    if (status == QX_OK)
+        status = qx_state_write(&session->state, index, data, bytes, &why);
+    return qx_report(session->context, status, why.text);
 }
 
 qx_status qx_session_reset(qx_session *session)
@@ -152,5 +241,8 @@ qx_status qx_session_reset(qx_session *session)
     if (!session)
         return QX_INVALID;
     qx_message why;
-    return qx_report(session->context, qx_state_reset(&session->state, &why), why.text);
+    qx_status status = report_enqueued_fault(session, &why);
+    if (status == QX_OK)
+        status = qx_state_reset(&session->state, &why);
+    return qx_report(session->context, status, why.text);
 }

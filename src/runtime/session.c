@@ -35,6 +35,18 @@ static qx_status read_options(const qx_session_options *given, qx_session_option
     return QX_OK;
 }
 
+static qx_status check_partner(const qx_context *context, const qx_session_options *options,
+                               qx_message *why)
+{
+    const qx_session *partner = options->share_variables_with;
+    if (partner && partner->context != context)
+        return QX_FAIL(why, QX_INVALID, "share_variables_with is a session of another context");
+    if (partner && partner->batch != options->batch)
+        return QX_FAIL(why, QX_INVALID, "the batch is %zu, but that of share_variables_with is %zu",
+                       options->batch, partner->batch);
+    return QX_OK;
+}
+
 static qx_status check_for_device(const qx_device *device, const qx_graph *graph,
                                   const qx_session_options *options, qx_message *why)
 {
@@ -54,6 +66,7 @@ static qx_status acquire(qx_model *model, const qx_session_options *given,
 {
     const qx_context *context = context_of(model);
     QX_TRY(read_options(given, options, why));
+    QX_TRY(check_partner(context, options, why));
     qx_plan_key key = {.input_shapes = options->input_shapes,
                        .reference = options->reference,
                        .keep_tensors = options->flags & QX_SESSION_KEEP_TENSORS,
@@ -100,8 +113,6 @@ static qx_status set_up_arena(qx_session *session, const qx_session_options *opt
     session->arena = options->arena ? options->arena : session->own_arena;
     if (!session->arena)
         return QX_FAIL(why, QX_NO_MEMORY, "out of memory for an arena of %zu bytes", needed);
-    for (size_t i = 0; i < session->state.count; i++)
-        session->buffers[session->buffer_count + i] = qx_state_locate(&session->state, i, 0);
     return QX_OK;
 }
 
@@ -117,7 +128,8 @@ static qx_status set_up_offload(qx_session *session, qx_message *why)
                            session->buffer_count - session->input_count, why));
     for (size_t i = 0; i < session->buffer_count; i++)
         session->offload.ports[i].tensor = buffer_tensor(session, i);
-    session->offload.state = &session->state;
+    session->offload.variables = session->buffers + session->buffer_count;
+    session->offload.cancellation = &session->cancellation;
     return qx_offload_allocate(&session->offload, why);
 }
 
@@ -133,8 +145,9 @@ static qx_status set_up(qx_session *session, const qx_session_options *given, qx
     session->input_count = graph->inputs.count;
     session->buffer_count = graph->inputs.count + graph->outputs.count;
     session->buffer_bytes = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(size_t));
-    session->buffers = qx_alloc_zeroed(
-        allocator, session->buffer_count + executable->program.variable_count, sizeof(qx_address));
+    session->buffers =
+        qx_alloc_zeroed(allocator, session->buffer_count + 2 * executable->program.variable_count,
+                        sizeof(qx_address));
     if (!session->buffer_bytes || !session->buffers)
         return QX_FAIL_MEMORY(why);
     for (size_t i = 0; i < session->buffer_count; i++) {
@@ -144,7 +157,11 @@ static qx_status set_up(qx_session *session, const qx_session_options *given, qx
             return QX_FAIL(why, QX_INVALID, "a batch of %zu is too large to address",
                            session->batch);
     }
-    QX_TRY(qx_state_init(&session->state, executable, session->batch, why));
+    const qx_session *partner = options.share_variables_with;
+    QX_TRY(qx_state_init(&session->state, session->model->graph, &executable->program,
+                         session->batch, partner ? partner->state.store : NULL, why));
+    qx_cancellation_init(&session->cancellation, &executable->program, options.should_cancel,
+                         options.cancel_user);
     return qx_on_device(session->context->backend) ? set_up_offload(session, why)
                                                    : set_up_arena(session, &options, why);
 }
@@ -177,6 +194,11 @@ void qx_session_destroy(qx_session *session)
         return;
     qx_model *model = session->model;
     const qx_allocator *allocator = &session->context->allocator;
+
+    /* Only sessions that share the variables still need to know how an enqueued run ended. */
+    const qx_variable_store *store = session->state.store;
+    if (store && store->references > 1 && store->unconfirmed == session)
+        qx_session_confirm_enqueued(session);
     if (qx_on_device(session->context->backend))
         qx_offload_free(&session->offload);
     qx_state_free(&session->state);
@@ -214,7 +236,7 @@ size_t qx_session_variable_count(const qx_session *session)
 
 const qx_variable *qx_session_variable(const qx_session *session, size_t index)
 {
-    return index < qx_session_variable_count(session) ? &session->state.slots[index].variable
+    return index < qx_session_variable_count(session) ? &session->state.slots[index].described
                                                       : NULL;
 }
 

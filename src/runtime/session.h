@@ -14,11 +14,20 @@ struct qx_session {
     void *arena, *own_arena; /* for a CPU; the second is NULL if the caller gave one */
     qx_offload offload;      /* for a device */
     qx_state state;
-    bool has_run;
+    qx_cancellation cancellation;
+    bool has_run; /* and the latest run succeeded */
+
+    /* The fault of an enqueued run, from when it is found until a call reports it. */
+    qx_status unreported_status;
+    qx_message unreported_why;
 
     size_t input_count, buffer_count; /* the buffers are the inputs, then the outputs */
     size_t *buffer_bytes;             /* of each, for the whole batch */
-    qx_address *buffers;              /* those of the latest run, then on a CPU the variables */
+    qx_address *buffers;              /* those of the latest run, then the variables' externals */
 };
+
+/* Waits for any enqueued run that may have failed, of this session or one that shares its
+ * variables. Then commits that run's state, or keeps its fault for its session to report. */
+void qx_session_confirm_enqueued(const qx_session *session);
 
 #endif

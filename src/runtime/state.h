@@ -1,45 +1,40 @@
-/* The variables of one session, in the memory of its back end.
- *
- * On a device each chunk has its own part of every variable, since the last chunk may repeat a few
- * samples. On a CPU the whole batch is one chunk. */
+/* A session's state: its program's variables, each matched with one in a qx_variable_store. */
 #ifndef QX_RUNTIME_STATE_H
 #define QX_RUNTIME_STATE_H
 
-#include "compiler/executable.h"
 #include "qexact/session.h"
+#include "runtime/variables.h"
 
 typedef struct {
-    qx_variable variable;
-    uint8_t *initial; /* one sample */
-    size_t bytes;     /* of one sample */
-    size_t offset,
-        chunk_bytes; /* where its first chunk is in `memory`, and how far on the next is */
+    qx_variable described; /* for the caller */
+    qx_stored_variable *stored;
+    bool assigned; /* by a run */
 } qx_state_slot;
 
-/* Starts as zero. */
+/* Starts as zero, and may be freed at any point from then on. */
 typedef struct {
-    qx_backend *backend;
-    qx_region region;
-    size_t batch, samples, count; /* `samples` is those of a chunk */
+    qx_variable_store *store;
     qx_state_slot *slots;
-    void *memory;
+    size_t count;
 } qx_state;
 
-/* Makes and resets the variables of an executable. Needs qx_state_free() even if it fails. */
-qx_status qx_state_init(qx_state *state, const qx_executable *executable, size_t batch,
-                        qx_message *why);
+/* Takes the variables of a graph's program from `shared`, or from a new store if that is NULL. */
+qx_status qx_state_init(qx_state *state, qx_graph *graph, const qx_program *program, size_t batch,
+                        qx_variable_store *shared, qx_message *why);
 void qx_state_free(qx_state *state);
 
+/* Gives the addresses of the variables' externals for the next run: for each variable, where it is
+ * read and then where it is written. */
+void qx_state_bind(const qx_state *state, qx_address *externals);
+
+/* Makes what that run wrote the state. Until then the state is as it was. */
+void qx_state_commit(qx_state *state);
+
+/* If these fail, the state is as it was. The last two copy one variable of the whole batch. */
 qx_status qx_state_reset(qx_state *state, qx_message *why);
-
-/* Copies a variable of the whole batch from `data` or to it. */
-qx_status qx_state_transfer(const qx_state *state, size_t index, void *data, size_t bytes,
-                            bool write, qx_message *why);
-
-static inline qx_address qx_state_locate(const qx_state *state, size_t index, size_t chunk)
-{
-    const qx_state_slot *slot = &state->slots[index];
-    return (qx_address){state->memory, slot->offset + chunk * slot->chunk_bytes};
-}
+qx_status qx_state_read(const qx_state *state, size_t index, void *data, size_t bytes,
+                        qx_message *why);
+qx_status qx_state_write(qx_state *state, size_t index, const void *data, size_t bytes,
+                         qx_message *why);
 
 #endif

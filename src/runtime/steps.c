@@ -73,6 +73,8 @@ qx_status qx_run_steps(const qx_frame *frame, qx_message *why)
     double before = frame->seconds ? qx_seconds() : 0;
     for (size_t i = 0; i < executable->program.step_count; i++) {
         const qx_step *step = &executable->program.steps[i];
+        if (frame->cancellation && qx_is_cancelled(frame->cancellation, !frame->on_worker))
+            return QX_FAIL_CANCELLED(why);
         double *seconds =
             frame->seconds && step->node != QX_NO_NODE ? &frame->seconds[step->node] : NULL;
         QX_TRY(launch(frame, step, &executable->steps[i], on_device ? seconds : NULL, why));

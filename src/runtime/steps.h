@@ -3,6 +3,7 @@
 #define QX_RUNTIME_STEPS_H
 
 #include "compiler/executable.h"
+#include "runtime/cancel.h"
 
 /* The memory that one trip through the steps works on. A trip computes one sample on a CPU, and one
  * chunk of samples on a device. */
@@ -12,6 +13,8 @@ typedef struct {
     size_t sample;               /* the first to compute, of those that each external holds */
     qx_address arena;
     double *seconds; /* if not NULL, each step's time is added to the entry of its node */
+    qx_cancellation *cancellation; /* may be NULL */
+    bool on_worker;                /* this is not the thread that started the run */
 } qx_frame;
 
 /* Launches every step in turn. On a CPU it fails if a step finds that the data has no result. A

@@ -93,8 +93,8 @@ static void each_sample_of_each_session_has_its_own_state(qx_context *context)
 {
     check_totals(context, 1, 5);
     check_totals(context, 9, 5);
-    if (qx_opencl_context_queue(context)) /* two passes, which both compute the middle sample */
-        check_totals(context, 3, 1000001);
+    if (qx_opencl_context_queue(context)) /* two chunks, which both compute the middle sample */
+        check_totals(context, 3, 700001);
 }
 
 static void state_is_not_in_the_arena_and_kept_tensors_outlast_it(void)

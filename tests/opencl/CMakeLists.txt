@@ -17,6 +17,8 @@ endfunction()
 foreach(name buffers devices faults programs sessions)
     qx_add_opencl_test(test_opencl_${name} SANITIZED_DEVICE)
 endforeach()
+qx_add_opencl_test(test_opencl_enqueued_faults ${PROJECT_SOURCE_DIR}/tests/data/faults/failing_state.tflite
+    SANITIZED_DEVICE)
 qx_add_command_test(test_opencl_command)
 
 # It stands in for the table of calls before a context has one, which takes the linker.

@@ -1,5 +1,5 @@
 /* Resource variables. A handle's place is its variable's home. Reading and assigning only pass a
- * place along, and the plan copies each variable's last value home when the run ends. */
+ * place along, and the plan stores each variable's last value when the run ends. */
 #include "ops/constant.h"
 #include "ops/op.h"
 
