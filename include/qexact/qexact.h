@@ -10,8 +10,10 @@
  * - Handles keep alive what they were made from, so they can be destroyed in any order. Destroying
  *   NULL does nothing.
  * - Buffers need no alignment and no padding: exactly the bytes of a tensor are read or written.
- * - Where a run "never allocates", a device's driver still may.
- * - The library has no global state, and never prints, aborts or exits.
+ * - Where a run allocates nothing, a device's driver still may.
+ * - The library never prints, aborts or exits, and has no variables outside its handles. Two things
+ *   that it does affect the whole process: on a CPU with AMX it asks Linux for permission to use
+ *   that (docs/x86.md), and for OpenCL it loads the drivers.
  * - Results do not depend on the caller's rounding mode, flush-to-zero flags or floating-point
  *   traps, which every call leaves as they were. It may raise exception flags.
  * - A model that is past a limit of docs/limits.md fails with QX_UNSUPPORTED, naming the limit.
@@ -25,7 +27,8 @@
  * - A context's workers serve one step of one run at a time. A run that finds them busy does that
  *   step on its own thread, with the same result.
  * - An allocator that is given to a context is called from all the threads that use it.
- * - After fork(), the child must make its own context, and leave the parent's handles alone.
+ * - After fork(), the child must make its own context, and leave the parent's handles alone,
+ *   except to read a CPU session's variables.
  * - In a library built without threads, one thread at a time may use a context and its handles. */
 #ifndef QEXACT_QEXACT_H
 #define QEXACT_QEXACT_H
