@@ -1,119 +1,140 @@
 #include "arguments.h"
 
-#include "formats/image.h"
-
 #include <ctype.h>
+#include <getopt.h>
 #include <math.h>
-#include <stdlib.h>
 
 #define MAX_COUNT 1000000000
 #define MAX_SECONDS 3600
+#define RUNNERS (RUN | EVAL | DIFF | BENCH)
+#define FIRST_CODE 256 /* getopt_long()'s code for options[0], which is clear of all letters */
+#define FILE_CODE 1    /* its code for a word that is no option */
 
 const char *const reference_names[] = {"tflite", "litert", "tflm", NULL};
-const char *const fit_names[] = {"stretch", "crop", "pad", NULL};
-const char *const filter_names[] = {"bilinear", "bicubic", "lanczos", "nearest", NULL};
 
-typedef struct option option;
+static const command *current;
+static arguments args = {.label_offset = NOT_GIVEN, .scores = NOT_GIVEN};
 
-/* Checks a value and stores it in a field of `arguments`. */
-typedef bool parser(const option *given, const char *text, void *field);
-
-struct option {
-    option_id id;
+typedef struct {
+    unsigned commands;
     const char *name;
-    const char *value; /* its name in the help; NULL for a flag */
+    const char *value; /* its name in the help; NULL if the option takes none */
     const char *help;
-    parser *parse;
-    size_t offset; /* of the field */
-    const char *short_name;
-    unsigned long least, most;
+    char letter; /* of its short form */
+
+    /* One of these is set, and says what kind of value it takes. */
+    bool *flag;
+    const char **text;
+    size_t *count, *bytes;
+    double *positive;
+    extent *size;
+    channel_values *channels; /* above 0 if `least` is 1 */
+    int *choice;
+
+    size_t least, most;
     const char *const *choices;
+} option;
+
+static const option options[] = {
+    {RUN, "output", "DIR", "write output_0.npy, ... there; DIR is created", 'o',
+     .text = &args.output},
+    {DIFF, "against", "WHAT", "a back end, a reference, or the folder of a dump",
+     .text = &args.against},
+    {RUN | DIFF, "stream", NULL, "take the leading axis as steps that share state",
+     .flag = &args.stream},
+    {RUN, "checksums", "FILE", "write the CRC-32 of every layer", .text = &args.checksums},
+    {RUN, "dump", "DIR", "write every layer there, as tensor_N.npy", .text = &args.dump},
+    {RUN | EVAL, "labels", "FILE", "the names of the classes, one on a line", .text = &args.labels},
+    {RUN | EVAL, "label-offset", "N", "label 0 is the model's class N (default: 0)",
+     .count = &args.label_offset, .most = MAX_COUNT},
+    {RUN | EVAL, "scores", "N", "output N holds the classes' scores, where that is in doubt",
+     .count = &args.scores, .most = MAX_COUNT},
+    {RUN, "top", "N", "classes to print (default: 5, or 3 in a batch)", .count = &args.top,
+     .least = 1, .most = MAX_TOP},
+    {EVAL, "results", "FILE", "write each sample's result: CSV, or JSON for *.json",
+     .text = &args.results},
+    {EVAL | BENCH, "batch", "N", "samples in each run", .count = &args.batch, .least = 1,
+     .most = MAX_COUNT},
+    {BENCH, "layers", NULL, "also give each operator's time and kernel", .flag = &args.layers},
+    {BENCH, "seconds", "S", "measure for about this long (default: 1)", .positive = &args.seconds,
+     .most = MAX_SECONDS},
+    {EVAL | DIFF | BENCH | INSPECT, "json", NULL, "print one JSON object", .flag = &args.json},
+    {DIFF | BENCH, "html", "FILE", "also write a page with charts by layer", .text = &args.html},
+    {RUNNERS, "fit", "HOW", "images: stretch (default), crop or pad to the shape",
+     .choice = &args.images.fit, .choices = fit_names},
+    {RUNNERS, "crop", "SHARE", "images: keep only the middle, such as 0.875 of a side",
+     .positive = &args.images.crop, .most = 1},
+    {RUNNERS, "filter", "NAME", "images: bilinear (default), bicubic, lanczos or nearest",
+     .choice = &args.images.filter, .choices = filter_names},
+    {RUNNERS, "no-antialias", NULL, "images: shrink as tf.image.resize does by default",
+     .flag = &args.images.no_antialias},
+    {RUNNERS, "size", "WxH", "images: the size, where the model leaves it free",
+     .size = &args.images.size, .least = 1, .most = IMAGE_MAX_SIDE},
+    {RUNNERS, "mean", "M[,M,M]", "images: the input is (pixel - M) / S, for pixels of",
+     .channels = &args.images.mean},
+    {RUNNERS, "std", "S[,S,S]", "  0 to 255 (default: they span its 8-bit range)",
+     .channels = &args.images.deviation, .least = 1},
+    {RUNNERS, "bgr", NULL, "images: blue comes first", .flag = &args.images.bgr},
+    {RUNNERS | INSPECT, "signature", "NAME", "use that signature, not the first subgraph",
+     .text = &args.signature},
+    {RUNNERS, "backend", "NAME", "one of 'qexact backends' (default: auto)", .text = &args.backend},
+    {RUNNERS, "threads", "N", "threads in a run (default: one for each usable CPU)",
+     .count = &args.threads, .least = 1, .most = QX_MAX_THREADS},
+    {RUNNERS, "memory-limit", "SIZE", "for the model, as in 512M (default: the machine's memory)",
+     .bytes = &args.memory_limit, .least = 1, .most = SIZE_MAX},
+    {RUNNERS | INSPECT, "reference", "NAME",
+     "whose bytes to give: tflite (default), litert or tflm", .choice = &args.reference,
+     .choices = reference_names},
+    {RUNNERS, "device", "WHICH", "opencl: gpu, cpu, a number, or part of a name",
+     .text = &args.device},
+    {RUNNERS, "portable-kernels", NULL, "opencl: no kernels tuned for one maker",
+     .flag = &args.portable_kernels},
+    {RUNNERS, "cache-dir", "DIR", "opencl: keep compiled programs there (default: ~/.cache/qexact)",
+     .text = &args.cache_dir},
+    {RUNNERS, "no-cache", NULL, "opencl: keep none", .text = &args.cache_dir},
+    {RUNNERS | INSPECT | BACKENDS, "help", NULL, "print this help", 'h', .flag = &args.help},
 };
 
-static bool parse_flag(const option *given, const char *text, void *field)
+void quit_with_usage(void)
 {
-    (void)given;
-    (void)text;
-    *(bool *)field = true;
-    return true;
+    fprintf(stderr, "Usage: qexact %s%s\nTry 'qexact %s --help'.\n", current->name, current->usage,
+            current->name);
+    quit(STATUS_USAGE);
 }
 
-static bool parse_text(const option *given, const char *text, void *field)
+/* Takes an integer in the option's range from the start of *text. */
+static bool take_count(const option *given, char **text, size_t *count)
 {
-    (void)given;
-    *(const char **)field = text;
-    return true;
-}
-
-/* Gives the end of a whole number that is in the option's range, or NULL. */
-static const char *take_count(const option *given, const char *text, size_t *count)
-{
-    char *end;
+    bool digit = isdigit((unsigned char)**text);
     errno = 0;
-    *count = strtoul(text, &end, 10);
-    bool fits = !errno && *count >= given->least && *count <= given->most;
-    return fits && isdigit((unsigned char)text[0]) ? end : NULL;
+    *count = strtoul(*text, text, 10);
+    return digit && !errno && *count >= given->least && *count <= given->most;
 }
 
-static bool parse_count(const option *given, const char *text, void *field)
-{
-    const char *end = take_count(given, text, field);
-    return (end && !*end) || FAIL("%s needs a whole number from %lu to %lu, not '%s'", given->name,
-                                  given->least, given->most, text);
-}
-
-static bool parse_bytes(const option *given, const char *text, void *field)
+static bool parse_bytes(const option *given, char *text)
 {
     static const char units[] = "KMG";
-    size_t *bytes = field;
-    const char *end = take_count(given, text, bytes);
-    const char *unit = end && *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    size_t count;
+    bool ok = take_count(given, &text, &count);
+    const char *unit = *text ? strchr(units, toupper((unsigned char)*text)) : NULL;
     int shift = unit ? 10 * (int)(unit - units + 1) : 0;
-    if (!end || end[unit ? 1 : 0] || *bytes > SIZE_MAX >> shift)
-        return FAIL("%s needs a number of bytes, as in 4096, 512M or 2G, not '%s'", given->name,
-                    text);
-    *bytes <<= shift;
-    return true;
+    *given->bytes = count << shift;
+    return ok && !text[unit ? 1 : 0] && count <= SIZE_MAX >> shift;
 }
 
-static bool parse_extent(const option *given, const char *text, void *field)
+static bool parse_channels(const option *given, char *text)
 {
-    extent *size = field;
-    const char *end = take_count(given, text, &size->width);
-    end = end && *end == 'x' ? take_count(given, end + 1, &size->height) : NULL;
-    return (end && !*end) ||
-           FAIL("%s needs a width and a height up to %lu, as in 640x480, not '%s'", given->name,
-                given->most, text);
-}
-
-static bool parse_positive(const option *given, const char *text, void *field)
-{
-    char *end;
-    double value = strtod(text, &end);
-    *(double *)field = value;
-    return (!*end && value > 0 && value <= (double)given->most) ||
-           FAIL("%s needs a number above 0 and up to %lu, not '%s'", given->name, given->most,
-                text);
-}
-
-/* With a `least` of 1 they must be above zero. */
-static bool parse_channels(const option *given, const char *text, void *field)
-{
-    channel_values *list = field;
+    channel_values *list = given->channels;
     list->count = 0;
     char *end;
-    for (const char *at = text; list->count < COUNT(list->values); at = end + 1) {
-        double value = strtod(at, &end);
+    for (char *at = text; list->count < COUNT(list->values); at = end + 1) {
+        double value = list->values[list->count++] = strtod(at, &end);
         if (end == at || !isfinite(value) || (given->least && value <= 0))
-            break;
-        list->values[list->count++] = value;
-        if (!*end && list->count != 2)
-            return true;
+            return false;
         if (*end != ',')
-            break;
+            return !*end && list->count != 2;
     }
-    return FAIL("%s needs a number%s, or three with commas between them, not '%s'", given->name,
-                given->least ? " above 0" : "", text);
+    return false;
 }
 
 int find_word(const char *const *words, const char *word)
@@ -124,161 +145,95 @@ int find_word(const char *const *words, const char *word)
     return -1;
 }
 
-static bool parse_choice(const option *given, const char *text, void *field)
+static void store(const option *given, char *text)
 {
-    const char *const *words = given->choices;
-    *(int *)field = find_word(words, text);
-    if (*(int *)field >= 0)
-        return true;
-    char list[64] = "";
-    for (size_t i = 0; words[i]; i++) {
-        const char *joint = i == 0 ? "" : words[i + 1] ? ", " : " or ";
-        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", joint, words[i]);
+    string needed = {""};
+    char *at = text;
+    if (given->flag)
+        *given->flag = true;
+    if (given->text)
+        *given->text = text;
+    if (given->count && (!take_count(given, &at, given->count) || *at))
+        needed = format("an integer from %zu to %zu", given->least, given->most);
+    if (given->bytes && !parse_bytes(given, text))
+        needed = format("a number of bytes, as in 4096, 512M or 2G");
+    if (given->size && !(take_count(given, &at, &given->size->width) && *at++ == 'x' &&
+                         take_count(given, &at, &given->size->height) && !*at))
+        needed = format("a width and a height up to %zu, as in 640x480", given->most);
+    if (given->positive) {
+        double value = *given->positive = strtod(text, &at);
+        if (*at || !(value > 0 && value <= (double)given->most))
+            needed = format("a number above 0 and up to %zu", given->most);
     }
-    return FAIL("%s needs %s, not '%s'", given->name, list, text);
+    if (given->channels && !parse_channels(given, text))
+        needed =
+            format("a number%s, or three with commas between them", given->least ? " above 0" : "");
+    if (given->choice && (*given->choice = find_word(given->choices, text)) < 0)
+        for (const char *const *word = given->choices; *word; word++)
+            append(&needed, "%s%s", *word, !word[1] ? "" : word[2] ? ", " : " or ");
+    if (needed.text[0])
+        die_of_usage("--%s needs %s, not '%s'", given->name, needed.text, text);
 }
 
-#define AS(kind, field) .parse = parse_##kind, .offset = offsetof(arguments, field)
-
-static const option options[] = {
-    {OPTION_OUTPUT, "--output", "DIR", "write output_0.npy, ... there; DIR is created",
-     AS(text, output), .short_name = "-o"},
-    {OPTION_AGAINST, "--against", "WHAT", "a back end, a reference, or the folder of a dump",
-     AS(text, against)},
-    {OPTION_STREAM, "--stream", NULL, "take the leading axis as steps that share state",
-     AS(flag, stream)},
-    {OPTION_CHECKSUMS, "--checksums", "FILE", "write the CRC-32 of every operator's outputs",
-     AS(text, checksums)},
-    {OPTION_DUMP, "--dump", "DIR", "write every layer there, as tensor_N.npy", AS(text, dump)},
-    {OPTIONS_LABELS, "--labels", "FILE", "the names of the classes, one on a line",
-     AS(text, labels)},
-    {OPTIONS_LABELS, "--label-offset", "N", "label 0 is the model's class N (default: 0)",
-     AS(count, label_offset), .most = MAX_COUNT},
-    {OPTION_TOP, "--top", "N", "classes to print (default: 5, or 3 in a batch)", AS(count, top),
-     .least = 1, .most = MAX_TOP},
-    {OPTION_RESULTS, "--results", "FILE", "write each sample's result: CSV, or JSON for *.json",
-     AS(text, results)},
-    {OPTION_BATCH, "--batch", "N", "samples in each run", AS(count, batch), .least = 1,
-     .most = MAX_COUNT},
-    {OPTION_LAYERS, "--layers", NULL, "also give each operator's time and GOPS", AS(flag, layers)},
-    {OPTION_SECONDS, "--seconds", "S", "measure for about this long (default: 1)",
-     AS(positive, seconds), .most = MAX_SECONDS},
-    {OPTION_JSON, "--json", NULL, "print one JSON object", AS(flag, json)},
-    {OPTION_HTML, "--html", "FILE", "also write a page with charts by layer", AS(text, html)},
-    {OPTIONS_RUNNER, "--fit", "HOW", "images: stretch (default), crop or pad to the shape",
-     AS(choice, images.fit), .choices = fit_names},
-    {OPTIONS_RUNNER, "--crop", "SHARE", "images: keep only the middle, such as 0.875 of a side",
-     AS(positive, images.crop), .most = 1},
-    {OPTIONS_RUNNER, "--filter", "NAME", "images: bilinear (default), bicubic, lanczos or nearest",
-     AS(choice, images.filter), .choices = filter_names},
-    {OPTIONS_RUNNER, "--no-antialias", NULL, "images: shrink as tf.image.resize does by default",
-     AS(flag, images.no_antialias)},
-    {OPTIONS_RUNNER, "--size", "WxH", "images: the size, where the model leaves it free",
-     AS(extent, images.size), .least = 1, .most = IMAGE_MAX_SIDE},
-    {OPTIONS_RUNNER, "--mean", "M[,M,M]", "images: the input is (pixel - M) / S, for pixels of",
-     AS(channels, images.mean)},
-    {OPTIONS_RUNNER, "--std", "S[,S,S]", "  0 to 255 (default: they span its 8-bit range)",
-     AS(channels, images.deviation), .least = 1},
-    {OPTIONS_RUNNER, "--bgr", NULL, "images: blue comes first", AS(flag, images.bgr)},
-    {OPTION_SIGNATURE, "--signature", "NAME", "use that signature, not the first subgraph",
-     AS(text, signature)},
-    {OPTIONS_RUNNER, "--backend", "NAME", "one of 'qexact backends' (default: auto)",
-     AS(text, backend)},
-    {OPTIONS_RUNNER, "--threads", "N", "threads in a run (default: one for each usable CPU)",
-     AS(count, threads), .least = 1, .most = QX_MAX_THREADS},
-    {OPTIONS_RUNNER, "--memory-limit", "SIZE",
-     "for the model, as in 512M (default: the machine's memory)", AS(bytes, memory_limit),
-     .least = 1, .most = SIZE_MAX},
-    {OPTIONS_RUNNER, "--reference", "NAME", "whose bytes to give: tflite (default), litert or tflm",
-     AS(choice, reference), .choices = reference_names},
-    {OPTIONS_RUNNER, "--device", "WHICH", "opencl: gpu, cpu, a number, or part of a name",
-     AS(text, device)},
-    {OPTIONS_RUNNER, "--portable-kernels", NULL, "opencl: no kernels tuned for one maker",
-     AS(flag, portable_kernels)},
-    {OPTIONS_RUNNER, "--cache-dir", "DIR",
-     "opencl: keep compiled programs there (default: ~/.cache/qexact)", AS(text, cache_dir)},
-    {OPTIONS_RUNNER, "--no-cache", NULL, "opencl: keep none", AS(text, cache_dir)},
-    {OPTION_HELP, "--help", NULL, "print this help", AS(flag, help), .short_name = "-h"},
-};
-
-static bool accepts(const command *which, const option *candidate)
+/* Handles what getopt_long() has made of `word`. With '?' and ':' it reports a mistake. */
+static void take_option(int code, const char *word)
 {
-    return (which->options | OPTION_HELP) & candidate->id;
+    int meant = code == '?' || code == ':' ? optopt : code, length = (int)strcspn(word, "=");
+    for (const option *given = options; given < options + COUNT(options); given++) {
+        if (!(given->commands & current->id) ||
+            (meant != FIRST_CODE + (given - options) && !(meant && meant == given->letter)))
+            continue;
+        if (code == '?')
+            die_of_usage("--%s takes no value", given->name);
+        if (code == ':' || (given->value && !optarg[0]))
+            die_of_usage("%.*s needs a value: %s", length, word, given->value);
+        store(given, given->value ? optarg : "");
+        return;
+    }
+    die_of_usage("%s has no option '%.*s'", current->name, length, word);
 }
 
-static bool spells(const char *name, const char *word, size_t length)
+const arguments *arguments_parse(const command *which, int count, char **words)
 {
-    return name && strlen(name) == length && strncmp(name, word, length) == 0;
-}
+    current = which;
+    struct option accepted[COUNT(options) + 1] = {{0}}, *next = accepted;
+    for (int i = 0; i < (int)COUNT(options); i++)
+        if (options[i].commands & which->id)
+            *next++ = (struct option){.name = options[i].name,
+                                      .has_arg = options[i].value ? required_argument : no_argument,
+                                      .val = FIRST_CODE + i};
 
-static const option *find_option(const command *which, const char *word, size_t length)
-{
-    for (const option *o = options; o < options + COUNT(options); o++)
-        if (accepts(which, o) &&
-            (spells(o->name, word, length) || spells(o->short_name, word, length)))
-            return o;
-    return NULL;
-}
-
-/* Parses the option at words[*at], and moves *at to the last word that it uses. */
-static bool parse_option(const command *which, int count, char **words, int *at, arguments *args)
-{
-    const char *word = words[*at];
-    size_t length = strcspn(word, "=");
-    const option *given = find_option(which, word, length);
-    if (!given)
-        return FAIL("%s has no option '%.*s'", which->name, (int)length, word);
-
-    const char *value = "";
-    if (word[length] && !given->value)
-        return FAIL("%s takes no value", given->name);
-    if (word[length])
-        value = word + length + 1;
-    else if (given->value && *at + 1 < count)
-        value = words[++*at];
-    if (given->value && !value[0])
-        return FAIL("%.*s needs a value: %s", (int)length, word, given->value);
-    return given->parse(given, value, (char *)args + given->offset);
-}
-
-static bool assign_files(const command *which, size_t count, char **files, arguments *args)
-{
-    size_t models = which->files == NO_FILES ? 0 : 1;
-    if (count < models)
-        return FAIL("%s needs a model", which->name);
-    if (count > models && which->files != A_MODEL_AND_INPUTS)
-        return FAIL("unexpected argument '%s'", files[models]);
-    args->model = models ? files[0] : NULL;
-    args->inputs = files + models;
-    args->input_count = count - models;
-    return true;
-}
-
-bool arguments_parse(const command *which, int count, char **words, arguments *args)
-{
-    *args = (arguments){0};
+    /* "-" keeps files in their order among the options, and ":" leaves the messages to us. */
     size_t files = 0;
-    bool only_files = false;
-    for (int at = 0; at < count && !args->help; at++) {
-        if (only_files || words[at][0] != '-')
-            words[files++] = words[at];
-        else if (strcmp(words[at], "--") == 0)
-            only_files = true;
-        else if (!parse_option(which, count, words, &at, args))
-            return false;
+    for (int at = 1, code;
+         !args.help && (code = getopt_long(count, words, "-:ho:", accepted, NULL)) != -1;
+         at = optind) {
+        if (code == FILE_CODE)
+            words[files++] = optarg;
+        else
+            take_option(code, words[at]);
     }
-    return args->help || assign_files(which, files, words, args);
+    while (optind < count)
+        words[files++] = words[optind++];
+
+    size_t models = which->id != BACKENDS;
+    if (!args.help && files < models)
+        die_of_usage("%s needs a model", which->name);
+    if (!args.help && files > models && !(which->id & RUNNERS))
+        die_of_usage("unexpected argument '%s'", words[models]);
+    args.model = words[0];
+    args.inputs = words + models;
+    args.input_count = files - models;
+    return &args;
 }
 
 void command_print_help(const command *which)
 {
     printf("Usage: qexact %s%s\n\n%s\nOptions:\n", which->name, which->usage, which->details);
     for (const option *o = options; o < options + COUNT(options); o++) {
-        if (!accepts(which, o))
-            continue;
-        char form[32];
-        snprintf(form, sizeof form, "%s%s%s %s", o->short_name ? o->short_name : "",
-                 o->short_name ? ", " : "", o->name, o->value ? o->value : "");
-        printf("  %-19s %s\n", form, o->help);
+        string form = format("%s--%s %s", o->letter ? format("-%c, ", o->letter).text : "", o->name,
+                             o->value ? o->value : "");
+        if (o->commands & which->id)
+            printf("  %-19s %s\n", form.text, o->help);
     }
 }

@@ -2,43 +2,15 @@
 #ifndef QX_CLI_ARGUMENTS_H
 #define QX_CLI_ARGUMENTS_H
 
-#include "runner/recipe.h"
-
-typedef enum {
-    STATUS_OK = 0,
-    STATUS_FAILED = 1, /* a model, an input or a back end cannot be used */
-    STATUS_USAGE = 2,
-    STATUS_DIFFERENT = 3
-} exit_status;
-
-/* Each is an option, or several that go together. */
-typedef enum {
-    OPTION_OUTPUT = 1 << 0,
-    OPTION_STREAM = 1 << 1,
-    OPTION_CHECKSUMS = 1 << 2,
-    OPTION_BATCH = 1 << 3,
-    OPTION_LAYERS = 1 << 4,
-    OPTION_SECONDS = 1 << 5,
-    OPTION_JSON = 1 << 6,
-    OPTION_HELP = 1 << 7,
-    OPTION_SIGNATURE = 1 << 8,
-    OPTION_DUMP = 1 << 9,
-    OPTION_TOP = 1 << 10,
-    OPTION_HTML = 1 << 11,
-    OPTION_RESULTS = 1 << 12,
-    OPTION_AGAINST = 1 << 13,
-    OPTIONS_LABELS = 1 << 14,
-    OPTIONS_RUNNER = 1 << 15 /* how images become inputs, and what runs the model */
-} option_id;
-
-#define OPTIONS_COMMON (OPTION_SIGNATURE | OPTIONS_RUNNER)
+#include "runner/inputs.h"
 
 #define MAX_TOP 1000
+#define NOT_GIVEN SIZE_MAX
 
 /* By qx_reference, and then NULL. */
 extern const char *const reference_names[];
 
-/* Whatever was not given is zero. Strings point into argv. */
+/* Whatever was not given is zero, unless it says otherwise. Strings point into argv. */
 typedef struct {
     const char *model;
     char *const *inputs;
@@ -47,32 +19,38 @@ typedef struct {
     const char *backend, *device, *signature, *against, *labels;
     const char *cache_dir; /* "" for none */
     int reference;
-    size_t threads, memory_limit, batch, top, label_offset;
+    size_t threads, memory_limit, batch, top;
+    size_t label_offset, scores; /* or NOT_GIVEN */
     double seconds;
     recipe images;
     bool stream, layers, json, portable_kernels, help;
 } arguments;
 
+/* Bits, so that an option can name the subcommands that take it. */
+enum { RUN = 1, EVAL = 2, DIFF = 4, BENCH = 8, INSPECT = 16, BACKENDS = 32 };
+
 typedef struct {
+    unsigned id;
     const char *name;
     const char *usage;   /* what follows the name */
     const char *summary; /* a line in the list of subcommands */
     const char *details; /* the body of its help */
-    unsigned options;    /* option_id bits; all take OPTION_HELP */
-    enum { NO_FILES, A_MODEL, A_MODEL_AND_INPUTS } files;
     exit_status (*execute)(const arguments *args);
 } command;
 
 extern const command run_command, eval_command, diff_command, bench_command, inspect_command,
     backends_command;
 
-/* Parses the words after a subcommand's name, which it reorders. Options may come anywhere before
- * a "--", as "--name value" or "--name=value". Stops at --help. */
-bool arguments_parse(const command *which, int count, char **words, arguments *args);
+/* Parses a subcommand's name and the words after it, which it reorders. Stops at --help. */
+const arguments *arguments_parse(const command *which, int count, char **words);
+
+void command_print_help(const command *which);
+
+/* Ends the command with its usage line, after a complaint. */
+_Noreturn void quit_with_usage(void);
+#define die_of_usage(...) (complain(__VA_ARGS__), quit_with_usage())
 
 /* The place of a word in a list that ends in NULL, or -1. */
 int find_word(const char *const *words, const char *word);
-
-void command_print_help(const command *which);
 
 #endif

@@ -1,21 +1,18 @@
 /* qexact backends */
 #include "arguments.h"
-#include "common/text.h"
 
 static exit_status list_backends(const arguments *args)
 {
     (void)args;
     qx_backend_info list[32];
     size_t count = qx_backend_list(list, COUNT(list));
-    for (size_t i = 0; i < count && i < COUNT(list); i++) {
-        printf("%-10s ", list[i].name);
-        print_name(stdout, list[i].device);
-        putchar('\n');
-    }
+    for (size_t i = 0; i < count && i < COUNT(list); i++)
+        print_name(format("%-10s ", list[i].name).text, list[i].device, "\n");
     return STATUS_OK;
 }
 
 const command backends_command = {
+    .id = BACKENDS,
     .name = "backends",
     .usage = "",
     .summary = "list the back ends that can run on this machine",

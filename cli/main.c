@@ -1,7 +1,5 @@
 /* The qexact command: finds the subcommand and hands over to it. */
 #include "arguments.h"
-#include "common/staging.h"
-#include "common/text.h"
 
 static const command *const commands[] = {&run_command,   &eval_command,    &diff_command,
                                           &bench_command, &inspect_command, &backends_command};
@@ -20,22 +18,6 @@ static void print_overview(FILE *stream)
           stream);
 }
 
-static exit_status execute(const command *which, int count, char **words)
-{
-    arguments args;
-    exit_status status = STATUS_USAGE;
-    if (arguments_parse(which, count, words, &args)) {
-        if (args.help)
-            command_print_help(which);
-        status = args.help ? STATUS_OK : which->execute(&args);
-    }
-    staging_end();
-    if (status == STATUS_USAGE)
-        fprintf(stderr, "Usage: qexact %s%s\nTry 'qexact %s --help'.\n", which->name, which->usage,
-                which->name);
-    return status;
-}
-
 static exit_status dispatch(int argc, char **argv)
 {
     if (argc < 2) {
@@ -51,9 +33,14 @@ static exit_status dispatch(int argc, char **argv)
         printf("qexact %s\n", qx_version());
         return STATUS_OK;
     }
-    for (size_t i = 0; i < COUNT(commands); i++)
-        if (strcmp(word, commands[i]->name) == 0)
-            return execute(commands[i], argc - 2, argv + 2);
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (strcmp(word, commands[i]->name) != 0)
+            continue;
+        const arguments *args = arguments_parse(commands[i], argc - 1, argv + 1);
+        if (args->help)
+            command_print_help(commands[i]);
+        return args->help ? STATUS_OK : commands[i]->execute(args);
+    }
     complain("there is no command '%s'\nTry 'qexact --help'.", word);
     return STATUS_USAGE;
 }
@@ -61,9 +48,7 @@ static exit_status dispatch(int argc, char **argv)
 int main(int argc, char **argv)
 {
     exit_status status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout)) {
-        complain("cannot write to standard output: %s", strerror(errno));
-        return STATUS_FAILED;
-    }
+    if (fflush(stdout) != 0 || ferror(stdout))
+        die("cannot write to standard output: %s", strerror(errno));
     return (int)status;
 }

@@ -46,11 +46,13 @@ find_missing() {
         need opencl-c-headers "the OpenCL headers" can_include CL/cl.h
         need libjpeg-dev "libjpeg" can_include jpeglib.h
         need libpng-dev "libpng" can_include png.h
+        need libcsv-dev "libcsv" can_include csv.h
     fi
     [ "$1" != build ] || return 0
     need python3 "Python 3.10 or later" python3 -c "import unittest"
     if [ -f /etc/debian_version ]; then # elsewhere, the tests that lack these are skipped
         need "ocl-icd-libopencl1 pocl-opencl-icd" "PoCL" test -f /etc/OpenCL/vendors/pocl.icd
+        need strace "strace" command -v strace
         need oclgrind "Oclgrind" command -v oclgrind
         need python3-dev "Python's headers" has_python_headers
         need python3-venv "Python's venv module" python3 -c "import ensurepip, venv"

@@ -10,10 +10,10 @@ typedef struct {
     double median, fastest, slowest;
 } timing;
 
-/* Warms up, then times whole runs for about `budget` seconds, and at least a few. */
-bool time_runs(runner *run, double budget, timing *result);
+/* Warms up, then times complete runs for about `budget` seconds, and at least a few. */
+timing time_runs(runner *run, double budget);
 
-/* Gives each node's median time, over further runs for up to about `budget` seconds. */
-bool time_nodes(runner *run, double budget, double *node_seconds);
+/* Each node's median time, for the caller to free, over further runs for up to `budget` seconds. */
+double *time_nodes(runner *run, double budget);
 
 #endif

@@ -1,7 +1,6 @@
 #include "array.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define FIRST_READ_BYTES ((size_t)1 << 20)
 
@@ -23,17 +22,16 @@ array array_form(const qx_tensor *tensor, size_t samples)
     return form;
 }
 
-bool array_create(array *values, const qx_tensor *tensor, size_t samples)
+array array_create(const qx_tensor *tensor, size_t samples)
 {
-    *values = array_form(tensor, samples);
+    array values = array_form(tensor, samples);
     if (qx_type_size(tensor->type) == 0)
-        return FAIL("the command cannot handle inputs or outputs of type %s",
-                    qx_type_name(tensor->type));
-
-    if (values->bytes != SIZE_MAX)
-        values->data = calloc(values->bytes + 1, 1); /* not NULL when empty */
-    return values->data || FAIL("out of memory for an array of %s %s", qx_type_name(values->type),
-                                array_shape_text(values).text);
+        die("the command cannot handle inputs or outputs of type %s", qx_type_name(tensor->type));
+    if (values.bytes != SIZE_MAX)
+        values.data = calloc(values.bytes + 1, 1); /* not NULL when empty */
+    if (!values.data)
+        die("out of memory for an array of %s", array_text(&values).text);
+    return values;
 }
 
 bool array_fill(array *values, FILE *stream, const char *name, size_t most)
@@ -48,7 +46,7 @@ bool array_fill(array *values, FILE *stream, const char *name, size_t most)
         values->data = larger;
         values->bytes += fread(larger + values->bytes, 1, room - values->bytes, stream);
     }
-    return !ferror(stream) || FAIL_FILE(name, "read");
+    return !ferror(stream) || FAIL_READING(name);
 }
 
 void array_remove_axis(array *values, size_t axis)
@@ -99,19 +97,17 @@ double array_element(const array *values, size_t index)
     }
 }
 
-bool type_range(qx_type type, double *low, double *high)
+qx_array array_describe(const array *values)
 {
-    *high = type == QX_INT8    ? INT8_MAX
-            : type == QX_UINT8 ? UINT8_MAX
-            : type == QX_INT16 ? INT16_MAX
-                               : INFINITY;
-    *low = type == QX_UINT8 ? 0 : -*high - 1;
-    return isfinite(*high);
+    qx_array described = {.name = values->name, .type = values->type, .rank = values->rank};
+    memcpy(described.dims, values->dims, sizeof described.dims);
+    return described;
 }
 
-shape_string array_shape_text(const array *values)
+string array_text(const array *values)
 {
-    return dims_text(values->dims, values->rank, 0);
+    return format("%s %s", qx_type_name(values->type),
+                  dims_text(values->dims, values->rank, 0).text);
 }
 
 void arrays_free(array *list, size_t count)

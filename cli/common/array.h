@@ -2,15 +2,14 @@
 #ifndef QX_CLI_ARRAY_H
 #define QX_CLI_ARRAY_H
 
-#include "text.h"
-
-#define ARRAY_MAX_RANK QX_MAX_ARRAY_RANK
+#include "errors.h"
 
 /* Dense, last axis fastest, in the machine's byte order. */
 typedef struct {
+    const char *name; /* of the file that it came from, where messages need that */
     qx_type type;
     size_t rank;
-    size_t dims[ARRAY_MAX_RANK];
+    size_t dims[QX_MAX_ARRAY_RANK];
     uint8_t *data; /* from malloc */
     size_t bytes;
 } array;
@@ -22,7 +21,7 @@ size_t array_size(const array *values);
 array array_form(const qx_tensor *tensor, size_t samples);
 
 /* The same with zeroed data. */
-bool array_create(array *values, const qx_tensor *tensor, size_t samples);
+array array_create(const qx_tensor *tensor, size_t samples);
 
 /* Reads up to `most` bytes, at least 1, as the data, and sets `bytes` to what came. Memory grows
  * with that, whatever a header has claimed. */
@@ -31,13 +30,14 @@ bool array_fill(array *values, FILE *stream, const char *name, size_t most);
 /* Takes away an axis of size 1. */
 void array_remove_axis(array *values, size_t axis);
 
-/* An element, by its place in memory. Needs a type that is a whole number of bytes. */
+/* An element, by its place in memory. Needs a type of at least one byte. */
 double array_element(const array *values, size_t index);
 
-/* The ends of int8, uint8 and int16. Gives false for another type, and infinities. */
-bool type_range(qx_type type, double *low, double *high);
+/* The array as the library describes one. */
+qx_array array_describe(const array *values);
 
-shape_string array_shape_text(const array *values);
+/* Its type and shape, as "int8 [1, 10]". */
+string array_text(const array *values);
 
 /* Frees a list from calloc, which may be NULL, and the data of its arrays. */
 void arrays_free(array *list, size_t count);

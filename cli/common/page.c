@@ -1,6 +1,6 @@
-#include "page.h"
-
-#include <math.h>
+/* A table as one HTML page, with no script and nothing to fetch. */
+#include "staging.h"
+#include "table.h"
 
 /* A chart, in the units of its view box. */
 #define LEFT 60.0
@@ -8,6 +8,7 @@
 #define TOP 10.0
 #define HEIGHT 170.0
 #define MOST_TICKS 20
+#define LEAST_BARS 12 /* fewer would be too wide to look like bars */
 
 /* Okabe and Ito's, which people who are colour-blind can tell apart; then one for all the rest. */
 static const char *const colours[] = {"#0072b2", "#e69f00", "#009e73", "#cc79a7",
@@ -24,27 +25,14 @@ static const char style[] =
     ".table{overflow-x:auto}table{border-collapse:collapse;width:100%;font-size:.9em}"
     "th,td{padding:.2em .6em;border-bottom:1px solid #8884;text-align:right;white-space:nowrap;"
     "font-variant-numeric:tabular-nums;max-width:22em;overflow:hidden;text-overflow:ellipsis}"
-    ".marked{background:#d55e0022}";
+    ".text{text-align:left}.marked{background:#d55e0022}";
 
-void page_begin(FILE *stream, const char *title, const char *model)
+/* Writes a user's text between two pieces of markup. */
+static void write_text(FILE *stream, const char *before, const char *text, const char *after)
 {
-    fprintf(stream,
-            "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n"
-            "<meta name=\"viewport\" content=\"width=device-width\">\n<style>%s</style>\n<title>",
-            style);
-    for (int copy = 0; copy < 2; copy++) {
-        print_html(stream, title);
-        fputs(": ", stream);
-        print_html(stream, model);
-        fputs(copy ? "</h1>\n" : "</title>\n<h1>", stream);
-    }
-}
-
-void page_say(FILE *stream, const char *text)
-{
-    fputs("<p>", stream);
-    print_html(stream, text);
-    fputs("</p>\n", stream);
+    fputs(before, stream);
+    print_text(stream, text, AS_HTML);
+    fputs(after, stream);
 }
 
 /* Operators take the colours in the order in which they come. `seen` starts as all NULL. */
@@ -57,15 +45,14 @@ static size_t colour_of(const char *op, const char **seen)
     return i;
 }
 
-void page_legend(FILE *stream, const bar *bars, size_t count)
+static void write_legend(FILE *stream, const table *self, const char **seen)
 {
-    const char *seen[COUNT(colours)] = {0};
-    for (size_t i = 0; i < count; i++)
-        colour_of(bars[i].op, seen);
+    for (size_t row = 0; row < self->rows; row++)
+        if (table_row(self, row)[COLUMN_OP].text)
+            colour_of(table_row(self, row)[COLUMN_OP].text, seen);
     for (size_t i = 0; i < COUNT(colours) && seen[i]; i++) {
-        fprintf(stream, "<span class=\"key\"><span style=\"color:%s\">&#9632;</span> ", colours[i]);
-        print_html(stream, seen[i]);
-        fputs("</span>\n", stream);
+        fprintf(stream, "<span class=\"key\"><span style=\"color:%s\">", colours[i]);
+        write_text(stream, "&#9632;</span> ", seen[i], "</span>\n");
     }
 }
 
@@ -91,73 +78,73 @@ static double draw_grid(FILE *stream, double largest)
     return lines * step;
 }
 
-void page_chart(FILE *stream, const char *heading, const char *unit, const bar *bars, size_t count)
+static void write_chart(FILE *stream, const table *self, size_t which, const char **seen)
 {
     double largest = 0;
-    for (size_t i = 0; i < count; i++)
-        if (isfinite(bars[i].value))
-            largest = fmax(largest, bars[i].value);
-    fputs("<h2>", stream);
-    print_html(stream, heading);
-    fputs(" <small>", stream);
-    print_html(stream, unit);
-    fputs(", by operator</small></h2>\n<svg viewBox=\"0 0 1000 202\" role=\"img\" aria-label=\"",
-          stream);
-    print_html(stream, heading);
-    fputs("\">\n", stream);
+    for (size_t row = 0; row < self->rows; row++)
+        if (isfinite(table_row(self, row)[which].number))
+            largest = fmax(largest, table_row(self, row)[which].number);
+    const column *shown = &self->columns[which];
+    fprintf(stream,
+            "<h2>%s <small>%s, by operator</small></h2>\n"
+            "<svg viewBox=\"0 0 1000 202\" role=\"img\" aria-label=\"%s\">\n",
+            shown->chart, shown->unit, shown->chart);
     double top = draw_grid(stream, largest > 0 ? largest : 1);
 
-    const char *seen[COUNT(colours)] = {0};
-    double pitch = WIDTH / fmax((double)count, 12);
-    size_t tick = (size_t)round_step(fmax((double)count / MOST_TICKS, 1));
-    for (size_t i = 0; i < count; i++) {
-        const char *colour = colours[colour_of(bars[i].op, seen)];
-        double x = LEFT + pitch * (double)i,
-               height = fmax(HEIGHT * fmin(bars[i].value / top, 1), 1);
-        if (i % tick == 0)
-            fprintf(stream, "<text x=\"%.1f\" y=\"%g\" text-anchor=\"middle\">%zu</text>\n",
-                    x + pitch / 2, TOP + HEIGHT + 16, bars[i].index);
-        if (!(bars[i].value > 0))
+    double pitch = WIDTH / fmax((double)self->rows, LEAST_BARS);
+    size_t tick = (size_t)round_step(fmax((double)self->rows / MOST_TICKS, 1));
+    for (size_t row = 0; row < self->rows; row++) {
+        const cell *cells = table_row(self, row);
+        const char *op = cells[COLUMN_OP].text;
+        double value = cells[which].number, index = cells[COLUMN_INDEX].number;
+        double x = LEFT + pitch * (double)row, height = fmax(HEIGHT * fmin(value / top, 1), 1);
+        if (op && row % tick == 0)
+            fprintf(stream, "<text x=\"%.1f\" y=\"%g\" text-anchor=\"middle\">%.0f</text>\n",
+                    x + pitch / 2, TOP + HEIGHT + 16, index);
+        if (!op || !(value > 0))
             continue;
-        fprintf(
-            stream,
-            "<rect x=\"%.2f\" y=\"%.1f\" width=\"%.4g\" height=\"%.1f\" fill=\"%s\"><title>%zu ",
-            x + pitch * 0.1, TOP + HEIGHT - height, pitch * 0.8, height, colour, bars[i].index);
-        print_html(stream, bars[i].op);
-        fprintf(stream, ": %.4g</title></rect>\n", bars[i].value);
+        fprintf(stream, "<rect x=\"%.2f\" y=\"%.1f\" width=\"%.4g\" height=\"%.1f\" fill=\"%s\">",
+                x + pitch * 0.1, TOP + HEIGHT - height, pitch * 0.8, height,
+                colours[colour_of(op, seen)]);
+        write_text(stream, "<title>", format("%.0f %s: %.4g", index, op, value).text,
+                   "</title></rect>\n");
     }
     fputs("</svg>\n", stream);
 }
 
-void page_table(FILE *stream, const char *const *headings, size_t count, size_t texts)
+static void write_rows(FILE *stream, const table *self)
 {
+    fputs("<h2>Layers</h2>\n<div class=\"table\"><table>\n<tr>", stream);
+    for (const column *each = self->columns; each < self->columns + self->width; each++)
+        if (each->heading)
+            write_text(stream, each->digits ? "<th>" : "<th class=\"text\">", each->heading, "");
+    for (size_t row = 0; row < self->rows; row++) {
+        fputs(table_row(self, row) == self->marked ? "\n<tr class=\"marked\">" : "\n<tr>", stream);
+        for (size_t i = 0; i < self->width; i++)
+            if (self->columns[i].heading)
+                write_text(stream, self->columns[i].digits ? "<td>" : "<td class=\"text\">",
+                           table_text(self, row, i).text, "");
+    }
+    fputs("\n</table></div>\n", stream);
+}
+
+void table_write_page(const table *self, const char *path, const char *title, const char *summary)
+{
+    FILE *stream = staging_open(path)->stream;
     fprintf(stream,
-            "<style>tr>:nth-child(-n+%zu){text-align:left}</style>\n"
-            "<h2>Layers</h2>\n<div class=\"table\"><table>\n<tr>",
-            texts);
-    for (size_t i = 0; i < count; i++)
-        fprintf(stream, "<th>%s", headings[i]);
-}
-
-void page_row(FILE *stream, bool marked)
-{
-    fputs(marked ? "\n<tr class=\"marked\">" : "\n<tr>", stream);
-}
-
-void page_cell(FILE *stream, const char *text)
-{
-    fputs("<td>", stream);
-    print_html(stream, text);
-}
-
-void page_number(FILE *stream, const char *format, double value)
-{
-    fputs(isnan(value) ? "<td>&ndash;" : "<td>", stream);
-    if (!isnan(value))
-        fprintf(stream, format, value);
-}
-
-void page_end(FILE *stream)
-{
-    fputs("\n</table></div>\n</html>\n", stream);
+            "<!DOCTYPE html>\n<html lang=\"en\"><meta charset=\"utf-8\">\n"
+            "<meta name=\"viewport\" content=\"width=device-width\">\n<style>%s</style>\n",
+            style);
+    write_text(stream, "<title>", title, "</title>\n");
+    write_text(stream, "<h1>", title, "</h1>\n");
+    for (const char *line = summary, *end; (end = strchr(line, '\n')); line = end + 1)
+        write_text(stream, "<p>", format("%.*s", (int)(end - line), line).text, "</p>\n");
+    const char *seen[COUNT(colours)] = {0};
+    write_legend(stream, self, seen);
+    for (size_t i = 0; i < self->width; i++)
+        if (self->columns[i].chart)
+            write_chart(stream, self, i, seen);
+    write_rows(stream, self);
+    fputs("</html>\n", stream);
+    staging_commit();
 }

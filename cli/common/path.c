@@ -3,21 +3,16 @@
 #include <strings.h>
 #include <sys/stat.h>
 
-char *join_path(const char *folder, const char *name)
+string join_path(const char *folder, const char *name)
 {
     size_t length = strlen(folder);
-    const char *slash = length && folder[length - 1] != '/' ? "/" : "";
-    char *path;
-    if (asprintf(&path, "%s%s%s", folder, slash, name) >= 0)
-        return path;
-    complain("out of memory");
-    return NULL;
+    return format("%s%s%s", folder, length && folder[length - 1] != '/' ? "/" : "", name);
 }
 
-int folder_length(const char *path)
+string path_beside(const char *file, const char *name)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? (int)(slash + 1 - path) : 0;
+    const char *slash = name[0] == '/' ? NULL : strrchr(file, '/');
+    return format("%.*s%s", slash ? (int)(slash + 1 - file) : 0, file, name);
 }
 
 bool has_extension(const char *path, const char *extension)

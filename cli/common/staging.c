@@ -2,246 +2,190 @@
 
 #include "path.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#ifndef QX_NO_THREADS
+#define MAX_LINKS 40 /* as in Linux */
+
+#ifdef QX_NO_THREADS
+#define pthread_sigmask sigprocmask
+#else
 #include <pthread.h>
-#endif
-
-#define MAX_LINKS 40
-
-struct staged_file {
-    staged_file *next;
-    FILE *stream;
-    char *made;   /* the temporary file or new folder; NULL if there is nothing to remove */
-    char *target; /* the name that a temporary file is to get; NULL for a folder */
-    char path[];  /* as the user gave it */
-};
-
-/* The signals that would end the command. */
-static const int endings[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXCPU};
-
-/* The newest first, so that a folder is empty when its turn comes. Changed only while those
- * signals are held. */
-static staged_file *files;
-#ifndef QX_NO_THREADS
 static pthread_t main_thread;
 #endif
 
-static void remove_uncommitted(void)
+/* The newest first, so that a folder is empty when its turn comes. An entry is complete before it
+ * is listed, and listed before its file exists, so a signal may come at any time. */
+static staged_file *_Atomic files;
+
+void staging_discard(void)
 {
     for (const staged_file *file = files; file; file = file->next)
         if (file->made)
             (file->target ? unlink : rmdir)(file->made);
 }
 
-/* Any thread can get a signal, but only the main one knows when the list is whole. */
-static void on_ending(int number)
+/* Only the main thread cleans up, so that it cannot be making another file meanwhile. */
+static void on_fatal_signal(int number)
 {
 #ifndef QX_NO_THREADS
-    if (!pthread_equal(pthread_self(), main_thread)) {
-        pthread_kill(main_thread, number);
-        return;
-    }
+    if (!pthread_equal(pthread_self(), main_thread))
+        for (pthread_kill(main_thread, number);;)
+            pause();
 #endif
-    remove_uncommitted();
+    staging_discard();
     signal(number, SIG_DFL);
     raise(number);
 }
 
-static void catch_endings(void)
+static bool would_be_fatal(int number)
+{
+    struct sigaction earlier;
+    if (sigaction(number, NULL, &earlier) != 0 || earlier.sa_handler == SIG_IGN)
+        return false;
+    /* Sanitizers, profilers and OpenCL drivers handle these for their own ends. */
+    if (number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGPROF)
+        return earlier.sa_handler == SIG_DFL;
+    return number != SIGCHLD && number != SIGCONT && number != SIGURG && number != SIGWINCH &&
+           number != SIGTSTP && number != SIGTTIN && number != SIGTTOU;
+}
+
+static void catch_signals(void)
 {
 #ifndef QX_NO_THREADS
     main_thread = pthread_self();
 #endif
-    struct sigaction action = {.sa_handler = on_ending, .sa_flags = SA_RESTART}, earlier;
-    sigfillset(&action.sa_mask);
-    for (size_t i = 0; i < COUNT(endings); i++)
-        if (sigaction(endings[i], NULL, &earlier) == 0 && earlier.sa_handler != SIG_IGN)
-            sigaction(endings[i], &action, NULL);
     signal(SIGXFSZ, SIG_IGN); /* the write fails instead */
+    struct sigaction action = {.sa_handler = on_fatal_signal};
+    sigfillset(&action.sa_mask);
+    for (int number = 1; number < NSIG; number++)
+        if (would_be_fatal(number))
+            sigaction(number, &action, NULL);
 }
 
-/* Keeps those signals waiting, or lets them through again. */
-static void hold_signals(bool held)
+static staged_file *add_entry(const char *path, const char *made, const char *target)
 {
-    sigset_t set;
-    sigemptyset(&set);
-    for (size_t i = 0; i < COUNT(endings); i++)
-        sigaddset(&set, endings[i]);
-#ifdef QX_NO_THREADS
-    sigprocmask(held ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
-#else
-    pthread_sigmask(held ? SIG_BLOCK : SIG_UNBLOCK, &set, NULL);
-#endif
-}
-
-static staged_file *add_entry(const char *path, size_t length)
-{
-    staged_file *file = allocate(1, sizeof *file + length + 1);
-    if (!file)
-        return NULL;
-    memcpy(file->path, path, length);
-    hold_signals(true);
     if (!files)
-        catch_endings();
-    file->next = files;
+        catch_signals();
+    staged_file *file = allocate(1, sizeof *file);
+    *file = (staged_file){.next = files,
+                          .path = duplicate(path),
+                          .made = duplicate(made),
+                          .target = duplicate(target)};
     files = file;
-    hold_signals(false);
     return file;
 }
 
-static bool make_one_folder(const char *path, size_t length)
+static void check(bool succeeded, const char *path)
 {
-    staged_file *folder = add_entry(path, length);
-    if (!folder)
-        return false;
-    hold_signals(true);
-    int cause = mkdir(folder->path, 0777) == 0 ? 0 : errno;
-    if (!cause)
-        folder->made = strdup(folder->path);
-    hold_signals(false);
-    return is_folder(folder->path) || FAIL("%s: cannot create the folder: %s", folder->path,
-                                           strerror(cause == EEXIST ? ENOTDIR : cause));
+    if (!succeeded)
+        die("%s: cannot write the file: %s", path, strerror(errno));
 }
 
-bool staging_make_folder(const char *path)
+void staging_make_folder(const char *path)
 {
-    for (size_t end = 1; end <= strlen(path); end++)
-        if ((path[end] == '/' || !path[end]) && !make_one_folder(path, end))
-            return false;
-    return true;
+    for (size_t end = 1; end <= strlen(path); end++) {
+        string folder = format("%.*s", (int)end, path);
+        if ((path[end] && path[end] != '/') || is_folder(folder.text))
+            continue;
+        add_entry(folder.text, folder.text, NULL);
+        int cause = mkdir(folder.text, 0777) == 0 || errno == EEXIST ? ENOTDIR : errno;
+        if (!is_folder(folder.text))
+            die("%s: cannot create the folder: %s", folder.text, strerror(cause));
+    }
 }
 
-/* Such a name, which /dev/stdout leads to, stands for a file that is already open. */
-static bool is_descriptor(const char *path)
+/* Where a chain of symbolic links ends, whether or not a file is there. It stops at a name that
+ * stands for an open file, such as the one that /dev/stdout leads to. */
+static string follow_links(const char *path)
 {
-    return strncmp(path, "/proc/", 6) == 0 || strncmp(path, "/dev/fd/", 8) == 0;
-}
-
-/* Where a chain of symbolic links ends, whether or not a file is there. NULL without memory. */
-static char *follow_links(const char *path)
-{
-    char *at = strdup(path), link[PATH_MAX];
-    for (int i = 0; at && i < MAX_LINKS && !is_descriptor(at); i++) {
-        ssize_t length = readlink(at, link, sizeof link);
-        if (length <= 0)
+    string at = format("%s", path);
+    for (int i = 0; i < MAX_LINKS; i++) {
+        char link[PATH_MAX + 1] = "";
+        if (strncmp(at.text, "/proc/", 6) == 0 || strncmp(at.text, "/dev/fd/", 8) == 0 ||
+            readlink(at.text, link, PATH_MAX) <= 0)
             break;
-        char *next;
-        int kept = link[0] == '/' ? 0 : folder_length(at);
-        if (asprintf(&next, "%.*s%.*s", kept, at, (int)length, link) < 0)
-            next = NULL;
-        free(at);
-        at = next;
+        at = path_beside(at.text, link);
     }
     return at;
 }
 
-/* The temporary file is beside the final one, because a rename cannot cross file systems. */
-static FILE *open_temporary(staged_file *file)
-{
-    static size_t count;
-    char *name;
-    if (asprintf(&name, "%.*s.qexact-%ld-%zu.tmp", folder_length(file->target), file->target,
-                 (long)getpid(), count++) < 0)
-        return NULL;
-    unlink(name); /* left by a process with the same id that was killed */
-    hold_signals(true);
-    FILE *stream = fopen(name, "wbx");
-    int cause = errno;
-    if (stream)
-        file->made = name;
-    else
-        free(name);
-    hold_signals(false);
-    errno = cause;
-    return stream;
-}
-
-static bool open_entry(staged_file *file)
-{
-    file->target = follow_links(file->path);
-    if (!file->target)
-        return FAIL_MEMORY();
-    struct stat info;
-    bool exists = lstat(file->target, &info) == 0;
-    if (exists && !S_ISREG(info.st_mode))
-        file->stream = fopen(file->path, "ab");
-    else if (exists || errno == ENOENT)
-        file->stream = open_temporary(file);
-    if (!file->stream)
-        return FAIL_FILE(file->path, "write");
-    if (exists && file->made) /* a private file stays private */
-        fchmod(fileno(file->stream), (info.st_mode & 0777) | S_IWUSR);
-    return true;
-}
-
 staged_file *staging_open(const char *path)
 {
-    staged_file *file = add_entry(path, strlen(path));
-    return file && open_entry(file) ? file : NULL;
+    string target = follow_links(path);
+    struct stat info;
+    bool exists = lstat(target.text, &info) == 0;
+    check(exists || errno == ENOENT, path);
+    bool in_place = exists && !S_ISREG(info.st_mode);
+
+    /* The temporary file is beside the final one, because a rename cannot cross file systems. */
+    static size_t count;
+    string name = format(".qexact-%ld-%zu.tmp", (long)getpid(), count++);
+    name = path_beside(target.text, name.text);
+    staged_file *file = add_entry(path, in_place ? NULL : name.text, target.text);
+    if (!in_place)
+        unlink(name.text); /* left by a process with the same id that was killed */
+    file->stream = in_place ? fopen(path, "ab") : fopen(name.text, "wbx");
+    check(file->stream, path);
+    if (exists && !in_place) /* a private file stays private */
+        fchmod(fileno(file->stream), (info.st_mode & 0777) | S_IWUSR);
+    return file;
 }
 
-bool staging_reopen(staged_file *file)
+FILE *staging_reopen(staged_file *file)
 {
     file->stream = fopen(file->made ? file->made : file->path, "ab");
-    return file->stream || FAIL_FILE(file->path, "write");
-}
-
-FILE *staging_stream(const staged_file *file)
-{
+    check(file->stream, file->path);
     return file->stream;
 }
 
-bool staging_check(const staged_file *file)
+void staging_check(const staged_file *file)
 {
-    return !ferror(file->stream) || FAIL_FILE(file->path, "write");
+    check(!ferror(file->stream), file->path);
 }
 
-bool staging_close(staged_file *file)
+void staging_close(staged_file *file)
 {
-    bool written = !ferror(file->stream), closed = fclose(file->stream) == 0;
+    staging_check(file);
+    check(fclose(file->stream) == 0, file->path);
     file->stream = NULL;
-    return (written && closed) || FAIL_FILE(file->path, "write");
 }
 
-bool staging_commit(void)
+/* EINVAL means that the file system cannot. A folder that we may not read cannot be opened. */
+static void flush_to_disk(const char *name, int mode, const char *path)
 {
-    for (staged_file *file = files; file; file = file->next)
-        if (file->stream && !staging_close(file))
-            return false;
-    bool ok = true;
-    hold_signals(true);
-    for (staged_file *file = files; ok && file; file = file->next) {
-        if (file->made && file->target && rename(file->made, file->target) != 0) {
-            ok = FAIL_FILE(file->path, "write");
-        } else {
-            free(file->made);
-            file->made = NULL;
-        }
-    }
-    hold_signals(false);
-    return ok;
+    int descriptor = open(name, mode);
+    check(descriptor < 0 ? errno == EACCES : fsync(descriptor) == 0 || errno == EINVAL, path);
+    if (descriptor >= 0)
+        close(descriptor);
 }
 
-void staging_end(void)
+void staging_commit(void)
 {
-    hold_signals(true);
-    remove_uncommitted();
-    staged_file *file = files;
-    files = NULL;
-    hold_signals(false);
-    while (file) {
-        staged_file *next = file->next;
+    for (staged_file *file = files; file; file = file->next) {
         if (file->stream)
-            fclose(file->stream);
+            staging_close(file);
+        if (file->made && file->target)
+            flush_to_disk(file->made, O_WRONLY, file->path);
+    }
+
+    /* A signal must not come between two renames, which would leave old and new files mixed. */
+    sigset_t all, earlier;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &earlier);
+    for (const staged_file *file = files; file; file = file->next)
+        if (file->made && file->target)
+            check(rename(file->made, file->target) == 0, file->path);
+    for (staged_file *file; (file = files); free(file)) {
+        files = file->next;
+        if (file->made)
+            flush_to_disk(path_beside(file->made, ".").text, O_RDONLY, file->path);
+        free(file->path);
         free(file->made);
         free(file->target);
-        free(file);
-        file = next;
     }
+    pthread_sigmask(SIG_SETMASK, &earlier, NULL);
 }

@@ -1,30 +1,65 @@
 #include "text.h"
 
-#include <math.h>
+#include <iconv.h>
 #include <stdarg.h>
-#include <stdlib.h>
 
-/* Decodes one character and gives its length, or 0 if `text` does not start with valid UTF-8. */
-static size_t decode_utf8(const char *text, uint32_t *character)
+#define UTF8_MAX_BYTES 4
+#define LAST_CHARACTER 0x10ffff
+#define REPLACEMENT_CHARACTER 0xfffd
+
+string format(const char *pattern, ...)
 {
-    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000}; /* for each length */
-    const unsigned char *bytes = (const unsigned char *)text;
-    *character = bytes[0];
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
+    string made;
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(made.text, sizeof made.text, pattern, arguments);
+    va_end(arguments);
+    return made;
+}
 
-    size_t length = 2 + (size_t)(bytes[0] >= 0xe0) + (size_t)(bytes[0] >= 0xf0);
-    uint32_t value = bytes[0] & (0x7fu >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        value = value << 6 | (bytes[i] & 0x3fu);
-    }
-    *character = value;
-    bool surrogate = value >= 0xd800 && value <= 0xdfff;
-    return value < lowest[length] || value > 0x10ffff || surrogate ? 0 : length;
+void append(string *to, const char *pattern, ...)
+{
+    size_t used = strlen(to->text);
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(to->text + used, sizeof to->text - used, pattern, arguments);
+    va_end(arguments);
+}
+
+const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+string dims_text(const size_t *dims, size_t rank, uint32_t free_axes)
+{
+    string list = {""};
+    for (size_t axis = 0; axis < rank; axis++)
+        append(&list, "%s%s", axis ? ", " : "",
+               free_axes >> axis & 1 ? "?" : format("%zu", dims[axis]).text);
+    return format("[%s]", list.text);
+}
+
+string tensor_text(const qx_tensor *tensor)
+{
+    const qx_shape *shape = &tensor->shape;
+    return format("%s %s", qx_type_name(tensor->type), dims_text(shape->dims, shape->rank, 0).text);
+}
+
+/* The length of the UTF-8 character that starts `text`, or 0 if none does. */
+static size_t next_character(const char *text, uint32_t *character)
+{
+    *character = (unsigned char)*text;
+    if (*character < 0x80)
+        return 1;
+    iconv_t decoder = iconv_open("WCHAR_T", "UTF-8");
+    if ((intptr_t)decoder == -1)
+        return 0;
+    char *from = (char *)text, *to = (char *)character;
+    size_t bytes = strnlen(text, UTF8_MAX_BYTES), room = sizeof *character;
+    iconv(decoder, &from, &bytes, &to, &room);
+    iconv_close(decoder);
+    return *character <= LAST_CHARACTER ? (size_t)(from - text) : 0;
 }
 
 /* Control codes, and the characters that break a line or reverse its direction. */
@@ -34,127 +69,29 @@ static bool is_control(uint32_t c)
            (c >= 0x2066 && c <= 0x2069);
 }
 
-static void print_safely(FILE *stream, const char *text, bool keep_lines)
+void print_text(FILE *stream, const char *text, escaping as)
 {
-    while (*text) {
+    for (size_t length; text && *text; text += length ? length : 1) {
         uint32_t c;
-        size_t length = decode_utf8(text, &c);
-        if (length && (!is_control(c) || (keep_lines && c == '\n'))) {
+        length = next_character(text, &c);
+        bool shown = length && (!is_control(c) || (as == AS_LINES && c == '\n'));
+        if (as == AS_HTML && (!shown || strchr("<>&\"'", *text)))
+            fprintf(stream, "&#%d;", shown ? *text : REPLACEMENT_CHARACTER);
+        else if (as == AS_JSON && !shown)
+            fprintf(stream, "\\u%04x", length ? (unsigned)c : REPLACEMENT_CHARACTER);
+        else if (as == AS_JSON && (c == '"' || c == '\\'))
+            fprintf(stream, "\\%c", *text);
+        else if (shown)
             fwrite(text, 1, length, stream);
-            text += length;
-        } else {
-            fprintf(stream, "\\x%02x", (unsigned char)*text++);
-        }
-    }
-}
-
-void print_name(FILE *stream, const char *name)
-{
-    print_safely(stream, name ? name : "", false);
-}
-
-void print_lines(FILE *stream, const char *text)
-{
-    print_safely(stream, text, true);
-}
-
-void print_html(FILE *stream, const char *text)
-{
-    for (text = text ? text : ""; *text;) {
-        uint32_t c;
-        size_t length = decode_utf8(text, &c);
-        if (!length || is_control(c))
-            fputs("&#xfffd;", stream);
-        else if (strchr("<>&\"'", *text))
-            fprintf(stream, "&#%d;", *text);
         else
-            fwrite(text, 1, length, stream);
-        text += length ? length : 1;
+            for (size_t i = 0; i == 0 || i < length; i++)
+                fprintf(stream, "\\x%02x", (unsigned char)text[i]);
     }
 }
 
-static _Thread_local complaint *diverted;
-
-void divert_complaints(complaint *to)
+void print_name(const char *before, const char *name, const char *after)
 {
-    diverted = to;
-}
-
-void complain(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    char *text = NULL;
-    if (vasprintf(&text, format, arguments) < 0)
-        text = NULL;
-    va_end(arguments);
-
-    if (diverted) {
-        snprintf(diverted->text, sizeof diverted->text, "%s", text ? text : "out of memory");
-    } else {
-        fputs("qexact: ", stderr);
-        print_lines(stderr, text ? text : "out of memory");
-        fputc('\n', stderr);
-    }
-    free(text);
-}
-
-void *allocate(size_t count, size_t size)
-{
-    void *memory = calloc(count ? count : 1, size);
-    if (!memory)
-        complain("out of memory");
-    return memory;
-}
-
-void print_json_string(FILE *stream, const char *text)
-{
-    if (!text) {
-        fputs("null", stream);
-        return;
-    }
-    putc('"', stream);
-    while (*text) {
-        uint32_t c;
-        size_t length = decode_utf8(text, &c);
-        if (!length)
-            fputs("\\ufffd", stream);
-        else if (is_control(c))
-            fprintf(stream, "\\u%04x", (unsigned)c);
-        else if (c == '"' || c == '\\')
-            fprintf(stream, "\\%c", (int)c);
-        else
-            fwrite(text, 1, length, stream);
-        text += length ? length : 1;
-    }
-    putc('"', stream);
-}
-
-void print_json_number(FILE *stream, double value)
-{
-    /* Nine digits give back any float32 exactly. */
-    if (isfinite(value))
-        fprintf(stream, "%.9g", value);
-    else
-        fputs("null", stream);
-}
-
-shape_string dims_text(const size_t *dims, size_t rank, uint32_t free_axes)
-{
-    shape_string result = {"["};
-    size_t used = 1;
-    for (size_t axis = 0; axis < rank; axis++) {
-        char *end = result.text + used;
-        size_t room = sizeof result.text - used;
-        const char *comma = axis ? ", " : "";
-        used += (size_t)(free_axes >> axis & 1 ? snprintf(end, room, "%s?", comma)
-                                               : snprintf(end, room, "%s%zu", comma, dims[axis]));
-    }
-    result.text[used] = ']';
-    return result;
-}
-
-shape_string shape_text(const qx_shape *shape)
-{
-    return dims_text(shape->dims, shape->rank, 0);
+    fputs(before, stdout);
+    print_text(stdout, name, AS_NAME);
+    fputs(after, stdout);
 }

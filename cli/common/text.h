@@ -1,67 +1,45 @@
-/* Printing errors, and text that comes from files, which may hold any bytes.
- *
- * Throughout the command, a function that fails prints the cause and returns false. */
+/* Making text, and printing text that comes from files, which may hold any bytes. */
 #ifndef QX_CLI_TEXT_H
 #define QX_CLI_TEXT_H
 
 #include "qexact/qexact.h"
 
-#include <errno.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
 
-/* Prints "qexact: " and a message, made safe for a terminal, on standard error. */
-void complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
-
-/* complain() that yields false. A macro, so that analysers see the result. */
-#define FAIL(...) (complain(__VA_ARGS__), false)
-#define FAIL_MEMORY() FAIL("out of memory")
-#define FAIL_FILE(path, verb) FAIL("%s: cannot " verb " the file: %s", path, strerror(errno))
-
+/* Text that is passed by value, so that nobody has to free it. It holds more than the longest path
+ * that a system accepts, so a path that was cut short cannot name another file. */
 typedef struct {
-    char text[1024];
-} complaint;
+    char text[4200];
+} string;
 
-/* Keeps the calling thread's latest complaint in `to`, and prints none, until called with NULL. */
-void divert_complaints(complaint *to);
-
-/* calloc() that complains if it fails, and does not give NULL for a count of 0. */
-void *allocate(size_t count, size_t size);
-
-/* Print with \xNN for each byte that is not UTF-8 or could steer a terminal. The second lets line
- * feeds through. */
-void print_name(FILE *stream, const char *name);
-void print_lines(FILE *stream, const char *text);
-
-/* Prints text that is safe in an HTML element or in a quoted attribute. */
-void print_html(FILE *stream, const char *text);
-
-/* Print one JSON value. Bytes that are not UTF-8 become U+FFFD; a NULL string and a number that is
- * not finite become null. */
-void print_json_string(FILE *stream, const char *text);
-void print_json_number(FILE *stream, double value);
-
-/* Sizes as "[1, 224, 224, 3]", which is also JSON. Takes up to QX_MAX_RANK + 1 of them. */
-typedef struct {
-    char text[(QX_MAX_RANK + 1) * 22 + 3];
-} shape_string;
-
-/* Shows "?" for the axes whose bit is set in `free_axes`. */
-shape_string dims_text(const size_t *dims, size_t rank, uint32_t free_axes);
-shape_string shape_text(const qx_shape *shape);
-
-static inline const char *json_bool(bool value)
-{
-    return value ? "true" : "false";
-}
+string format(const char *pattern, ...) PRINTF_LIKE(1);
+void append(string *to, const char *pattern, ...) PRINTF_LIKE(2);
 
 /* The ending of a noun that follows `count`. */
-static inline const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
+const char *plural(size_t count);
+
+/* Sizes as "[1, 224, 224, 3]", with "?" for the axes whose bit is set in `free_axes`. */
+string dims_text(const size_t *dims, size_t rank, uint32_t free_axes);
+
+/* A tensor's type and shape, as "int8 [1, 10]". */
+string tensor_text(const qx_tensor *tensor);
+
+typedef enum {
+    AS_NAME,  /* for a terminal: \xNN for each byte that is not UTF-8, or could steer it */
+    AS_LINES, /* the same, but line feeds pass */
+    AS_HTML,  /* in an element or a quoted attribute; what cannot be shown becomes U+FFFD */
+    AS_JSON   /* between quotes; bytes that are not UTF-8 become U+FFFD */
+} escaping;
+
+/* Prints nothing for NULL. */
+void print_text(FILE *stream, const char *text, escaping as);
+
+/* Prints a name on standard output, between two pieces of the command's own text. */
+void print_name(const char *before, const char *name, const char *after);
 
 #endif

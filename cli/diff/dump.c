@@ -1,24 +1,17 @@
-#include "dump.h"
-
+/* Reading a dump. */
 #include "common/path.h"
+#include "diff.h"
 #include "formats/npy.h"
 
-#include <stdlib.h>
 #include <unistd.h>
 
-bool dump_find(const char *folder, qx_tensor_id id, char **path)
+string dump_find(const char *folder, qx_tensor_id id)
 {
-    char *npy = dump_path(folder, id, "npy"), *bin = dump_path(folder, id, "bin");
-    bool ok = npy && bin, has_npy = ok && access(npy, F_OK) == 0,
-         has_bin = ok && access(bin, F_OK) == 0;
+    string npy = dump_path(folder, id, "npy"), bin = dump_path(folder, id, "bin");
+    bool has_npy = access(npy.text, F_OK) == 0, has_bin = access(bin.text, F_OK) == 0;
     if (has_npy && has_bin)
-        ok = FAIL("%s: %s is the same tensor; keep one of the two", npy, bin);
-    *path = !ok ? NULL : has_npy ? npy : has_bin ? bin : NULL;
-    if (*path != npy)
-        free(npy);
-    if (*path != bin)
-        free(bin);
-    return ok;
+        die("%s: %s is the same tensor; keep one of the two", npy.text, bin.text);
+    return has_npy ? npy : has_bin ? bin : (string){""};
 }
 
 static array without_ones(array form)
@@ -38,42 +31,36 @@ static bool is_like(const array *found, const array *wanted)
             (a.rank == b.rank && memcmp(a.dims, b.dims, a.rank * sizeof *a.dims) == 0));
 }
 
-static bool read_layer(const char *path, const array *form, array *values)
+static array read_layer(const char *path, array form)
 {
-    FILE *stream = open_file(path);
-    if (!stream)
-        return false;
+    array values = {0};
     bool raw = has_extension(path, "bin");
-    bool ok = raw ? array_fill(values, stream, path, PTRDIFF_MAX) : npy_read(stream, path, values);
+    FILE *stream = open_file(path);
+    or_die(stream && (raw ? array_fill(&values, stream, path, PTRDIFF_MAX)
+                          : npy_read(stream, path, &values)));
     fclose(stream);
-    if (ok && raw && values->bytes != form->bytes)
-        return FAIL("%s: expected %zu bytes for %s %s, got %zu", path, form->bytes,
-                    qx_type_name(form->type), array_shape_text(form).text, values->bytes);
-    if (ok && !raw && !is_like(values, form))
-        return FAIL("%s: expected %s %s, got %s %s", path, qx_type_name(form->type),
-                    array_shape_text(form).text, qx_type_name(values->type),
-                    array_shape_text(values).text);
-    return ok;
+    if (raw && values.bytes != form.bytes)
+        die("%s: expected %zu bytes for %s, got %zu", path, form.bytes, array_text(&form).text,
+            values.bytes);
+    if (!raw && !is_like(&values, &form))
+        die("%s: expected %s, got %s", path, array_text(&form).text, array_text(&values).text);
+    return values;
 }
 
-bool dump_read(const char *folder, const runner *run, const layers *all, array *values)
+array *dump_read(const char *folder, const runner *run)
 {
+    array *values = allocate(run->layer_count, sizeof *values);
     bool any = false;
-    for (size_t i = 0; i < all->count; i++) {
-        const layer *which = &all->list[i];
-        char *path = NULL;
-        if (which->tensor && !dump_find(folder, which->id, &path))
-            return false;
-        if (!path)
-            continue;
-        array form = runner_form(run, which->tensor);
-        bool ok = read_layer(path, &form, &values[i]);
-        free(path);
-        if (!ok)
-            return false;
-        any |= which->node != LAYER_INPUT;
+    for (size_t i = 0; i < run->layer_count; i++) {
+        const layer *which = &run->layers[i];
+        string path = which->tensor ? dump_find(folder, which->id) : (string){""};
+        if (path.text[0])
+            values[i] = read_layer(path.text, runner_form(run, which->tensor));
+        any |= path.text[0] && which->node != LAYER_INPUT;
     }
-    return any || FAIL("%s: no layer of this model is there, as tensor_N.npy or tensor_N.bin; "
-                       "'qexact run --dump' shows the names",
-                       folder);
+    if (!any)
+        die("%s: no layer of this model is there, as tensor_N.npy or tensor_N.bin; 'qexact run "
+            "--dump' shows the names",
+            folder);
+    return values;
 }

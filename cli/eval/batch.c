@@ -1,17 +1,17 @@
-#include "batch.h"
+/* Reading the files of a batch on several threads. */
+#include "eval.h"
 
 #ifndef QX_NO_THREADS
 #include <pthread.h>
 #endif
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 
 typedef struct {
     const runner *run;
     const recipe *how;
     const qx_tensor *tensor;
-    slot *slots;
+    sample *samples;
     size_t count;
     atomic_size_t next;
 } work;
@@ -25,7 +25,7 @@ static bool is_one_sample(const array *values, const qx_tensor *tensor)
                   shape->rank * sizeof *shape->dims) == 0;
 }
 
-static bool read_sample(const work *shared, slot *each, array *values)
+static bool read_sample(const work *shared, sample *each, array *values)
 {
     struct stat info;
     if (stat(each->path, &info) == 0 && !S_ISREG(info.st_mode)) /* a pipe would never open */
@@ -36,7 +36,7 @@ static bool read_sample(const work *shared, slot *each, array *values)
     each->clipped = done.clipped;
     return is_one_sample(values, shared->tensor) ||
            FAIL("%s: expected one sample of %s, got %s", each->path,
-                shape_text(&shared->tensor->shape).text, array_shape_text(values).text);
+                tensor_text(shared->tensor).text, array_text(values).text);
 }
 
 static void *read_some(void *argument)
@@ -46,8 +46,8 @@ static void *read_some(void *argument)
     for (size_t i; (i = atomic_fetch_add(&shared->next, 1)) < shared->count;) {
         uint8_t *place = shared->run->inputs[0].data + i * bytes;
         array values = {0};
-        divert_complaints(&shared->slots[i].error);
-        if (read_sample(shared, &shared->slots[i], &values) && values.data)
+        divert_complaints(&shared->samples[i].error);
+        if (read_sample(shared, &shared->samples[i], &values) && values.data)
             memcpy(place, values.data, bytes);
         else
             memset(place, 0, bytes);
@@ -57,9 +57,10 @@ static void *read_some(void *argument)
     return NULL;
 }
 
-void batch_read(const runner *run, const recipe *how, slot *slots, size_t count)
+void batch_read(const runner *run, const recipe *how, sample *samples, size_t count)
 {
-    work shared = {run, how, qx_session_input(run->session, 0), slots, count, 0};
+    work shared = {.run = run, .how = how, .samples = samples, .count = count};
+    shared.tensor = qx_session_input(run->session, 0);
 #ifdef QX_NO_THREADS
     read_some(&shared);
 #else

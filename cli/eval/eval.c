@@ -1,105 +1,87 @@
 /* qexact eval. It goes over the data set twice: once to count the samples and to check every label
  * before any long work, and once to run them, a batch at a time. */
+#include "eval.h"
+
 #include "common/path.h"
-#include "dataset.h"
 #include "formats/npy.h"
-#include "progress.h"
-#include "results.h"
 
-#include <stdlib.h>
+#include <unistd.h>
 
-#define TOP 5
 #define LEAST_BATCH 32
 #define BATCH_PER_THREAD 8
 #define BATCH_BYTES ((size_t)64 << 20)
+#define BAR "########################"
+#define SECONDS_BETWEEN_BARS 0.1
 
 typedef struct {
     runner run;
     recipe images;
-    treatment done;
-    labels names;
     dataset set;
     npy_file rows;  /* if the samples are an array */
     qx_shape shape; /* of a sample */
-    size_t scores;  /* the output that has them */
-
     size_t total;
     bool has_images, has_arrays;
-    slot *slots;
-    size_t waiting;
-    progress bar;
+
+    sample *batch;
+    size_t waiting;      /* samples in the batch */
+    double start, drawn; /* when the first run began, and when the progress bar was last drawn */
     results found;
 } job;
 
-static bool open_rows(job *self)
+static void open_rows(job *self)
 {
-    const qx_graph *graph = self->run.graph;
     const char *path = self->set.path;
-    FILE *stream = self->rows.stream = open_file(path);
-    if (!stream)
-        return false;
-    if (!npy_open(&self->rows, stream, path) || !npy_check_length(&self->rows))
-        return false;
-    qx_array rows = input_describe(&self->rows.form, path);
+    FILE *stream = open_file(path);
+    or_die(stream && npy_open(&self->rows, stream, path) && npy_check_length(&self->rows));
+    qx_array rows = array_describe(&self->rows.form);
     qx_layout layout;
     qx_message why;
-    if (qx_layout_find(graph, &rows, QX_PREFER_SAMPLES, &layout, &self->shape, &why) != QX_OK)
-        return FAIL("%s", why.text);
+    if (qx_layout_find(self->run.graph, &rows, QX_PREFER_SAMPLES, &layout, &self->shape, &why) !=
+        QX_OK)
+        die("%s", why.text);
+    if (layout.kind == QX_LAYOUT_SINGLE)
+        die("%s: %s holds no samples along its first axis", path,
+            array_text(&self->rows.form).text);
     self->set.rows = layout.samples;
-    return layout.kind != QX_LAYOUT_SINGLE ||
-           FAIL("%s: the shape %s holds no samples along its first axis", path,
-                array_shape_text(&self->rows.form).text);
+}
+
+static bool plan_images(job *self)
+{
+    return plan_image(self->run.graph, 0, &self->images, self->run.args->model, &self->shape,
+                      &self->found.done);
 }
 
 /* Settles the shape of a sample, and makes a first session to learn the number of classes. */
-static bool study_model(job *self)
+static void study_model(job *self)
 {
     runner *run = &self->run;
     const arguments *args = run->args;
     if (run->input_count != 1)
-        return FAIL("%s: eval needs a model with one input, and this has %zu", args->model,
-                    run->input_count);
+        die("%s: eval needs a model with one input, and this has %zu", args->model,
+            run->input_count);
     const qx_tensor_def *def = qx_graph_tensor(run->graph, qx_graph_input(run->graph, 0));
     self->shape = def->tensor.shape;
-    bool sides_free = self->shape.rank == 4 && def->free_axes >> 1;
-    bool sized = args->images.size.width || sides_free;
-    if (self->set.answers && !open_rows(self))
-        return false;
-    if (!self->set.answers && sized &&
-        !plan_image(run->graph, 0, &self->images, args->model, &self->shape, &self->done))
-        return false;
-    if (!runner_start_at(run, &self->shape, (runner_plan){.batch = 1}) ||
-        !find_classes(run, "eval", &self->scores))
-        return false;
-    const qx_shape *scores = &qx_session_output(run->session, self->scores)->shape;
-    self->set.classes = count_classes(run, self->scores);
-    if (qx_shape_elements(scores) != self->set.classes)
-        return FAIL("%s: eval needs one vector of scores for a sample, and the model gives %s",
-                    args->model, shape_text(scores).text);
-    return labels_check_offset(args->label_offset, self->set.classes) &&
-           labels_load(&self->names, args->labels, self->set.classes, args->label_offset);
+    if (self->set.answers)
+        open_rows(self);
+    else if (args->images.size.width || (self->shape.rank == 4 && def->free_axes >> 1))
+        or_die(plan_images(self));
+    runner_start(run, (runner_options){.batch = 1, .shapes = &self->shape});
+    self->found.scores = require_classes(run, "eval", &self->set.names);
+    const qx_tensor *scores = qx_session_output(run->session, self->found.scores);
+    if (qx_shape_elements(&scores->shape) != self->set.names.classes)
+        die("%s: eval needs one vector of scores for a sample, and the model gives %s", args->model,
+            tensor_text(scores).text);
 }
 
-static bool count_sample(void *user, const sample *found)
+static void count_sample(void *user, const char *path, const char *label, size_t answer)
 {
+    (void)label;
+    (void)answer;
     job *self = user;
-    const char *path = found->path ? found->path : "";
+    bool is_array = !path || has_extension(path, "npy") || has_extension(path, "bin");
     self->total++;
-    self->has_images |=
-        has_extension(path, "jpg") || has_extension(path, "jpeg") || has_extension(path, "png");
-    self->has_arrays |= has_extension(path, "npy") || has_extension(path, "bin");
-    return true;
-}
-
-/* If the model cannot take images, that is one error, or among arrays one for each image. */
-static bool plan_images(job *self)
-{
-    const runner *run = &self->run;
-    complaint unheard;
-    divert_complaints(self->has_arrays ? &unheard : NULL);
-    bool ok = plan_image(run->graph, 0, &self->images, run->args->model, &self->shape, &self->done);
-    divert_complaints(NULL);
-    return ok || self->has_arrays;
+    self->has_arrays |= is_array;
+    self->has_images |= !is_array;
 }
 
 static size_t choose_batch(const job *self)
@@ -115,135 +97,109 @@ static size_t choose_batch(const job *self)
     return batch < self->total ? batch : self->total;
 }
 
-static bool prepare(job *self)
+static void prepare(job *self)
 {
-    runner *run = &self->run;
-    if (!study_model(self) || !dataset_visit(&self->set, count_sample, self))
-        return false;
+    study_model(self);
+    self->set.visit = count_sample;
+    dataset_visit(&self->set);
     if (self->total == 0)
-        return FAIL("%s: there are no samples in it", self->set.path);
-    if (self->has_images && !plan_images(self))
-        return false;
+        die("%s: there are no samples in it", self->set.path);
+
+    /* If the model cannot take images, that is one error, or among arrays one for each image. */
+    divert_complaints(self->has_arrays ? &(complaint){""} : NULL);
+    or_die(!self->has_images || plan_images(self) || self->has_arrays);
+    divert_complaints(NULL);
 
     size_t batch = choose_batch(self);
-    qx_session_destroy(run->session);
-    run->session = NULL;
-    if (!runner_start_at(run, &self->shape, (runner_plan){.batch = batch}) ||
-        !runner_fill(run, batch) || !runner_allocate(run))
-        return false;
-    self->slots = allocate(batch, sizeof *self->slots);
-    return self->slots && results_open(&self->found, run->args->results);
+    runner_start(&self->run,
+                 (runner_options){.batch = batch, .samples = batch, .shapes = &self->shape});
+    self->batch = allocate(batch, sizeof *self->batch);
+    results_open(&self->found);
 }
 
-static bool read_rows(job *self)
+static void read_rows(job *self)
 {
     array values;
-    char name[512];
-    snprintf(name, sizeof name, "%s, from row %zu on", self->set.path, self->found.seen);
-    bool ok = npy_read_rows(&self->rows, self->found.seen, self->waiting, &values) &&
-              input_accept(self->run.graph, 0, name, &values, &self->done);
-    if (ok)
-        memcpy(self->run.inputs[0].data, values.data, values.bytes);
+    or_die(npy_read_rows(&self->rows, self->found.seen, self->waiting, &values));
+    string name = format("%s, from row %zu on", self->set.path, self->found.seen);
+    values.name = name.text;
+    or_die(input_accept(self->run.graph, 0, &values, &self->found.done));
+    memcpy(self->run.inputs[0].data, values.data, values.bytes);
     free(values.data);
-    return ok;
 }
 
-static void empty_slots(job *self)
+static void draw_progress(job *self)
 {
-    for (; self->waiting > 0; self->waiting--) {
-        free(self->slots[self->waiting - 1].path);
-        free(self->slots[self->waiting - 1].label);
-    }
+    if (now() - self->drawn < SECONDS_BETWEEN_BARS || !isatty(STDERR_FILENO))
+        return;
+    self->drawn = now();
+    size_t done = self->found.seen;
+    double share = fmin((double)done / (double)self->total, 1), spent = self->drawn - self->start;
+    long left = lround(spent / share - spent);
+    int width = (int)strlen(BAR);
+    show_progress(format("[%-*.*s] %zu/%zu, %ld:%02ld left", width, (int)(share * width), BAR, done,
+                         self->total, left / 60, left % 60)
+                      .text);
 }
 
 /* A last batch that is short runs with what the one before left in the other places. */
-static bool run_waiting(job *self)
+static void run_batch(job *self)
 {
     runner *run = &self->run;
-    if (!self->set.answers)
-        batch_read(run, &self->images, self->slots, self->waiting);
-    else if (!read_rows(self))
-        return false;
-    if (!runner_reset(run) || !runner_run(run, NULL))
-        return false;
-    self->found.model_seconds += run->run_seconds * (double)self->waiting / (double)run->samples;
-
-    size_t classes = self->set.classes;
+    if (self->set.answers)
+        read_rows(self);
+    else
+        batch_read(run, &self->images, self->batch, self->waiting);
+    runner_step(run, 0);
+    self->found.model_seconds +=
+        run->run_seconds * (double)self->waiting / (double)run->layout.samples;
     for (size_t i = 0; i < self->waiting; i++) {
-        const slot *each = &self->slots[i];
-        ranked best[TOP];
-        size_t found = 0;
-        if (each->error.text[0]) {
-            progress_hide(&self->bar);
-            complain("%s", each->error.text);
-        } else {
-            found = rank_classes(runner_output(run, self->scores), i * classes, classes, best, TOP);
-        }
-        if (!results_add(&self->found, each, best, found, &self->names))
-            return false;
+        results_add(&self->found, &self->batch[i], i);
+        free(self->batch[i].path);
+        free(self->batch[i].label);
     }
-    empty_slots(self);
-    progress_show(&self->bar, self->found.seen);
-    return true;
+    self->waiting = 0;
+    draw_progress(self);
 }
 
-static bool queue_sample(void *user, const sample *found)
+static void queue_sample(void *user, const char *path, const char *label, size_t answer)
 {
     job *self = user;
-    slot *each = &self->slots[self->waiting++];
-    *each = (slot){.path = found->path ? strdup(found->path) : NULL,
-                   .label = found->label ? strdup(found->label) : NULL,
-                   .answer = found->answer};
-    if ((found->path && !each->path) || (found->label && !each->label))
-        return FAIL_MEMORY();
-    return self->waiting < self->run.samples || run_waiting(self);
-}
-
-static bool evaluate(job *self)
-{
-    results *found = &self->found;
-    self->bar = progress_start(self->total);
-    bool ok =
-        dataset_visit(&self->set, queue_sample, self) && (!self->waiting || run_waiting(self));
-    progress_hide(&self->bar);
-    if (!ok)
-        return false;
-    if (found->unreadable == found->seen)
-        return FAIL("%s: no sample could be read", self->set.path);
-    found->seconds = now() - self->bar.start;
-    found->ignored = self->set.ignored;
-    found->steps = self->done.steps;
-    warn_of_clipping(self->set.path, found->clipped + self->done.clipped);
-    if (!results_close(found))
-        return false;
-    (self->run.args->json ? results_print_json : results_print_text)(found, &self->run);
-    return found->unreadable == 0;
+    self->batch[self->waiting++] =
+        (sample){.path = duplicate(path), .label = duplicate(label), .answer = answer};
+    if (self->waiting == self->run.layout.samples)
+        run_batch(self);
 }
 
 static exit_status eval_model(const arguments *args)
 {
-    if (args->input_count < 1 || args->input_count > 2) {
-        complain("eval needs a folder, a CSV file, or two .npy files");
-        return STATUS_USAGE;
-    }
-    job self = {.images = args->images};
-    self.set = (dataset){.path = args->inputs[0],
-                         .answers = args->input_count == 2 ? args->inputs[1] : NULL,
-                         .names = &self.names,
-                         .offset = args->label_offset};
-    exit_status status = runner_load(&self.run, args);
-    if (status == STATUS_OK && !(prepare(&self) && evaluate(&self)))
-        status = STATUS_FAILED;
-    empty_slots(&self);
-    free(self.slots);
+    if (args->input_count < 1 || args->input_count > 2)
+        die_of_usage("eval needs a folder, a CSV file, or two .npy files");
+    job self = {.run = runner_load(args), .images = args->images};
+    self.set = (dataset){.path = args->inputs[0], .user = &self};
+    self.set.answers = args->input_count == 2 ? args->inputs[1] : NULL;
+    self.found = (results){.run = &self.run, .set = &self.set};
+    prepare(&self);
+
+    self.start = now();
+    self.set.visit = queue_sample;
+    dataset_visit(&self.set);
+    if (self.waiting)
+        run_batch(&self);
+    self.found.seconds = now() - self.start;
+    show_progress(NULL);
+    results_close(&self.found);
+
+    free(self.batch);
     if (self.rows.stream)
         fclose(self.rows.stream);
-    labels_free(&self.names);
+    labels_free(&self.set.names);
     runner_close(&self.run);
-    return status;
+    return self.found.unreadable ? STATUS_FAILED : STATUS_OK;
 }
 
 const command eval_command = {
+    .id = EVAL,
     .name = "eval",
     .usage = " MODEL (FOLDER | TABLE.csv | SAMPLES.npy CLASSES.npy) [OPTIONS]",
     .summary = "measure a classifier's accuracy on a data set",
@@ -259,7 +215,5 @@ const command eval_command = {
                "status is then 1.\n"
                "\n"
                "Example: qexact eval model.tflite photos --labels labels.txt --results each.csv\n",
-    .options = OPTIONS_LABELS | OPTION_RESULTS | OPTION_BATCH | OPTION_JSON | OPTIONS_COMMON,
-    .files = A_MODEL_AND_INPUTS,
     .execute = eval_model,
 };

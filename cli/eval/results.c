@@ -1,136 +1,141 @@
-#include "results.h"
-
+/* What `eval` reports. docs/eval.md has the columns and the keys. */
 #include "common/path.h"
+#include "eval.h"
 #include "formats/csv.h"
 
-bool results_open(results *self, const char *path)
+#define TOP 5
+#define LEAST_SHIFTED 5 /* fewer samples can be one class off by chance */
+
+void results_open(results *self)
 {
+    const char *path = self->run->args->results;
     if (!path)
-        return true;
-    self->json = has_extension(path, "json");
+        return;
     self->file = staging_open(path);
-
-    /* Without a byte-order mark, Excel does not read UTF-8. */
-    const char *heading =
-        "\xef\xbb\xbfindex,path,label,class,predicted_label,predicted_class,score,"
-        "top1,top5,error\n";
-    if (self->file)
-        fputs(self->json ? "[" : heading, staging_stream(self->file));
-    return self->file;
-}
-
-typedef struct {
-    size_t index;
-    const slot *sample;
-    const char *label, *predicted_label, *error;
-    const ranked *best; /* NULL if there is none */
-    bool top1, top5;
-} row;
-
-static void write_csv(FILE *stream, const row *each)
-{
-    fprintf(stream, "%zu,", each->index);
-    csv_write_text(stream, each->sample->path);
-    putc(',', stream);
-    csv_write_text(stream, each->label);
-    fprintf(stream, ",%zu,", each->sample->answer);
-    csv_write_text(stream, each->predicted_label);
-    if (each->best)
-        fprintf(stream, ",%zu,%.9g,", each->best->index, each->best->score);
-    else
-        fputs(",,,", stream);
-    if (each->error)
-        fputs(",,", stream);
-    else
-        fprintf(stream, "%d,%d,", each->top1, each->top5);
-    csv_write_text(stream, each->error);
-    putc('\n', stream);
-}
-
-static void write_json(FILE *stream, const row *each)
-{
-    fprintf(stream, "%s\n{\"index\": %zu, \"path\": ", each->index ? "," : "", each->index);
-    print_json_string(stream, each->sample->path);
-    fputs(", \"label\": ", stream);
-    print_json_string(stream, each->label);
-    fprintf(stream, ", \"class\": %zu, \"predicted_label\": ", each->sample->answer);
-    print_json_string(stream, each->predicted_label);
-    if (each->best) {
-        fprintf(stream, ", \"predicted_class\": %zu, \"score\": ", each->best->index);
-        print_json_number(stream, each->best->score);
-    } else {
-        fputs(", \"predicted_class\": null, \"score\": null", stream);
+    if (has_extension(path, "json")) {
+        self->json.stream = self->file->stream;
+        json_write(&self->json, "[");
+    } else { /* without a byte-order mark, Excel does not read UTF-8 */
+        fputs("\xef\xbb\xbfindex,path,label,class,predicted_label,predicted_class,score,top1,top5,"
+              "error\n",
+              self->file->stream);
     }
-    fprintf(stream, ", \"top1\": %s, \"top5\": %s, \"error\": ",
-            each->error ? "null" : json_bool(each->top1),
-            each->error ? "null" : json_bool(each->top5));
-    print_json_string(stream, each->error);
-    putc('}', stream);
 }
 
-bool results_add(results *self, const slot *each, const ranked *best, size_t found,
-                 const labels *names)
+/* `best` is NULL if there is no prediction. */
+static void write_row(results *self, const sample *each, const ranked *best, bool top1, bool top5)
 {
-    row made = {.index = self->seen++,
-                .sample = each,
-                .label = labels_name(names, each->answer) ? labels_name(names, each->answer)
-                                                          : each->label,
-                .predicted_label = found ? labels_name(names, best->index) : NULL,
-                .error = each->error.text[0] ? each->error.text : NULL,
-                .best = found ? best : NULL,
-                .top1 = found && best->index == each->answer};
+    const labels *names = &self->set->names;
+    const char *label =
+        labels_name(names, each->answer) ? labels_name(names, each->answer) : each->label;
+    const char *predicted = best ? labels_name(names, best->index) : NULL;
+    const char *error = each->error.text[0] ? each->error.text : NULL;
+    json_writer *json = &self->json;
+    if (json->stream) {
+        json_write(json, "\n{ index:%zu path:%s label:%s class:%zu", self->seen, each->path, label,
+                   each->answer);
+        json_write(json, "predicted_label:%s predicted_class:%g score:%g", predicted,
+                   best ? (double)best->index : NAN, best ? best->score : NAN);
+        if (error)
+            json_write(json, "top1:%g top5:%g error:%s }", NAN, NAN, error);
+        else
+            json_write(json, "top1:%c top5:%c error:%s }", top1, top5, error);
+        return;
+    }
+    FILE *stream = self->file->stream;
+    fprintf(stream, "%zu,", self->seen);
+    csv_write_text(stream, each->path, ',');
+    csv_write_text(stream, label, ',');
+    fprintf(stream, "%zu,", each->answer);
+    csv_write_text(stream, predicted, ',');
+    fputs(best ? format("%zu,%.9g,", best->index, best->score).text : ",,", stream);
+    fputs(error ? ",," : format("%d,%d,", top1, top5).text, stream);
+    csv_write_text(stream, error, '\n');
+}
+
+void results_add(results *self, const sample *each, size_t place)
+{
+    ranked best[TOP];
+    bool unreadable = each->error.text[0], top5 = false;
+    size_t found = unreadable ? 0 : rank_classes(self->run, self->scores, place, best, TOP);
+    if (unreadable)
+        complain("%s", each->error.text);
     for (size_t i = 0; i < found; i++)
-        made.top5 |= best[i].index == each->answer;
-    self->unreadable += made.error != NULL;
-    self->top1 += made.top1;
-    self->top5 += made.top5;
-    self->clipped += each->clipped;
-    if (!self->file)
-        return true;
-    (self->json ? write_json : write_csv)(staging_stream(self->file), &made);
-    return staging_check(self->file);
+        top5 |= best[i].index == each->answer;
+    bool top1 = found && best->index == each->answer;
+    if (self->file) {
+        write_row(self, each, found ? best : NULL, top1, top5);
+        staging_check(self->file);
+    }
+    self->seen++;
+    self->unreadable += unreadable;
+    self->top1 += top1;
+    self->top5 += top5;
+    self->above += found && best->index == each->answer + 1;
+    self->below += found && best->index + 1 == each->answer;
+    self->done.clipped += each->clipped;
 }
 
-bool results_close(results *self)
+/* A background class that only the model or only the labels have would give a score near 0. */
+static void refuse_shifted_labels(const results *self, size_t samples)
 {
-    if (self->file && self->json)
-        fputs("\n]\n", staging_stream(self->file));
-    return staging_commit();
+    size_t shifted = self->above > self->below ? self->above : self->below;
+    if (self->set->names.offset_given || self->set->names.classes == 2 || shifted < LEAST_SHIFTED ||
+        shifted <= samples / 2)
+        return;
+    die("%s: for %zu of %zu samples the best class is one %s. To score the labels as they are, add "
+        "--label-offset 0.",
+        self->set->path, shifted, samples,
+        self->above > self->below
+            ? "above the label; if the model's first class is a background, add --label-offset 1"
+            : "below the label; do the labels start at 1, or with a background");
 }
 
-void results_print_text(const results *self, const runner *run)
+void results_close(results *self)
 {
-    size_t samples = self->seen - self->unreadable, threads = qx_context_threads(run->context);
-    double count = (double)samples;
+    const runner *run = self->run;
+    size_t samples = self->seen - self->unreadable, ignored = self->set->ignored;
+    if (samples == 0)
+        die("%s: no sample could be read", self->set->path);
+    refuse_shifted_labels(self, samples);
+    warn_of_clipping(self->set->path, self->done.clipped);
+    if (self->json.stream)
+        json_write(&self->json, "\n]\n");
+    staging_commit();
+
+    double count = (double)samples, top1 = (double)self->top1 / count,
+           top5 = (double)self->top5 / count;
+    const char *steps = self->done.steps.text[0] ? self->done.steps.text : NULL;
+    string matching = dataset_matching(self->set);
+    bool softmax = ends_in_softmax(run, self->scores);
+    if (run->args->json) {
+        json_writer json = {.stream = stdout};
+        json_write(&json, "{ samples:%zu unreadable:%zu ignored:%zu top1:%g top5:%g", samples,
+                   self->unreadable, ignored, top1, top5);
+        json_write(&json, "samples_per_second:%g model_samples_per_second:%g",
+                   count / self->seconds, count / self->model_seconds);
+        json_write(&json, "preprocessing:%s labels:%s scores:%zu softmax:%c", steps, matching.text,
+                   self->scores, softmax);
+        json_write(&json, "backend:%s threads:%zu batch:%zu }\n",
+                   qx_context_backend(run->context)->name, qx_context_threads(run->context),
+                   run->layout.samples);
+        return;
+    }
     printf("samples   %zu", samples);
     if (self->unreadable)
         printf(", without %zu that could not be read", self->unreadable);
-    if (self->ignored)
-        printf("\nignored   %zu file%s of other kinds", self->ignored, plural(self->ignored));
-    if (self->steps[0])
-        printf("\ninput     %s", self->steps);
-    printf("\ntop-1     %.2f%% (%zu)\n", 100 * (double)self->top1 / count, self->top1);
-    printf("top-5     %.2f%% (%zu)\n", 100 * (double)self->top5 / count, self->top5);
+    if (steps)
+        printf("\ninput     %s", steps);
+    if (self->done.assumed_range)
+        printf("\n          " ASSUMED_RANGE);
+    print_name("\nlabels    ", matching.text, "\n");
+    printf("scores    output %zu%s\n", self->scores,
+           softmax ? "" : ", which has no softmax, taken as logits");
+    if (ignored)
+        printf("ignored   %zu file%s of other kinds\n", ignored, plural(ignored));
+    printf("top-1     %.2f%% (%zu)\n", 100 * top1, self->top1);
+    printf("top-5     %.2f%% (%zu)\n", 100 * top5, self->top5);
     printf("rate      %.1f samples/s; the model alone, %.1f\n", count / self->seconds,
            count / self->model_seconds);
-    printf("back end  %s, %zu thread%s, batch %zu\n", qx_context_backend(run->context)->name,
-           threads, plural(threads), run->samples);
-}
-
-void results_print_json(const results *self, const runner *run)
-{
-    size_t samples = self->seen - self->unreadable;
-    double count = (double)samples;
-    printf(
-        "{\"samples\": %zu, \"unreadable\": %zu, \"ignored\": %zu, \"top1\": %.9g, \"top5\": %.9g",
-        samples, self->unreadable, self->ignored, (double)self->top1 / count,
-        (double)self->top5 / count);
-    fputs(", \"samples_per_second\": ", stdout);
-    print_json_number(stdout, count / self->seconds);
-    fputs(", \"model_samples_per_second\": ", stdout);
-    print_json_number(stdout, count / self->model_seconds);
-    fputs(", \"preprocessing\": ", stdout);
-    print_json_string(stdout, self->steps[0] ? self->steps : NULL);
-    printf(", \"backend\": \"%s\", \"threads\": %zu, \"batch\": %zu}\n",
-           qx_context_backend(run->context)->name, qx_context_threads(run->context), run->samples);
+    printf("back end  %s, batch %zu\n", runner_backend(run).text, run->layout.samples);
 }

@@ -1,49 +1,46 @@
-/* Tables of sample files and their labels, read a row at a time; and text for a spreadsheet. */
+/* Rows of CSV, which libcsv splits; and text for a spreadsheet. */
 #ifndef QX_CLI_CSV_H
 #define QX_CLI_CSV_H
 
 #include "lines.h"
 
 #define CSV_MAX_COLUMNS 256
+#define NO_COLUMN SIZE_MAX
+
+/* What people write above a column of labels, in the form that is_heading() takes. */
+#define LABEL_HEADINGS                                                                             \
+    " label labels labelid labelname class classes classid classname classnames category "         \
+    "categories "
 
 typedef struct {
-    char text[MAX_LINE_BYTES + 1];
     const char *fields[CSV_MAX_COLUMNS]; /* without their quotes and the spaces around them */
     size_t count;                        /* up to the last that is not empty */
+    size_t columns, used;                /* fields and bytes of `text` that are filled */
+    char text[MAX_LINE_BYTES + 1];
 } csv_row;
 
-void csv_split(const char *line, char separator, csv_row *row);
+/* Without libcsv no line has fields. The function then says so, about the named file. */
+extern const bool csv_is_built;
+bool csv_check_built(const char *name);
+
+/* Gives false, without a complaint, if the line ends between quotes. */
+bool csv_split(const char *line, char separator, csv_row *row);
+
+/* Splits the latest line, with as many more as a quoted field spans. */
+bool csv_read_row(line_reader *lines, const char *line, char separator, csv_row *row);
 
 /* "" past the end of the row. */
 const char *csv_field(const csv_row *row, size_t column);
 
-/* Starts zeroed, but for the stream and name of `lines`. */
-typedef struct {
-    line_reader lines;
-    const char *path, *label; /* of the latest row */
+/* Whether text is one of `words`, in any case, and whatever stands between its parts. The words are
+ * in lower case, each with a space before and after it. */
+bool is_heading(const char *text, const char *words);
 
-    char separator; /* 0 until the first row */
-    size_t path_column, label_column, columns;
-    csv_row row;
-} csv_reader;
+/* The first column with such a heading, or NO_COLUMN. */
+size_t csv_find_heading(const csv_row *row, const char *words, size_t other_than);
 
-/* Reads the next row. Gives false at the end of the table, or with lines.failed set.
- *
- * The table starts at a heading that names a column of paths and one of labels, or else at the
- * first row with the name of a sample file. That row decides the separator and the columns. */
-bool csv_next(csv_reader *self);
-
-/* Whether a path ends like an image or an array, of a format that can be read or not. */
-bool is_sample_name(const char *path);
-
-/* Whether text is what people write above a column of labels. */
-bool is_label_heading(const char *text);
-
-/* Whether a line is a heading with a column of classes' numbers and one of their names. */
-bool csv_find_numbered(const char *line, char *separator, size_t *numbers, size_t *names);
-
-/* Writes a field, which may be NULL. An apostrophe goes before text that a spreadsheet would take
- * for a formula, or change as a number or date. */
-void csv_write_text(FILE *stream, const char *text);
+/* Writes a field, which may be NULL, and then `end`. An apostrophe goes before text that a
+ * spreadsheet would take for a formula, or change as a number or date. */
+void csv_write_text(FILE *stream, const char *text, char end);
 
 #endif

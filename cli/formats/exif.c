@@ -1,9 +1,6 @@
 /* EXIF data is a TIFF file: a byte order, 42, and the offset of a directory. That is a count, then
  * entries of a tag, a type, a count and a value. */
-#include "exif.h"
-
-#include <stdbool.h>
-#include <string.h>
+#include "image.h"
 
 #define HEADER_BYTES 8
 #define ENTRY_BYTES 12

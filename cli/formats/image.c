@@ -1,7 +1,5 @@
 #include "image.h"
 
-#include <stdlib.h>
-
 bool image_create(image *picture, const char *name, size_t width, size_t height, size_t channels)
 {
     if (width > IMAGE_MAX_SIDE || height > IMAGE_MAX_SIDE || width * height > IMAGE_MAX_PIXELS)

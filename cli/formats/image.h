@@ -2,7 +2,7 @@
 #ifndef QX_CLI_IMAGE_H
 #define QX_CLI_IMAGE_H
 
-#include "common/text.h"
+#include "common/errors.h"
 
 #define IMAGE_MAX_SIDE 65500
 #define IMAGE_MAX_PIXELS 250000000
@@ -27,6 +27,12 @@ static inline uint8_t *image_pixel(const image *picture, size_t x, size_t y)
 bool image_create(image *picture, const char *name, size_t width, size_t height, size_t channels);
 
 #define ORIENTATION_TRANSPOSED 5 /* rows and columns change places, in this and all above it */
+
+#define EXIF_PREFIX "Exif\0" /* with the string's own zero, six bytes */
+
+/* The orientation, 1 to 8, in EXIF data with or without the prefix. 1, which is upright, if it has
+ * none or is damaged. */
+unsigned exif_orientation(const uint8_t *data, size_t bytes);
 
 /* Turns an image upright, given its EXIF orientation. */
 void image_orient(image *picture, unsigned orientation);

@@ -3,8 +3,6 @@
 
 #ifdef QX_HAVE_JPEG
 
-#include "exif.h"
-
 #include <jpeglib.h>
 
 #include <jerror.h>

@@ -1,248 +1,302 @@
 #include "labels.h"
 
-#include "common/path.h"
 #include "csv.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #define MAX_TITLE_ROWS 5
+#define GAP " \t,;:|" /* what stands between a number and a name */
+#define NUMBER_HEADINGS " index idx id number classid classindex labelid "
+#define NAME_HEADINGS LABEL_HEADINGS "name names displayname "
+#define BACKGROUND_NAMES " background dummy ??? "
+
+static void add_label(labels *self, const char *name, size_t number, size_t line)
+{
+    if ((self->count & (self->count - 1)) == 0) /* the list is full at each power of two */
+        self->list = reallocate(self->list, (self->count * 2 + 1) * sizeof *self->list);
+    self->list[self->count++] =
+        (class_name){.name = duplicate(name), .index = number, .line = line};
+}
 
 static void drop_titles(labels *self, size_t titles)
 {
     for (size_t i = 0; i < titles; i++)
-        free(self->sorted[i].name);
+        free(self->list[i].name);
     self->count -= titles;
     if (self->count)
-        memmove(self->sorted, self->sorted + titles, self->count * sizeof *self->sorted);
+        memmove(self->list, self->list + titles, self->count * sizeof *self->list);
 }
 
-/* A spreadsheet may have saved empty columns on either side. */
-static char *without_empty_columns(char *line)
+/* If a line is a heading with a column of numbers and one of names, reads the table under it. */
+static bool read_table(labels *self, line_reader *lines, const char *line)
 {
-    for (size_t end = strlen(line); end > 0 && strchr(" \t,;", line[end - 1]);)
-        line[--end] = '\0';
-    return line + strspn(line, " \t,;");
-}
-
-/* Keeps a line in `sorted`, with its line number for an index. */
-static bool keep_line(labels *self, const char *text, size_t number)
-{
-    if ((self->count & (self->count - 1)) == 0) { /* it is full at each power of two */
-        label *larger = realloc(self->sorted, (self->count * 2 + 1) * sizeof *larger);
-        if (!larger)
-            return FAIL_MEMORY();
-        self->sorted = larger;
-    }
-    self->sorted[self->count] = (label){strdup(text), number};
-    return self->sorted[self->count++].name || FAIL_MEMORY();
-}
-
-/* Keeps the rest of a table as lines of a number and a name. */
-static bool read_table(labels *self, line_reader *lines, char separator, size_t numbers,
-                       size_t names)
-{
+    csv_row row;
+    char separator = line[strcspn(line, "\t;,|")];
+    csv_split(line, separator, &row);
+    size_t numbers = csv_find_heading(&row, NUMBER_HEADINGS, NO_COLUMN);
+    size_t rival = csv_find_heading(&row, NUMBER_HEADINGS, numbers);
+    size_t names = csv_find_heading(&row, NAME_HEADINGS "target ", numbers);
+    if (numbers == NO_COLUMN || names == NO_COLUMN)
+        return false;
     drop_titles(self, self->count);
-    lines->quoting = true;
-    for (const char *line; (line = lines_next(lines));) {
-        csv_row row;
-        size_t number;
-        csv_split(line, separator, &row);
-        if (!parse_whole_number(csv_field(&row, numbers), &number) || !csv_field(&row, names)[0])
-            return FAIL("%s: line %zu: expected a class's number and its name", lines->name,
-                        lines->number);
-        snprintf(lines->text, MAX_LINE_BYTES, "%zu:%s", number, csv_field(&row, names));
-        if (!keep_line(self, lines->text, lines->number))
-            return false;
+    while ((line = lines_next(lines)) && csv_read_row(lines, line, separator, &row)) {
+        size_t number, other;
+        if (!parse_index(csv_field(&row, numbers), &number) || !csv_field(&row, names)[0])
+            lines_fail(lines, "expected a class's number and its name");
+        else if (parse_index(csv_field(&row, rival), &other) && other != number)
+            lines_fail(lines, "two columns could be the class's number; rename or remove one");
+        else
+            add_label(self, csv_field(&row, names), number, lines->number);
     }
-    return !lines->failed;
+    return true;
 }
 
+/* The format that a line belongs to, if it is one that must not pass for a list; else NULL. */
+static const char *foreign_format(const char *line, bool first)
+{
+    if (first && strchr("{[", line[0]) && strchr("\"'{[ 0123456789", line[1]))
+        return "JSON";
+    if (strncmp(line, "names:", 6) == 0 || (first && strncmp(line, "- ", 2) == 0))
+        return "YAML";
+    return first && strcmp(line, "item {") == 0 ? "a protobuf label map" : NULL;
+}
+
+/* Fills the list with a table's rows and gives true, or else with the file's lines. */
 static bool read_lines(labels *self, line_reader *lines)
 {
     for (char *line; (line = lines_next(lines));) {
-        char separator;
-        size_t numbers, names;
-        if (self->count <= MAX_TITLE_ROWS && csv_find_numbered(line, &separator, &numbers, &names))
-            return read_table(self, lines, separator, numbers, names);
-        if (!keep_line(self, without_empty_columns(line), lines->number))
-            return false;
+        const char *foreign = foreign_format(line, self->count == 0);
+        if (foreign)
+            return lines_fail(lines, format("this is %s, which --labels cannot read; give a text "
+                                            "file with a name on each line",
+                                            foreign)
+                                         .text);
+        if (self->count <= MAX_TITLE_ROWS && read_table(self, lines, line))
+            return true;
+        /* A spreadsheet may have saved empty columns on either side. */
+        for (size_t end = strlen(line); strchr(" \t,;", line[end - 1]);)
+            line[--end] = '\0';
+        add_label(self, line + strspn(line, " \t,;"), 0, lines->number);
     }
-    return !lines->failed;
+    return false;
 }
 
+typedef enum { NUMBER_FIRST, NUMBER_LAST } side;
+
+/* A line as a number and a name. */
 typedef struct {
     size_t number;
-    size_t length; /* of the number and what separates it from the name; 0 if there is none */
-    bool spaced;   /* only spaces do */
+    size_t start, length; /* of the name; the length is 0 if the line is no such pair */
+    bool spaced;          /* only spaces stand between the two */
+} pair;
+
+static pair split_pair(const char *line, side where)
+{
+    size_t length = strlen(line), word = strcspn(line, GAP), gap = strspn(line + word, GAP);
+    if (where == NUMBER_LAST) {
+        for (word = 0; word < length && !strchr(GAP, line[length - 1 - word]);)
+            word++;
+        for (gap = 0; word + gap < length && strchr(GAP, line[length - 1 - word - gap]);)
+            gap++;
+    }
+    bool first = where == NUMBER_FIRST;
+    pair found = {.start = first ? word + gap : 0, .length = length - word - gap};
+    found.spaced = strspn(line + (first ? word : found.length), " ") == gap;
+    const char *number = first ? line : line + length - word;
+    int quotes = word > 2 && number[0] == '"' && number[word - 1] == '"';
+    string digits = format("%.*s", (int)word - 2 * quotes, number + quotes);
+    return parse_index(digits.text, &found.number) ? found : (pair){0};
+}
+
+/* What the numbers on one side of the lines are like. */
+typedef struct {
+    bool found;     /* every line has one, after some titles */
+    bool in_names;  /* they can be parts of the names, as in "20 km/h" or "class 3" */
+    bool fit;       /* they can be the classes' numbers */
+    bool ascending; /* and each is its line's place, from 0 or from 1 */
+    size_t titles, lowest;
 } numbering;
 
-static numbering find_number(const char *line)
+static numbering find_numbering(const labels *self, side where)
 {
-    size_t quote = line[0] == '"', digits = strspn(line + quote, "0123456789");
-    size_t end = quote + digits;
-    if (digits == 0 || digits > 9 || (quote && line[end++] != '"'))
-        return (numbering){0};
-    size_t gap = strspn(line + end, " \t,;:");
-    if (gap == 0 || !line[end + gap])
-        return (numbering){0};
-    return (numbering){strtoul(line + quote, NULL, 10), end + gap, strspn(line + end, " ") == gap};
+    size_t wanted = self->classes - self->offset, titles = 0;
+    while (titles < self->count && !split_pair(self->list[titles].name, where).length)
+        titles++;
+    size_t pairs = self->count - titles;
+    numbering all = {.fit = true, .ascending = true, .titles = titles, .lowest = SIZE_MAX};
+    all.found = pairs > 0 && titles <= MAX_TITLE_ROWS && (self->count != wanted || pairs > titles);
+    bool *taken = allocate(wanted + 1, sizeof *taken), spaced = false;
+    for (size_t i = 0; all.found && i < pairs; i++) {
+        pair each = split_pair(self->list[titles + i].name, where);
+        all.found = each.length;
+        all.lowest = each.number < all.lowest ? each.number : all.lowest;
+        all.ascending &= each.number == all.lowest + i;
+        all.fit &= each.number <= wanted && !taken[each.number];
+        taken[all.fit ? each.number : 0] = true;
+        spaced |= each.spaced;
+    }
+    all.fit &= all.found && !(taken[0] && taken[wanted]);
+    all.in_names = spaced && (where == NUMBER_LAST || (all.lowest > 0 && self->count == wanted));
+    free(taken);
+    return all;
 }
 
-/* Whether the lines after some titles all have a class's number in front, and not just names such
- * as "20 km/h". Gives the number that stands for label 0. */
-static bool is_numbered(const labels *self, size_t wanted, size_t *titles, size_t *base)
+/* Whether numbers that could be parts of the names would, as classes' numbers, reorder the list.
+ * They cannot be those if the rest of the names is the same, as in "class 1", "class 10". */
+static bool would_reorder(const labels *self, numbering all, side where)
 {
-    size_t first = 0, lowest = SIZE_MAX, highest = 0;
-    bool spaced = false;
-    while (first < self->count && !find_number(self->sorted[first].name).length)
-        first++;
-    for (size_t i = first; i < self->count; i++) {
-        numbering found = find_number(self->sorted[i].name);
-        if (!found.length)
-            return false;
-        lowest = found.number < lowest ? found.number : lowest;
-        highest = found.number > highest ? found.number : highest;
-        spaced |= found.spaced;
-    }
-    if (first == self->count || first > MAX_TITLE_ROWS ||
-        (spaced && lowest > 0 && self->count == wanted))
+    if (!all.in_names || !all.fit || all.ascending || all.titles)
         return false;
-    *titles = first;
-    *base = lowest == 1 && highest == wanted && self->count - first == wanted;
+    const char *a = self->list[0].name, *b = self->list[1].name;
+    pair first = split_pair(a, where), second = split_pair(b, where);
+    return strncmp(a + first.start, b + second.start, first.length) != 0;
+}
+
+/* Takes the numbers out of the lines, if they are the classes' numbers. */
+static bool take_numbers(labels *self, const char *name, bool *numbered)
+{
+    numbering first = find_numbering(self, NUMBER_FIRST), last = find_numbering(self, NUMBER_LAST);
+    bool by_first = first.found && !first.in_names, by_last = last.found && !last.in_names;
+    bool alike = first.ascending && last.ascending && first.lowest == last.lowest;
+    if (by_first && by_last && first.fit && last.fit && !alike)
+        return FAIL("%s: either column could be the classes' numbers; add a heading with 'index' "
+                    "and 'name'",
+                    name);
+    *numbered = by_first || by_last;
+    if (!*numbered)
+        return !(would_reorder(self, first, NUMBER_FIRST) ||
+                 would_reorder(self, last, NUMBER_LAST)) ||
+               FAIL("%s: the number in '%s' could be its class or a part of its name; start each "
+                    "line with its class and a comma",
+                    name, self->list[0].name);
+
+    side where = by_first && (first.fit || !by_last || !last.fit) ? NUMBER_FIRST : NUMBER_LAST;
+    size_t titles = where == NUMBER_FIRST ? first.titles : last.titles;
+    drop_titles(self, titles);
+    for (class_name *each = self->list; each < self->list + self->count; each++) {
+        pair found = split_pair(each->name, where);
+        memmove(each->name, each->name + found.start, found.length);
+        each->name[found.length] = '\0';
+        each->index = found.number;
+    }
+    return !titles || csv_check_built(name); /* the last title may head more columns than two */
+}
+
+static bool remove_quotes(labels *self, const char *name)
+{
+    for (const class_name *each = self->list; each < self->list + self->count; each++) {
+        csv_row row;
+        size_t length = strlen(each->name);
+        if (each->name[0] != '"' || each->name[length - 1] != '"')
+            continue;
+        if (!csv_check_built(name))
+            return false;
+        if (csv_split(each->name, '\0', &row) && row.count == 1)
+            memcpy(each->name, row.fields[0], strlen(row.fields[0]) + 1);
+    }
     return true;
 }
 
-/* Leaves only the name in a line, from character `start` on and without quotes. */
-static void keep_name(char *line, size_t start)
+/* Numbers the lines of a plain list. Lines too many must be known not to name a class. */
+static bool number_in_order(labels *self, const char *name)
 {
-    const char *name = line + start;
-    csv_row row;
-    if (name[0] == '"' && name[strlen(name) - 1] == '"') {
-        csv_split(name, '\0', &row);
-        name = csv_field(&row, 0);
-    }
-    memmove(line, name, strlen(name) + 1);
-}
-
-static bool place_numbered(labels *self, const char *name, size_t base, size_t offset)
-{
-    for (label *entry = self->sorted; entry < self->sorted + self->count; entry++) {
-        numbering found = find_number(entry->name);
-        size_t index = found.number - base + offset;
-        if (index >= self->classes)
-            return FAIL("%s: line %zu: there is no class %zu; the model has %zu", name,
-                        entry->index, index, self->classes);
-        if (self->names[index])
-            return FAIL("%s: line %zu: class %zu has a name already", name, entry->index, index);
-        keep_name(entry->name, found.length);
-        entry->index = index;
-        self->names[index] = entry->name;
-    }
-    return true;
-}
-
-static bool place_in_order(labels *self, const char *name, size_t offset)
-{
-    for (size_t i = 0; i < self->count; i++)
-        keep_name(self->sorted[i].name, 0);
-    size_t wanted = self->classes - offset, extra = self->count > wanted ? self->count - wanted : 0;
-    if (extra > 0 && extra <= MAX_TITLE_ROWS && is_label_heading(self->sorted[extra - 1].name)) {
+    size_t wanted = self->classes - self->offset;
+    size_t extra = self->count > wanted ? self->count - wanted : 0;
+    if (extra > 0 && extra <= MAX_TITLE_ROWS &&
+        is_heading(self->list[extra - 1].name, NAME_HEADINGS BACKGROUND_NAMES))
         drop_titles(self, extra);
-    } else if (extra == 1) {
-        complain("%s: one line more than the model has classes, so the first, '%s', is left out",
-                 name, self->sorted[0].name);
-        drop_titles(self, 1);
-    }
+    if (self->count == wanted + 1)
+        return FAIL(
+            "%s: expected %zu names, got %zu; if the first line, '%s', is a heading, remove "
+            "it or make it 'label'",
+            name, wanted, self->count, self->list[0].name);
     if (self->count != wanted)
         return FAIL("%s: expected %zu names, one on a line, got %zu%s", name, wanted, self->count,
-                    self->count + 1 == wanted && !offset
+                    self->count + 1 == wanted && !self->offset
                         ? "; if the model's first class is a background, add --label-offset 1"
                         : "");
-    for (size_t i = 0; i < wanted; i++) {
-        self->sorted[i].index = i + offset;
-        self->names[i + offset] = self->sorted[i].name;
+    for (size_t i = 0; i < wanted; i++)
+        self->list[i].index = i;
+    return extra || !is_heading(self->list[0].name, NAME_HEADINGS) ||
+           FAIL("%s: '%s' looks like a heading, and then a name is missing; if it is a name, start "
+                "each line with its class and a comma",
+                name, self->list[0].name);
+}
+
+/* Turns the file's numbers into classes. Only a full list from 1 to N can be known to start at 1.
+ */
+static bool assign_classes(labels *self, const char *name)
+{
+    size_t wanted = self->classes - self->offset, lowest = SIZE_MAX, highest = 0;
+    for (const class_name *each = self->list; each < self->list + self->count; each++) {
+        lowest = each->index < lowest ? each->index : lowest;
+        highest = each->index > highest ? each->index : highest;
+    }
+    if (self->count + 1 == wanted && highest + 2 == wanted && !self->offset_given)
+        return FAIL("%s: the model has one class more than the file; add --label-offset 1 if its "
+                    "first is a background, or --label-offset 0 if its last is",
+                    name);
+    size_t base = lowest == 1 && highest == wanted && self->count == wanted;
+    self->names = allocate(self->classes, sizeof *self->names);
+    for (class_name *each = self->list; each < self->list + self->count; each++) {
+        size_t index = each->index - base + self->offset;
+        if (index >= self->classes)
+            return FAIL("%s: line %zu: there is no class %zu; the model has %zu", name, each->line,
+                        index, self->classes);
+        if (self->names[index])
+            return FAIL("%s: line %zu: class %zu has a name already", name, each->line, index);
+        each->index = index;
+        self->names[index] = each->name;
     }
     return true;
 }
 
-static int fold(char c)
+static int plain(char c)
 {
     return c == '_' ? ' ' : tolower((unsigned char)c);
 }
 
-/* The length of the start that two names share, once folded. */
-static size_t shared_length(const char *a, const char *b)
+/* Compares up to `most` bytes of two names, in any case and with _ for a space. */
+static int compare_names(const char *a, const char *b, size_t most)
 {
-    size_t length = 0;
-    while (a[length] && fold(a[length]) == fold(b[length]))
-        length++;
-    return length;
-}
-
-static int compare_names(const char *a, const char *b)
-{
-    size_t length = shared_length(a, b);
-    return fold(a[length]) - fold(b[length]);
+    for (; most > 1 && *a && plain(*a) == plain(*b); most--, b++)
+        a++;
+    return plain(*a) - plain(*b);
 }
 
 static int compare_labels(const void *a, const void *b)
 {
-    return compare_names(((const label *)a)->name, ((const label *)b)->name);
+    return compare_names(((const class_name *)a)->name, ((const class_name *)b)->name, SIZE_MAX);
 }
 
-bool labels_check_offset(size_t offset, size_t classes)
+bool labels_read(labels *self, FILE *stream, const char *name)
 {
-    return offset < classes ||
-           FAIL("--label-offset %zu leaves none of the model's %zu classes", offset, classes);
-}
-
-bool labels_read(labels *self, FILE *stream, const char *name, size_t classes, size_t offset)
-{
-    line_reader lines = {.stream = stream, .name = name};
-    if (!labels_check_offset(offset, classes) || !read_lines(self, &lines))
+    line_reader lines;
+    lines_open(&lines, stream, name);
+    bool is_table = read_lines(self, &lines), numbered = is_table && self->count;
+    if (!lines_close(&lines) ||
+        (!is_table && !(take_numbers(self, name, &numbered) && remove_quotes(self, name))) ||
+        (!numbered && !number_in_order(self, name)) || !assign_classes(self, name))
         return false;
-    self->classes = classes;
-    self->names = allocate(classes, sizeof *self->names);
-    if (!self->names)
-        return false;
-    size_t titles, base;
-    bool numbered = is_numbered(self, classes - offset, &titles, &base);
-    if (numbered)
-        drop_titles(self, titles);
-    if (!(numbered ? place_numbered(self, name, base, offset) : place_in_order(self, name, offset)))
-        return false;
-    qsort(self->sorted, self->count, sizeof *self->sorted, compare_labels);
+    qsort(self->list, self->count, sizeof *self->list, compare_labels);
     return true;
-}
-
-bool labels_load(labels *self, const char *path, size_t classes, size_t offset)
-{
-    if (!path)
-        return true;
-    FILE *stream = open_file(path);
-    if (!stream)
-        return false;
-    bool ok = labels_read(self, stream, path, classes, offset);
-    fclose(stream);
-    return ok;
 }
 
 const char *labels_name(const labels *self, size_t index)
 {
-    return index < self->classes ? self->names[index] : NULL;
+    return self->names ? self->names[index] : NULL;
 }
 
-enum { NO_FIT, FITS_THE_START, FITS_FOLDED, FITS_EXACTLY };
+enum { NO_FIT, FITS_THE_START, FITS_LOOSELY, FITS_EXACTLY };
 
 /* How well a name fits a label that starts with it. */
-static int rate(const char *name, size_t length, const char *whole)
+static int rate(const char *name, size_t length, const char *full)
 {
-    if (!whole[length])
-        return strcmp(name, whole) == 0 ? FITS_EXACTLY : FITS_FOLDED;
+    if (!full[length])
+        return strcmp(name, full) == 0 ? FITS_EXACTLY : FITS_LOOSELY;
     bool is_code = length > 1 && isalpha((unsigned char)name[0]) &&
                    strspn(name + 1, "0123456789") == length - 1;
-    bool ends = whole[length] == ',' || (is_code && strchr(" \t;", whole[length]));
+    bool ends = full[length] == ',' || (is_code && strchr(" \t;", full[length]));
     return ends ? FITS_THE_START : NO_FIT;
 }
 
@@ -251,14 +305,14 @@ size_t labels_find(const labels *self, const char *name, size_t *index)
     size_t low = 0, length = strlen(name), found = 0;
     for (size_t high = self->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (compare_names(self->sorted[middle].name, name) < 0)
+        if (compare_names(self->list[middle].name, name, SIZE_MAX) < 0)
             low = middle + 1;
         else
             high = middle;
     }
     for (int best = FITS_THE_START; low < self->count; low++) {
-        const label *entry = &self->sorted[low];
-        if (shared_length(name, entry->name) < length)
+        const class_name *entry = &self->list[low];
+        if (compare_names(name, entry->name, length) != 0)
             break;
         int fit = rate(name, length, entry->name);
         if (fit < best)
@@ -273,7 +327,7 @@ size_t labels_find(const labels *self, const char *name, size_t *index)
 void labels_free(labels *self)
 {
     for (size_t i = 0; i < self->count; i++)
-        free(self->sorted[i].name);
-    free(self->sorted);
+        free(self->list[i].name);
+    free(self->list);
     free(self->names);
 }

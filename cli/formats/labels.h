@@ -1,29 +1,28 @@
-/* The names of a model's classes. */
+/* The names of a model's classes. docs/inputs.md lists the forms of file. Where a file can be read
+ * in two ways that name the classes differently, it is refused. */
 #ifndef QX_CLI_LABELS_H
 #define QX_CLI_LABELS_H
 
-#include "common/text.h"
+#include "common/errors.h"
 
 typedef struct {
     char *name;
-    size_t index; /* of the class */
-} label;
+    size_t index; /* of the class; until that is known, the number that the file gives */
+    size_t line;
+} class_name;
 
-/* Starts zeroed, which is a list without names. */
+/* Starts zeroed but for the first three, which is a list without names. */
 typedef struct {
-    label *sorted; /* by name */
+    size_t classes;
+    size_t offset;     /* label n is class n + offset; less than `classes` */
+    bool offset_given; /* the user has chosen it, even if it is 0 */
+
+    class_name *list; /* sorted by name */
     size_t count;
     const char **names; /* for each class; NULL where it has none */
-    size_t classes;
 } labels;
 
-bool labels_check_offset(size_t offset, size_t classes);
-
-/* Reads a name on each line, or a number and a name on each. Label n names class n + offset. */
-bool labels_read(labels *self, FILE *stream, const char *name, size_t classes, size_t offset);
-
-/* The same for a file; a NULL path reads nothing. */
-bool labels_load(labels *self, const char *path, size_t classes, size_t offset);
+bool labels_read(labels *self, FILE *stream, const char *name);
 
 /* NULL if the class has no name. */
 const char *labels_name(const labels *self, size_t index);

@@ -1,117 +1,88 @@
 #include "lines.h"
 
-#include <stdlib.h>
+#include "common/array.h"
+
+#include <iconv.h>
 
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define UTF8_MARK "\xef\xbb\xbf"
+#define NOT_TEXT "not text; save the file as CSV or plain text, in UTF-8"
+#define MAX_UTF16_BYTES ((size_t)256 << 20)
 
-/* A byte of UTF-8, 16 bits of UTF-16, or EOF. */
-static int next_unit(line_reader *self)
+static bool decode(line_reader *self, const array *raw)
 {
-    int first = getc_unlocked(self->stream);
-    if (self->encoding == TEXT_UNREAD) {
-        self->encoding = TEXT_UTF8;
-        if (first != 0xff && first != 0xfe)
-            return first;
-        if (getc_unlocked(self->stream) != (first ^ 1))
-            return 0; /* not text */
-        self->encoding = first == 0xff ? TEXT_UTF16_LITTLE : TEXT_UTF16_BIG;
-        first = getc_unlocked(self->stream);
-    }
-    if (self->encoding == TEXT_UTF8 || first == EOF)
-        return first;
-    int second = getc_unlocked(self->stream);
-    if (second == EOF)
-        return 0;
-    return self->encoding == TEXT_UTF16_BIG ? first << 8 | second : second << 8 | first;
+    if (raw->bytes < 2 || raw->data[1] != (raw->data[0] ^ 1)) /* the mark is FF FE, or FE FF */
+        return FAIL("%s: " NOT_TEXT, self->name);
+    if (raw->bytes > MAX_UTF16_BYTES)
+        return FAIL("%s: past the limit of 256 MiB for UTF-16; save the file as UTF-8", self->name);
+    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    if ((intptr_t)decoder == -1)
+        return FAIL("%s: this system cannot decode UTF-16; save the file as UTF-8", self->name);
+    size_t bytes = raw->bytes, room = 2 * bytes; /* two bytes become three at most */
+    char *from = (char *)raw->data, *to = self->decoded = allocate(room + 1, 1);
+    iconv(decoder, &from, &bytes, &to, &room);
+    iconv_close(decoder);
+    *to++ = '\n'; /* fmemopen() may refuse a size of 0 */
+    self->stream = fmemopen(self->decoded, (size_t)(to - self->decoded), "r");
+    if (!self->stream)
+        die("out of memory");
+    return !bytes || FAIL("%s: not valid UTF-16 at byte %zu; save the file as UTF-8", self->name,
+                          raw->bytes - bytes);
 }
 
-/* Stores a unit, and the one after it if they are a pair, as up to four bytes. Gives how many, or 0
- * for what is not text. */
-static size_t store(line_reader *self, int unit, char *to)
+void lines_open(line_reader *self, FILE *stream, const char *name)
 {
-    if (self->encoding == TEXT_UTF8 || unit < 0x80) {
-        *to = (char)unit;
-        return unit != 0;
-    }
-    uint32_t c = (uint32_t)unit;
-    if (c >= 0xd800 && c <= 0xdfff) {
-        int low = next_unit(self);
-        if (c >= 0xdc00 || low < 0xdc00 || low > 0xdfff)
-            return 0;
-        c = 0x10000 + ((c & 0x3ff) << 10 | ((uint32_t)low & 0x3ff));
-    }
-    size_t length = 2 + (size_t)(c >= 0x800) + (size_t)(c >= 0x10000);
-    for (size_t i = length - 1; i > 0; i--, c >>= 6)
-        to[i] = (char)(0x80 | (c & 0x3f));
-    to[0] = (char)(0xff00u >> length | c);
-    return length;
+    *self = (line_reader){.stream = stream, .name = name};
+    int first = ungetc(getc(stream), stream);
+    if (first != 0xff && first != 0xfe)
+        return;
+    array raw = {0};
+    self->failed = !array_fill(&raw, stream, name, MAX_UTF16_BYTES + 1) || !decode(self, &raw);
+    free(raw.data);
 }
 
-typedef enum { FIELD_START, FIELD_PLAIN, FIELD_QUOTED, FIELD_AFTER_QUOTE } field_state;
-
-static field_state advance(field_state state, int unit)
-{
-    if (state == FIELD_QUOTED)
-        return unit == '"' ? FIELD_AFTER_QUOTE : state;
-    if (unit == '"' && state != FIELD_PLAIN)
-        return FIELD_QUOTED;
-    bool starts = unit == ',' || unit == ';' || unit == '\t';
-    return starts || (unit == ' ' && state == FIELD_START) ? FIELD_START : FIELD_PLAIN;
-}
-
-static bool fail(line_reader *self, const char *cause)
+bool lines_fail(line_reader *self, const char *cause)
 {
     self->failed = true;
     return FAIL("%s: line %zu: %s", self->name, self->number, cause);
 }
 
-/* False at the end of the file too. */
+/* Gives false at the end of the file too. */
 static bool read_line(line_reader *self)
 {
-    self->number = self->breaks + 1;
-    field_state state = FIELD_START;
+    self->number++;
     size_t used = 0;
-    int unit;
-    while (used <= MAX_LINE_BYTES && (unit = next_unit(self)) != EOF) {
-        bool second_half = self->after_return && unit == '\n';
-        self->after_return = unit == '\r';
-        if (second_half)
-            continue;
-        if (unit == '\r' || unit == '\n') {
-            self->breaks++;
-            if (state != FIELD_QUOTED)
-                break;
-            unit = '\n';
-        }
-        size_t length = store(self, unit, self->text + used);
-        if (!length)
-            return fail(self, "not text; save the file as CSV or plain text, in UTF-8");
-        used += length;
-        state = self->quoting ? advance(state, unit) : state;
-        if (used == 3 && memcmp(self->text, UTF8_MARK, 3) == 0) {
-            used = 0;
-            state = FIELD_START;
-        }
+    int c = getc_unlocked(self->stream);
+    if (self->after_return && c == '\n')
+        c = getc_unlocked(self->stream);
+    for (; c != EOF && c != '\n' && c != '\r'; c = getc_unlocked(self->stream)) {
+        if (c == 0)
+            return lines_fail(self, NOT_TEXT);
+        if (used == MAX_LINE_BYTES)
+            return lines_fail(self, "past the limit of 16384 bytes in a line");
+        self->text[used++] = (char)c;
     }
     self->text[used] = '\0';
-    if (ferror(self->stream))
-        return fail(self, strerror(errno));
-    if (state == FIELD_QUOTED)
-        return fail(self, "a quotation mark is not closed");
-    if (used > MAX_LINE_BYTES)
-        return fail(self, "past the limit of 16384 bytes in a line");
-    return used > 0 || !feof(self->stream);
+    self->after_return = c == '\r';
+    return ferror(self->stream) ? lines_fail(self, strerror(errno)) : c != EOF || used > 0;
 }
 
 char *lines_next(line_reader *self)
 {
     while (!self->failed && read_line(self)) {
-        char *line = trim(self->text);
-        if (line[strspn(line, " \t,;\"\x1a")])
+        char *line = trim(self->text + (strncmp(self->text, UTF8_MARK, 3) == 0 ? 3 : 0));
+        if (line[strspn(line, " \t,;\"\x1a")]) /* DOS ends a file with \x1a */
             return line;
     }
     return NULL;
+}
+
+bool lines_close(line_reader *self)
+{
+    if (self->decoded)
+        fclose(self->stream);
+    free(self->decoded);
+    return !self->failed;
 }
 
 char *trim(char *text)
@@ -129,7 +100,7 @@ char *trim(char *text)
     return text;
 }
 
-bool parse_whole_number(const char *text, size_t *number)
+bool parse_index(const char *text, size_t *number)
 {
     size_t digits = strspn(text, "0123456789");
     const char *rest = text + digits;

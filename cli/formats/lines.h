@@ -1,36 +1,41 @@
-/* Text files, as editors and spreadsheets save them: UTF-8 with or without a byte-order mark, or
- * UTF-16 with one; and lines that end in LF, CRLF or CR. */
+/* Text files, as editors and spreadsheets save them, with lines that end in LF, CRLF or CR.
+ *
+ * A file that starts with UTF-16's byte-order mark is converted to UTF-8. Any other keeps its
+ * bytes, so names in a code page such as Windows-1252 match those of another file in it. */
 #ifndef QX_CLI_LINES_H
 #define QX_CLI_LINES_H
 
-#include "common/text.h"
+#include "common/errors.h"
 
 #define MAX_LINE_BYTES 16384
 
-/* Starts zeroed, but for the first three. */
 typedef struct {
     FILE *stream;
     const char *name; /* for messages */
-    bool quoting;     /* a line break inside a quoted CSV field does not end the line */
-
-    bool failed;
-    size_t number;                 /* of the line in `text`, from 1 */
-    char text[MAX_LINE_BYTES + 8]; /* with room for the character that passes the limit */
-
-    size_t breaks; /* line ends so far */
-    enum { TEXT_UNREAD, TEXT_UTF8, TEXT_UTF16_LITTLE, TEXT_UTF16_BIG } encoding;
-    bool after_return;
+    char *decoded;    /* all of a UTF-16 file, which `stream` then reads */
+    bool failed, after_return;
+    size_t number; /* of the latest line, from 1 */
+    char text[MAX_LINE_BYTES + 1];
 } line_reader;
 
-/* Reads the next line that holds more than spaces and separators, in UTF-8 and without spaces
- * around it. Gives NULL at the end of the file, or with `failed` set. */
+/* May set `failed`. The stream stays the caller's. */
+void lines_open(line_reader *self, FILE *stream, const char *name);
+
+/* Reads the next line that holds more than spaces and separators, without the spaces around it.
+ * Gives NULL at the end of the file, or with `failed` set. */
 char *lines_next(line_reader *self);
+
+/* Complains about the latest line, sets `failed` and gives false. */
+bool lines_fail(line_reader *self, const char *cause);
+
+/* Gives false if reading has failed. */
+bool lines_close(line_reader *self);
 
 /* Takes away spaces, no-break ones too, at both ends. */
 char *trim(char *text);
 
-/* Whether text is a whole number below a billion, also as 3.0 or 3e+00. Not as 3.000, which in
- * some countries is three thousand. */
-bool parse_whole_number(const char *text, size_t *number);
+/* Whether text is an integer from 0 to below a billion, also as 3.0 or 3e+00. Not as 3.000, which
+ * in some countries is three thousand. */
+bool parse_index(const char *text, size_t *number);
 
 #endif

@@ -3,7 +3,6 @@
 #include "npy.h"
 
 #include <ctype.h>
-#include <stdlib.h>
 
 #define MAGIC "\x93NUMPY"
 #define MAGIC_BYTES (sizeof MAGIC - 1)
@@ -19,111 +18,73 @@ static const struct {
     {QX_UINT64, "u8"}, {QX_FLOAT16, "f2"}, {QX_FLOAT32, "f4"}, {QX_FLOAT64, "f8"},
 };
 
-typedef struct {
+/* Where the value of a key starts in a header, or "" if the key is not there. */
+static const char *find_value(const char *header, const char *key)
+{
+    const char *at = strstr(header, key);
+    int skipped = 0;
+    if (at)
+        sscanf(at + strlen(key), "%*1['\"] : %n", &skipped);
+    return skipped ? at + strlen(key) + skipped : "";
+}
+
+/* Reads a tuple of sizes. The rank may come out above QX_MAX_ARRAY_RANK, without the further sizes.
+ */
+static bool parse_shape(const char *at, array *form)
+{
+    if (*at++ != '(')
+        return false;
+    for (char *end; isdigit((unsigned char)*(at += strspn(at, " "))); form->rank++) {
+        unsigned long long size = strtoull(at, &end, 10);
+        if (size >= SIZE_MAX)
+            return false;
+        if (form->rank < QX_MAX_ARRAY_RANK)
+            form->dims[form->rank] = (size_t)size;
+        at = end + strspn(end, "L, "); /* Python 2 writes the L */
+    }
+    return *at == ')';
+}
+
+static bool parse_header(npy_file *file, const char *header)
+{
+    array *form = &file->form;
     char descr[32];
-    bool fortran_order;
-    size_t rank; /* may exceed ARRAY_MAX_RANK; the further sizes are not kept */
-    size_t dims[ARRAY_MAX_RANK];
-} header;
+    const char *order = find_value(header, "fortran_order");
+    bool fortran_order = strncmp(order, "True", 4) == 0;
+    if (sscanf(find_value(header, "descr"), "%*1['\"]%31[^'\"]", descr) != 1 ||
+        (!fortran_order && strncmp(order, "False", 5) != 0) ||
+        !parse_shape(find_value(header, "shape"), form))
+        return FAIL("%s: the header does not describe a plain array: %.200s", file->form.name,
+                    header);
+    file->swapped = descr[0] == '>'; /* the library builds only on little-endian machines */
+    file->fortran_order = fortran_order && form->rank > 1;
 
-/* Each take function skips spaces, then moves *at past what it names if that comes next. */
-static bool take(const char **at, const char *token)
-{
-    *at += strspn(*at, " \t\r\n");
-    size_t length = strlen(token);
-    if (strncmp(*at, token, length) != 0)
-        return false;
-    *at += length;
-    return true;
-}
-
-static bool take_string(const char **at, char *text, size_t room)
-{
-    if (!take(at, "'") && !take(at, "\""))
-        return false;
-    const char *end = strchr(*at, (*at)[-1]);
-    if (!end || (size_t)(end - *at) >= room)
-        return false;
-    snprintf(text, room, "%.*s", (int)(end - *at), *at);
-    *at = end + 1;
-    return true;
-}
-
-static bool take_size(const char **at, size_t *size)
-{
-    take(at, "");
-    if (!isdigit((unsigned char)**at))
-        return false;
-    for (*size = 0; isdigit((unsigned char)**at); ++*at) {
-        if (*size > (SIZE_MAX - 9) / 10)
-            return false;
-        *size = *size * 10 + (size_t)(**at - '0');
-    }
-    take(at, "L"); /* from Python 2 */
-    return true;
-}
-
-static bool take_shape(const char **at, header *head)
-{
-    if (!take(at, "("))
-        return false;
-    for (head->rank = 0; !take(at, ")");) {
-        size_t size;
-        if (!take_size(at, &size))
-            return false;
-        if (head->rank < ARRAY_MAX_RANK)
-            head->dims[head->rank] = size;
-        head->rank++;
-        if (!take(at, ","))
-            return take(at, ")");
-    }
-    return true;
-}
-
-enum { HAS_DESCR = 1, HAS_ORDER = 2, HAS_SHAPE = 4 };
-
-/* Gives the HAS_ bit of the entry that it took, or 0. */
-static unsigned take_entry(const char **at, header *head)
-{
-    char key[16];
-    if (!take_string(at, key, sizeof key) || !take(at, ":"))
-        return 0;
-    if (strcmp(key, "descr") == 0)
-        return take_string(at, head->descr, sizeof head->descr) ? HAS_DESCR : 0;
-    if (strcmp(key, "shape") == 0)
-        return take_shape(at, head) ? HAS_SHAPE : 0;
-    if (strcmp(key, "fortran_order") != 0)
-        return 0;
-    head->fortran_order = take(at, "True");
-    return head->fortran_order || take(at, "False") ? HAS_ORDER : 0;
-}
-
-static bool take_header(const char **at, header *head)
-{
-    if (!take(at, "{"))
-        return false;
-    for (unsigned seen = 0; seen != (HAS_DESCR | HAS_ORDER | HAS_SHAPE);) {
-        unsigned entry = !seen || take(at, ",") ? take_entry(at, head) : 0;
-        if (!entry)
-            return false;
-        seen |= entry;
-    }
-    take(at, ",");
-    return take(at, "}");
+    for (size_t i = 0; i < COUNT(types); i++)
+        if (strcmp(descr + strspn(descr, "<>|="), types[i].code) == 0)
+            form->type = types[i].type;
+    if (form->type == QX_NO_TYPE)
+        return FAIL("%s: expected integers, floats or booleans, got the type '%s'", file->form.name,
+                    descr);
+    if (form->rank > QX_MAX_ARRAY_RANK)
+        return FAIL("%s: expected at most %d axes, got %zu", file->form.name, QX_MAX_ARRAY_RANK,
+                    form->rank);
+    form->bytes = array_size(form);
+    return form->bytes != SIZE_MAX ||
+           FAIL("%s: %s is too large", file->form.name, array_text(form).text);
 }
 
 static bool read_header_bytes(FILE *stream, const char *name, void *data, size_t bytes)
 {
     if (fread(data, 1, bytes, stream) == bytes)
         return true;
-    return ferror(stream) ? FAIL_FILE(name, "read") : FAIL("%s: the file ends in its header", name);
+    return ferror(stream) ? FAIL_READING(name) : FAIL("%s: the file ends in its header", name);
 }
 
 static bool read_header_length(FILE *stream, const char *name, size_t *length)
 {
     uint8_t magic[MAGIC_BYTES] = {0}, version[2], field[4] = {0};
     if (fread(magic, 1, sizeof magic, stream) < sizeof magic && ferror(stream))
-        return FAIL_FILE(name, "read");
+        return FAIL_READING(name);
     if (memcmp(magic, "PK\3\4", 4) == 0)
         return FAIL("%s: a .npz or other zip file; unzip it, and give a .npy file from it", name);
     if (memcmp(magic, MAGIC, sizeof magic) != 0)
@@ -141,70 +102,31 @@ static bool read_header_length(FILE *stream, const char *name, size_t *length)
     return true;
 }
 
-static bool read_header(FILE *stream, const char *name, header *head)
+bool npy_open(npy_file *file, FILE *stream, const char *name)
 {
+    *file = (npy_file){.stream = stream, .form = {.name = name}};
     size_t length = 0;
     if (!read_header_length(stream, name, &length))
         return false;
-    char *text = allocate(length + 1, 1);
-    if (!text)
-        return false;
-    const char *at = text;
-    bool ok = read_header_bytes(stream, name, text, length);
-    if (ok && !take_header(&at, head))
-        ok = FAIL("%s: the header does not describe a plain array, from its character %td on", name,
-                  at - text);
-    free(text);
-    return ok;
-}
-
-static bool apply_header(const header *head, const char *name, array *values)
-{
-    const char *code = head->descr + (head->descr[0] && strchr("<>|=", head->descr[0]));
-    for (size_t i = 0; i < COUNT(types); i++)
-        if (strcmp(code, types[i].code) == 0)
-            values->type = types[i].type;
-    if (values->type == QX_NO_TYPE)
-        return FAIL("%s: expected integers, floats or booleans, got the type '%s'", name,
-                    head->descr);
-    if (head->rank > ARRAY_MAX_RANK)
-        return FAIL("%s: expected at most %d axes, got %zu", name, ARRAY_MAX_RANK, head->rank);
-
-    values->rank = head->rank;
-    memcpy(values->dims, head->dims, sizeof values->dims);
-    values->bytes = array_size(values);
-    if (values->bytes == SIZE_MAX)
-        return FAIL("%s: the shape %s is too large", name, array_shape_text(values).text);
-    return true;
-}
-
-bool npy_open(npy_file *file, FILE *stream, const char *name)
-{
-    *file = (npy_file){.stream = stream, .name = name};
-    header head = {0};
-    if (!read_header(stream, name, &head) || !apply_header(&head, name, &file->form))
-        return false;
-    file->swapped = head.descr[0] == '>'; /* the library builds only on little-endian machines */
-    file->fortran_order = head.fortran_order && head.rank > 1;
+    char *header = allocate(length + 1, 1);
+    bool ok = read_header_bytes(stream, name, header, length) && parse_header(file, header);
+    free(header);
     file->start = ftello(stream);
-    return true;
+    return ok;
 }
 
 static bool check_length(const npy_file *file, size_t got)
 {
     const array *form = &file->form;
-    char amount[24] = "more";
-    if (got < form->bytes)
-        snprintf(amount, sizeof amount, "%zu", got);
     return got == form->bytes ||
-           FAIL("%s: expected %zu bytes of data for %s %s, got %s", file->name, form->bytes,
-                qx_type_name(form->type), array_shape_text(form).text, amount);
+           FAIL("%s: expected %zu bytes of data for %s, got %s", file->form.name, form->bytes,
+                array_text(form).text, got < form->bytes ? format("%zu", got).text : "more");
 }
 
 bool npy_check_length(const npy_file *file)
 {
     if (file->start < 0 || fseeko(file->stream, 0, SEEK_END) != 0)
-        return FAIL("%s: expected a file that can be read twice, not a pipe", file->name);
+        return FAIL("%s: expected a file that can be read twice, not a pipe", file->form.name);
     uint64_t got = (uint64_t)(ftello(file->stream) - file->start);
     return check_length(file, got > file->form.bytes ? SIZE_MAX : (size_t)got);
 }
@@ -221,11 +143,9 @@ static void swap_bytes(array *values)
     }
 }
 
-static bool reorder_from_fortran(array *values)
+static void reorder_from_fortran(array *values)
 {
     uint8_t *ordered = allocate(values->bytes, 1);
-    if (!ordered)
-        return false;
     size_t size = qx_type_size(values->type);
     for (size_t to = 0; to * size < values->bytes; to++) {
         /* The indices that come off a C offset, last axis first, build the Fortran offset. */
@@ -236,14 +156,14 @@ static bool reorder_from_fortran(array *values)
     }
     free(values->data);
     values->data = ordered;
-    return true;
 }
 
-static bool put_in_order(const npy_file *file, array *values)
+static void put_in_order(const npy_file *file, array *values)
 {
     if (file->swapped)
         swap_bytes(values);
-    return !file->fortran_order || reorder_from_fortran(values);
+    if (file->fortran_order)
+        reorder_from_fortran(values);
 }
 
 bool npy_read(FILE *stream, const char *name, array *values)
@@ -254,8 +174,11 @@ bool npy_read(FILE *stream, const char *name, array *values)
         return false;
     *values = file.form;
     /* One more byte shows whether the file ends there. */
-    return array_fill(values, stream, name, file.form.bytes + 1) &&
-           check_length(&file, values->bytes) && put_in_order(&file, values);
+    if (!array_fill(values, stream, name, file.form.bytes + 1) ||
+        !check_length(&file, values->bytes))
+        return false;
+    put_in_order(&file, values);
+    return true;
 }
 
 bool npy_read_rows(const npy_file *file, size_t first, size_t count, array *values)
@@ -265,18 +188,17 @@ bool npy_read_rows(const npy_file *file, size_t first, size_t count, array *valu
     values->dims[0] = count;
     values->bytes = row_bytes * count;
     values->data = allocate(values->bytes, 1);
-    if (!values->data)
-        return false;
 
     /* In Fortran order the rows lie side by side, once for each of their elements. */
     size_t unit = file->fortran_order ? qx_type_size(values->type) : row_bytes;
     for (size_t at = 0; at < row_bytes; at += unit) {
         if (fseeko(file->stream, file->start + (off_t)(at * rows + first * unit), SEEK_SET) != 0 ||
             fread(values->data + at * count, unit, count, file->stream) != count)
-            return feof(file->stream) ? FAIL("%s: the file has become shorter", file->name)
-                                      : FAIL_FILE(file->name, "read");
+            return feof(file->stream) ? FAIL("%s: the file has become shorter", file->form.name)
+                                      : FAIL_READING(file->form.name);
     }
-    return put_in_order(file, values);
+    put_in_order(file, values);
+    return true;
 }
 
 void npy_write_header(FILE *stream, const array *values)
@@ -286,20 +208,19 @@ void npy_write_header(FILE *stream, const array *values)
         if (types[i].type == values->type)
             code = types[i].code;
 
-    shape_string shape = array_shape_text(values);
-    char text[sizeof shape.text + 64];
-    size_t used = (size_t)snprintf(
-        text, sizeof text, "{'descr': '%c%s', 'fortran_order': False, 'shape': (%.*s%s), }",
-        qx_type_size(values->type) == 1 ? '|' : '<', code, (int)strlen(shape.text) - 2,
-        shape.text + 1, values->rank == 1 ? "," : "");
+    string shape = dims_text(values->dims, values->rank, 0);
+    string header =
+        format("{'descr': '%c%s', 'fortran_order': False, 'shape': (%.*s%s), }",
+               qx_type_size(values->type) == 1 ? '|' : '<', code, (int)strlen(shape.text) - 2,
+               shape.text + 1, values->rank == 1 ? "," : "");
 
     /* Spaces and a line feed fill the header out to where the data is aligned. */
     const size_t before = MAGIC_BYTES + 4;
-    size_t length = ((before + used) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - before;
+    size_t length = ((before + strlen(header.text)) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - before;
     const uint8_t fields[] = {1, 0, (uint8_t)length, (uint8_t)(length >> 8)};
     fputs(MAGIC, stream);
     fwrite(fields, 1, sizeof fields, stream);
-    fprintf(stream, "%-*s\n", (int)length - 1, text);
+    fprintf(stream, "%-*s\n", (int)length - 1, header.text);
 }
 
 void npy_write(FILE *stream, const array *values)

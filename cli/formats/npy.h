@@ -14,7 +14,6 @@ bool npy_read(FILE *stream, const char *name, array *values);
 /* An array that is read a few rows at a time. */
 typedef struct {
     FILE *stream;
-    const char *name;
     array form; /* without data */
     bool swapped, fortran_order;
     off_t start; /* of the elements */

@@ -3,8 +3,6 @@
 
 #ifdef QX_HAVE_PNG
 
-#include "exif.h"
-
 #include <png.h>
 
 static void on_error(png_structp png, const char *text)
@@ -69,7 +67,7 @@ bool image_read_png(FILE *stream, const char *name, image *picture)
         png_create_read_struct(PNG_LIBPNG_VER_STRING, (void *)name, on_error, on_warning);
     png_infop info = png_create_info_struct(png);
     png_set_read_fn(png, stream, read_bytes);
-    bool ok = info ? decode(png, info, name, picture) : FAIL_MEMORY();
+    bool ok = info ? decode(png, info, name, picture) : FAIL("out of memory");
     png_destroy_read_struct(&png, &info, NULL);
     return ok;
 }

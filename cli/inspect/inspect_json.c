@@ -1,175 +1,109 @@
 /* The output of `inspect --json`. docs/command.md lists the keys. */
+#include "common/json.h"
 #include "inspect.h"
 
-#include <inttypes.h>
-
-static void print_integers(const int32_t *values, size_t count)
+static void write_quantization(json_writer *json, const qx_tensor *tensor)
 {
-    putchar('[');
-    for (size_t i = 0; i < count; i++)
-        printf("%s%" PRId32, i ? ", " : "", values[i]);
-    putchar(']');
-}
-
-static void print_channels(const qx_tensor *tensor)
-{
+    if (!tensor->channel_scales) {
+        if (tensor->scale != 0)
+            json_write(json, "{ scale:%g zero_point:%d }", tensor->scale, tensor->zero_point);
+        else
+            json_write_null(json);
+        return;
+    }
     size_t count = tensor->shape.dims[tensor->channel_axis];
     const int32_t *zeros = tensor->channel_zero_points;
-    printf("{\"axis\": %zu, \"scales\": [", tensor->channel_axis);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? ", " : "", stdout);
-        print_json_number(stdout, tensor->channel_scales[i]);
-    }
-    fputs("], \"zero_points\": [", stdout);
+    json_write(json, "{ axis:%zu scales:[", tensor->channel_axis);
     for (size_t i = 0; i < count; i++)
-        printf("%s%" PRId32, i ? ", " : "", zeros ? zeros[i] : tensor->zero_point);
-    fputs("]}", stdout);
+        json_write(json, "%g", tensor->channel_scales[i]);
+    json_write(json, "] zero_points:[");
+    for (size_t i = 0; i < count; i++)
+        json_write(json, "%d", zeros ? zeros[i] : tensor->zero_point);
+    json_write(json, "] }");
 }
 
-static void print_quantization(const qx_tensor *tensor)
-{
-    if (tensor->channel_scales) {
-        print_channels(tensor);
-    } else if (tensor->scale != 0) {
-        fputs("{\"scale\": ", stdout);
-        print_json_number(stdout, tensor->scale);
-        printf(", \"zero_point\": %" PRId32 "}", tensor->zero_point);
-    } else {
-        fputs("null", stdout);
-    }
-}
-
-static void print_end(const inspection *found, qx_tensor_id id)
+/* An input or an output of the model. */
+static void write_end(json_writer *json, const inspection *found, qx_tensor_id id)
 {
     const qx_tensor_def *def = qx_graph_tensor(found->graph, id);
     const qx_tensor *tensor = inspection_tensor(found, id);
-    int32_t free_axes[QX_MAX_RANK];
-    size_t free_count = 0;
-    for (int32_t axis = 0; axis < QX_MAX_RANK; axis++)
+    json_write(json, "{ tensor:%d name:%s type:%s shape:", id, def->name,
+               qx_type_name(tensor->type));
+    json_write_shape(json, &tensor->shape);
+    json_write(json, "free_axes:[");
+    for (int axis = 0; axis < QX_MAX_RANK; axis++)
         if (def->free_axes >> axis & 1)
-            free_axes[free_count++] = axis;
-
-    printf("{\"tensor\": %" PRId32 ", \"name\": ", id);
-    print_json_string(stdout, def->name);
-    printf(", \"type\": \"%s\", \"shape\": %s, \"free_axes\": ", qx_type_name(tensor->type),
-           shape_text(&tensor->shape).text);
-    print_integers(free_axes, free_count);
-    fputs(", \"quantization\": ", stdout);
-    print_quantization(tensor);
-    putchar('}');
+            json_write(json, "%d", axis);
+    json_write(json, "] quantization:");
+    write_quantization(json, tensor);
+    json_write(json, "}");
 }
 
-static void print_ends(const inspection *found, const char *key, size_t count,
-                       qx_tensor_id (*end)(const qx_graph *, size_t))
+static void write_signature(json_writer *json, const qx_signature *signature)
 {
-    printf("\"%s\": [", key);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? ", " : "", stdout);
-        print_end(found, end(found->graph, i));
-    }
-    fputs("], ", stdout);
+    json_write(json, "{ name:%s subgraph:%zu inputs:[", signature->name, signature->subgraph);
+    for (size_t i = 0; i < signature->input_count; i++)
+        json_write(json, "%s", signature->input_names[i]);
+    json_write(json, "] outputs:[");
+    for (size_t i = 0; i < signature->output_count; i++)
+        json_write(json, "%s", signature->output_names[i]);
+    json_write(json, "] }");
 }
 
-/* Opens the object of a node. */
-static void start_node(const qx_graph *graph, size_t index, bool first)
+static void write_variables(json_writer *json, const qx_session *session)
 {
-    printf("%s{\"index\": %zu, \"op\": ", first ? "" : ", ", index);
-    print_json_string(stdout, qx_graph_node(graph, index)->op);
-}
-
-static void print_operators(const inspection *found)
-{
-    fputs("\"operators\": [", stdout);
-    for (size_t n = 0; n < qx_graph_node_count(found->graph); n++) {
-        const qx_node_def *node = qx_graph_node(found->graph, n);
-        start_node(found->graph, n, n == 0);
-        fputs(", \"inputs\": ", stdout);
-        print_integers(node->inputs, node->input_count);
-        fputs(", \"outputs\": ", stdout);
-        print_integers(node->outputs, node->output_count);
-        if (found->session)
-            printf(", \"macs\": %" PRIu64 "}", qx_session_node_macs(found->session, n));
-        else
-            fputs(", \"macs\": null}", stdout);
-    }
-    fputs("], ", stdout);
-}
-
-static void print_unsupported(const qx_graph *graph)
-{
-    bool first = true;
-    fputs("\"unsupported\": [", stdout);
-    for (size_t n = 0; n < qx_graph_node_count(graph); n++) {
-        qx_message why;
-        if (qx_graph_check_node(graph, n, &why) == QX_OK)
-            continue;
-        start_node(graph, n, first);
-        fputs(", \"reason\": ", stdout);
-        print_json_string(stdout, why.text);
-        putchar('}');
-        first = false;
-    }
-    fputs("], ", stdout);
-}
-
-static void print_names(const char *key, const char *const *names, size_t count)
-{
-    printf(", \"%s\": [", key);
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? ", " : "", stdout);
-        print_json_string(stdout, names[i]);
-    }
-    putchar(']');
-}
-
-static void print_signatures(const qx_graph *graph)
-{
-    fputs("\"signatures\": [", stdout);
-    for (size_t i = 0; i < qx_graph_signature_count(graph); i++) {
-        const qx_signature *signature = qx_graph_signature(graph, i);
-        printf("%s{\"name\": ", i ? ", " : "");
-        print_json_string(stdout, signature->name);
-        printf(", \"subgraph\": %zu", signature->subgraph);
-        print_names("inputs", signature->input_names, signature->input_count);
-        print_names("outputs", signature->output_names, signature->output_count);
-        putchar('}');
-    }
-    fputs("], ", stdout);
-}
-
-static void print_variables(const qx_session *session)
-{
-    fputs(session ? "\"variables\": [" : "\"variables\": null, ", stdout);
-    if (!session)
-        return;
+    json_write(json, "[");
     for (size_t i = 0; i < qx_session_variable_count(session); i++) {
         const qx_variable *variable = qx_session_variable(session, i);
-        printf("%s{\"name\": ", i ? ", " : "");
-        print_json_string(stdout, variable->name);
-        printf(", \"type\": \"%s\", \"shape\": %s}", qx_type_name(variable->tensor.type),
-               shape_text(&variable->tensor.shape).text);
+        json_write(json, "{ name:%s type:%s shape:", variable->name,
+                   qx_type_name(variable->tensor.type));
+        json_write_shape(json, &variable->tensor.shape);
+        json_write(json, "}");
     }
-    fputs("], ", stdout);
+    json_write(json, "]");
+}
+
+static void write_operator(json_writer *json, const inspection *found, size_t index)
+{
+    const qx_node_def *node = qx_graph_node(found->graph, index);
+    json_write(json, "{ index:%zu op:%s inputs:[", index, node->op);
+    for (size_t i = 0; i < node->input_count; i++)
+        json_write(json, "%d", node->inputs[i]);
+    json_write(json, "] outputs:[");
+    for (size_t i = 0; i < node->output_count; i++)
+        json_write(json, "%d", node->outputs[i]);
+    json_write(json, "] macs:%g }",
+               found->session ? (double)qx_session_node_macs(found->session, index) : NAN);
 }
 
 void inspection_print_json(const inspection *found)
 {
     const qx_graph *graph = found->graph;
-    putchar('{');
-    print_ends(found, "inputs", qx_graph_input_count(graph), qx_graph_input);
-    print_ends(found, "outputs", qx_graph_output_count(graph), qx_graph_output);
-    print_signatures(graph);
-    print_variables(found->session);
-    printf("\"has_state\": %s, \"computes_in_float\": %s, ", json_bool(qx_graph_has_state(graph)),
-           json_bool(qx_graph_computes_in_float(graph)));
-    print_operators(found);
-    print_unsupported(graph);
-    if (found->session)
-        printf("\"runnable\": true, \"macs\": %" PRIu64 ", \"arena_bytes\": %zu", found->macs,
-               qx_session_arena_bytes(found->session));
-    else
-        fputs("\"runnable\": false, \"macs\": null, \"arena_bytes\": null", stdout);
-    fputs(", \"error\": ", stdout);
-    print_json_string(stdout, found->refusal);
-    puts("}");
+    const qx_session *session = found->session;
+    size_t nodes = qx_graph_node_count(graph);
+    json_writer *json = &(json_writer){.stream = stdout};
+    json_write(json, "{ inputs:[");
+    for (size_t i = 0; i < qx_graph_input_count(graph); i++)
+        write_end(json, found, qx_graph_input(graph, i));
+    json_write(json, "] outputs:[");
+    for (size_t i = 0; i < qx_graph_output_count(graph); i++)
+        write_end(json, found, qx_graph_output(graph, i));
+    json_write(json, "] signatures:[");
+    for (size_t i = 0; i < qx_graph_signature_count(graph); i++)
+        write_signature(json, qx_graph_signature(graph, i));
+    json_write(json, "] variables:");
+    session ? write_variables(json, session) : json_write_null(json);
+    json_write(json, "has_state:%c computes_in_float:%c operators:[", qx_graph_has_state(graph),
+               qx_graph_computes_in_float(graph));
+    for (size_t n = 0; n < nodes; n++)
+        write_operator(json, found, n);
+    json_write(json, "] unsupported:[");
+    qx_message why;
+    for (size_t n = 0; n < nodes; n++)
+        if (qx_graph_check_node(graph, n, &why) != QX_OK)
+            json_write(json, "{ index:%zu op:%s reason:%s }", n, qx_graph_node(graph, n)->op,
+                       why.text);
+    json_write(json, "] runnable:%c macs:%g arena_bytes:%g error:%s }\n", session != NULL,
+               session ? (double)found->macs : NAN,
+               session ? (double)qx_session_arena_bytes(session) : NAN, found->refusal);
 }

@@ -3,15 +3,19 @@
 
 #include <inttypes.h>
 
-#define OPERATOR_WIDTH 20
+/* Leaves the second line open. */
+static void print_tensor(size_t index, const char *name, const qx_tensor *tensor)
+{
+    print_name(format("%5zu  ", index).text, name, "\n");
+    printf("       %s", tensor_text(tensor).text);
+}
 
+/* An input or an output of the model. */
 static void print_end(const inspection *found, size_t index, qx_tensor_id id)
 {
     const qx_tensor_def *def = qx_graph_tensor(found->graph, id);
     const qx_tensor *tensor = inspection_tensor(found, id);
-    printf("%5zu  ", index);
-    print_name(stdout, def->name);
-    printf("\n       %s %s", qx_type_name(tensor->type), shape_text(&tensor->shape).text);
+    print_tensor(index, def->name, tensor);
     if (def->free_axes)
         printf(", free as %s",
                dims_text(tensor->shape.dims, tensor->shape.rank, def->free_axes).text);
@@ -25,15 +29,11 @@ static void print_end(const inspection *found, size_t index, qx_tensor_id id)
 static void print_node(const inspection *found, size_t index)
 {
     const qx_node_def *node = qx_graph_node(found->graph, index);
-    size_t length = strlen(node->op);
-    printf("%5zu  ", index);
-    print_name(stdout, node->op);
-    printf("%*s", length < OPERATOR_WIDTH ? (int)(OPERATOR_WIDTH - length) : 0, "");
+    print_name("", format("%5zu  %-20s", index, node->op).text, "");
     for (size_t i = 0; i < node->output_count; i++) {
         const qx_tensor *tensor = inspection_tensor(found, node->outputs[i]);
         if (tensor)
-            printf("%s %s %s", i ? "," : "", qx_type_name(tensor->type),
-                   shape_text(&tensor->shape).text);
+            printf("%s %s", i ? "," : "", tensor_text(tensor).text);
     }
     uint64_t macs = found->session ? qx_session_node_macs(found->session, index) : 0;
     if (macs)
@@ -43,38 +43,15 @@ static void print_node(const inspection *found, size_t index)
     putchar('\n');
 }
 
-static void print_names(const char *const *names, size_t count)
+static void print_signature(const qx_signature *signature)
 {
-    putchar('(');
-    for (size_t i = 0; i < count; i++) {
-        fputs(i ? ", " : "", stdout);
-        print_name(stdout, names[i]);
-    }
-    putchar(')');
-}
-
-static void print_signatures(const qx_graph *graph)
-{
-    for (size_t i = 0; i < qx_graph_signature_count(graph); i++) {
-        const qx_signature *signature = qx_graph_signature(graph, i);
-        fputs(i ? "       " : "Signatures\n       ", stdout);
-        print_name(stdout, signature->name);
-        print_names(signature->input_names, signature->input_count);
-        fputs(" -> ", stdout);
-        print_names(signature->output_names, signature->output_count);
-        printf(", subgraph %zu\n", signature->subgraph);
-    }
-}
-
-static void print_state(const qx_session *session)
-{
-    for (size_t i = 0; i < qx_session_variable_count(session); i++) {
-        const qx_variable *variable = qx_session_variable(session, i);
-        printf("%s%5zu  ", i ? "" : "State\n", i);
-        print_name(stdout, variable->name);
-        printf("\n       %s %s\n", qx_type_name(variable->tensor.type),
-               shape_text(&variable->tensor.shape).text);
-    }
+    print_name("       ", signature->name, "(");
+    for (size_t i = 0; i < signature->input_count; i++)
+        print_name(i ? ", " : "", signature->input_names[i], "");
+    fputs(") -> (", stdout);
+    for (size_t i = 0; i < signature->output_count; i++)
+        print_name(i ? ", " : "", signature->output_names[i], "");
+    printf("), subgraph %zu\n", signature->subgraph);
 }
 
 void inspection_print_text(const inspection *found)
@@ -86,9 +63,15 @@ void inspection_print_text(const inspection *found)
     puts("Outputs");
     for (size_t i = 0; i < qx_graph_output_count(graph); i++)
         print_end(found, i, qx_graph_output(graph, i));
-    print_signatures(graph);
-    if (found->session)
-        print_state(found->session);
+    fputs(qx_graph_signature_count(graph) ? "Signatures\n" : "", stdout);
+    for (size_t i = 0; i < qx_graph_signature_count(graph); i++)
+        print_signature(qx_graph_signature(graph, i));
+    for (size_t i = 0; found->session && i < qx_session_variable_count(found->session); i++) {
+        const qx_variable *variable = qx_session_variable(found->session, i);
+        fputs(i ? "" : "State\n", stdout);
+        print_tensor(i, variable->name, &variable->tensor);
+        putchar('\n');
+    }
     puts("Operators");
     for (size_t n = 0; n < qx_graph_node_count(graph); n++)
         print_node(found, n);
@@ -99,12 +82,9 @@ void inspection_print_text(const inspection *found)
     if (qx_graph_computes_in_float(graph))
         puts("The model computes in float32: its outputs are the same on every back end,\n"
              "and close to the reference's rather than equal to them.");
-    if (found->session) {
+    if (found->session)
         printf("The model can run: %" PRIu64 " MACs, with an arena of %zu bytes.\n", found->macs,
                qx_session_arena_bytes(found->session));
-    } else {
-        puts("The model cannot run.");
-        print_lines(stdout, found->refusal);
-        putchar('\n');
-    }
+    else
+        print_text(stdout, format("The model cannot run.\n%s\n", found->refusal).text, AS_LINES);
 }

@@ -1,95 +1,63 @@
-#include "summary.h"
-
-#include "runner/scores.h"
+/* What `run` prints of the outputs. */
+#include "run.h"
 
 #define TOP_CLASSES 5
 #define TOP_CLASSES_IN_BATCH 3
 #define SHOWN_SAMPLES 10
 #define SHOWN_VALUES 8
 
-static void print_label(const labels *names, size_t index, const char *before)
+static void print_classes(const runner *run, size_t output, size_t samples, const labels *names)
 {
-    if (labels_name(names, index)) {
-        fputs(before, stdout);
-        print_name(stdout, labels_name(names, index));
-    }
-}
-
-/* `top` is 0 for the default. */
-static void print_classes(output out, size_t classes, size_t samples, const labels *names,
-                          size_t top)
-{
-    ranked best[MAX_TOP];
-    if (samples == 1) {
-        size_t found = rank_classes(out, 0, classes, best, top ? top : TOP_CLASSES);
-        for (size_t i = 0; i < found; i++) {
-            printf("  class %-5zu %.4f", best[i].index, best[i].score);
-            print_label(names, best[i].index, "  ");
-            putchar('\n');
-        }
-        return;
-    }
+    size_t top = samples == 1 ? TOP_CLASSES : TOP_CLASSES_IN_BATCH;
     for (size_t sample = 0; sample < samples && sample < SHOWN_SAMPLES; sample++) {
+        ranked best[MAX_TOP];
         size_t found =
-            rank_classes(out, sample * classes, classes, best, top ? top : TOP_CLASSES_IN_BATCH);
-        printf("  sample %zu:", sample);
+            rank_classes(run, output, sample, best, run->args->top ? run->args->top : top);
+        if (samples > 1)
+            printf("  sample %zu:", sample);
         for (size_t i = 0; i < found; i++) {
-            printf("%s class %zu", i ? "," : "", best[i].index);
-            print_label(names, best[i].index, " ");
-            printf(" (%.4f)", best[i].score);
+            const char *name = labels_name(names, best[i].index);
+            if (samples == 1) {
+                printf("  class %-5zu %.4f", best[i].index, best[i].score);
+                print_name(name ? "  " : "", name, "\n");
+            } else {
+                printf("%s class %zu", i ? "," : "", best[i].index);
+                print_name(name ? " " : "", name, format(" (%.4f)", best[i].score).text);
+            }
         }
-        putchar('\n');
+        fputs(samples > 1 ? "\n" : "", stdout);
     }
     if (samples > SHOWN_SAMPLES)
         printf("  and %zu more; -o DIR writes them all\n", samples - SHOWN_SAMPLES);
 }
 
-static void print_values(output out, size_t elements)
+static void print_values(const runner *run, size_t output, size_t elements)
 {
-    int digits = is_quantized(out.tensor) || out.tensor->type == QX_FLOAT32 ? 6 : 16;
-    fputs(is_quantized(out.tensor) ? "  dequantized:" : "  values:", stdout);
+    const qx_tensor *tensor = qx_session_output(run->session, output);
+    int digits = is_quantized(tensor) || tensor->type == QX_FLOAT32 ? 6 : 16;
+    fputs(is_quantized(tensor) ? "  dequantized:" : "  values:", stdout);
     for (size_t i = 0; i < elements && i < SHOWN_VALUES; i++)
-        printf(" %.*g", digits, real_value(out, i));
+        printf(" %.*g", digits, output_value(run, output, i));
     puts(elements > SHOWN_VALUES ? " ..." : "");
+    if (run->output_count == 1 && vector_length(run, output))
+        puts("  if these are scores, --top N or --labels FILE ranks them");
 }
 
-static void print_output(const runner *run, size_t index, const labels *names)
+void summary_print(const runner *run, size_t scores, const labels *names, double seconds)
 {
-    output out = runner_output(run, index);
-    printf("output %zu: %s %s  ", index, qx_type_name(out.values->type),
-           array_shape_text(out.values).text);
-    print_name(stdout, qx_graph_tensor(run->graph, qx_graph_output(run->graph, index))->name);
-    putchar('\n');
-
-    size_t elements = out.values->bytes / qx_type_size(out.values->type);
-    size_t classes = count_classes(run, index);
-    const labels none = {0};
-    if (classes)
-        print_classes(out, classes, elements / classes, classes == names->classes ? names : &none,
-                      run->args->top);
-    else if (elements)
-        print_values(out, elements);
-}
-
-static void print_treatment(size_t index, const treatment *done)
-{
-    if (done->original.width)
-        printf("input %zu: %zux%zu image, %s\n", index, done->original.width, done->original.height,
-               done->steps);
-    else if (done->steps[0])
-        printf("input %zu: %s\n", index, done->steps);
-}
-
-void summary_print(const runner *run, const labels *names, double seconds)
-{
-    for (size_t i = 0; i < run->input_count; i++)
-        print_treatment(i, &run->treatments[i]);
-    for (size_t i = 0; i < run->output_count; i++)
-        print_output(run, i, names);
-    size_t threads = qx_context_threads(run->context);
-    printf("back end %s, %zu thread%s: %.3f ms", qx_context_backend(run->context)->name, threads,
-           plural(threads), seconds * 1e3);
-    if (run->samples > 1)
-        printf(" for %zu %s", run->samples, run->args->stream ? "steps" : "samples");
+    for (size_t i = 0; i < run->output_count; i++) {
+        const array *values = &run->outputs[i];
+        printf("output %zu: %s", i, array_text(values).text);
+        print_name("  ", qx_graph_tensor(run->graph, qx_graph_output(run->graph, i))->name, "\n");
+        size_t elements = values->bytes / qx_type_size(values->type);
+        if (i == scores || ends_in_softmax(run, i))
+            print_classes(run, i, elements / vector_length(run, i),
+                          i == scores ? names : &(labels){0});
+        else if (elements)
+            print_values(run, i, elements);
+    }
+    printf("back end %s: %.3f ms", runner_backend(run).text, seconds * 1e3);
+    if (run->layout.samples > 1)
+        printf(" for %zu %s", run->layout.samples, run->args->stream ? "steps" : "samples");
     printf(", after %.3f ms to load\n", run->load_seconds * 1e3);
 }

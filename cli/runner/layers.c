@@ -1,61 +1,49 @@
-#include "layers.h"
-
+/* The layers of a model, and the files of a dump. */
 #include "common/path.h"
+#include "runner.h"
 
-#include <stdlib.h>
-
-static void add(layers *self, const runner *run, layer found)
+static void add_layer(runner *self, layer found, size_t *largest)
 {
-    const qx_tensor *tensor = qx_session_tensor(run->session, found.id);
+    const qx_tensor *tensor = qx_session_tensor(self->session, found.id);
     found.tensor = tensor && qx_type_size(tensor->type) ? tensor : NULL;
-    self->list[self->count++] = found;
+    if (found.tensor && qx_tensor_bytes(tensor) > *largest)
+        *largest = qx_tensor_bytes(tensor);
+    self->layers[self->layer_count++] = found;
 }
 
-bool layers_find(layers *self, const runner *run)
+void layers_find(runner *self)
 {
-    size_t nodes = qx_graph_node_count(run->graph), room = run->input_count + nodes, largest = 0;
+    size_t nodes = qx_graph_node_count(self->graph), room = self->input_count + nodes, largest = 0;
     for (size_t n = 0; n < nodes; n++)
-        room += qx_graph_node(run->graph, n)->output_count;
-    self->list = allocate(room, sizeof *self->list);
-    if (!self->list)
-        return false;
-    for (size_t i = 0; i < run->input_count; i++)
-        add(self, run, (layer){LAYER_INPUT, i, "(input)", qx_graph_input(run->graph, i), NULL});
+        room += qx_graph_node(self->graph, n)->output_count;
+    self->layers = allocate(room, sizeof *self->layers);
+    for (size_t i = 0; i < self->input_count; i++)
+        add_layer(self,
+                  (layer){.node = LAYER_INPUT, .slot = i, .id = qx_graph_input(self->graph, i)},
+                  &largest);
     for (size_t n = 0; n < nodes; n++) {
-        const qx_node_def *node = qx_graph_node(run->graph, n);
-        if (node->output_count == 0)
-            add(self, run, (layer){n, 0, node->op, QX_NO_TENSOR, NULL});
-        for (size_t i = 0; i < node->output_count; i++)
-            add(self, run, (layer){n, i, node->op, node->outputs[i], NULL});
+        const qx_node_def *node = qx_graph_node(self->graph, n);
+        for (size_t i = 0; i == 0 || i < node->output_count; i++) {
+            qx_tensor_id id = node->output_count ? node->outputs[i] : QX_NO_TENSOR;
+            add_layer(self, (layer){.node = n, .slot = i, .op = node->op, .id = id}, &largest);
+        }
     }
-    for (const layer *each = self->list; each < self->list + self->count; each++)
-        if (each->tensor && qx_tensor_bytes(each->tensor) > largest)
-            largest = qx_tensor_bytes(each->tensor);
-    self->scratch = allocate(largest, 1);
-    return self->scratch;
+    self->layer_data = allocate(largest, 1);
 }
 
-bool layers_read(layers *self, const runner *run, const layer *which, array *values)
+array layer_read(const runner *self, const layer *which)
 {
-    *values = array_form(which->tensor, 1);
-    values->data = self->scratch;
-    if (which->node != LAYER_INPUT)
-        return qx_session_read_tensor(run->session, which->id, values->data, values->bytes) ==
-                   QX_OK ||
-               runner_fail(run);
-    memcpy(values->data, run->input_data[which->slot], values->bytes);
-    return true;
+    array values = array_form(which->tensor, 1);
+    values.data = self->layer_data;
+    if (which->node == LAYER_INPUT)
+        memcpy(values.data, self->input_data[which->slot], values.bytes);
+    else
+        runner_check(self,
+                     qx_session_read_tensor(self->session, which->id, values.data, values.bytes));
+    return values;
 }
 
-void layers_free(layers *self)
+string dump_path(const char *folder, qx_tensor_id id, const char *extension)
 {
-    free(self->list);
-    free(self->scratch);
-}
-
-char *dump_path(const char *folder, qx_tensor_id id, const char *extension)
-{
-    char name[32];
-    snprintf(name, sizeof name, "tensor_%d.%s", (int)id, extension);
-    return join_path(folder, name);
+    return join_path(folder, format("tensor_%d.%s", (int)id, extension).text);
 }

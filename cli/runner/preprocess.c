@@ -1,9 +1,10 @@
-#include "preprocess.h"
-
-#include "resize.h"
+/* Making a model's input from an image. */
+#include "inputs.h"
 
 #include <math.h>
-#include <stdlib.h>
+
+const char *const fit_names[] = {"stretch", "crop", "pad", NULL};
+const char *const filter_names[] = {"bilinear", "bicubic", "lanczos", "nearest", NULL};
 
 static bool is_8_bit(const qx_tensor *tensor)
 {
@@ -14,16 +15,6 @@ static bool has_one_scale(const qx_tensor *tensor)
 {
     return (is_8_bit(tensor) || tensor->type == QX_INT16) && tensor->scale > 0 &&
            !tensor->channel_scales;
-}
-
-/* Stores a float as a float32 or 8- or 16-bit element, and says whether it was clipped. */
-static bool store_real(const qx_tensor *tensor, float real, uint8_t *to)
-{
-    qx_tensor target = has_one_scale(tensor) ? *tensor : (qx_tensor){tensor->type, .scale = 1};
-    size_t clipped = 0;
-    return qx_array_convert(&target, &(qx_array){.type = QX_FLOAT32}, &real, to, &clipped, NULL) !=
-               QX_OK ||
-           clipped;
 }
 
 /* All that is needed to make an input from an image. */
@@ -92,8 +83,8 @@ static bool find_target(const qx_graph *graph, size_t index, const recipe *how, 
     size_t axis;
     bool numeric = is_8_bit(tensor) || has_one_scale(tensor) || tensor->type == QX_FLOAT32;
     if (!numeric || tensor->channel_scales || !find_axes(def, goal, &axis))
-        return FAIL("%s: input %zu is not an image: expected an array of %s %s", name, index,
-                    qx_type_name(tensor->type), shape_text(&tensor->shape).text);
+        return FAIL("%s: input %zu is not an image: expected an array of %s", name, index,
+                    tensor_text(tensor).text);
     if (how->mean.count > goal->channels || how->deviation.count > goal->channels)
         return FAIL("the model takes grey images, so --mean and --std need one number each");
     if (!how->mean.count && !how->deviation.count) {
@@ -106,7 +97,7 @@ static bool find_target(const qx_graph *graph, size_t index, const recipe *how, 
     return choose_size(def, axis, how, name, size, goal);
 }
 
-static float real_pixel(const target *goal, const recipe *how, size_t channel, int pixel)
+static float pixel_value(const target *goal, const recipe *how, size_t channel, int pixel)
 {
     const qx_tensor *range = goal->range;
     if (range) {
@@ -121,18 +112,17 @@ static float real_pixel(const target *goal, const recipe *how, size_t channel, i
 
 static void describe(const target *goal, const recipe *how, treatment *done)
 {
-    char crop[32] = "", ranges[128] = "";
-    if (how->crop > 0)
-        snprintf(crop, sizeof crop, "middle %g, ", how->crop);
+    string steps = how->crop > 0 ? format("middle %g, ", how->crop) : (string){""};
+    const char *colours = how->bgr ? "BGR" : "RGB";
+    append(&steps, "%s to %zux%zu (%s%s), %s, pixels as", fit_names[how->fit], goal->size.width,
+           goal->size.height, filter_names[how->filter],
+           how->no_antialias ? ", no antialiasing" : "", goal->channels == 1 ? "grey" : colours);
     bool alike = how->mean.count < 3 && how->deviation.count < 3;
     for (size_t c = 0; c < (alike ? 1 : 3); c++)
-        snprintf(ranges + strlen(ranges), sizeof ranges - strlen(ranges), "%s%.3g to %.3g",
-                 c ? ", " : "", real_pixel(goal, how, c, 0), real_pixel(goal, how, c, 255));
-    const char *colours = how->bgr ? "BGR" : "RGB";
-    snprintf(done->steps, sizeof done->steps, "%s%s to %zux%zu (%s%s), %s, pixels as %s", crop,
-             fit_names[how->fit], goal->size.width, goal->size.height, filter_names[how->filter],
-             how->no_antialias ? ", no antialiasing" : "", goal->channels == 1 ? "grey" : colours,
-             ranges);
+        append(&steps, "%s %.3g to %.3g", c ? "," : "", pixel_value(goal, how, c, 0),
+               pixel_value(goal, how, c, 255));
+    done->steps = steps;
+    done->assumed_range = goal->range;
 }
 
 bool plan_image(const qx_graph *graph, size_t index, recipe *how, const char *name, qx_shape *shape,
@@ -174,10 +164,17 @@ static bool fit(const image *picture, const image *canvas, const recipe *how, co
 static void store_channel(const image *canvas, const target *goal, const recipe *how,
                           size_t channel, array *values, treatment *done)
 {
-    uint8_t stored[256][sizeof(float)] = {{0}}, clipped[256];
-    for (int pixel = 0; pixel < 256; pixel++)
-        clipped[pixel] =
-            store_real(&goal->tensor, real_pixel(goal, how, channel, pixel), stored[pixel]);
+    /* Each of the 256 levels is converted once. An integer input with no scale takes it as it is.
+     */
+    const qx_tensor plain = {.type = values->type, .scale = 1};
+    const qx_tensor *tensor = has_one_scale(&goal->tensor) ? &goal->tensor : &plain;
+    uint8_t stored[256][sizeof(float)] = {{0}};
+    size_t clipped[256] = {0};
+    for (int pixel = 0; pixel < 256; pixel++) {
+        float value = pixel_value(goal, how, channel, pixel);
+        qx_array_convert(tensor, &(qx_array){.type = QX_FLOAT32}, &value, stored[pixel],
+                         &clipped[pixel], NULL);
+    }
 
     size_t pixels = canvas->width * canvas->height, size = qx_type_size(values->type), count = 0;
     size_t in_step = canvas->channels, out_step = (goal->planar ? 1 : goal->channels) * size;
@@ -206,9 +203,11 @@ bool convert_image(const qx_graph *graph, size_t index, const recipe *how, const
         image_make_grey(picture);
     image canvas = {0};
     bool ok = image_create(&canvas, name, goal.size.width, goal.size.height, picture->channels) &&
-              fit(picture, &canvas, how, name) && array_create(values, &goal.tensor, 1);
-    if (ok)
+              fit(picture, &canvas, how, name);
+    if (ok) {
+        *values = array_create(&goal.tensor, 1);
         array_remove_axis(values, 0);
+    }
     for (size_t channel = 0; ok && channel < goal.channels; channel++)
         store_channel(&canvas, &goal, how, channel, values, done);
     free(canvas.memory);

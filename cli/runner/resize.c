@@ -1,9 +1,8 @@
 /* A separable filter: rows first, then columns, rounding to 8 bits after each. When an image
  * shrinks the filter widens by as much, so that every pixel counts. */
-#include "resize.h"
+#include "inputs.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #define WEIGHT_BITS 22 /* leaves room in 32 for a pixel, a sign and an overshoot */
 
@@ -71,9 +70,9 @@ static span *plan_spans(size_t from, size_t to, const recipe *how)
 {
     double scale = (double)from / (double)to, width = how->no_antialias ? 1 : fmax(scale, 1);
     size_t room = (size_t)ceil(filters[how->filter].reach * width) * 2 + 1;
-    span *spans = calloc(to, sizeof *spans + room * sizeof *spans->weights);
+    span *spans = allocate(to, sizeof *spans + room * sizeof *spans->weights);
     double nearest = scale / 2; /* summed, which decides the ties as Pillow does */
-    for (size_t x = 0; spans && x < to; x++) {
+    for (size_t x = 0; x < to; x++) {
         spans[x].weights = (int32_t *)(spans + to) + x * room;
         if (how->filter == FILTER_NEAREST) {
             spans[x].first = (size_t)fmin(nearest, (double)(from - 1));
@@ -87,10 +86,10 @@ static span *plan_spans(size_t from, size_t to, const recipe *how)
     return spans;
 }
 
-static uint8_t to_byte(int32_t sum)
+static uint8_t to_byte(int32_t accumulator)
 {
-    sum += 1 << (WEIGHT_BITS - 1);
-    return sum < 0 ? 0 : sum >> WEIGHT_BITS > 255 ? 255 : (uint8_t)(sum >> WEIGHT_BITS);
+    int32_t level = (accumulator + (1 << (WEIGHT_BITS - 1))) >> WEIGHT_BITS;
+    return level < 0 ? 0 : level > 255 ? 255 : (uint8_t)level;
 }
 
 static void filter_row(const image *from, const image *to, size_t y, const span *spans)
@@ -114,15 +113,12 @@ static void filter_row(const image *from, const image *to, size_t y, const span 
 }
 
 /* Changes only the width. */
-static bool resize_rows(image from, image to, const recipe *how)
+static void resize_rows(image from, image to, const recipe *how)
 {
     span *spans = plan_spans(from.width, to.width, how);
-    if (!spans)
-        return FAIL_MEMORY();
     for (size_t y = 0; y < to.height; y++)
         filter_row(&from, &to, y, spans);
     free(spans);
-    return true;
 }
 
 static image transposed(image picture)
@@ -134,9 +130,10 @@ static image transposed(image picture)
 bool resize(const image *from, const image *to, const recipe *how, const char *name)
 {
     image between = {0};
-    bool ok = image_create(&between, name, to->width, from->height, from->channels) &&
-              resize_rows(*from, between, how) &&
-              resize_rows(transposed(between), transposed(*to), how);
+    if (!image_create(&between, name, to->width, from->height, from->channels))
+        return false;
+    resize_rows(*from, between, how);
+    resize_rows(transposed(between), transposed(*to), how);
     free(between.memory);
-    return ok;
+    return true;
 }

@@ -1,6 +1,5 @@
 #include "runner.h"
 
-#include <stdlib.h>
 #include <time.h>
 
 double now(void)
@@ -10,119 +9,101 @@ double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-static exit_status create_context(runner *self)
+qx_context *open_context(const arguments *args)
 {
-    const arguments *args = self->args;
     qx_context_options options = {.struct_size = sizeof options,
                                   .backend = args->backend,
                                   .threads = args->threads,
                                   .memory_limit = args->memory_limit,
                                   .device = args->device,
-                                  .cache_dir = args->cache_dir,
-                                  .flags =
-                                      args->portable_kernels ? QX_CONTEXT_PORTABLE_KERNELS : 0};
+                                  .cache_dir = args->cache_dir};
+    options.flags = args->portable_kernels ? QX_CONTEXT_PORTABLE_KERNELS : 0;
+    qx_context *context;
     qx_message why;
-    qx_status status = qx_context_create(&options, &self->context, &why);
-    if (status == QX_OK)
-        return STATUS_OK;
-    complain("%s", why.text);
-    return status == QX_INVALID ? STATUS_USAGE : STATUS_FAILED;
+    qx_status status = qx_context_create(&options, &context, &why);
+    if (status == QX_INVALID)
+        die_of_usage("%s", why.text);
+    if (status != QX_OK)
+        die("%s", why.text);
+    return context;
 }
 
-static bool load_model(runner *self)
+runner runner_load(const arguments *args)
 {
+    runner self = {.args = args, .context = open_context(args), .layout = {.samples = 1}};
     double start = now();
-    const arguments *args = self->args;
-    if (qx_model_load_signature_file(self->context, args->model, args->signature, &self->model) !=
+    if (qx_model_load_signature_file(self.context, args->model, args->signature, &self.model) !=
         QX_OK)
-        return FAIL("%s", qx_context_error(self->context));
-    self->load_seconds = now() - start;
+        die("%s", qx_context_error(self.context));
+    self.load_seconds = now() - start;
 
-    self->graph = qx_model_graph(self->model);
-    self->input_count = qx_graph_input_count(self->graph);
-    self->output_count = qx_graph_output_count(self->graph);
-    self->inputs = allocate(self->input_count, sizeof *self->inputs);
-    self->outputs = allocate(self->output_count, sizeof *self->outputs);
-    self->input_data = allocate(self->input_count, sizeof *self->input_data);
-    self->output_data = allocate(self->output_count, sizeof *self->output_data);
-    self->treatments = allocate(self->input_count, sizeof *self->treatments);
-    return self->inputs && self->outputs && self->input_data && self->output_data &&
-           self->treatments;
+    self.graph = qx_model_graph(self.model);
+    self.input_count = qx_graph_input_count(self.graph);
+    self.output_count = qx_graph_output_count(self.graph);
+    self.inputs = allocate(self.input_count, sizeof *self.inputs);
+    self.outputs = allocate(self.output_count, sizeof *self.outputs);
+    self.input_data = allocate(self.input_count, sizeof *self.input_data);
+    self.output_data = allocate(self.output_count, sizeof *self.output_data);
+    return self;
 }
 
-exit_status runner_load(runner *self, const arguments *args)
+void runner_read(runner *self, char *const *paths, size_t count)
 {
-    self->args = args;
-    exit_status status = create_context(self);
-    return status == STATUS_OK && !load_model(self) ? STATUS_FAILED : status;
-}
-
-exit_status runner_read(runner *self, bool inputs_needed)
-{
-    const arguments *args = self->args;
-    if (args->input_count == 0 && !inputs_needed)
-        return STATUS_OK;
-
-    if (args->input_count != self->input_count) {
-        complain("%s: expected %zu input file%s, got %zu", args->model, self->input_count,
-                 plural(self->input_count), args->input_count);
-        return args->input_count ? STATUS_FAILED : STATUS_USAGE;
+    if (count != self->input_count) {
+        complain("%s: expected %zu input file%s, got %zu", self->args->model, self->input_count,
+                 plural(self->input_count), count);
+        count ? quit(STATUS_FAILED) : quit_with_usage();
     }
-    for (size_t i = 0; i < self->input_count; i++) {
-        treatment *done = &self->treatments[i];
-        if (!input_read(self->graph, i, args->inputs[i], &args->images, &self->inputs[i], done))
-            return STATUS_FAILED;
-        warn_of_clipping(args->inputs[i], done->clipped);
+    for (size_t i = 0; i < count; i++) {
+        treatment done = {0};
+        or_die(input_read(self->graph, i, paths[i], &self->args->images, &self->inputs[i], &done));
+        warn_of_clipping(paths[i], done.clipped);
+        if (done.original.width)
+            append(&self->reading, "input %zu: %zux%zu image, %s\n%s", i, done.original.width,
+                   done.original.height, done.steps.text,
+                   done.assumed_range ? "  " ASSUMED_RANGE "\n" : "");
+        else if (done.steps.text[0])
+            append(&self->reading, "input %zu: %s\n", i, done.steps.text);
     }
-    return STATUS_OK;
 }
 
-exit_status runner_open(runner *self, const arguments *args, bool inputs_needed)
+void runner_check(const runner *self, qx_status status)
 {
-    exit_status status = runner_load(self, args);
-    return status == STATUS_OK ? runner_read(self, inputs_needed) : status;
+    if (status != QX_OK)
+        die("%s: %s", self->args->model, qx_context_error(self->context));
 }
 
-bool runner_fail(const runner *self)
-{
-    return FAIL("%s: %s", self->args->model, qx_context_error(self->context));
-}
-
-/* Makes the session for the inputs' arrays or, if that is NULL, for given shapes. */
-static bool start(runner *self, const qx_array *arrays, const qx_shape *shapes, runner_plan plan)
+static void create_session(runner *self, runner_options how)
 {
     qx_session_options options = {.struct_size = sizeof options,
-                                  .input_shapes = shapes,
-                                  .batch = plan.batch || arrays ? plan.batch : self->samples,
-                                  .flags = plan.flags,
+                                  .input_shapes = how.shapes,
+                                  .batch = how.batch,
+                                  .flags = how.flags,
                                   .reference = (qx_reference)self->args->reference};
-    qx_layout_preference preference = plan.samples_first ? QX_PREFER_SAMPLES : QX_PREFER_SINGLE;
-    qx_layout layout = {.kind = self->layout, .samples = self->samples};
-    double began = now();
-    qx_status status = arrays ? qx_session_create_for_arrays(self->model, &options, arrays,
-                                                             preference, &layout, &self->session)
-                              : qx_session_create(self->model, &options, &self->session);
-    self->load_seconds += now() - began;
-    self->layout = layout.kind;
-    self->samples = layout.samples;
-    return status == QX_OK || runner_fail(self);
-}
-
-bool runner_start_at(runner *self, const qx_shape *shapes, runner_plan plan)
-{
-    return start(self, NULL, shapes, plan);
-}
-
-bool runner_start(runner *self, runner_plan plan)
-{
-    if (self->args->input_count != self->input_count)
-        return runner_start_at(self, NULL, plan);
+    if (self->input_count == 0 || !self->inputs[0].name) {
+        runner_check(self, qx_session_create(self->model, &options, &self->session));
+        return;
+    }
     qx_array *arrays = allocate(self->input_count, sizeof *arrays);
-    for (size_t i = 0; arrays && i < self->input_count; i++)
-        arrays[i] = input_describe(&self->inputs[i], self->args->inputs[i]);
-    bool ok = arrays && start(self, arrays, NULL, plan);
+    for (size_t i = 0; i < self->input_count; i++)
+        arrays[i] = array_describe(&self->inputs[i]);
+    bool as_samples = self->args->stream || how.samples;
+    runner_check(self,
+                 qx_session_create_for_arrays(self->model, &options, arrays,
+                                              as_samples ? QX_PREFER_SAMPLES : QX_PREFER_SINGLE,
+                                              &self->layout, &self->session));
+
+    /* Frames that were meant as steps would give plausible numbers, and wrong ones. */
+    qx_shape own = qx_graph_tensor(self->graph, qx_graph_input(self->graph, 0))->tensor.shape;
+    size_t frames =
+        self->layout.samples > 1 || (own.rank && own.dims[0] == 1) ? arrays[0].dims[0] : 1;
+    if (qx_graph_has_state(self->graph) && !self->args->stream && frames > 1)
+        append(
+            &self->reading,
+            "The model keeps state, and the %zu samples were read as independent, each from the\n"
+            "initial state. If they are steps in time, add --stream.\n",
+            frames);
     free(arrays);
-    return ok;
 }
 
 /* Wider integers are often indices, so they stay zero. Floats are drawn from [-1, 1). */
@@ -133,67 +114,70 @@ static void fill_randomly(array *input)
     for (size_t at = 0; at < input->bytes; at += size) {
         state = state * 1664525u + 1013904223u;
         uint16_t bits = (uint16_t)(state >> 16);
-        float real = (float)bits / 32768 - 1;
+        float value = (float)bits / 32768 - 1;
         if (input->type == QX_FLOAT32)
-            memcpy(input->data + at, &real, size);
+            memcpy(input->data + at, &value, size);
         else if (input->type == QX_INT8 || input->type == QX_UINT8 || input->type == QX_INT16)
             memcpy(input->data + at, &bits, size);
     }
 }
 
-bool runner_fill(runner *self, size_t samples)
+/* Makes an input hold the layout's samples: those that it has, repeated, or random ones. */
+static void fill_input(runner *self, size_t index)
 {
-    for (size_t i = 0; i < self->input_count; i++) {
-        array *given = &self->inputs[i], filled;
-        if (!array_create(&filled, qx_session_input(self->session, i), samples))
-            return false;
-        if (!given->data)
-            fill_randomly(&filled);
-        for (size_t at = 0; given->data && at < filled.bytes; at += given->bytes) {
-            size_t rest = filled.bytes - at;
-            memcpy(filled.data + at, given->data, rest < given->bytes ? rest : given->bytes);
-        }
-        free(given->data);
-        *given = filled;
+    array *given = &self->inputs[index];
+    array filled = array_create(qx_session_input(self->session, index), self->layout.samples);
+    if (!given->data)
+        fill_randomly(&filled);
+    for (size_t at = 0; given->data && at < filled.bytes; at += given->bytes) {
+        size_t rest = filled.bytes - at;
+        memcpy(filled.data + at, given->data, rest < given->bytes ? rest : given->bytes);
     }
-    self->samples = samples;
-    return true;
+    free(given->data);
+    *given = filled;
+}
+
+/* Points the next run at the samples from `first` on. */
+static void select_samples(runner *self, size_t first)
+{
+    size_t samples = self->layout.samples;
+    for (size_t i = 0; i < self->input_count; i++)
+        self->input_data[i] = self->inputs[i].data + self->inputs[i].bytes / samples * first;
+    for (size_t i = 0; i < self->output_count; i++)
+        self->output_data[i] = self->outputs[i].data + self->outputs[i].bytes / samples * first;
+}
+
+void runner_start(runner *self, runner_options how)
+{
+    qx_session_destroy(self->session);
+    double start = now();
+    create_session(self, how);
+    self->load_seconds += now() - start;
+    self->layout.samples = how.samples ? how.samples : self->layout.samples;
+    for (size_t i = 0; i < self->input_count; i++)
+        if (how.samples || !self->inputs[i].data)
+            fill_input(self, i);
+    for (size_t i = 0; i < self->output_count; i++) {
+        const qx_tensor *tensor = qx_session_output(self->session, i);
+        free(self->outputs[i].data);
+        self->outputs[i] = runner_form(self, tensor);
+        self->outputs[i].data = array_create(tensor, self->layout.samples).data;
+    }
+    select_samples(self, 0);
+    if (how.flags & QX_SESSION_KEEP_TENSORS)
+        layers_find(self);
 }
 
 array runner_form(const runner *self, const qx_tensor *tensor)
 {
-    qx_array all = qx_layout_array((qx_layout){self->layout, self->samples}, tensor);
+    qx_array all = qx_layout_array(self->layout, tensor);
     array form = {.type = all.type, .rank = all.rank};
     memcpy(form.dims, all.dims, sizeof form.dims);
     form.bytes = array_size(&form);
     return form;
 }
 
-/* Points the next run at the samples from `first` on. */
-static void select_samples(runner *self, size_t first)
-{
-    for (size_t i = 0; i < self->input_count; i++)
-        self->input_data[i] = self->inputs[i].data + self->inputs[i].bytes / self->samples * first;
-    for (size_t i = 0; i < self->output_count; i++)
-        self->output_data[i] =
-            self->outputs[i].data + self->outputs[i].bytes / self->samples * first;
-}
-
-bool runner_allocate(runner *self)
-{
-    for (size_t i = 0; i < self->output_count; i++) {
-        const qx_tensor *tensor = qx_session_output(self->session, i);
-        array zeros;
-        if (!array_create(&zeros, tensor, self->samples))
-            return false;
-        self->outputs[i] = runner_form(self, tensor);
-        self->outputs[i].data = zeros.data;
-    }
-    select_samples(self, 0);
-    return true;
-}
-
-bool runner_run(runner *self, double *node_seconds)
+void runner_run(runner *self, double *node_seconds)
 {
     qx_session *session = self->session;
     double start = now();
@@ -201,23 +185,28 @@ bool runner_run(runner *self, double *node_seconds)
                                                          self->output_data, node_seconds)
                                     : qx_session_run(session, self->input_data, self->output_data);
     self->run_seconds = now() - start;
-    return status == QX_OK || runner_fail(self);
+    runner_check(self, status);
 }
 
-bool runner_reset(runner *self)
-{
-    return qx_session_reset(self->session) == QX_OK || runner_fail(self);
-}
-
-bool runner_step(runner *self, size_t sample)
+void runner_step(runner *self, size_t sample)
 {
     select_samples(self, sample);
-    return (self->args->stream || sample == 0 || runner_reset(self)) && runner_run(self, NULL);
+    if (!self->args->stream)
+        runner_check(self, qx_session_reset(self->session));
+    runner_run(self, NULL);
+}
+
+string runner_backend(const runner *self)
+{
+    size_t threads = qx_context_threads(self->context);
+    return format("%s, %zu thread%s", qx_context_backend(self->context)->name, threads,
+                  plural(threads));
 }
 
 void runner_close(runner *self)
 {
-    free(self->treatments);
+    free(self->layers);
+    free(self->layer_data);
     free(self->input_data);
     free(self->output_data);
     arrays_free(self->inputs, self->input_count);

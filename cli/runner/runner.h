@@ -1,11 +1,21 @@
-/* What commands share: a model, its inputs, a session that suits them, and the outputs. */
+/* What commands share: a model, its inputs, a session that suits them, and what that computes.
+ * A failure ends the command. */
 #ifndef QX_CLI_RUNNER_H
 #define QX_CLI_RUNNER_H
 
 #include "arguments.h"
-#include "inputs.h"
 
-/* Starts zeroed. Call runner_open(), runner_start() and runner_allocate(), in that order. */
+#define LAYER_INPUT SIZE_MAX
+
+/* An output of an operator, or an input of the model. */
+typedef struct {
+    size_t node;             /* LAYER_INPUT for an input of the model */
+    size_t slot;             /* among the node's outputs, or the model's inputs */
+    const char *op;          /* NULL for an input */
+    qx_tensor_id id;         /* QX_NO_TENSOR if the node has no output */
+    const qx_tensor *tensor; /* NULL if it has no bytes, as the handle of a variable */
+} layer;
+
 typedef struct {
     const arguments *args;
     qx_context *context;
@@ -16,61 +26,64 @@ typedef struct {
     double run_seconds;  /* of the latest run */
 
     size_t input_count, output_count;
-    array *inputs, *outputs; /* each holds `samples` samples */
-    treatment *treatments;   /* of the inputs */
-    size_t samples;
-    qx_layout_kind layout;
+    array *inputs, *outputs; /* each holds all of the layout's samples */
+    qx_layout layout;
+    string reading; /* a line for each thing that was done to the inputs, or assumed about them */
 
     /* The buffers of the next run. */
     const void **input_data;
     void **output_data;
+
+    /* With QX_SESSION_KEEP_TENSORS: the inputs, then the nodes in order. */
+    layer *layers;
+    size_t layer_count;
+    uint8_t *layer_data; /* holds the largest */
 } runner;
 
 typedef struct {
-    size_t batch;       /* samples in a run; 0 for all that the inputs hold */
-    bool samples_first; /* read a free leading axis as samples, not as the size to run with */
-    uint64_t flags;     /* QX_SESSION_* */
-} runner_plan;
+    size_t batch;   /* samples in a run; 0 for all that the inputs hold */
+    size_t samples; /* to make of the inputs by repeating them; 0 for as many as they hold */
+    const qx_shape *shapes; /* of a sample, if no inputs were read; NULL for the model's own */
+    uint64_t flags;         /* QX_SESSION_* */
+} runner_options;
+
+/* Makes the context that the arguments ask for. */
+qx_context *open_context(const arguments *args);
 
 /* Makes the context and loads the model. */
-exit_status runner_load(runner *self, const arguments *args);
+runner runner_load(const arguments *args);
 
-/* Reads the input files. Without `inputs_needed` there may be none; `inputs` then has no data, and
- * `samples` stays 0. */
-exit_status runner_read(runner *self, bool inputs_needed);
+/* Reads a file for each input. Without this call, the inputs are random. */
+void runner_read(runner *self, char *const *paths, size_t count);
 
-/* Does both. */
-exit_status runner_open(runner *self, const arguments *args, bool inputs_needed);
-
-/* Makes the session, and sets `samples` and `layout`. */
-bool runner_start(runner *self, runner_plan plan);
-
-/* Makes the session for given shapes of one sample, or for the model's own with NULL. */
-bool runner_start_at(runner *self, const qx_shape *shapes, runner_plan plan);
-
-/* Makes every input hold `samples`: those that it has, repeated as needed, or random ones. */
-bool runner_fill(runner *self, size_t samples);
+/* Makes a session and its outputs, in place of any earlier ones. */
+void runner_start(runner *self, runner_options how);
 
 /* An array without data for all samples of a tensor, laid out as the inputs are. */
 array runner_form(const runner *self, const qx_tensor *tensor);
 
-/* Makes the outputs in that form. */
-bool runner_allocate(runner *self);
-
 /* Runs once. Fills `node_seconds`, unless it is NULL. */
-bool runner_run(runner *self, double *node_seconds);
+void runner_run(runner *self, double *node_seconds);
 
-/* Resets the model's state. */
-bool runner_reset(runner *self);
+/* Runs a batch from the given sample on. Only with --stream does it see the earlier state. */
+void runner_step(runner *self, size_t sample);
 
-/* Runs one sample of the inputs on a session with a batch of 1. Only with --stream does it see the
- * state that those before it left. */
-bool runner_step(runner *self, size_t sample);
+/* Ends the command with the library's message, unless the status is QX_OK. */
+void runner_check(const runner *self, qx_status status);
 
-/* Complains with the library's latest error, and gives false. */
-bool runner_fail(const runner *self);
+/* The back end and its threads, as "avx2, 2 threads". */
+string runner_backend(const runner *self);
 
 void runner_close(runner *self);
+
+/* Lists the layers. Needs a session that keeps its tensors, and runs one sample at a time. */
+void layers_find(runner *self);
+
+/* A layer that has bytes, as it was in the latest run. They last until the next call. */
+array layer_read(const runner *self, const layer *which);
+
+/* Where a dump keeps a tensor. */
+string dump_path(const char *folder, qx_tensor_id id, const char *extension);
 
 /* Seconds on a clock that only goes forward. */
 double now(void);

@@ -1,21 +1,18 @@
 #include "scores.h"
 
-#include <math.h>
+#include "common/path.h"
 
-output runner_output(const runner *run, size_t index)
-{
-    return (output){&run->outputs[index], qx_session_output(run->session, index)};
-}
+#include <math.h>
 
 bool is_quantized(const qx_tensor *tensor)
 {
     return tensor->type != QX_FLOAT32 && (tensor->scale != 0 || tensor->channel_scales);
 }
 
-double real_value(output out, size_t index)
+double output_value(const runner *run, size_t output, size_t index)
 {
-    const qx_tensor *tensor = out.tensor;
-    double stored = array_element(out.values, index);
+    const qx_tensor *tensor = qx_session_output(run->session, output);
+    double stored = array_element(&run->outputs[output], index);
     if (!is_quantized(tensor))
         return stored;
     if (!tensor->channel_scales)
@@ -29,9 +26,9 @@ double real_value(output out, size_t index)
            (stored - (zeros ? zeros[channel] : tensor->zero_point));
 }
 
-size_t count_classes(const runner *run, size_t index)
+size_t vector_length(const runner *run, size_t output)
 {
-    const qx_tensor *tensor = qx_session_output(run->session, index);
+    const qx_tensor *tensor = qx_session_output(run->session, output);
     const qx_shape *shape = &tensor->shape;
     if (shape->rank == 0 || !(is_quantized(tensor) || tensor->type == QX_FLOAT32))
         return 0;
@@ -42,30 +39,100 @@ size_t count_classes(const runner *run, size_t index)
     for (size_t axis = 0; axis + 1 < shape->rank; axis++)
         if (shape->dims[axis] != 1 && !(axis == 0 && shape->dims[0] == samples))
             return 0;
-    size_t classes = shape->dims[shape->rank - 1];
-    return classes > 1 ? classes : 0;
+    return shape->dims[shape->rank - 1] > 1 ? shape->dims[shape->rank - 1] : 0;
 }
 
-bool find_classes(const runner *run, const char *user, size_t *index)
+/* The operator that computes an output's values, which later ones may only move or convert. It is
+ * "" if they are an input's. */
+static const char *find_source(const runner *run, size_t output)
 {
-    for (*index = 0; *index < run->output_count; ++*index)
-        if (count_classes(run, *index))
-            return true;
-    return FAIL("%s: %s needs an output that is a vector of scores, one for each class",
-                run->args->model, user);
+    static const char *const passive[] = {"RESHAPE",    "SQUEEZE", "EXPAND_DIMS",   "QUANTIZE",
+                                          "DEQUANTIZE", "CAST",    "STRIDED_SLICE", NULL};
+    qx_tensor_id id = qx_graph_output(run->graph, output);
+    for (size_t n = qx_graph_node_count(run->graph); n-- > 0;) {
+        const qx_node_def *node = qx_graph_node(run->graph, n);
+        for (size_t i = 0; i < node->output_count; i++) {
+            if (node->outputs[i] == id && find_word(passive, node->op) < 0)
+                return node->op;
+            id = node->outputs[i] == id ? node->inputs[0] : id;
+        }
+    }
+    return "";
 }
 
-size_t rank_classes(output out, size_t first, size_t classes, ranked *best, size_t wanted)
+bool ends_in_softmax(const runner *run, size_t output)
 {
-    size_t found = 0;
+    return vector_length(run, output) && strstr(find_source(run, output), "SOFTMAX");
+}
+
+/* Whether the only output is made as logits are. An embedding comes from a pool or a normalization,
+ * and an autoencoder or a filter gives as many values as it takes. */
+static bool may_be_logits(const runner *run)
+{
+    static const char *const heads[] = {"FULLY_CONNECTED", "CONV_2D", "BATCH_MATMUL", "ADD",
+                                        "LOGISTIC",        NULL};
+    const char *source = find_source(run, 0);
+    const qx_tensor *input = qx_session_input(run->session, 0);
+    size_t values = qx_shape_elements(&qx_session_output(run->session, 0)->shape);
+    return !source[0] ||
+           (find_word(heads, source) >= 0 && input && qx_shape_elements(&input->shape) != values);
+}
+
+size_t find_scores(const runner *run)
+{
+    const arguments *args = run->args;
+    if (args->scores != NOT_GIVEN)
+        return args->scores < run->output_count && vector_length(run, args->scores) ? args->scores
+                                                                                    : NO_SCORES;
+    size_t found = NO_SCORES, count = 0;
+    for (size_t i = 0; i < run->output_count; i++) {
+        found = ends_in_softmax(run, i) ? i : found;
+        count += found == i;
+    }
+    if (count > 0)
+        return count == 1 ? found : NO_SCORES;
+    bool vector = run->output_count == 1 && vector_length(run, 0);
+    return vector && (args->labels || args->top || may_be_logits(run)) ? 0 : NO_SCORES;
+}
+
+size_t require_classes(const runner *run, const char *user, labels *names)
+{
+    const arguments *args = run->args;
+    size_t output = find_scores(run);
+    if (output == NO_SCORES) {
+        string outputs = {""};
+        for (size_t i = 0; i < run->output_count; i++)
+            append(&outputs, "\n  output %zu: %s %s", i,
+                   tensor_text(qx_session_output(run->session, i)).text, find_source(run, i));
+        die("%s: %s needs a classifier, with one vector of scores, and this model does not look "
+            "like\none. If output N is such a vector after all, add --scores N.%s",
+            args->model, user, outputs.text);
+    }
+    *names = (labels){.classes = vector_length(run, output),
+                      .offset_given = args->label_offset != NOT_GIVEN};
+    names->offset = names->offset_given ? args->label_offset : 0;
+    if (names->offset >= names->classes)
+        die("--label-offset %zu leaves none of the model's %zu classes", names->offset,
+            names->classes);
+    if (args->labels) {
+        FILE *stream = open_file(args->labels);
+        or_die(stream && labels_read(names, stream, args->labels));
+        fclose(stream);
+    }
+    return output;
+}
+
+size_t rank_classes(const runner *run, size_t output, size_t sample, ranked *best, size_t wanted)
+{
+    size_t classes = vector_length(run, output), found = 0;
     for (size_t index = 0; index < classes; index++) {
-        double score = real_value(out, first + index);
+        double score = output_value(run, output, sample * classes + index);
         if (isnan(score) || (found == wanted && score <= best[found - 1].score))
             continue;
         size_t place = found < wanted ? found++ : found - 1;
         for (; place > 0 && score > best[place - 1].score; place--)
             best[place] = best[place - 1];
-        best[place] = (ranked){index, score};
+        best[place] = (ranked){.index = index, .score = score};
     }
     return found;
 }

@@ -1,34 +1,36 @@
-/* Reading an output as real numbers, and as the scores of classes. */
+/* Reading an output as floats, and as the scores of classes. */
 #ifndef QX_CLI_SCORES_H
 #define QX_CLI_SCORES_H
 
+#include "formats/labels.h"
 #include "runner.h"
 
-/* An output's samples, and the description of one. */
-typedef struct {
-    const array *values;
-    const qx_tensor *tensor;
-} output;
-
-output runner_output(const runner *run, size_t index);
+#define NO_SCORES SIZE_MAX
 
 bool is_quantized(const qx_tensor *tensor);
 
-/* The real number that an element stands for. */
-double real_value(output out, size_t index);
+/* The value that an element of an output stands for. */
+double output_value(const runner *run, size_t output, size_t index);
 
-/* The number of classes, if the output looks like one vector of scores for each sample; else 0. */
-size_t count_classes(const runner *run, size_t index);
+/* The output's length, if it is one vector of float or quantized values for each sample; else 0. */
+size_t vector_length(const runner *run, size_t output);
 
-/* Finds the first output that has classes, or says that `user` needs one. */
-bool find_classes(const runner *run, const char *user, size_t *index);
+/* Whether it is such a vector and a softmax made it, which marks it as the scores of classes. */
+bool ends_in_softmax(const runner *run, size_t output);
+
+/* The output with the scores, for a user who takes the model for a classifier; or NO_SCORES. It is
+ * the one that --scores names, or the only softmax, or the model's only output. */
+size_t find_scores(const runner *run);
+
+/* The same, but dies if there is none, which `user` needs. Also reads --labels. */
+size_t require_classes(const runner *run, const char *user, labels *names);
 
 typedef struct {
     size_t index;
     double score;
 } ranked;
 
-/* Finds up to `wanted` best of the scores from element `first`; ties go to the lower class. */
-size_t rank_classes(output out, size_t first, size_t classes, ranked *best, size_t wanted);
+/* Finds up to `wanted` best classes of a sample; ties go to the lower class. */
+size_t rank_classes(const runner *run, size_t output, size_t sample, ranked *best, size_t wanted);
 
 #endif

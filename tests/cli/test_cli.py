@@ -39,7 +39,11 @@ class Usage(CommandTest):
             ("expected 1 input file, got 0", ["run", MODEL]),
             ("no option '--json'", [*run, "--json"]),
             ("-o needs a value", [*run, "-o"]),
-            ("takes no value", [*run, "--stream=yes"]),
+            ("--stream takes no value", [*run, "--stream=yes"]),
+            ("--labels needs a value", [*run, "--labels="]),
+            ("no option '-x'", [*run, "-x"]),
+            ("no option '-o'", ["bench", MODEL, "-o", "out"]),
+            ("no option '--s'", [*run, "--s"]),
             ("from 1 to 256", [*run, "--threads", "0"]),
             ("from 1 to 256", [*run, "--threads", "257"]),
             ("from 1 to 256", [*run, "--threads", "-1"]),
@@ -98,7 +102,8 @@ class Run(CommandTest):
         self.assertRegex(lines[6], r"portable, \d+ threads?: \d+\.\d+ ms")
 
     def test_summary_of_a_batch(self):
-        text = self.qexact("run", reshape([1, 2], [1, 2]), npy([12, 2], [1, 4] * 12)).stdout
+        run = ["run", reshape([1, 2], [1, 2]), npy([12, 2], [1, 4] * 12)]
+        text = self.qexact(*run, "--top", 2).stdout
         self.assertIn("sample 9: class 1 (2.0000), class 0 (0.5000)\n  and 2 more", text)
         self.assertIn("for 12 samples", text)
 
@@ -155,6 +160,17 @@ class State(CommandTest):
         self.assertEqual(load(self.folder / "dump" / "tensor_2.npy"), ((3, 1, 1), [10, 11, 13]))
         self.qexact("diff", run[0], "--against", "dump", "--stream")
         self.qexact("diff", run[0], "--against", "dump", status=3)
+
+    def test_frames_without_stream_are_pointed_out(self):
+        note = "the 3 samples were read as independent"
+        for frames in (npy([3, 1, 1]), npy([3, 1])):
+            run = ["run", self.counter(), frames]
+            for words in ([], ["-o", "out"]):
+                self.assertIn(note, self.qexact(*run, *words).stdout)
+                self.assertNotIn(note, self.qexact(*run, *words, "--stream").stdout)
+        self.assertIn(note, self.json("diff", *run[1:], "--against", "portable")["reading"])
+        self.assertEqual(self.qexact("run", self.counter(), npy([1, 1]), "-o", "out").stdout, "")
+        self.assertEqual(self.qexact("run", MODEL, npy([3, 8, 8, 1]), "-o", "out").stdout, "")
 
     def test_checksums_of_operators_without_bytes(self):
         self.qexact("run", self.counter(), npy([1, 1], [1]), "--checksums", "sums")

@@ -121,13 +121,15 @@ class Pages(CommandTest):
             "page.html",
         ]
         self.assertNotIn("layers", self.json(*words))
-        self.assertIn("Time by layer: <i>.tflite", self.page(charts=2).texts)
+        texts = self.page(charts=2).texts
+        self.assertIn("Time by layer: <i>.tflite", texts)
+        self.assertIn("kernel", texts)
 
     def test_diff(self):
         self.write("<i>/tensor_2.npy", npy([4], [4, 8, 120, -128]))
         self.qexact("diff", MODEL, INPUT, "--against", "<i>", "--html", "page.html", status=3)
         bars = [text for text in self.page(charts=4).texts if text.startswith("1 ADD: ")]
-        self.assertEqual(bars, [f"1 ADD: {value}" for value in (7, 1.75, 25, 50)])
+        self.assertEqual(bars, [f"1 ADD: {value}" for value in (25, 7, 1.75, 50)])
 
 
 if __name__ == "__main__":

@@ -53,6 +53,7 @@ class Eval(CommandTest):
         self.fails("a folder in it for each class", "eval", MODEL, "numbered/5")
 
     def test_a_table_as_a_spreadsheet_saves_it(self):
+        self.needs_libcsv()
         table = "\ufeffMy test;\r\n\r\nLabel;Path\r\nant;ant\\1.npy\r\n;\r\n猫;猫/4.bin\r\n"
         table += 'dog;"ant/1.npy"\r\n1;ant/deeper/2.npy\r\n'
         path = self.write("set/list.csv", table)
@@ -72,14 +73,18 @@ class Eval(CommandTest):
         errors = [row["error"] for row in rows if row["top1"] is None]
         self.assertEqual([f"qexact: {error}" for error in errors], result.stderr.splitlines())
         self.assertEqual(errors[0], "set/ant/0.png: the file is empty")
-        self.assertEqual(errors[1], "set/ant/5.npy: expected one sample of [1, 7], got [2, 7]")
+        self.assertEqual(
+            errors[1], "set/ant/5.npy: expected one sample of int8 [1, 7], got int8 [2, 7]"
+        )
         self.assertEqual(
             [rows[2][key] for key in ("path", "predicted_label", "top1")],
             ["set/ant/1.npy", "ant", True],
         )
-        self.fails("no sample could be read", "eval", MODEL, b"absent.npy,1")
+        self.write("empty/0/x.npy", "")
+        self.fails("no sample could be read", "eval", MODEL, "empty")
 
     def test_results_stay_text_in_a_spreadsheet(self):
+        self.needs_libcsv()
         self.write('@"x".npy', ranking(4))
         table = b'"@""x"".npy",007\nset/ant/1.npy,3\n'
         self.scores(table, "--labels", "labels.txt", "--results", "each.csv")
@@ -118,8 +123,33 @@ class Eval(CommandTest):
         found = self.json("eval", DIGITS / "model.tflite", samples, npy([count], best))
         self.assertEqual((found["samples"], found["top1"]), (count, 1))
 
-    def test_a_model_that_is_no_classifier(self):
-        self.fails("vector of scores", "eval", reshape([1, 4], [2, 2]), "set")
+    def test_the_report_says_how_labels_became_classes(self):
+        for index, name in enumerate("abcdefg"):
+            self.write(f"sorted/{name}/x.npy", ranking(index))
+        for words, how in [
+            (["sorted"], "assumed from the folders' sorted order: 'a' is class 0, and 'g' is 6"),
+            (["set", "--labels", "labels.txt"], "names in the label file"),
+            ([npy([1, 7]), npy([1]), "--label-offset", 1], "class numbers, where 0 is class 1"),
+        ]:
+            self.assertIn(f"labels    {how}", self.qexact("eval", MODEL, *words).stdout)
+            self.assertIn(how, self.json("eval", MODEL, *words)["labels"])
+
+    def test_labels_that_are_one_class_off_get_no_score(self):
+        samples = npy([6, 7], [int(c == best) for best in range(1, 7) for c in range(7)])
+        words = [samples, npy([6], range(6)), "--results", "each.csv"]
+        self.fails("for 6 of 6 samples the best class is one above", "eval", MODEL, *words)
+        self.assertFalse((self.folder / "each.csv").exists())
+        self.assertEqual(self.scores(*words, "--label-offset", 1)[1], 1)
+        self.assertEqual(self.scores(*words, "--label-offset", 0)[1], 0)
+        self.fails("one below", "eval", MODEL, samples, npy([6], [2, 3, 4, 5, 6, 6]))
+
+    def test_numbers_that_are_also_names(self):
+        words = ["eval", MODEL, "numbered", "--labels", b"1\n2\n3\n4\n5\n6\n7\n"]
+        self.write("numbered/1/x.npy", ranking(0))
+        self.write("numbered/7/x.npy", ranking(6))
+        self.assertEqual(self.json(*words)["top1"], 1)
+        self.write("numbered/0/x.npy", ranking(0))
+        self.fails("could be a name or a class's number", *words)
 
     def test_a_terminal_gets_a_progress_bar(self):
         line = [self.command, "eval", self.write("model", MODEL), "set", "--labels", "labels.txt"]

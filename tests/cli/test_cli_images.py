@@ -1,4 +1,4 @@
-"""Images as inputs, and the names of classes. Usage: test_cli_images.py QEXACT"""
+"""Images as inputs. Usage: test_cli_images.py QEXACT"""
 
 import io
 import random
@@ -6,7 +6,7 @@ import subprocess
 
 from support import pictures as pic
 from support import tiny_model as tm
-from support.command import CommandTest, main, npy, reshape
+from support.command import CommandTest, main, reshape
 from support.pictures import exif, jpeg, png
 
 COLOURS = [[(255, 0, 0), (0, 255, 0), (0, 0, 255)], [(10, 20, 30), (0, 0, 0), (255, 255, 255)]]
@@ -143,9 +143,13 @@ class Preprocessing(ImageTest):
         quantizing = tm.model([tm.builtin(tm.QUANTIZE)], tensors, [tm.operator([0], [1])])
         self.assertEqual(self.output(quantizing, data)[1], [-118, -108, -98])
 
-    def test_the_summary_states_the_steps(self):
-        text = self.qexact("run", reshape([1, 4, 6, 3], [-1]), png(COLOURS, pic.RGB)).stdout
-        self.assertIn("3x2 image, stretch to 6x4 (bilinear), RGB, pixels as -64 to 63.5\n", text)
+    def test_the_steps_are_always_stated(self):
+        files = [reshape([1, 4, 6, 3], [-1]), png(COLOURS, pic.RGB)]
+        steps = "3x2 image, stretch to 6x4 (bilinear), RGB, pixels as -64 to 63.5\n"
+        for words in (["run"], ["run", "-o", "out"], ["diff", "--against", "portable"]):
+            self.assertIn(f"{steps}  that range is assumed", self.qexact(*words, *files).stdout)
+        text = self.qexact("run", *files, "-o", "out", "--std", 255).stdout
+        self.assertRegex(text, "^input 0: .* pixels as 0 to 1\n$")
 
     def test_the_bytes_are_pillows(self):
         try:
@@ -167,24 +171,6 @@ class Preprocessing(ImageTest):
                     file.getvalue(), "--size", "{}x{}".format(*size), "--filter", name
                 )
                 self.assertEqual(bytes(found), expected.tobytes(), name)
-
-
-class Labels(CommandTest):
-    def run_with(self, labels, *words, **how):
-        run = ["run", reshape([1, 3], [1, 3]), npy([1, 3], [2, 6, 4])]
-        return self.qexact(*run, "--labels", labels, *words, **how)
-
-    def test_the_top_classes_have_names(self):
-        text = self.run_with("ant\n猫\ndog\x1b\n".encode(), "--top", "2").stdout
-        self.assertIn("class 1     3.0000  猫\n  class 2     2.0000  dog\\x1b\nback end", text)
-        self.assertIn("3.0000  ant\n", self.run_with(b"ant\nbee", "--label-offset", "1").stdout)
-
-    def test_a_count_that_does_not_fit(self):
-        self.assertIn("--label-offset 1", self.run_with(b"a\nb\n", status=1).stderr)
-        self.assertIn("expected 3 names", self.run_with(b"a\nb\nc\nd\ne\n", status=1).stderr)
-        result = self.run_with(b"Tiere\na\nb\nc\n", warns=True)
-        self.assertIn("'Tiere', is left out", result.stderr)
-        self.assertIn("3.0000  b\n", result.stdout)
 
 
 if __name__ == "__main__":

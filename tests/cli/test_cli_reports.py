@@ -33,8 +33,9 @@ class Bench(CommandTest):
             [(node["op"], node["macs"]) for node in described["operators"]],
         )
         self.assertGreater(found["layers"][0]["gops"], 0)
+        self.assertIn("kernel", found["layers"][0])
         text = self.qexact("bench", MODEL, SAMPLE, "--layers", "--seconds", "0.01").stdout
-        self.assertRegex(text, r"0  CONV_2D +\[1, 8, 8, \d+\] +[\d.]+ +[\d.]+% +[\d.]+\n")
+        self.assertRegex(text, r"0  CONV_2D +\[1, 8, 8, \d+\] +[\d.]+ +[\d.]+% +[\d.]+  \S+\n")
         self.assertRegex(text, r"median +[\d.]+ ms")
 
 

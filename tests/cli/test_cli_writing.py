@@ -2,8 +2,10 @@
 
 import os
 import resource
+import shutil
 import signal
 import subprocess
+import sys
 import time
 
 from support.command import DIGITS, CommandTest, main, npy
@@ -61,17 +63,31 @@ class Writing(CommandTest):
         """The command waits at a pipe that nobody reads, with its other files already written."""
         os.mkfifo(self.folder / "pipe")
         line = [self.command, *WRITERS[1], "-o", "out", "--checksums", "pipe", "--threads", "3"]
-        for number in (signal.SIGINT, signal.SIGTERM):
-            with subprocess.Popen(
-                line,
-                cwd=self.folder,
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-            ) as process:
+        names = "HUP INT QUIT ILL TRAP ABRT USR1 USR2 PIPE ALRM TERM XCPU VTALRM PROF SYS"
+        names += " IO PWR RTMIN RTMAX" if sys.platform == "linux" else ""
+
+        def as_in_a_terminal():
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+                signal.signal(ignored, signal.SIG_DFL)
+
+        for number in (signal.Signals[f"SIG{name}"] for name in names.split()):
+            with subprocess.Popen(line, cwd=self.folder, preexec_fn=as_in_a_terminal) as process:
                 while process.poll() is None and not any(self.out.glob(".*.tmp")):
                     time.sleep(0.005)
                 process.send_signal(number)
             self.assertEqual(process.returncode, -number)
             self.assert_untouched()
+
+    def test_a_file_reaches_the_disk_before_it_replaces_another(self):
+        if not shutil.which("strace"):
+            self.skipTest("strace is not installed")
+        trace = ["strace", "-y", "-o", "calls", "-e", "trace=fsync,/^rename", self.command]
+        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # which needs ptrace too
+        subprocess.run([*trace, *WRITERS[0]], cwd=self.folder, env=environment, check=True)
+        calls = (self.folder / "calls").read_text()
+        order = r"fsync\(\d+<.*\.tmp>\) += 0\nrename.*output_0.npy.*\nfsync\(\d+<.*/out>\) += 0"
+        self.assertRegex(calls, order)
 
     def test_a_closed_pipe(self):
         reader, writer = os.pipe()

@@ -1,4 +1,4 @@
-#include "formats/exif.h"
+#include "formats/image.h"
 #include "fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)

@@ -31,7 +31,7 @@ static void write_and_read(const array *values)
     FILE *in = fuzz_open((const uint8_t *)text, bytes);
     array again;
     REQUIRE(npy_read(in, "copy", &again) && again.bytes == values->bytes);
-    REQUIRE(!strcmp(array_shape_text(&again).text, array_shape_text(values).text));
+    REQUIRE(!strcmp(array_text(&again).text, array_text(values).text));
     require_same_bytes(&again, values, 0);
     fclose(in);
     free(again.data);

@@ -1,32 +1,34 @@
 /* The same bytes as a table of samples and as a file of labels. What they hold is then printed in
  * each of the command's formats. */
-#include "formats/csv.h"
+#include "common/json.h"
 #include "formats/labels.h"
+#include "formats/samples.h"
 #include "fuzz.h"
 
 static void print(FILE *out, const char *text)
 {
-    csv_write_text(out, text);
-    print_name(out, text);
-    print_html(out, text);
-    print_json_string(out, text);
+    csv_write_text(out, text, ',');
+    print_text(out, text, AS_NAME);
+    print_text(out, text, AS_HTML);
+    json_write(&(json_writer){.stream = out}, "%s", text);
 }
 
 static bool read_table(FILE *in, FILE *out)
 {
-    csv_reader table = {.lines = {.stream = in, .name = "file"}};
-    while (csv_next(&table)) {
+    sample_table table = {0};
+    lines_open(&table.lines, in, "file");
+    while (samples_next(&table)) {
         size_t number = 0;
-        REQUIRE(!parse_whole_number(table.label, &number) || number < 1000000000);
+        REQUIRE(!parse_index(table.label, &number) || number < 1000000000);
         print(out, table.path);
     }
-    return !table.lines.failed;
+    return lines_close(&table.lines);
 }
 
 static bool read_labels(FILE *in, FILE *out, size_t classes, size_t offset)
 {
-    labels names = {0};
-    bool ok = labels_read(&names, in, "file", classes, offset);
+    labels names = {.classes = classes, .offset = offset};
+    bool ok = labels_read(&names, in, "file");
     for (size_t i = 0; ok && i < classes; i++) {
         const char *name = labels_name(&names, i);
         size_t index = 0;

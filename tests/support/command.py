@@ -73,6 +73,12 @@ class CommandTest(unittest.TestCase):
         self.assertNotRegex(result.stderr, "Sanitizer|runtime error")
         return result
 
+    def needs_libcsv(self):
+        table = self.write("probe.csv", "a.npy,0")
+        line = [self.command, "eval", DIGITS / "model.tflite", table]
+        if b"without libcsv" in subprocess.run(line, cwd=self.folder, capture_output=True).stderr:
+            self.skipTest("the command was built without libcsv")
+
     def write(self, name, data):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)

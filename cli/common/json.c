@@ -1,0 +1,70 @@
+#include "json.h"
+
+#include <stdarg.h>
+
+static void write_string(FILE *stream, const char *text)
+{
+    fputs(text ? "\"" : "null", stream);
+    print_text(stream, text, AS_JSON);
+    fputs(text ? "\"" : "", stream);
+}
+
+/* Counts keep all their digits, and nine give back any float32 exactly. */
+static void write_number(FILE *stream, double value)
+{
+    if (isfinite(value))
+        fprintf(stream, "%.*g", value == floor(value) ? 17 : 9, value);
+    else
+        fputs("null", stream);
+}
+
+void json_write_key(json_writer *json, const char *key)
+{
+    fprintf(json->stream, "%s\"%.*s\": ", json->needs_comma ? ", " : "", (int)strcspn(key, ":"),
+            key);
+    json->needs_comma = false;
+}
+
+void json_write(json_writer *json, const char *layout, ...)
+{
+    FILE *stream = json->stream;
+    va_list values;
+    va_start(values, layout);
+    for (const char *at = layout; *(at += strspn(at, " ")); at++) {
+        if (strchr("}]\n", *at)) {
+            putc(*at, stream);
+            json->needs_comma |= *at != '\n';
+            continue;
+        }
+        if (!strchr("{[%", *at)) {
+            json_write_key(json, at);
+            at = strchr(at, ':');
+            continue;
+        }
+        fputs(json->needs_comma ? ", " : "", stream);
+        json->needs_comma = *at == '%';
+        if (*at != '%') {
+            putc(*at, stream);
+        } else if (*++at == 's') {
+            write_string(stream, va_arg(values, const char *));
+        } else if (*at == 'g') {
+            write_number(stream, va_arg(values, double));
+        } else if (*at == 'c') {
+            fputs(va_arg(values, int) ? "true" : "false", stream);
+        } else if (*at == 'd') {
+            fprintf(stream, "%d", va_arg(values, int));
+        } else {
+            fprintf(stream, "%zu", va_arg(values, size_t));
+            at++;
+        }
+    }
+    va_end(values);
+}
+
+void json_write_shape(json_writer *json, const qx_shape *shape)
+{
+    json_write(json, "[");
+    for (size_t axis = 0; shape && axis < shape->rank; axis++)
+        json_write(json, "%zu", shape->dims[axis]);
+    json_write(json, "]");
+}
