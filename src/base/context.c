@@ -36,14 +36,13 @@ static void drop_ended_threads(qx_context *context)
 
 void qx_context_name_limit(const qx_context *context, qx_message *why)
 {
-    if (!why || !context->budget.reached || !strstr(why->text, "out of memory") ||
-        strstr(why->text, "(the memory limit is "))
+    if (!why || !context->budget.reached)
         return;
     qx_message before = *why;
     qx_message_set(why, "%s (the memory limit is %zu bytes)", before.text, context->budget.limit);
 }
 
-void qx_context_keep_error(qx_context *context, qx_status status, const char *text)
+void qx_context_keep_failure(qx_context *context, qx_status status, const char *text)
 {
     if (status == QX_OK || !context)
         return;
@@ -53,6 +52,11 @@ void qx_context_keep_error(qx_context *context, qx_status status, const char *te
         qx_context_name_limit(context, &named);
         text = named.text;
     }
+    qx_context_keep_error(context, text);
+}
+
+void qx_context_keep_error(qx_context *context, const char *text)
+{
     size_t bytes = strlen(text) + 1;
     struct qx_thread_error *error = qx_alloc(&context->unlimited, sizeof *error + bytes);
     if (error) {

@@ -22,17 +22,20 @@ struct qx_context {
     bool error_lost;                /* there was no memory to keep one */
 };
 
-/* Keeps `text` for the calling thread's qx_context_error(), unless `status` is QX_OK. */
-void qx_context_keep_error(qx_context *context, qx_status status, const char *text);
+/* Keeps `text`, as it is, for the calling thread's qx_context_error(). */
+void qx_context_keep_error(qx_context *context, const char *text);
+
+/* The same unless `status` is QX_OK. For QX_NO_MEMORY it calls qx_context_name_limit() first. */
+void qx_context_keep_failure(qx_context *context, qx_status status, const char *text);
 
 /* The last act of a public call that has a context: keeps the message, and returns `status`. */
 static inline qx_status qx_report(qx_context *context, qx_status status, const char *text)
 {
-    qx_context_keep_error(context, status, text);
+    qx_context_keep_failure(context, status, text);
     return status;
 }
 
-/* Adds the memory limit to a message that says "out of memory", if it has been reached. */
+/* Adds the memory limit to the message of a QX_NO_MEMORY, if an allocation has ever reached it. */
 void qx_context_name_limit(const qx_context *context, qx_message *why);
 
 void qx_context_free_errors(qx_context *context);

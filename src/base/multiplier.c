@@ -27,7 +27,12 @@ static qx_status split_within(double real, int most, qx_multiplier *multiplier, 
 
 qx_status qx_derive_multiplier(double real, qx_multiplier *multiplier, qx_message *why)
 {
-    return split_within(real, 30, multiplier, why);
+    /* Even divided by the count of a mean, this takes any accumulator but 0 out of int32. */
+    const double largest = 0x1p64;
+    if (isnan(real))
+        return QX_FAIL(why, QX_INVALID, "its scales give a multiplier that is not a number");
+    *multiplier = qx_split_real(fmax(-largest, fmin(real, largest)));
+    return QX_OK;
 }
 
 qx_status qx_multiplier_from_real(double real, qx_multiplier *multiplier, qx_message *why)
@@ -48,7 +53,8 @@ static qx_status split_scales(float input_scale, const float *weight_scales, siz
         for (size_t i = 0; i < channels; i++) {
             qx_multiplier unused;
             double real = (double)input_scale * weight_scales[i] / output_scale;
-            if (qx_derive_multiplier(real, writing ? &multipliers[i] : &unused, why) != QX_OK) {
+            if (split_within(real, QX_MOST_STAGE_SHIFT, writing ? &multipliers[i] : &unused, why) !=
+                QX_OK) {
                 qx_message_locate(why, "channel %zu", i);
                 return QX_INVALID;
             }

@@ -189,7 +189,7 @@ static qx_status lower_node(qx_plan *plan, const qx_graph *graph, qx_value *valu
                     .why = why,
                     .values = values,
                     .program = program,
-                    .reference = plan->reference,
+                    .arithmetic = qx_arithmetic_of(plan->reference),
                     .macs = &macs};
     size_t first_step = program->step_count;
     QX_TRY(qx_program_status(program, why));

@@ -125,7 +125,8 @@ static void mark_known_outputs(const qx_graph *graph, const qx_node_def *def)
         qx_graph_record(graph, def->outputs[i])->known = !def->variable;
 }
 
-static qx_status add_node(qx_graph *graph, const qx_node_def *given, qx_message *why)
+static qx_status add_node(qx_graph *graph, const qx_node_def *given, bool imported,
+                          const char *refusal, qx_message *why)
 {
     qx_node_def def;
     QX_TRY(expect_open(graph, why));
@@ -148,7 +149,10 @@ static qx_status add_node(qx_graph *graph, const qx_node_def *given, qx_message 
     def.variable = def.variable ? keep_text(graph, def.variable, &ok) : NULL;
     def.subgraphs = (qx_graph *const *)keep(graph, (const void *)def.subgraphs, def.subgraph_count,
                                             sizeof(void *), &ok);
-    const qx_node_def *kept = keep(graph, &def, 1, sizeof def, &ok);
+    qx_node_record record = {.def = def,
+                             .imported = imported,
+                             .refusal = refusal ? keep_text(graph, refusal, &ok) : NULL};
+    const qx_node_def *kept = keep(graph, &record, 1, sizeof record, &ok);
     void *grown = ok ? qx_grow(graph->memory.allocator, (void *)graph->nodes, graph->node_count,
                                &graph->node_capacity, sizeof(void *))
                      : NULL;
@@ -168,7 +172,14 @@ static qx_status add_node(qx_graph *graph, const qx_node_def *given, qx_message 
 qx_status qx_graph_add_node(qx_graph *graph, const qx_node_def *def)
 {
     qx_message why;
-    return graph ? qx_report(graph->context, add_node(graph, def, &why), why.text) : QX_INVALID;
+    return graph ? qx_report(graph->context, add_node(graph, def, false, NULL, &why), why.text)
+                 : QX_INVALID;
+}
+
+qx_status qx_graph_import_node(qx_graph *graph, const qx_node_def *def, const char *refusal,
+                               qx_message *why)
+{
+    return add_node(graph, def, true, refusal, why);
 }
 
 static qx_status add_id(qx_graph *graph, qx_id_list *list, qx_tensor_id id, qx_message *why)

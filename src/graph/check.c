@@ -31,14 +31,18 @@ QX_PRINTF(2, 3) static void append(text *out, const char *format, ...)
     out->length += length;
 }
 
-static void append_types(text *out, const qx_graph *graph, const qx_tensor_id *ids, size_t count)
+/* Returns whether any of them is opaque. */
+static bool append_types(text *out, const qx_graph *graph, const qx_tensor_id *ids, size_t count)
 {
+    bool opaque = false;
     for (size_t i = 0; i < count; i++) {
         const qx_tensor_def *def = qx_graph_tensor(graph, ids[i]);
+        opaque |= def && def->tensor.type == QX_OPAQUE;
         append(out, "%s%s", i ? ", " : "", qx_type_name(def ? def->tensor.type : QX_NO_TYPE));
     }
     if (!count)
         append(out, "nothing");
+    return opaque;
 }
 
 /* What a subgraph computes has to be known when a session is made. */
@@ -64,9 +68,16 @@ qx_status qx_graph_check_node(const qx_graph *graph, size_t index, qx_message *w
     const qx_node_def *def = qx_graph_node(graph, index);
     if (!def)
         return QX_FAIL(why, QX_INVALID, "node %zu does not exist", index);
-    qx_node node = {.op = qx_op_find(def->op), .def = def, .why = why, .declared = graph->tensors};
+    const qx_node_record *record = qx_graph_node_record(graph, index);
+    qx_node node = {.op = qx_op_find(def->op),
+                    .def = def,
+                    .why = why,
+                    .declared = graph->tensors,
+                    .imported = record->imported};
     if (!node.op)
         return QX_FAIL(why, QX_UNSUPPORTED, "Qexact has no such operator");
+    if (record->refusal)
+        return QX_FAIL(why, QX_UNSUPPORTED, "%s", record->refusal);
     qx_status status = QX_OK;
     QX_IN_DEFAULT_FLOAT_MODE(status = qx_node_check(&node));
     QX_TRY(status);
@@ -95,6 +106,7 @@ static qx_status check_nodes(const qx_graph *graph)
         return QX_OK;
 
     text out = {.allocator = &graph->context->allocator};
+    bool opaque = false;
     append(&out, "%zu operator%s cannot run:", refused, refused > 1 ? "s" : "");
     for (size_t i = 0; i < graph->node_count; i++) {
         qx_message why;
@@ -102,12 +114,12 @@ static qx_status check_nodes(const qx_graph *graph)
         if (qx_graph_check_node(graph, i, &why) == QX_OK)
             continue;
         append(&out, "\n  operator %zu, %s (", i, def->op);
-        append_types(&out, graph, def->inputs, def->input_count);
+        opaque |= append_types(&out, graph, def->inputs, def->input_count);
         append(&out, " -> ");
-        append_types(&out, graph, def->outputs, def->output_count);
+        opaque |= append_types(&out, graph, def->outputs, def->output_count);
         append(&out, "): %s", why.text);
     }
-    if (!out.failed && strstr(out.data, qx_type_name(QX_OPAQUE)))
+    if (opaque)
         append(&out, "\n  (opaque is a sparse or blockwise-quantized tensor, a resource, or a type "
                      "that Qexact lacks)");
     qx_status status = out.failed ? qx_report(graph->context, QX_NO_MEMORY, "out of memory")

@@ -16,6 +16,12 @@ typedef struct {
     bool known; /* has its values before a run: a constant, or computed from constants and shapes */
 } qx_tensor_record;
 
+typedef struct {
+    qx_node_def def;
+    bool imported;       /* from a file: see qx_node */
+    const char *refusal; /* why its importer says that it cannot run, or NULL */
+} qx_node_record;
+
 struct qx_graph {
     atomic_size_t references;
     atomic_bool frozen; /* a model was made from it, or a node calls it */
@@ -23,7 +29,7 @@ struct qx_graph {
     qx_file *file;                 /* that it was read from, or NULL */
     qx_region memory;              /* the definitions, and what they point to outside the file */
     const qx_tensor_def **tensors; /* each is the start of a qx_tensor_record */
-    const qx_node_def **nodes;
+    const qx_node_def **nodes;     /* and each of these of a qx_node_record */
     size_t tensor_count, tensor_capacity, node_count, node_capacity;
     qx_id_list inputs, outputs;
     qx_signature *signatures;
@@ -37,6 +43,11 @@ static inline qx_tensor_record *qx_graph_record(const qx_graph *graph, qx_tensor
     return (qx_tensor_record *)graph->tensors[id];
 }
 
+static inline const qx_node_record *qx_graph_node_record(const qx_graph *graph, size_t index)
+{
+    return (const qx_node_record *)graph->nodes[index];
+}
+
 typedef enum {
     QX_DATA_COPIED,   /* into the graph's memory */
     QX_DATA_BORROWED, /* from the graph's file */
@@ -45,6 +56,10 @@ typedef enum {
 
 /* qx_graph_add_tensor(), which need not copy a constant's data. */
 qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_data_owner owner,
+                               qx_message *why);
+
+/* qx_graph_add_node() for an importer. `refusal` is copied, and may be NULL. */
+qx_status qx_graph_import_node(qx_graph *graph, const qx_node_def *def, const char *refusal,
                                qx_message *why);
 
 /* Checks that every node can run, and that tensors are written once and before they are read.

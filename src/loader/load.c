@@ -67,7 +67,7 @@ static qx_status name_file(qx_context *context, qx_status status, const char *pa
     char *text = qx_alloc(&context->unlimited, bytes);
     if (text) {
         snprintf(text, bytes, "%s: %s", path, cause);
-        qx_context_keep_error(context, status, text);
+        qx_context_keep_error(context, text);
         qx_free(&context->unlimited, text);
     }
     return status;

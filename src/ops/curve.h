@@ -19,4 +19,11 @@ static inline double qx_curve_round(const qx_curve *curve, double x)
 /* Writes the table as QX_CURVE_WORDS words. */
 void qx_tabulate_curve(const qx_curve *curve, int32_t *words);
 
+/* LOOK: the value of such a table at an int16. */
+static inline int32_t qx_curve_look_up(const int32_t *words, int32_t x)
+{
+    int32_t word = words[QX_CURVE_WORDS / 2 + (x >> 7)];
+    return (int16_t)word + (((word >> 16) * (x & 127) + 64) >> 7);
+}
+
 #endif

@@ -1,5 +1,7 @@
 #include "ops/op.h"
 
+#include "ops/quantization.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -83,7 +85,7 @@ qx_status qx_place_output(const qx_node *node, const qx_shape *shape, qx_view *v
 static const qx_option_spec *find_option(const qx_op_def *op, const char *name)
 {
     for (const qx_option_spec *spec = op->options; spec && spec->name; spec++)
-        if (spec->kind < QX_OPTION_IGNORED && !strcmp(spec->name, name))
+        if (!strcmp(spec->name, name))
             return spec;
     return NULL;
 }
@@ -102,8 +104,8 @@ static qx_status check_option(const qx_node *node, const qx_option *option)
     const qx_option_spec *spec = find_option(node->op, option->name);
     if (!spec)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "there is no option \"%s\"", option->name);
-    if (spec->kind != QX_OPTION_REAL && option->value != floor(option->value))
-        return QX_FAIL(node->why, QX_INVALID, "%s is %g, expected a whole number", option->name,
+    if (!spec->is_float && option->value != floor(option->value))
+        return QX_FAIL(node->why, QX_INVALID, "%s is %g, expected an integer", option->name,
                        option->value);
     if (!(option->value >= spec->low && option->value <= spec->high))
         return QX_FAIL(node->why, option->value > spec->high ? QX_UNSUPPORTED : QX_INVALID,
@@ -130,7 +132,8 @@ qx_status qx_node_check(const qx_node *node)
                        def->output_count, outputs, rule == QX_ANY_OUTPUTS ? " or more" : "");
     for (size_t i = 0; i < def->option_count; i++)
         QX_TRY(check_option(node, &def->options[i]));
-    return node->op->check(node);
+    QX_TRY(node->op->check(node));
+    return qx_expect_held_zero_points(node);
 }
 
 qx_status qx_expect_type(const qx_tensor *tensor, unsigned types, const char *name, qx_message *why)

@@ -3,6 +3,7 @@
 #ifndef QX_OPS_OP_H
 #define QX_OPS_OP_H
 
+#include "ops/arithmetic.h"
 #include "ops/options.h"
 #include "ops/view.h"
 
@@ -27,10 +28,15 @@ typedef struct {
     const qx_op_def *op;
     const qx_node_def *def;
     qx_message *why;
+
+    /* For check(): the node is from a file. It then gets its reference's answer even where that
+     * ignores a zero point or a change of scale. A node that a program built is refused there. */
+    bool imported;
+
     const qx_tensor_def *const *declared; /* by tensor id; used while `values` is NULL */
     qx_value *values;                     /* by tensor id; for lower() */
     qx_program *program;                  /* this and the next two are for lower() too */
-    qx_reference reference;
+    const qx_arithmetic *arithmetic;
     uint64_t *macs; /* lower() sets this where the count of its conv steps would be wrong */
     size_t output;  /* the one that qx_output() and its like mean */
 } qx_node;

@@ -7,13 +7,58 @@ qx_status qx_expect_integers(const qx_tensor *tensor, unsigned types, const char
 {
     QX_TRY(qx_expect_type(tensor, types, name, why));
     qx_type type = qx_unpacked_type(tensor->type);
+    int32_t most = type == QX_INT8 ? QX_MOST_INT8_ZERO_POINT : qx_type_max(type);
     for (size_t i = 0; i < qx_channel_count(tensor); i++) {
         int32_t zero = qx_zero_point_at(tensor, i);
-        if (zero < qx_type_min(type) || zero > qx_type_max(type))
+        if (zero < qx_type_min(type) || zero > most)
             return QX_FAIL(why, QX_INVALID, "%s has zero point %ld, which %s cannot hold", name,
                            (long)zero, qx_type_name(type));
     }
     return QX_OK;
+}
+
+qx_status qx_expect_held_zero_point(const qx_tensor *tensor, const char *name, qx_message *why)
+{
+    for (size_t i = 0; tensor && tensor->type == QX_INT8 && i < qx_channel_count(tensor); i++)
+        if (qx_zero_point_at(tensor, i) == QX_MOST_INT8_ZERO_POINT)
+            return QX_FAIL(why, QX_INVALID, "%s has zero point %d, which int8 cannot hold", name,
+                           QX_MOST_INT8_ZERO_POINT);
+    return QX_OK;
+}
+
+qx_status qx_expect_held_zero_points(const qx_node *node)
+{
+    if (node->imported)
+        return QX_OK;
+    for (size_t i = 0; i < node->def->input_count; i++)
+        QX_TRY(qx_expect_held_zero_point(qx_input(node, i), i ? qx_input_name(i).text : "input",
+                                         node->why));
+    for (size_t i = 0; i < node->def->output_count; i++)
+        QX_TRY(qx_expect_held_zero_point(qx_output_at(node, i), "output", node->why));
+    return QX_OK;
+}
+
+qx_status qx_expect_symmetric(const qx_node *node, const qx_tensor *tensor, const char *name)
+{
+    if (node->imported || tensor->type == QX_FLOAT32)
+        return QX_OK;
+    for (size_t i = 0; i < qx_channel_count(tensor); i++)
+        if (qx_zero_point_at(tensor, i))
+            return QX_FAIL(node->why, QX_UNSUPPORTED,
+                           "%s must have zero point 0, not %ld: this operator would ignore it",
+                           name, (long)qx_zero_point_at(tensor, i));
+    return QX_OK;
+}
+
+qx_status qx_expect_not_rescaled(const qx_node *node, const qx_tensor *in, const qx_tensor *out)
+{
+    bool scaled = qx_type_in(in->type, QX_8_OR_16_BIT) && in->scale != 0 && out->scale != 0;
+    if (node->imported || !scaled || (in->scale == out->scale && in->zero_point == out->zero_point))
+        return QX_OK;
+    return QX_FAIL(node->why, QX_UNSUPPORTED,
+                   "output must have the input's scale and zero point, %g and %ld: this operator "
+                   "does not rescale, but a QUANTIZE after it would",
+                   in->scale, (long)in->zero_point);
 }
 
 qx_status qx_expect_one_scale(const qx_tensor *tensor, const char *name, qx_message *why)

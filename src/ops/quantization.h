@@ -16,7 +16,20 @@ static inline int32_t qx_zero_point_at(const qx_tensor *tensor, size_t channel)
     return tensor->channel_zero_points ? tensor->channel_zero_points[channel] : tensor->zero_point;
 }
 
-/* One of `types`, with zero points that it can hold once unpacked. Scales are not looked at. */
+/* The largest |x - zero_point| of any x of a type: int4, int8, uint8, int16 or int32. */
+static inline double qx_largest_offset(qx_type type, int32_t zero_point)
+{
+    double low = type == QX_INT4 ? -8 : qx_type_min(type);
+    double high = type == QX_INT4 ? 7 : qx_type_max(type);
+    return fmax(zero_point - low, high - zero_point);
+}
+
+/* Converters have written this for int8 values that are never positive, and the references compute
+ * with it as it stands. */
+enum { QX_MOST_INT8_ZERO_POINT = INT8_MAX + 1 };
+
+/* One of `types`, with zero points that it can hold once unpacked, or that one. Scales are not
+ * looked at. */
 qx_status qx_expect_integers(const qx_tensor *tensor, unsigned types, const char *name,
                              qx_message *why);
 
@@ -27,6 +40,16 @@ qx_status qx_expect_scales(const qx_tensor *tensor, unsigned types, const char *
 /* The same with one scale. */
 qx_status qx_expect_quantized(const qx_tensor *tensor, unsigned types, const char *name,
                               qx_message *why);
+
+/* Refuses only that zero point. The tensor may be NULL. */
+qx_status qx_expect_held_zero_point(const qx_tensor *tensor, const char *name, qx_message *why);
+
+/* These three refuse only a node that is not `imported`: one with an int8 zero point of 128; one
+ * whose weights have a zero point that it would ignore; and one that passes on stored values to an
+ * output of another scale or zero point. */
+qx_status qx_expect_held_zero_points(const qx_node *node);
+qx_status qx_expect_symmetric(const qx_node *node, const qx_tensor *tensor, const char *name);
+qx_status qx_expect_not_rescaled(const qx_node *node, const qx_tensor *in, const qx_tensor *out);
 
 /* Refuses only a scale for each channel. */
 qx_status qx_expect_one_scale(const qx_tensor *tensor, const char *name, qx_message *why);

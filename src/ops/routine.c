@@ -1,24 +1,28 @@
 #include "ops/routine.h"
 
-qx_status qx_emit_routine(const qx_node *node, qx_routine routine,
-                          const qx_operand operands[QX_MAX_OPERANDS])
+void qx_add_routine(qx_program *program, qx_routine routine,
+                    const qx_operand operands[QX_MAX_OPERANDS])
 {
-    qx_program *program = node->program;
-    size_t largest = qx_size_mul(routine.rows, routine.cols);
-    if (!largest)
-        return QX_OK;
-    qx_step step = {.primitive = {QX_PRIMITIVE_ROUTINE, .routine = routine}};
-    for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
-        step.operands[k] = operands[k];
-        if (operands[k].buffer)
-            largest = qx_max(largest, program->buffers[operands[k].buffer].bytes);
-    }
-    if (largest > INT32_MAX)
-        return QX_FAIL(node->why, QX_UNSUPPORTED, "this operator takes no tensor of 2 GiB or more");
+    qx_step step = {.primitive = {.kind = QX_PRIMITIVE_ROUTINE, .routine = routine}};
+    memcpy(step.operands, operands, sizeof step.operands);
     void *args = qx_program_alloc(program, routine.args_bytes, 1);
     if (args)
         step.primitive.routine.args = memcpy(args, routine.args, routine.args_bytes);
     qx_program_add(program, &step);
+}
+
+qx_status qx_emit_routine(const qx_node *node, qx_routine routine,
+                          const qx_operand operands[QX_MAX_OPERANDS])
+{
+    size_t largest = qx_size_mul(routine.rows, routine.cols);
+    if (!largest)
+        return QX_OK;
+    for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
+        if (operands[k].buffer)
+            largest = qx_max(largest, node->program->buffers[operands[k].buffer].bytes);
+    if (largest > INT32_MAX)
+        return QX_FAIL(node->why, QX_UNSUPPORTED, "this operator takes no tensor of 2 GiB or more");
+    qx_add_routine(node->program, routine, operands);
     return QX_OK;
 }
 

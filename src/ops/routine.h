@@ -18,6 +18,10 @@
 qx_status qx_emit_routine(const qx_node *node, qx_routine routine,
                           const qx_operand operands[QX_MAX_OPERANDS]);
 
+/* The same with no checks, for a caller that keeps the grid small and not empty. */
+void qx_add_routine(qx_program *program, qx_routine routine,
+                    const qx_operand operands[QX_MAX_OPERANDS]);
+
 /* Makes it an error for any of some dense integers to break a rule: now if they are constant, and
  * otherwise in each run. The rule's count and type are filled in here, and a period of 0 means 1.
  * Later steps still run, so they must be safe with any values. `cause` is a string literal. */

@@ -1,5 +1,7 @@
 #include "ops/view.h"
 
+#include "ops/requantize.h"
+
 qx_view qx_view_of(const qx_tensor *tensor, qx_operand place)
 {
     qx_view view = {.place = place, .type = tensor->type, .shape = tensor->shape};
@@ -73,7 +75,7 @@ void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_v
     map.second_type = b ? b->type : QX_NO_TYPE;
     map.out_type = out->type;
     map.walk = qx_broadcast_walk(&out->shape, (const qx_view *[]){out, a, b});
-    qx_program_add(program,
+    qx_emit_staged(program,
                    &(qx_step){.primitive = {QX_PRIMITIVE_MAP, .map = map},
                               .operands = {out->place, a->place, b ? b->place : (qx_operand){0}}});
 }

@@ -4,10 +4,10 @@
 
 #include "ops/op.h"
 
-#define QX_PADDING_OPTION QX_OPTION(PADDING, 0, QX_PADDING_SAME, "padding")
+#define QX_PADDING_OPTION QX_RANGE_OPTION(0, QX_PADDING_SAME, "padding")
 #define QX_STRIDE_OPTIONS QX_SIZE_OPTION("stride_w"), QX_SIZE_OPTION("stride_h")
-#define QX_DILATION_OPTION(axis) QX_SIZE_OPTION("dilation_" axis, .tflite_default = 1)
-#define QX_PAD_OPTION(side) QX_OPTION(INT, 0, INT32_MAX, "pad_" side, .own = true)
+#define QX_DILATION_OPTION(axis) QX_SIZE_OPTION("dilation_" axis)
+#define QX_PAD_OPTION(side) QX_RANGE_OPTION(0, INT32_MAX, "pad_" side)
 #define QX_PAD_OPTIONS                                                                             \
     QX_PAD_OPTION("top"), QX_PAD_OPTION("bottom"), QX_PAD_OPTION("left"), QX_PAD_OPTION("right")
 

@@ -66,6 +66,7 @@ typedef struct {
     size_t variable_count, variable_capacity, series_count;
     size_t node;       /* for the steps that are added next */
     bool initializing; /* they are CALL_ONCE's */
+    bool saturates;    /* their output stages must not wrap: see ops/requantize.h */
     bool failed;
     size_t fold_allowance; /* the work that may still be folded; SIZE_MAX for any */
     bool postponed;        /* a step that could have been folded was left for the run */

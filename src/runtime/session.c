@@ -28,7 +28,7 @@ static qx_status read_options(const qx_session_options *given, qx_session_option
 {
     QX_TRY(QX_STRUCT_READ(qx_session_options, flags, options, given, why));
     QX_TRY(qx_expect_flags(options->flags, QX_SESSION_KEEP_TENSORS | QX_SESSION_WHOLE_BATCH, why));
-    if ((unsigned)options->reference > QX_REFERENCE_TFLM || options->reserved)
+    if (!qx_arithmetic_of(options->reference) || options->reserved)
         return QX_FAIL(why, QX_UNSUPPORTED, "%s has a value that Qexact %s lacks",
                        options->reserved ? "reserved" : "reference", qx_version());
     options->batch = qx_max(1, options->batch);

@@ -96,16 +96,6 @@ static qx_status expect_8_bit(const qx_tensor *input, const qx_tensor *weights,
     return qx_expect_type(output, QX_TYPE_BIT(input->type), "output", why);
 }
 
-/* A model's node, like the reference, would take such zero points to be 0. */
-static qx_status expect_symmetric(const qx_tensor *weights, qx_message *why)
-{
-    size_t count = weights->channel_zero_points ? qx_channel_count(weights) : 1;
-    for (size_t i = 0; i < count; i++)
-        if (qx_zero_point_at(weights, i))
-            return QX_FAIL(why, QX_UNSUPPORTED, "these int8 weights must have zero point 0");
-    return QX_OK;
-}
-
 static qx_status describe_convolution(qx_builder *builder, const void *theirs, const char *op)
 {
     qx_conv2d_desc desc;
@@ -116,8 +106,7 @@ static qx_status describe_convolution(qx_builder *builder, const void *theirs, c
     qx_layer_set(&layer, "dilation_h", (double)qx_max(1, desc.dilation_h));
     qx_layer_set(&layer, "dilation_w", (double)qx_max(1, desc.dilation_w));
     QX_TRY(qx_layer_lower(builder, &layer));
-    QX_TRY(expect_8_bit(&desc.input, &desc.weights, &desc.output, builder->why));
-    return desc.weights.type == QX_INT8 ? expect_symmetric(&desc.weights, builder->why) : QX_OK;
+    return expect_8_bit(&desc.input, &desc.weights, &desc.output, builder->why);
 }
 
 static qx_status describe_conv2d(qx_builder *builder, const void *desc)
@@ -139,8 +128,7 @@ static qx_status describe_fully_connected(qx_builder *builder, const void *their
     qx_layer_set(&layer, "activation", desc.activation);
     qx_layer_set(&layer, "keep_dims", 1);
     QX_TRY(qx_layer_lower(builder, &layer));
-    QX_TRY(expect_8_bit(&desc.input, &desc.weights, &desc.output, builder->why));
-    return desc.weights.channel_scales ? expect_symmetric(&desc.weights, builder->why) : QX_OK;
+    return expect_8_bit(&desc.input, &desc.weights, &desc.output, builder->why);
 }
 
 static qx_status describe_pool(qx_builder *builder, const void *theirs, const char *op)

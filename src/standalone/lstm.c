@@ -44,6 +44,8 @@ static qx_status describe_lstm(qx_builder *builder, const void *theirs)
     QX_TRY(qx_bind_output(builder, 0, "the new output_state", &desc.output_state, 1 << 1, &new_h));
     QX_TRY(qx_bind_output(builder, 1, "the new cell_state", &desc.cell_state, 1 << 2, &new_c));
     QX_TRY(qx_lstm_check(&desc, builder->why));
+    QX_TRY(qx_expect_held_zero_point(&desc.input, "input", builder->why));
+    QX_TRY(qx_expect_held_zero_point(&desc.output_state, "output_state", builder->why));
     return qx_emit_lstm(
         builder->program, &desc,
         &(qx_lstm_run){x.place, h.place, c.place, new_h.place, new_c.place, .steps = 1},

@@ -1,5 +1,7 @@
 #include "standalone/node.h"
 
+#include "ops/quantization.h"
+
 void qx_layer_set(qx_layer *layer, const char *option, double value)
 {
     layer->options[layer->option_count++] = (qx_option){option, value};
@@ -31,6 +33,7 @@ qx_status qx_layer_lower(qx_builder *builder, const qx_layer *layer)
     for (; count < QX_LAYER_INPUTS && layer->inputs[count].tensor; count++) {
         const qx_layer_tensor *in = &layer->inputs[count];
         QX_TRY(qx_bind_input(builder, count, in->name, in->tensor, in->data, &view));
+        QX_TRY(qx_expect_held_zero_point(in->tensor, in->name, builder->why));
         target = usable(builder->program, &view, in->needs);
         qx_deliver(builder->program, &target, &view);
         values[count] = value_of(in, &target);
@@ -48,8 +51,12 @@ qx_status qx_layer_lower(qx_builder *builder, const qx_layer *layer)
                        .output_count = 1,
                        .options = layer->options,
                        .option_count = layer->option_count};
-    qx_node node = {qx_op_find(layer->op), &def, builder->why, .values = values,
-                    .program = builder->program};
+    qx_node node = {.op = qx_op_find(layer->op),
+                    .def = &def,
+                    .why = builder->why,
+                    .values = values,
+                    .program = builder->program,
+                    .arithmetic = &qx_tflite_arithmetic};
     QX_TRY(qx_node_check(&node));
     QX_TRY(node.op->lower(&node));
     qx_deliver(builder->program, &view, &target);

@@ -8,6 +8,7 @@ static qx_status lower(qx_op *op, const qx_allocator *allocator, qx_describe_fn 
 {
     qx_builder builder = {.program = &op->executable.program, .buffers = op->buffers, .why = why};
     qx_program_init(builder.program, allocator);
+    builder.program->saturates = true;
     return desc ? describe(&builder, desc) : QX_FAIL(why, QX_INVALID, "desc is NULL");
 }
 

@@ -113,6 +113,17 @@ bool qx_flat_has_identifier(const void *data, size_t bytes, const char *identifi
            memcmp((const uint8_t *)data + OFFSET_BYTES, identifier, IDENTIFIER_BYTES) == 0;
 }
 
+bool qx_flat_has_field_from(qx_flat_table table, unsigned first, unsigned *slot)
+{
+    /* Many tables can share one long vtable, so reading it counts as reading a vector does. */
+    if (first >= table.slot_count || !charge(table.flat, (table.slot_count - first) * SLOT_BYTES))
+        return false;
+    for (*slot = first; *slot < table.slot_count; ++*slot)
+        if (find_field(table, *slot, 1))
+            return true;
+    return false;
+}
+
 qx_flat_table qx_flat_root(qx_flat *flat)
 {
     return reach(flat, 0, OFFSET_BYTES, 0) ? follow_table(flat, 0) : (qx_flat_table){.flat = flat};

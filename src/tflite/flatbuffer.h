@@ -54,6 +54,9 @@ qx_flat_table qx_flat_child(qx_flat_table table, unsigned slot);
 qx_flat_vector qx_flat_list(qx_flat_table table, unsigned slot, size_t element_bytes);
 qx_flat_vector qx_flat_tables(qx_flat_table table, unsigned slot);
 
+/* Whether the table has a field in slot `first` or a later one; and if so, the first such slot. */
+bool qx_flat_has_field_from(qx_flat_table table, unsigned first, unsigned *slot);
+
 /* Bytes after the FlatBuffer, as two 64-bit fields place them. Offsets 0 and 1 mean none. */
 qx_flat_vector qx_flat_appended(qx_flat_table table, unsigned offset_slot, unsigned size_slot);
 

@@ -3,6 +3,7 @@
 #define QX_TFLITE_IMPORTER_H
 
 #include "tflite/flatbuffer.h"
+#include "tflite/schema.h"
 #include "tflite/tflite.h"
 
 typedef struct {
@@ -31,17 +32,20 @@ qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
 /* Adds an Operator table to the graph. */
 qx_status qx_import_operator(qx_importer *importer, qx_flat_table table);
 
-/* The options in the Operator table of the builtin `code`. They may be absent. */
-qx_flat_table qx_builtin_options(qx_flat_table table, int32_t code);
+/* The options in the Operator table of a builtin. They may be absent. */
+qx_flat_table qx_builtin_options(qx_flat_table table, const qx_tflite_builtin *builtin);
 
 /* Gives `node`, which has its name, the options in its Operator table, if the library has that
- * operator. They live in the scratch region. */
+ * operator. They live in the scratch region. Writes to `refusal` only if there is an option that
+ * the library lacks. */
 qx_status qx_import_options(qx_importer *importer, qx_flat_table table, int32_t code,
-                            qx_node_def *node);
+                            qx_node_def *node, qx_message *refusal);
 
 /* Passes on the result of a call to the graph builder, with its message if it failed. */
 static inline qx_status qx_import_result(qx_importer *importer, qx_status status)
 {
+    if (status == QX_NO_MEMORY) /* the context has added its limit, and will again */
+        return QX_FAIL_MEMORY(importer->why);
     if (status != QX_OK)
         qx_message_set(importer->why, "%s", qx_context_error(importer->context));
     return status;

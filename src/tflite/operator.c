@@ -1,4 +1,5 @@
 /* Operators: name, inputs and outputs. */
+#include "graph/graph.h"
 #include "tflite/importer.h"
 #include "tflite/schema.h"
 
@@ -20,15 +21,27 @@ static const char *custom_name(qx_importer *importer, qx_flat_vector code)
 
 static const char *builtin_name(qx_importer *importer, int32_t code)
 {
-    const char *name = qx_tflite_builtin_name(code);
-    if (name)
-        return name;
+    const qx_tflite_builtin *builtin = qx_tflite_find_builtin(code);
+    if (builtin)
+        return builtin->name;
     char text[32] = "";
     snprintf(text, sizeof text, "BUILTIN_%" PRId32, code);
     return qx_region_copy(&importer->scratch, text, sizeof text, 1);
 }
 
-static qx_status read_code(qx_importer *importer, uint32_t index, int32_t *code, const char **name)
+/* A converter raises an operator's version when older runtimes would get it wrong. */
+static void refuse_new_version(int32_t code, int32_t version, qx_message *refusal)
+{
+    const qx_tflite_builtin *builtin = qx_tflite_find_builtin(code);
+    if (builtin && version > builtin->newest_version)
+        qx_message_set(refusal,
+                       "it is version %" PRId32
+                       " of the operator, and Qexact %s knows only up to version %d",
+                       version, qx_version(), builtin->newest_version);
+}
+
+static qx_status read_code(qx_importer *importer, uint32_t index, int32_t *code, const char **name,
+                           qx_message *refusal)
 {
     if (index >= importer->operator_codes.count)
         return QX_FAIL(importer->why, QX_INVALID,
@@ -42,6 +55,7 @@ static qx_status read_code(qx_importer *importer, uint32_t index, int32_t *code,
     if (wide < 0 || narrow < 0)
         return QX_FAIL(importer->why, QX_INVALID, "its builtin code is negative");
     *code = narrow > wide ? narrow : wide;
+    refuse_new_version(*code, qx_flat_i32(table, TFL_CODE_VERSION, 1), refusal);
     *name = *code == TFL_CUSTOM_OPERATOR
                 ? custom_name(importer, qx_flat_list(table, TFL_CODE_CUSTOM, 1))
                 : builtin_name(importer, *code);
@@ -80,31 +94,34 @@ static qx_status read_variable(qx_importer *importer, qx_flat_table options, con
     return *name ? QX_OK : QX_FAIL_MEMORY(importer->why);
 }
 
-static qx_status add_call_once(qx_importer *importer, qx_flat_table options, qx_node_def node)
-{
-    qx_graph *called = NULL;
-    QX_TRY(qx_import_called(importer, qx_flat_u32(options, TFL_CALL_ONCE_SUBGRAPH, 0), &called));
-    node.subgraphs = &called;
-    node.subgraph_count = 1;
-    qx_status status = qx_import_result(importer, qx_graph_add_node(importer->graph, &node));
-    qx_graph_destroy(called);
-    return status;
-}
-
 qx_status qx_import_operator(qx_importer *importer, qx_flat_table table)
 {
     qx_node_def node = {.struct_size = sizeof node};
+    qx_message refusal = {
+        ""}; /* a graph holds a node that cannot run, so that it can be inspected */
     int32_t code = 0;
-    QX_TRY(read_code(importer, qx_flat_u32(table, TFL_OPERATOR_CODE_INDEX, 0), &code, &node.op));
+    QX_TRY(read_code(importer, qx_flat_u32(table, TFL_OPERATOR_CODE_INDEX, 0), &code, &node.op,
+                     &refusal));
     QX_TRY(read_ids(importer, table, TFL_OPERATOR_INPUTS, &node.inputs, &node.input_count));
     QX_TRY(read_ids(importer, table, TFL_OPERATOR_OUTPUTS, &node.outputs, &node.output_count));
     QX_TRY(read_ids(importer, table, TFL_OPERATOR_INTERMEDIATES, &node.intermediates,
                     &node.intermediate_count));
-    QX_TRY(qx_import_options(importer, table, code, &node));
-    if (!strcmp(node.op, "VAR_HANDLE"))
-        QX_TRY(read_variable(importer, qx_builtin_options(table, code), &node.variable));
+    QX_TRY(qx_import_options(importer, table, code, &node, &refusal));
+    const qx_tflite_builtin *builtin = qx_tflite_find_builtin(code);
+    if (code == TFL_VAR_HANDLE_OPERATOR)
+        QX_TRY(read_variable(importer, qx_builtin_options(table, builtin), &node.variable));
     QX_TRY(qx_flat_check(&importer->flat, importer->why));
-    if (!strcmp(node.op, "CALL_ONCE") && !importer->called)
-        return add_call_once(importer, qx_builtin_options(table, code), node);
-    return qx_import_result(importer, qx_graph_add_node(importer->graph, &node));
+
+    qx_graph *called = NULL;
+    if (code == TFL_CALL_ONCE_OPERATOR && !importer->called) {
+        qx_flat_table options = qx_builtin_options(table, builtin);
+        QX_TRY(
+            qx_import_called(importer, qx_flat_u32(options, TFL_CALL_ONCE_SUBGRAPH, 0), &called));
+        node.subgraphs = &called;
+        node.subgraph_count = 1;
+    }
+    qx_status status = qx_graph_import_node(importer->graph, &node,
+                                            refusal.text[0] ? refusal.text : NULL, importer->why);
+    qx_graph_destroy(called);
+    return status;
 }

@@ -8,7 +8,10 @@
 
 #define TFL_IDENTIFIER "TFL3"
 #define TFL_SCHEMA_VERSION 3
-#define TFL_CUSTOM_OPERATOR 32 /* the builtin code of every custom operator */
+#define TFL_NEWEST_OPTIONS_TYPE 126 /* the last member of the BuiltinOptions union */
+
+/* The builtin codes that the importer treats apart. Every custom operator has the first. */
+enum { TFL_CUSTOM_OPERATOR = 32, TFL_CALL_ONCE_OPERATOR = 129, TFL_VAR_HANDLE_OPERATOR = 142 };
 
 /* The slots of the fields that are read, table by table. */
 enum {
@@ -45,6 +48,7 @@ enum {
     TFL_QUANTIZATION_ZERO_POINT = 3,
     TFL_QUANTIZATION_DETAILS_TYPE = 4,
     TFL_QUANTIZATION_DIMENSION = 6,
+    TFL_QUANTIZATION_FIELDS = 7, /* how many there are */
 
     TFL_BUFFER_DATA = 0,
     TFL_BUFFER_OFFSET = 1,
@@ -57,6 +61,7 @@ enum {
 
     TFL_CODE_DEPRECATED_BUILTIN = 0,
     TFL_CODE_CUSTOM = 1,
+    TFL_CODE_VERSION = 2,
     TFL_CODE_BUILTIN = 3,
 
     TFL_OPERATOR_CODE_INDEX = 0,
@@ -67,16 +72,20 @@ enum {
     TFL_OPERATOR_OPTIONS = 4,
     TFL_OPERATOR_CUSTOM_OPTIONS = 5,
     TFL_OPERATOR_CUSTOM_OFFSET = 9,
-    TFL_OPERATOR_CUSTOM_SIZE = 10
+    TFL_OPERATOR_CUSTOM_SIZE = 10,
+    TFL_OPERATOR_OPTIONS_2 = 12
 };
 
-/* The name of a builtin operator, or NULL for a code that is newer than this library. */
-const char *qx_tflite_builtin_name(int32_t code);
+typedef struct {
+    const char *name;
+    uint8_t newest_version;
+    uint8_t options_type; /* its member of the BuiltinOptions union; 0 if it has none */
+} qx_tflite_builtin;
+
+/* NULL for a code that is newer than this library. */
+const qx_tflite_builtin *qx_tflite_find_builtin(int32_t code);
 
 bool qx_tflite_is_builtin_name(const char *name);
-
-/* The number of a builtin operator's options in the BuiltinOptions union; 0 if it has none. */
-uint8_t qx_tflite_options_type(int32_t code);
 
 /* The element type for a TensorType; QX_OPAQUE where the library has none. */
 qx_type qx_tflite_type(uint8_t code);

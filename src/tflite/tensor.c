@@ -109,7 +109,8 @@ static bool is_aligned(const void *data, qx_type type)
     return (uintptr_t)data % qx_max(1, qx_type_size(type)) == 0;
 }
 
-/* Points `def` at the bytes of a buffer, if it has any: an earlier tensor's if there is one. */
+/* Points `def` at the bytes of a buffer, if it has any: an earlier tensor's if there is one. Some
+ * writers pad a buffer, and like the reference this takes only as much as the tensor needs. */
 static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_def *def,
                              qx_data_owner *owner)
 {
@@ -119,10 +120,11 @@ static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_de
         return QX_FAIL(importer->why, QX_INVALID, "it uses buffer %" PRIu32 ", but there are %zu",
                        index, importer->buffers.count);
 
+    size_t needed = qx_tensor_bytes(&def->tensor);
     const qx_tensor_def *holder = qx_graph_tensor(importer->graph, importer->holders[index] - 1);
-    if (holder && is_aligned(holder->data, def->tensor.type)) {
+    if (holder && holder->data_bytes >= needed && is_aligned(holder->data, def->tensor.type)) {
         def->data = holder->data;
-        def->data_bytes = holder->data_bytes;
+        def->data_bytes = needed;
         *owner = QX_DATA_SHARED;
         return QX_OK;
     }
@@ -133,7 +135,7 @@ static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_de
         data = qx_flat_appended(buffer, TFL_BUFFER_OFFSET, TFL_BUFFER_SIZE);
     if (data.count) {
         def->data = qx_flat_bytes(data);
-        def->data_bytes = data.count;
+        def->data_bytes = qx_min(data.count, needed);
         *owner = is_aligned(def->data, def->tensor.type) ? QX_DATA_BORROWED : QX_DATA_COPIED;
         importer->holders[index] = (qx_tensor_id)qx_graph_tensor_count(importer->graph) + 1;
     }
@@ -169,10 +171,13 @@ qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
         return QX_FAIL_MEMORY(importer->why);
     QX_TRY(read_shape(importer, table, &def));
 
-    /* With either of these the bytes are not a dense array under scales and zero points. */
+    /* With any of these the bytes are not, or may not be, a dense array under scales and zero
+     * points. */
+    unsigned new_field = 0;
     qx_flat_table quantization = qx_flat_child(table, TFL_TENSOR_QUANTIZATION);
     bool encoded = qx_flat_child(table, TFL_TENSOR_SPARSITY).present ||
-                   qx_flat_u8(quantization, TFL_QUANTIZATION_DETAILS_TYPE, 0);
+                   qx_flat_u8(quantization, TFL_QUANTIZATION_DETAILS_TYPE, 0) ||
+                   qx_flat_has_field_from(quantization, TFL_QUANTIZATION_FIELDS, &new_field);
     def.tensor.type = encoded ? QX_OPAQUE : qx_tflite_type(qx_flat_u8(table, TFL_TENSOR_TYPE, 0));
     if (def.tensor.type != QX_OPAQUE) {
         QX_TRY(read_quantization(importer, quantization, &def.tensor));

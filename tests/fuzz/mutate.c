@@ -169,7 +169,7 @@ static void change_option(sketch_node *node)
     if (at == MOST_OPTIONS)
         return;
     double old = at < node->option_count ? node->options[at].value : spec->fallback;
-    double value = spec->kind == QX_OPTION_REAL ? draw_signed_real(old) : draw_integer(old);
+    double value = spec->is_float ? draw_signed_real(old) : draw_integer(old);
     node->option_count += at == node->option_count;
     snprintf(node->options[at].name, WORD_BYTES, "%s", spec->name);
     node->options[at].value = below(16) ? fmin(fmax(value, spec->low), spec->high) : value;

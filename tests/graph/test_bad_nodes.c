@@ -31,7 +31,7 @@ static void bad_nodes(void)
     REFUSED(try_node("ADD", 2, units, units, OPTIONS({"colour", 1})), QX_UNSUPPORTED,
             "operator 1, ADD (int8, int8 -> int8): there is no option \"colour\"");
     REFUSED(try_node("ADD", 2, units, units, OPTIONS({"activation", 0.5})), QX_INVALID,
-            "activation is 0.5, expected a whole number");
+            "activation is 0.5, expected an integer");
     REFUSED(try_node("ADD", 2, units, units, OPTIONS({"activation", NAN})), QX_INVALID,
             "activation is nan");
     REFUSED(try_node("ADD", 2, units, units, OPTIONS({"activation", 99})), QX_UNSUPPORTED,

@@ -14,7 +14,7 @@ static void refusals_name_their_cause(void)
 {
     const qx_tensor bytes = int8_tensor(SHAPE(2, 3), 1, 0), other = int8_tensor(SHAPE(2, 3), 2, 0);
     const qx_tensor two = list(QX_INT32, 2), three = list(QX_INT32, 3), flags = list(QX_BOOL, 3);
-    const qx_tensor reals = list(QX_FLOAT32, 2), tiny = int8_result(1e-20F, 0);
+    const qx_tensor reals = list(QX_FLOAT32, 2);
     const node_refusal cases[] = {
         {"do not broadcast", QX_INVALID, {"MAXIMUM", {two, three}, .out = two}},
         {"second input is float32, expected int32",
@@ -23,8 +23,7 @@ static void refusals_name_their_cause(void)
         {"input is int32, expected float32", QX_UNSUPPORTED, {"SIN", {two}, .out = two}},
         {"output is int32, expected bool", QX_UNSUPPORTED, {"LESS", {two, two}, .out = two}},
         {"input has scale 0", QX_INVALID, {"RELU", {list(QX_INT8, 2)}, .out = bytes}},
-        {"the multiplier", QX_INVALID, {"PRELU", {bytes, bytes}, .out = tiny}},
-        {"128 times", QX_UNSUPPORTED, {"HARD_SWISH", {bytes}, .out = int8_result(0.005F, 0)}},
+        {"does not rescale", QX_UNSUPPORTED, {"MAXIMUM", {bytes, other}, .out = bytes}},
         {"the condition is int32", QX_UNSUPPORTED, {"SELECT", {two, two, two}, .out = two}},
         {"cannot choose from", QX_INVALID, {"SELECT", {flags, bytes, bytes}, .out = bytes}},
         {"do not broadcast", QX_INVALID, {"SELECT_V2", {flags, two, two}, .out = two}},

@@ -12,9 +12,11 @@ static void refusals_name_their_cause(void)
     const qx_tensor i8 = TENSOR(QX_INT8, 2, 4), i16 = TENSOR(QX_INT16, 2, 4),
                     image = TENSOR(QX_INT8, 1, 2, 2, 4), sizes = TENSOR(QX_INT32, 4),
                     volume = TENSOR(QX_FLOAT32, 1, 2, 2, 2, 2);
-    qx_tensor offset = i16, tiny = i16, across = i8;
+    qx_tensor offset = i16, skewed = image, each = i8, across = i8;
     offset.zero_point = 3;
-    tiny.scale = 1e-5F;
+    skewed.zero_point = 5;
+    each.channel_scales = (const float[]){1, 2};
+    each.channel_zero_points = (const int32_t[]){0, 7};
     across.channel_scales = (const float[]){1, 2, 3, 4};
     across.channel_axis = 1;
     const node_refusal cases[] = {
@@ -22,7 +24,12 @@ static void refusals_name_their_cause(void)
         {"must have zero point 0", QX_UNSUPPORTED, {"FULLY_CONNECTED", {offset, i8}, .out = i16}},
         {"output is int16", QX_UNSUPPORTED, {"FULLY_CONNECTED", {i8, i8}, .out = i16}},
         {"weights is int16", QX_UNSUPPORTED, {"CONV_2D", {i16, i16}, .out = i16}},
-        {"is not below 2^14", QX_INVALID, {"FULLY_CONNECTED", {i16, i8}, .out = tiny}},
+        {"zero point 0, not 5", QX_UNSUPPORTED, {"CONV_2D", {image, skewed}, .out = i8}},
+        {"zero point 0, not 5", QX_UNSUPPORTED, {"DEPTHWISE_CONV_2D", {image, skewed}, .out = i8}},
+        {"zero point 0, not 5", QX_UNSUPPORTED, {"TRANSPOSE_CONV",
+            {sizes, skewed, image}, i8, OUTPUT_SHAPE(1, 2, 2, 1)}},
+        {"zero point 0, not 5", QX_UNSUPPORTED, {"FULLY_CONNECTED", {volume, skewed}, .out = volume}},
+        {"zero point 0, not 7", QX_UNSUPPORTED, {"FULLY_CONNECTED", {i8, each}, .out = i8}},
         {"scales along axis 1", QX_INVALID, {"FULLY_CONNECTED", {i16, across}, .out = i16}},
         {"bias is int64, expected int32", QX_UNSUPPORTED, {"FULLY_CONNECTED",
             {i16, i8, TENSOR(QX_INT64, 2)}, i16, .options = OPTIONS({"accumulator_bits", 32})}},

@@ -15,13 +15,17 @@ static one_node with_number(const char *op, qx_tensor in, const int32_t *number,
 static void refusals_name_their_cause(void)
 {
     const qx_tensor bytes = int8_tensor(SHAPE(2, 3), 1, 0), none = int8_tensor(SHAPE(2, 0), 1, 0);
-    const qx_tensor index = {.type = QX_INT32};
+    const qx_tensor index = {.type = QX_INT32}, image = int8_tensor(SHAPE(1, 2, 2, 1), 1, 0);
     const node_refusal cases[] = {
         {"axis 2 is outside rank 2", QX_INVALID, NODE("SUM", bytes, 2, bytes)},
         {"axis -3 is outside rank 2", QX_INVALID, NODE("ARG_MAX", bytes, -3, index)},
         {"axis 1 is empty", QX_INVALID, NODE("ARG_MIN", none, 1, index)},
         {"output is int8", QX_UNSUPPORTED, NODE("ARG_MAX", bytes, 0, bytes)},
         {"the input's scale", QX_INVALID, NODE("REDUCE_MAX", bytes, 0, int8_result(2, 0))},
+        {"does not rescale", QX_UNSUPPORTED, {"MAX_POOL_2D", {image}, .out = int8_result(2, 0)}},
+        {"does not rescale",
+         QX_UNSUPPORTED,
+         {"AVERAGE_POOL_2D", {image}, .out = int8_result(1, 9)}},
         {"expected bool", QX_UNSUPPORTED, NODE("REDUCE_ANY", bytes, 0, bytes)},
         {"1 outputs, expected 2", QX_INVALID, NODE("TOPK_V2", bytes, 1, bytes)},
         {"expected 1/16 and 127", QX_INVALID, {"LOG_SOFTMAX", {bytes}, .out = bytes}},

@@ -27,6 +27,19 @@ int32_t activated(double value, const qx_tensor *output, qx_activation activatio
     return saturated(fmin(fmax(value, low), high), output->type);
 }
 
+/* A long double holds any product of two 32-bit numbers exactly. */
+static double scaled_once(int64_t x, qx_multiplier m)
+{
+    return (double)floorl(ldexpl((long double)x * m.mantissa, m.shift - 31) + 0.5L);
+}
+
+double scaled_twice(int64_t x, qx_multiplier m)
+{
+    if (m.shift > 0)
+        return scaled_once(x, m);
+    return round(ldexp(scaled_once(x, (qx_multiplier){m.mantissa, 0}), m.shift));
+}
+
 static double unclamped(int32_t sum, const qx_output_stage *stage, size_t column)
 {
     if (stage->kind == QX_STAGE_FLOAT) {
@@ -36,12 +49,13 @@ static double unclamped(int32_t sum, const qx_output_stage *stage, size_t column
     qx_multiplier m =
         stage->channel_multipliers ? stage->channel_multipliers[column] : stage->multiplier;
     if (stage->kind == QX_STAGE_FIXED_POINT)
-        return (double)qx_multiply_double(sum, m) + stage->offset;
+        return scaled_twice(sum, m) + stage->offset;
     if (stage->kind == QX_STAGE_FIXED_POINT_SINGLE)
-        return (double)qx_multiply_single(sum, m) + stage->offset;
-    int32_t product = qx_wrap((int64_t)qx_wrap((int64_t)sum + stage->offset) * m.mantissa);
-    return m.shift > 0 ? qx_wrap(product * ((int64_t)1 << m.shift))
-                       : floor(ldexp(product, m.shift));
+        return scaled_once(sum, m) + stage->offset;
+    int64_t shifted = (int64_t)sum + stage->offset;
+    if (fabs(ldexp(m.mantissa, m.shift)) > 1)
+        return (double)floorl(ldexpl((long double)shifted * m.mantissa, m.shift));
+    return floor(ldexp(qx_wrap((int64_t)qx_wrap(shifted) * m.mantissa), m.shift));
 }
 
 int32_t staged(int32_t sum, const qx_output_stage *stage, size_t column, qx_type type)
@@ -119,7 +133,7 @@ static void softmax16_row(int32_t *x, size_t length, float beta, float scale,
     qx_multiplier m = multiplier_of((double)(scale * beta) / (10.0 / 65535));
     int64_t sum = 0;
     for (size_t i = 0; i < length; i++) {
-        x[i] = look_up(&tables->exp, 32767 + (int64_t)qx_multiply_double(x[i], m));
+        x[i] = look_up(&tables->exp, 32767 + (int64_t)scaled_twice(x[i], m));
         sum += x[i];
     }
     int h = headroom(sum);

@@ -8,6 +8,9 @@
 /* Q of section 1.2. */
 qx_multiplier multiplier_of(double real);
 
+/* M2 as a stand-alone operator has it, with nothing wrapping. */
+double scaled_twice(int64_t x, qx_multiplier m);
+
 /* A whole number, or an infinity, clamped to a type. */
 int32_t saturated(double value, qx_type type);
 

@@ -153,7 +153,7 @@ static array expected_layer(const layer *from, const array *x, qx_tensor output,
             multiplier_of((rounded_product ? (float)product : product) / output.scale);
         int32_t sum =
             qx_wrap(from->sums[i] + (from->bias.data ? array_get(&from->bias, channel) : 0));
-        double result = (double)output.zero_point + qx_multiply_double(sum, m);
+        double result = (double)output.zero_point + scaled_twice(sum, m);
         array_set(&want, i, activated(result, &output, activation));
     }
     return want;

@@ -24,15 +24,14 @@ static double binary_formula(const operation *kind, const qx_binary_desc *desc, 
     double zero_point = desc->output.zero_point;
     int sign = kind == &op_sub ? -1 : 1, bits = desc->a.type == QX_INT16 ? 15 : 20;
     if (kind == &op_mul)
-        return zero_point + qx_multiply_double(qx_wrap((int64_t)a * b),
-                                               multiplier_of(a_scale * b_scale / scale));
+        return zero_point + scaled_twice((int64_t)a * b, multiplier_of(a_scale * b_scale / scale));
     if (desc->formula == QX_FORMULA_FLOAT)
         return nearbyintf(((float)a * a_scale + (float)(sign * b) * b_scale) / scale +
                           (float)zero_point);
     double common = 2 * (double)fmaxf(a_scale, b_scale);
     int32_t sum = qx_multiply_double(a * (1 << bits), multiplier_of(a_scale / common)) +
                   sign * qx_multiply_double(b * (1 << bits), multiplier_of(b_scale / common));
-    return zero_point + qx_multiply_double(sum, multiplier_of(common / ldexp(scale, bits)));
+    return zero_point + scaled_twice(sum, multiplier_of(common / ldexp(scale, bits)));
 }
 
 static array expected_binary(const operation *kind, const qx_binary_desc *desc, const array *a,
@@ -225,7 +224,7 @@ static bool requantize_holds(qx_context *context, rng *random, size_t number)
     array want = array_make(draw_quantized(random, to, shape, other));
     qx_multiplier m = multiplier_of((double)scale / other);
     for (size_t i = 0; i < x.count; i++) {
-        double scaled = qx_multiply_double(array_get(&x, i) - x.tensor.zero_point, m);
+        double scaled = scaled_twice(array_get(&x, i) - x.tensor.zero_point, m);
         array_set(&want, i, saturated(want.tensor.zero_point + scaled, to));
     }
     qx_convert_desc desc = {sizeof desc, x.tensor, want.tensor};

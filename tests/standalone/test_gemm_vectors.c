@@ -4,6 +4,7 @@
 #include "standalone/sums.h"
 #include "standalone/table.h"
 
+#include <math.h>
 #include <string.h>
 
 static array transposed(const array *matrix)
@@ -110,6 +111,26 @@ static int32_t sum_in(row at)
     return qx_wrap(cell_integer(at, "acc") + cell_integer(at, "bias"));
 }
 
+/* Whether a multiplier above 1 took the row's source past 32 bits, where it wrapped. */
+static bool source_wrapped(row at)
+{
+    qx_output_stage stage = stage_in(at);
+    qx_multiplier m = stage.multiplier;
+    double x = sum_in(at);
+    if (stage.kind == QX_STAGE_INTEGER && fabs(ldexp(m.mantissa, m.shift)) > 1)
+        x = (x + stage.offset) * m.mantissa;
+    x = ldexp(x, m.shift > 0 ? m.shift : 0);
+    return x < INT32_MIN || x > INT32_MAX;
+}
+
+/* The source's answer, unless that wrapped: we saturate there. */
+static int32_t answer_in(row at)
+{
+    qx_output_stage stage = stage_in(at);
+    return source_wrapped(at) ? staged(sum_in(at), &stage, 0, cell_type(at, "type"))
+                              : cell_integer(at, "out");
+}
+
 /* Each row in every lane, with a bias that changes from run to run. */
 static bool rows_in_lanes(qx_context *context, row first, size_t count)
 {
@@ -128,7 +149,7 @@ static bool rows_in_lanes(qx_context *context, row first, size_t count)
     for (size_t i = 0; passed && i < count; i++) {
         row at = row_after(first, i);
         int32_t acc = cell_integer(at, "acc"), added = cell_integer(at, "bias"), sum = sum_in(at);
-        int32_t out = cell_integer(at, "out");
+        int32_t out = answer_in(at);
         for (size_t lane = 0; lane < LANES; lane++) {
             array_set(&input, lane, acc);
             array_set(&bias, lane, added);
@@ -154,7 +175,7 @@ static bool rows_side_by_side(qx_context *context, row first, size_t count)
     for (size_t i = 0; i < want.count; i++) {
         row at = row_after(first, i % columns % count);
         array_set(&sums, i % columns, sum_in(at));
-        array_set(&want, i, cell_real(at, "out"));
+        array_set(&want, i, answer_in(at));
     }
     return stage_gives(context, &stage, &sums, &want);
 }
@@ -190,7 +211,7 @@ static bool rows_per_channel(qx_context *context, row first, size_t count)
         row at = j % 2 ? other : row_after(first, j / 2 % count);
         multipliers[j] = stage_in(at).multiplier;
         scales[j] = stage_in(at).scale;
-        double out = j % 2 ? staged(sum_in(at), &stage, j, want.tensor.type) : cell_real(at, "out");
+        double out = j % 2 ? staged(sum_in(at), &stage, j, want.tensor.type) : answer_in(at);
         array_set(&sums, j, sum_in(at));
         array_set(&want, j, out);
         array_set(&want, columns + j, out);
@@ -229,7 +250,8 @@ static void float_stage(qx_context *context)
     for_each_group("vectors/stage_float.tsv", 1920, all_but_the_shift, context, stage_rows);
 }
 
-/* With an int32 output and no offset a stage is M2 or M1 itself, so every row fits in one. */
+/* With an int32 output and no offset a stage is M2 or M1 itself, so every row fits in one.
+ * Where the left shift wrapped in the source, it saturates. */
 static void both_roundings(qx_context *context)
 {
     enum { ROWS = 2100 };
@@ -240,8 +262,11 @@ static void both_roundings(qx_context *context)
     for (row at = {&file, 0}; at.index < ROWS; at.index++) {
         multipliers[at.index] = (qx_multiplier){cell_integer(at, "m"), cell_integer(at, "e")};
         array_set(&sums, at.index, cell_real(at, "x"));
-        array_set(&twice, at.index, cell_real(at, "m2"));
-        array_set(&once, at.index, cell_real(at, "m1"));
+        double x = cell_real(at, "x"), shifted = ldexp(x, multipliers[at.index].shift);
+        bool wraps = shifted < INT32_MIN || shifted > INT32_MAX;
+        double exact = saturated(scaled_twice((int64_t)x, multipliers[at.index]), QX_INT32);
+        array_set(&twice, at.index, wraps ? exact : cell_real(at, "m2"));
+        array_set(&once, at.index, wraps ? exact : cell_real(at, "m1"));
     }
     qx_output_stage stage = {.struct_size = sizeof stage, .channel_multipliers = multipliers};
     CHECK(stage_gives(context, &stage, &sums, &twice));

@@ -27,6 +27,37 @@ static void integer_stage_shifts_left_in_body_and_tail(qx_context *context)
     CHECK(stage_takes(context, stage, -10, QX_INT8, -20));
 }
 
+static void stages_saturate_on_a_multiplier_above_1(qx_context *context)
+{
+    qx_output_stage stages[] = {
+        scaling_by(300), scaling_by(300), {.kind = QX_STAGE_INTEGER, .multiplier = {256, 0}}};
+    stages[1].kind = QX_STAGE_FIXED_POINT_SINGLE;
+    for (size_t i = 0; i < COUNT(stages); i++) {
+        CHECK(stage_takes(context, stages[i], 1 << 24, QX_INT8, 127));
+        CHECK(stage_takes(context, stages[i], -(1 << 24), QX_INT16, -32768));
+        CHECK(stage_takes(context, stages[i], 1 << 24, QX_INT32, INT32_MAX));
+    }
+
+    /* The shifted accumulator is past 32 bits, but the result is not. */
+    CHECK(stage_takes(context, scaling_by(300), 7000000, QX_INT32, 2100000000));
+}
+
+static void multiplies_saturate(qx_context *context)
+{
+    qx_tensor in = quantized(QX_INT16, SHAPE(LANES), 1, 0);
+    qx_binary_desc desc = {.struct_size = sizeof desc, .a = in, .b = in, .output = in};
+    desc.output.scale = 0.5F;
+    array a = ARRAY(in, 32767, -32768, 3), b = ARRAY(in, 32767, 32767, -5);
+    array want = ARRAY(desc.output, 32767, -32768, -30);
+    CHECK(gives(context, &op_mul, &desc, INPUTS(&a, &b), &want));
+
+    /* With these zero points the product itself, 65535 squared, is past 31 bits. */
+    desc.a.zero_point = desc.b.zero_point = -32768;
+    desc.output.scale = 0x1p18F;
+    want = ARRAY(desc.output, 16384, 0, 4096);
+    CHECK(gives(context, &op_mul, &desc, INPUTS(&a, &b), &want));
+}
+
 static array filled(qx_tensor tensor, placement where, double value)
 {
     array made = array_place(tensor, where);
@@ -291,6 +322,8 @@ static void add_stops_at_a_guard_page(qx_context *context)
 int main(void)
 {
     RUN_AND_FREE(integer_stage_shifts_left_in_body_and_tail);
+    RUN_AND_FREE(stages_saturate_on_a_multiplier_above_1);
+    RUN_AND_FREE(multiplies_saturate);
     RUN_AND_FREE(softmax_touches_exactly_its_row);
     RUN_AND_FREE(softmax_overflows_neither_differences_nor_sums);
     RUN_AND_FREE(per_channel_stage_takes_the_longest_shifts_both_ways);

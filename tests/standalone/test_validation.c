@@ -241,7 +241,6 @@ static void wrong_elementwise_layers(qx_context *context)
         REFUSED("broadcast", binary->a.shape = SHAPE(3, 4));
         REFUSED("formula", binary->formula = (qx_formula)2);
         REFUSED("activation", binary->activation = (qx_activation)4);
-        REFUSED("multiplier", binary->output.scale = 1e-30f);
     }
     REFUSED("formula", binary->formula = QX_FORMULA_FLOAT);
 

@@ -68,6 +68,39 @@ class Operators(CommandTest):
         model = tm.model([tm.builtin(9)], tensors, nodes, buffers=[tm.buffer("b", [1])])
         self.fails("quant_spec", "run", model, npy([1, 1]))
 
+    def test_a_newer_version_is_refused_by_name(self):
+        def pool(version):
+            code = tm.builtin(tm.MAX_POOL_2D) | {2: tm.scalar("i", version)}
+            options = {slot: tm.scalar("i", 1) for slot in range(1, 5)}
+            node = tm.operator([0], [1], tm.POOL_OPTIONS, options)
+            return unary(code, tm.tensor([1, 1, 1, 1]), node)
+
+        self.assertEqual(self.output(pool(3), npy([1, 1, 1, 1], [7]))[1], [7])
+        self.fails("MAX_POOL_2D (int8 -> int8): it is version 4 of the operator", "bench", pool(4))
+        self.assertIn("up to version 3", self.json("inspect", pool(4))["unsupported"][0]["reason"])
+
+    def test_a_newer_option_is_refused_by_name(self):
+        one, relu, neg = tm.scalar("b", 1), 19, 59
+        add = add_constant(
+            tm.buffer("b", [1, 2]), tm.operator([0, 1], [2], tm.ADD_OPTIONS, {2: one})
+        )
+        self.fails(
+            "ADD (int8, int8 -> int8): its options have field 2, which is newer", "bench", add
+        )
+        for what, code, node in [
+            ("in a table that was empty", neg, tm.operator([0], [1], 42, {0: one})),
+            ("in a new table", relu, tm.operator([0], [1], 127, {0: one})),
+            ("in the second union", relu, tm.operator([0], [1]) | {11: b"\x40", 12: {0: one}}),
+        ]:
+            with self.subTest(what):
+                self.fails("its options have field 0", "bench", unary(tm.builtin(code), node=node))
+
+    def test_what_is_new_but_asks_for_nothing_is_read(self):
+        unused = tm.builtin(tm.ADD) | {2: tm.scalar("i", 99)}
+        node = tm.operator([0], [1], 127) | {20: tm.scalar("i", 5)}
+        model = tm.model([tm.builtin(19), unused], [tm.tensor([2]), tm.tensor([2])], [node])
+        self.assertEqual(self.output(model, npy([2], [-3, 4]))[1], [0, 4])
+
     def test_custom_options_after_the_flatbuffer(self):
         node = tm.operator([0], [1]) | {9: tm.scalar("Q", 1000), 10: tm.scalar("Q", 3)}
         model = unary(tm.custom(b"TFLite_Detection_PostProcess"), node=node).ljust(1003, b"\0")
@@ -103,8 +136,9 @@ class Tensors(CommandTest):
         self.assertEqual(self.described(tensor)["free_axes"], [0, 2])
 
     def test_tensors_that_are_not_dense_numbers_are_opaque(self):
-        sparse, blockwise = {6: {}}, {4: {4: tm.scalar("B", 2)}}
-        for fields in [sparse, blockwise, *({1: tm.scalar("b", t)} for t in (5, 8, 13, 18, 99))]:
+        sparse, blockwise, newer = {6: {}}, {4: {4: tm.scalar("B", 2)}}, {4: {7: b"\1"}}
+        types = [{1: tm.scalar("b", code)} for code in (5, 8, 13, 18, 99)]
+        for fields in [sparse, blockwise, newer, *types]:
             self.assertEqual(self.described(tm.tensor([2]) | fields)["type"], "opaque")
 
     def test_a_variable_is_not_a_constant(self):
@@ -147,7 +181,7 @@ class Refusals(CommandTest):
         for message, model in [
             ("not a .tflite model: it is empty", b""),
             ("the file has schema version 4", unary(code, version=4)),
-            ("tensor 1: ", add_constant(tm.buffer("b", [1, 2, 3]))),
+            ("tensor 1: ", add_constant(tm.buffer("b", [1]))),
             ("input 0: ", unary(code, inputs=[7])),
             ("output 1: ", unary(code, outputs=[1, -1])),
             ("operator 0: ", unary(code, node=tm.operator([2], [1]))),

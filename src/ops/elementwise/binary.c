@@ -13,8 +13,8 @@ static qx_map map_of(const qx_node *node, qx_map_kind kind)
 static qx_status lower_activated(const qx_node *node, const qx_views *v)
 {
     qx_function function = qx_elementwise_op_of(node)->function;
-    bool ignored =
-        node->reference == QX_REFERENCE_TFLM && function == QX_FN_ADD && v->out.type == QX_INT32;
+    bool ignored = node->arithmetic->int32_add_ignores_activation && function == QX_FN_ADD &&
+                   v->out.type == QX_INT32;
     qx_function_args args =
         qx_activated_function(function, ignored ? QX_ACTIVATION_NONE : qx_node_activation(node));
 
@@ -59,7 +59,7 @@ static qx_status derive_sum(const qx_node *node, qx_map *map)
     }
     int exponents[3];
     if (out->type == QX_INT16 && qx_option_size(node, "pot_scale_int16") &&
-        node->reference != QX_REFERENCE_TFLM && qx_is_power_of_two(a->scale, &exponents[0]) &&
+        node->arithmetic->heeds_pot_scale_int16 && qx_is_power_of_two(a->scale, &exponents[0]) &&
         qx_is_power_of_two(b->scale, &exponents[1]) &&
         qx_is_power_of_two(out->scale, &exponents[2]))
         return derive_shifts(node, exponents, sum);
@@ -94,7 +94,8 @@ static qx_status lower_mul(const qx_node *node, const qx_views *v)
     if (v->out.type != v->a.type) /* Q0 in 16 bits to Q0 in 8, whatever the scales say */
         *multiplier = (qx_multiplier){1 << 16, -8};
     else
-        QX_TRY(qx_derive_multiplier(qx_scale_ratio(node, a, b, out, 1), multiplier, node->why));
+        QX_TRY(qx_derive_multiplier(qx_scale_ratio(qx_ratios_in_f32(node), a, b, out, 1),
+                                    multiplier, node->why));
     qx_emit_map(node->program, map, &v->out, &v->a, &v->b);
     return QX_OK;
 }
@@ -143,9 +144,11 @@ static qx_status lower_quantized_div(const qx_node *node, const qx_views *v)
     qx_stage stage = qx_stage_into(out, qx_node_activation(node));
     qx_function_args args = {stage.min, stage.max, .function = QX_FN_QUANTIZED_DIV,
                              .zero = {a->zero_point, b->zero_point, out->zero_point}};
-    double ratio = a->type == QX_UINT8 ? qx_scale_ratio(node, a->scale, 1, b->scale, out->scale)
-                                       : a->scale / ((double)b->scale * out->scale);
-    QX_TRY(qx_derive_multiplier(ratio, &args.multiplier, node->why));
+    double ratio = a->type == QX_UINT8
+                       ? qx_scale_ratio(qx_ratios_in_f32(node), a->scale, 1, b->scale, out->scale)
+                       : a->scale / ((double)b->scale * out->scale);
+    const double saturates_any_quotient = 0x1p39; /* and keeps the routine's shifts in range */
+    QX_TRY(qx_derive_multiplier(fmin(ratio, saturates_any_quotient), &args.multiplier, node->why));
     QX_TRY(screen_divisor(node, v, b->zero_point));
     return qx_emit_function(node, args, &v->out, &v->a, &v->b);
 }
@@ -158,6 +161,13 @@ static qx_status lower_division(const qx_node *node, const qx_views *v)
     return function == QX_FN_DIV
                ? lower_activated(node, v)
                : qx_emit_function(node, qx_function_of(function), &v->out, &v->a, &v->b);
+}
+
+static qx_status check_extreme(const qx_node *node)
+{
+    QX_TRY(qx_check_elementwise(node));
+    QX_TRY(qx_expect_not_rescaled(node, qx_input(node, 0), qx_output(node)));
+    return qx_expect_not_rescaled(node, qx_input(node, 1), qx_output(node));
 }
 
 static qx_status lower_pow(const qx_node *node, const qx_views *v)
@@ -195,10 +205,9 @@ static qx_status lower_add_n(const qx_node *node, const qx_views *v)
     if (!quantized)
         return QX_OK;
 
-    /* TFLite Micro takes the zero point away once too often. */
+    int32_t again = node->arithmetic->add_n_subtracts_zero_point_again ? first->zero_point : 0;
     qx_map scale = {.kind = QX_MAP_MUL,
-                    .binary = {{node->reference == QX_REFERENCE_TFLM ? first->zero_point : 0},
-                               .stage = qx_stage_into(to, QX_ACTIVATION_NONE)}};
+                    .binary = {.zero = {again}, .stage = qx_stage_into(to, QX_ACTIVATION_NONE)}};
     qx_view widen = qx_scalar_view(node->program, QX_INT32, &(int32_t){1 << 19});
     QX_TRY(qx_derive_multiplier(first->scale / ldexp(to->scale, 19), &scale.binary.stage.multiplier,
                                 node->why));
@@ -206,10 +215,8 @@ static qx_status lower_add_n(const qx_node *node, const qx_views *v)
     return QX_OK;
 }
 
-static const qx_option_spec sum_options[] = {QX_ACTIVATION_OPTION,
-                                             QX_FLAG_OPTION("pot_scale_int16", .tflite_default = 1),
-                                             QX_FLAG_OPTION("float_formula", .own = true),
-                                             {0}};
+static const qx_option_spec sum_options[] = {
+    QX_ACTIVATION_OPTION, QX_FLAG_OPTION("pot_scale_int16"), QX_FLAG_OPTION("float_formula"), {0}};
 static const qx_option_spec activation[] = {QX_ACTIVATION_OPTION, {0}};
 
 enum { FLOOR_TYPES = QX_INT8_BIT | QX_INT16_BIT | QX_INT32_BIT | QX_REAL_BIT };
@@ -234,9 +241,9 @@ qx_op_floor_mod = {QX_ELEMENTWISE_DEF("FLOOR_MOD", 2, NULL), QX_FN_FLOOR_MOD,
              FLOOR_TYPES | QX_NUMBERS, .plain = lower_division},
 qx_op_pow = {QX_ELEMENTWISE_DEF("POW", 2, NULL), QX_FN_POW, QX_REAL_BIT | QX_INT32_BIT,
              .plain = lower_pow},
-qx_op_minimum = {QX_ELEMENTWISE_DEF("MINIMUM", 2, NULL), QX_FN_MINIMUM,
+qx_op_minimum = {QX_CHECKED_DEF("MINIMUM", 2, NULL, check_extreme), QX_FN_MINIMUM,
              .plain_types = QX_NUMBERS | QX_8_OR_16_BIT},
-qx_op_maximum = {QX_ELEMENTWISE_DEF("MAXIMUM", 2, NULL), QX_FN_MAXIMUM,
+qx_op_maximum = {QX_CHECKED_DEF("MAXIMUM", 2, NULL, check_extreme), QX_FN_MAXIMUM,
              .plain_types = QX_NUMBERS | QX_8_OR_16_BIT},
 qx_op_add_n = {{"ADD_N", 2, QX_ANY_INPUTS, .check = qx_check_elementwise,
                 .lower = qx_lower_elementwise},

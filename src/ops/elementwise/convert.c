@@ -74,8 +74,8 @@ static qx_status lower_cast(const qx_node *node, const qx_views *v)
         cast.high = ((int64_t)1 << (8 * qx_type_size(to) - is_signed)) - 1;
         cast.low = is_signed ? -cast.high - 1 : 0;
     }
-    cast.nan_is_high = node->reference == QX_REFERENCE_LITERT ||
-                       (node->reference == QX_REFERENCE_TFLITE && to == QX_INT32);
+    qx_nan_cast nan = node->arithmetic->nan_cast;
+    cast.nan_is_high = nan == QX_NAN_IS_ANY_MAX || (nan == QX_NAN_IS_INT32_MAX && to == QX_INT32);
     return qx_emit_function(node, cast, &v->out, &v->a, NULL);
 }
 
@@ -100,7 +100,9 @@ static qx_status lower_quantize(const qx_node *node, const qx_views *v)
                                                 .stage = qx_stage_into(to, QX_ACTIVATION_NONE)}};
     QX_TRY(qx_derive_multiplier((double)from->scale / to->scale, &map.binary.stage.multiplier,
                                 node->why));
-    if (qx_type_in(from->type, QX_8_BIT) && qx_type_in(to->type, QX_8_BIT))
+    enum { SAFE_SHIFT = 22 }; /* 8 bits less a zero point cannot wrap when shifted so far */
+    if (qx_type_in(from->type, QX_8_BIT) && qx_type_in(to->type, QX_8_BIT) &&
+        map.binary.stage.multiplier.shift <= SAFE_SHIFT)
         qx_emit_table(node, v, scaled_entry, &map.binary.stage.multiplier);
     else
         qx_emit_map(node->program, map, &v->out, &in, NULL);

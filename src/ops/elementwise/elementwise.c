@@ -2,6 +2,8 @@
 
 #include "ops/curve.h"
 
+#include <float.h>
+
 bool qx_node_is_quantized(const qx_node *node)
 {
     const qx_elementwise_op *op = qx_elementwise_op_of(node);
@@ -10,10 +12,15 @@ bool qx_node_is_quantized(const qx_node *node)
            (in->scale != 0 || in->channel_scales || !qx_type_in(in->type, op->plain_types));
 }
 
-double qx_scale_ratio(const qx_node *node, float a, float b, float c, float d)
+bool qx_ratios_in_f32(const qx_node *node)
 {
-    if (node->reference == QX_REFERENCE_LITERT ||
-        (node->reference == QX_REFERENCE_TFLM && qx_input(node, 0)->type != QX_UINT8))
+    return qx_input(node, 0)->type == QX_UINT8 ? node->arithmetic->uint8_ratios_in_f32
+                                               : node->arithmetic->signed_ratios_in_f32;
+}
+
+double qx_scale_ratio(bool in_f32, float a, float b, float c, float d)
+{
+    if (!in_f32)
         return (double)a * b / ((double)c * d);
     float above = a * b, below = c * d;
     return above / below;
@@ -117,7 +124,7 @@ void qx_emit_real_table(const qx_node *node, const qx_views *views, float (*g)(f
                        .g = g,
                        .undefined = undefined,
                        .scale = in->scale,
-                       .unit = 1 / out->scale};
+                       .unit = fminf(1 / out->scale, FLT_MAX) /* so that 0 stays 0 */};
     if (in->type != QX_INT16) {
         qx_emit_table(node, views, real_entry, &f);
         return;

@@ -29,18 +29,11 @@ static inline const qx_elementwise_op *qx_elementwise_op_of(const qx_node *node)
 
 bool qx_node_is_quantized(const qx_node *node);
 
-/* a * b / (c * d). TensorFlow Lite rounds each operation to binary32, and the others to binary64.
- * TFLite Micro has no uint8 forms, so those are TensorFlow Lite's. */
-double qx_scale_ratio(const qx_node *node, float a, float b, float c, float d);
+/* a * b / (c * d), with each operation rounded to binary32 or else to binary64. */
+double qx_scale_ratio(bool in_f32, float a, float b, float c, float d);
 
-/* The node, but computing as `other` does if its reference is `chosen`. */
-static inline qx_node qx_node_replacing(const qx_node *node, qx_reference chosen,
-                                        qx_reference other)
-{
-    qx_node replaced = *node;
-    replaced.reference = node->reference == chosen ? other : node->reference;
-    return replaced;
-}
+/* That choice, for an operator that has no rule of its own in qx_arithmetic. */
+bool qx_ratios_in_f32(const qx_node *node);
 
 /* Checks that the inputs have one of the operator's types, and the same one. */
 qx_status qx_check_elementwise_inputs(const qx_node *node);

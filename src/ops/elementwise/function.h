@@ -21,7 +21,7 @@ qx_status qx_emit_select(const qx_node *node, const qx_view *out, const qx_view 
                          const qx_view *a, const qx_view *b);
 
 /* Writes the 65536 entries of int16 LOGISTIC or TANH (section 6.5), with
- * u = U(wrap(x * factor), shift). */
+ * u = U(x * factor, shift). The product wraps unless the factor is 2^30 or more. */
 void qx_tabulate_sigmoid(bool is_tanh, int32_t factor, int shift, uint8_t *table);
 
 #endif

@@ -19,8 +19,15 @@ static qx_status compare_quantized(const qx_node *node, const qx_views *v)
 {
     unsigned outcomes = qx_elementwise_op_of(node)->outcomes;
     if (v->a.type == QX_INT16 && !(outcomes & QX_IS_UNORDERED) &&
-        !(outcomes == QX_IS_EQUAL && node->reference == QX_REFERENCE_LITERT))
+        !(outcomes == QX_IS_EQUAL && node->arithmetic->int16_equal_rescales))
         return compare(node, v);
+
+    /* Scales of 1 and more abort the references. Very large ones are brought down together, by a
+     * power of two, to where 256 times an int16 offset cannot overflow. */
+    enum { MOST_EXPONENT = 6 };
+    int exponent = 0;
+    frexpf(fmaxf(qx_input(node, 0)->scale, qx_input(node, 1)->scale), &exponent);
+    int excess = exponent > MOST_EXPONENT ? exponent - MOST_EXPONENT : 0;
 
     qx_views scaled = *v;
     qx_view widen = qx_scalar_view(node->program, QX_INT16, &(int16_t){256});
@@ -29,7 +36,7 @@ static qx_status compare_quantized(const qx_node *node, const qx_views *v)
         qx_view *to = i ? &scaled.b : &scaled.a;
         qx_map map = {QX_MAP_MUL, .binary = {{in->zero_point}, .stage = qx_plain_stage(QX_INT32)}};
         map.binary.stage.scaling = QX_SCALE_DOUBLE;
-        QX_TRY(qx_derive_multiplier(in->scale, &map.binary.stage.multiplier, node->why));
+        map.binary.stage.multiplier = qx_split_real(ldexp(in->scale, -excess));
         *to = qx_temporary_view(node->program, QX_INT32, &in->shape);
         qx_emit_map(node->program, map, to, i ? &v->b : &v->a, &widen);
     }
@@ -49,7 +56,9 @@ static qx_status check_select(const qx_node *node)
     QX_TRY(qx_expect_type(first, QX_8_OR_16_BIT | QX_NUMBERS | QX_BOOL_BIT | QX_TYPE_BIT(QX_UINT32),
                           "second input", node->why));
     QX_TRY(qx_expect_type(qx_input(node, 2), QX_TYPE_BIT(first->type), "third input", node->why));
-    return qx_expect_type(qx_output(node), QX_TYPE_BIT(first->type), "output", node->why);
+    QX_TRY(qx_expect_type(qx_output(node), QX_TYPE_BIT(first->type), "output", node->why));
+    QX_TRY(qx_expect_not_rescaled(node, first, qx_output(node)));
+    return qx_expect_not_rescaled(node, qx_input(node, 2), qx_output(node));
 }
 
 static qx_status choose(const qx_node *node, const qx_view *condition)

@@ -25,6 +25,8 @@ static const uint16_t theta[256] = {
     65532, 65532, 65532, 65533, 65533, 65533, 65533, 65533, 65533, 65533, 65533, 65534, 65534,
     65534, 65534, 65534, 65534, 65534, 65534, 65534, 65534, 65535};
 
+enum { HUGE_FACTOR = 1 << QX_MOST_STAGE_SHIFT /* from here on, an int16 input saturates */ };
+
 static qx_status check(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0);
@@ -34,9 +36,6 @@ static qx_status check(const qx_node *node)
     if (in->zero_point)
         return QX_FAIL(node->why, QX_INVALID, "input has zero point %ld, expected 0",
                        (long)in->zero_point);
-    if (in->scale * 12288.0 >= 0x1p31)
-        return QX_FAIL(node->why, QX_UNSUPPORTED, "input has scale %g, expected less than 2^19 / 3",
-                       in->scale);
     return qx_expect_fixed_scale(qx_output(node), 32768, 0, node->why);
 }
 
@@ -54,7 +53,8 @@ void qx_tabulate_sigmoid(bool is_tanh, int32_t factor, int shift, uint8_t *table
 {
     int32_t whole = is_tanh ? 0 : 32768;
     for (int32_t x = INT16_MIN; x <= INT16_MAX; x++) {
-        int64_t u = qx_divide_pow2_up(qx_wrap((int64_t)x * factor), shift);
+        int64_t product = (int64_t)x * factor;
+        int64_t u = qx_divide_pow2_up(factor < HUGE_FACTOR ? qx_wrap(product) : product, shift);
         qx_store(table, (uint16_t)x, QX_INT16,
                  u < 0 ? whole - interpolate(-u, is_tanh) : interpolate(u, is_tanh));
     }
@@ -63,7 +63,7 @@ void qx_tabulate_sigmoid(bool is_tanh, int32_t factor, int shift, uint8_t *table
 static const uint8_t *tabulate_16(qx_program *program, float scale, bool is_tanh)
 {
     int exponent = 0, shift = 0;
-    double factor = 12288.0 * scale;
+    double factor = fmin(12288.0 * scale, HUGE_FACTOR);
     if (qx_is_power_of_two(scale, &exponent) && (exponent == -12 || (is_tanh && exponent == -11))) {
         factor = exponent == -12 ? 3 : 6;
     } else {
@@ -112,7 +112,7 @@ static qx_status lower(const qx_node *node, const qx_views *v)
     float scale = qx_input(node, 0)->scale;
     if (v->a.type == QX_INT16) {
         qx_emit_lookup(node->program, tabulate_16(node->program, scale, is_tanh), &v->out, &v->a);
-    } else if (v->a.type == QX_INT8 && node->reference == QX_REFERENCE_TFLM) {
+    } else if (v->a.type == QX_INT8 && node->arithmetic->int8_sigmoids_in_fixed_point) {
         qx_multiplier m = qx_split_real(scale * 0x1p27);
         fixed_sigmoid f = {m, floor(ldexp(15, 27 - m.shift)), is_tanh, qx_output(node)->zero_point};
         qx_emit_table(node, v, fixed_entry, &f);

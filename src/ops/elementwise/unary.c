@@ -3,6 +3,7 @@
  * host. */
 #include "ops/elementwise/elementwise.h"
 #include "ops/routine.h"
+#include "primitives/routines/requantize.h"
 
 static float real_exp(float x)
 {
@@ -56,8 +57,8 @@ static qx_status lower_log(const qx_node *node, const qx_views *v)
 
 static qx_status lower_elu(const qx_node *node, const qx_views *v)
 {
-    qx_emit_real_table(node, v, node->reference == QX_REFERENCE_TFLM ? real_elu_by_exp : real_elu,
-                       0);
+    qx_emit_real_table(
+        node, v, node->arithmetic->elu_subtracts_one_from_exp ? real_elu_by_exp : real_elu, 0);
     return QX_OK;
 }
 
@@ -93,26 +94,30 @@ static qx_status lower_sqrt(const qx_node *node, const qx_views *v)
     return screen_negatives(node, v);
 }
 
+/* The context is the multiplier. The root is taken with 20 fraction bits. */
 static int64_t rsqrt_entry(const void *context, int32_t x)
 {
     if (x <= 0)
         return INT32_MAX;
     qx_multiplier root = qx_inverse_sqrt(x);
     root.shift += 20;
-    return qx_multiply_double(qx_multiply_double(1, root), *(const qx_multiplier *)context);
+    qx_multiplier m = *(const qx_multiplier *)context;
+    bool huge = qx_multiplier_is_huge(m);
+    m.shift -= 20;
+    int32_t scaled_root = qx_multiply_double(1, root);
+    return huge ? qx_multiply_double_saturating(scaled_root, m)
+                : qx_multiply_double(scaled_root, m);
 }
 
 static qx_status lower_rsqrt(const qx_node *node, const qx_views *v)
 {
     float from = qx_input(node, 0)->scale, scale = qx_output(node)->scale;
-    double product =
-        node->reference == QX_REFERENCE_TFLITE ? sqrtf(from) * scale : sqrt((double)from) * scale;
-    if (v->a.type == QX_INT16 && node->reference != QX_REFERENCE_TFLM) {
+    double product = qx_ratios_in_f32(node) ? sqrtf(from) * scale : sqrt((double)from) * scale;
+    if (v->a.type == QX_INT16 && !node->arithmetic->int16_rsqrt_as_int8) {
         qx_emit_real_table(node, v, real_rsqrt, INT16_MAX * scale);
     } else {
         qx_multiplier m;
         QX_TRY(qx_derive_multiplier(1.0 / product, &m, node->why));
-        m.shift -= 20;
         qx_emit_table(node, v, rsqrt_entry, &m);
     }
     return screen_negatives(node, v);
@@ -130,20 +135,25 @@ static int64_t hard_swish_entry(const void *context, int32_t x)
     return qx_divide_pow2(product / 32768, -to_output->shift);
 }
 
+static float float_hard_swish(float x)
+{
+    return x * (fminf(fmaxf(x + 3, 0), 6) / 6);
+}
+
 static qx_status lower_hard_swish(const qx_node *node, const qx_views *v)
 {
-    qx_node as_run = qx_node_replacing(node, QX_REFERENCE_LITERT, QX_REFERENCE_TFLITE);
+    bool in_f32 = v->a.type == QX_UINT8 || node->arithmetic->int8_hard_swish_in_f32;
     float scales[2] = {qx_output(node)->scale, 3.0F / 32768};
     qx_multiplier m[2];
     for (size_t i = 0; i < 2; i++) {
-        double ratio = qx_scale_ratio(&as_run, qx_input(node, 0)->scale, 0x1p-7F, scales[i], 1);
+        double ratio = qx_scale_ratio(in_f32, qx_input(node, 0)->scale, 0x1p-7F, scales[i], 1);
         QX_TRY(qx_derive_multiplier(ratio, &m[i], node->why));
         m[i].mantissa = qx_saturate(qx_divide_pow2_up(m[i].mantissa, 16), 16);
     }
-    if (m[0].shift > 0)
-        return QX_FAIL(node->why, QX_UNSUPPORTED,
-                       "the input's scale is at least 128 times the output's");
-    qx_emit_table(node, v, hard_swish_entry, m);
+    if (m[0].shift > 0 || qx_multiplier_is_huge(m[1])) /* beyond the references' formula */
+        qx_emit_real_table(node, v, float_hard_swish, 0);
+    else
+        qx_emit_table(node, v, hard_swish_entry, m);
     return QX_OK;
 }
 

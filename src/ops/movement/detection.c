@@ -132,17 +132,17 @@ static qx_status lower(const qx_node *node)
 }
 
 static const qx_option_spec options[] = {
-    QX_OPTION(INT, 0, INT32_MAX, "max_detections"),
+    QX_RANGE_OPTION(0, INT32_MAX, "max_detections"),
     QX_SIZE_OPTION("max_classes_per_detection"),
-    QX_OPTION(INT, 0, INT32_MAX, "detections_per_class", .fallback = 100),
+    QX_RANGE_OPTION(0, INT32_MAX, "detections_per_class", .fallback = 100),
     QX_FLAG_OPTION("use_regular_nms"),
-    QX_OPTION(REAL, -INFINITY, INFINITY, "nms_score_threshold"),
-    QX_OPTION(REAL, 0, 1, "nms_iou_threshold"),
-    QX_OPTION(INT, 1, MOST_CLASSES, "num_classes", .fallback = 1),
-    QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "y_scale"),
-    QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "x_scale"),
-    QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "h_scale"),
-    QX_OPTION(REAL, -FLT_MAX, FLT_MAX, "w_scale"),
+    QX_FLOAT_OPTION(-INFINITY, INFINITY, "nms_score_threshold"),
+    QX_FLOAT_OPTION(0, 1, "nms_iou_threshold"),
+    QX_RANGE_OPTION(1, MOST_CLASSES, "num_classes", .fallback = 1),
+    QX_FLOAT_OPTION(-FLT_MAX, FLT_MAX, "y_scale"),
+    QX_FLOAT_OPTION(-FLT_MAX, FLT_MAX, "x_scale"),
+    QX_FLOAT_OPTION(-FLT_MAX, FLT_MAX, "h_scale"),
+    QX_FLOAT_OPTION(-FLT_MAX, FLT_MAX, "w_scale"),
     {0}};
 
 /* clang-format off */

@@ -156,7 +156,8 @@ static qx_status check_embedding(const qx_node *node)
         return qx_check_moved(node, 1);
     if (table->channel_scales && table->channel_axis)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "the table's scales are not one for each row");
-    return qx_expect_scales(table, QX_8_BIT | QX_INT4_BIT, "table", node->why);
+    QX_TRY(qx_expect_scales(table, QX_8_BIT | QX_INT4_BIT, "table", node->why));
+    return qx_expect_symmetric(node, table, "table");
 }
 
 /* Turns gathered rows of a table, which are signed whatever its type, into the float32 output. */
@@ -176,7 +177,7 @@ static qx_status dequantize_rows(const qx_node *node, const qx_view *rows, const
     qx_affine *each = qx_new_table(node->program, count, sizeof *each, &scales.place);
     for (size_t i = 0; each && i < count; i++)
         each[i] = (qx_affine){table->channel_scales[i], 0};
-    if (node->reference != QX_REFERENCE_TFLM) { /* which takes the first scale for every row */
+    if (!node->arithmetic->embedding_has_one_scale) {
         qx_view all = qx_dense_view(QX_UINT8, &(qx_shape){2, {count, sizeof *each}}, scales.place);
         qx_gather gather = qx_gather_along(&all, 0, indices);
         QX_TRY(qx_emit_gather(node, &gather, &scales.place));

@@ -10,7 +10,7 @@ static bool quantized_alike(const qx_tensor *a, const qx_tensor *b)
 /* Inputs of `free_types` need not be quantized as the output is. */
 static qx_status check_inputs(const qx_node *node, unsigned free_types)
 {
-    QX_TRY(qx_check_movement(node));
+    QX_TRY(qx_check_moved_types(node, 0));
     const qx_tensor *out = qx_output(node);
     for (size_t i = 0; i < node->def->input_count; i++) {
         const qx_tensor *in = qx_input(node, i);
@@ -22,6 +22,8 @@ static qx_status check_inputs(const qx_node *node, unsigned free_types)
         if (out->type == QX_UINT8) {
             QX_TRY(qx_expect_quantized(in, QX_8_BIT, "an input", node->why));
             QX_TRY(qx_expect_quantized(out, QX_8_BIT, "output", node->why));
+        } else {
+            QX_TRY(qx_expect_not_rescaled(node, in, out));
         }
     }
     return QX_OK;
@@ -96,10 +98,9 @@ static qx_status lower_concatenation(const qx_node *node)
     return join(node, !qx_input(node, 0)->shape.rank);
 }
 
-static const qx_option_spec pack_options[] = {
-    QX_IGNORED_OPTION("values_count"), QX_INT_OPTION("axis"), {0}};
+static const qx_option_spec pack_options[] = {QX_INT_OPTION("axis"), {0}};
 static const qx_option_spec concatenation_options[] = {
-    QX_INT_OPTION("axis"), QX_OPTION(CHOICE, 0, QX_ACTIVATION_NONE, "activation"), {0}};
+    QX_INT_OPTION("axis"), QX_RANGE_OPTION(0, QX_ACTIVATION_NONE, "activation"), {0}};
 
 /* clang-format off */
 const qx_op_def

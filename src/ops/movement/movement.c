@@ -1,6 +1,8 @@
 #include "ops/movement/movement.h"
 
-qx_status qx_check_moved(const qx_node *node, size_t data)
+#include "ops/quantization.h"
+
+qx_status qx_check_moved_types(const qx_node *node, size_t data)
 {
     const qx_tensor *in = qx_input(node, data);
     if (!qx_type_size(in->type))
@@ -10,6 +12,14 @@ qx_status qx_check_moved(const qx_node *node, size_t data)
             QX_TRY(qx_expect_type(qx_input(node, i), QX_INDEX_TYPES, "an index input", node->why));
     for (size_t i = 0; i < node->def->output_count; i++)
         QX_TRY(qx_expect_type(qx_output_at(node, i), QX_TYPE_BIT(in->type), "output", node->why));
+    return QX_OK;
+}
+
+qx_status qx_check_moved(const qx_node *node, size_t data)
+{
+    QX_TRY(qx_check_moved_types(node, data));
+    for (size_t i = 0; i < node->def->output_count; i++)
+        QX_TRY(qx_expect_not_rescaled(node, qx_input(node, data), qx_output_at(node, i)));
     return QX_OK;
 }
 

@@ -6,6 +6,9 @@
 
 /* Checks that the outputs have the type of input `data`, which is of whole bytes, and that the
  * known inputs are integers. */
+qx_status qx_check_moved_types(const qx_node *node, size_t data);
+
+/* The same, and qx_expect_not_rescaled(). */
 qx_status qx_check_moved(const qx_node *node, size_t data);
 
 /* The same for input 0. */

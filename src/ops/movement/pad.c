@@ -54,8 +54,9 @@ static qx_status lower_pad(const qx_node *node)
     qx_emit_padded(node, out, &in, widths, has_value ? &value : NULL);
 
     /* A convolution can make this border itself. If nothing else reads it, those steps are
-     * pruned. */
-    if (!has_value && shape.rank == 4 && qx_shape_elements(&in.shape) &&
+     * pruned. An int8 zero point of 128 is stored as -128, so its border is not one of zeros. */
+    bool zeros = !has_value && (out.type != QX_INT8 || qx_output(node)->zero_point <= INT8_MAX);
+    if (zeros && shape.rank == 4 && qx_shape_elements(&in.shape) &&
         shape.dims[0] == in.shape.dims[0] && shape.dims[3] == in.shape.dims[3]) {
         qx_value *padded = qx_output_value(node);
         padded->unpadded = qx_input_value(node, 0);
@@ -91,7 +92,7 @@ static qx_status lower_mirror_pad(const qx_node *node)
     return qx_alias_output(node, &shape, in.place);
 }
 
-static const qx_option_spec mirror_options[] = {QX_OPTION(CHOICE, 0, 1, "symmetric"), {0}};
+static const qx_option_spec mirror_options[] = {QX_FLAG_OPTION("symmetric"), {0}};
 
 /* clang-format off */
 const qx_op_def

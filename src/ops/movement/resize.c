@@ -230,19 +230,13 @@ static qx_status lower_bilinear(const qx_node *node)
         node, down, QX_OPERANDS(out.place, image.place, tables.rows.place, tables.weights.place));
 }
 
-static const qx_option_spec bilinear_options[] = {QX_IGNORED_OPTION("new_height"),
-                                                  QX_IGNORED_OPTION("new_width"),
-                                                  QX_FLAG_OPTION("align_corners"),
-                                                  QX_FLAG_OPTION("half_pixel_centers"),
-                                                  {0}};
-
-static const qx_option_spec nearest_options[] = {
+static const qx_option_spec options[] = {
     QX_FLAG_OPTION("align_corners"), QX_FLAG_OPTION("half_pixel_centers"), {0}};
 
 /* clang-format off */
 const qx_op_def
 qx_op_resize_nearest_neighbor = {"RESIZE_NEAREST_NEIGHBOR", 2, 2, .known_inputs = 1 << 1,
-    .options = nearest_options, .check = qx_check_movement, .lower = lower_nearest},
+    .options = options, .check = qx_check_movement, .lower = lower_nearest},
 qx_op_resize_bilinear = {"RESIZE_BILINEAR", 2, 2, .known_inputs = 1 << 1,
-    .options = bilinear_options, .check = check_bilinear, .lower = lower_bilinear};
+    .options = options, .check = check_bilinear, .lower = lower_bilinear};
 /* clang-format on */

@@ -159,10 +159,8 @@ static qx_status lower_range(const qx_node *node)
     return qx_alias_output(node, &shape, list);
 }
 
-static const qx_option_spec reshape_options[] = {
-    QX_OPTION(SHAPE, INT32_MIN, INT32_MAX, "new_shape"), {0}};
-static const qx_option_spec squeeze_options[] = {QX_OPTION(AXES, INT32_MIN, INT32_MAX, "axes"),
-                                                 {0}};
+static const qx_option_spec reshape_options[] = {QX_INT_OPTION("new_shape"), {0}};
+static const qx_option_spec squeeze_options[] = {QX_INT_OPTION("axes"), {0}};
 
 /* clang-format off */
 const qx_op_def

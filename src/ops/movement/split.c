@@ -69,8 +69,7 @@ static qx_status lower_unpack(const qx_node *node)
     return split(node, &in, axis, NULL, true);
 }
 
-static const qx_option_spec unpack_options[] = {
-    QX_IGNORED_OPTION("num"), QX_INT_OPTION("axis"), {0}};
+static const qx_option_spec unpack_options[] = {QX_INT_OPTION("axis"), {0}};
 
 /* clang-format off */
 const qx_op_def

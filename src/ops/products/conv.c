@@ -113,7 +113,6 @@ static const qx_option_spec conv_options[] = {
 
 static const qx_option_spec depthwise_options[] = {QX_PADDING_OPTION,
                                                    QX_STRIDE_OPTIONS,
-                                                   QX_IGNORED_OPTION("depth_multiplier"),
                                                    QX_ACTIVATION_OPTION,
                                                    QX_DILATION_OPTION("w"),
                                                    QX_DILATION_OPTION("h"),

@@ -24,7 +24,9 @@ static qx_status check_fully_connected(const qx_node *node)
         QX_TRY(check_shuffled(node));
     unsigned wide = QX_INT16_BIT;
     unsigned outputs = qx_input(node, 0)->type == QX_UINT8 ? wide : 0;
-    return qx_check_product(node, 0, 2, (qx_more_types){.weights = wide, .outputs = outputs});
+    return qx_check_product(
+        node, 0, 2,
+        (qx_more_types){.weights = wide, .outputs = outputs, .weight_zero_point = true});
 }
 
 /* Gives a product the geometry of dense matrices. One weight scale brings its zero point. */
@@ -35,16 +37,15 @@ static void make_dense(qx_product_def *product, size_t rows, size_t depth)
     if (product->in_tensor->type != QX_FLOAT32 && !weights->channel_scales)
         product->conv.weight_zero = weights->zero_point;
     product->runs = rows;
+    product->widens_input = false; /* there is no padding */
 }
 
-static qx_ratio fully_connected_ratio(qx_reference reference, qx_type in, qx_type weights)
+static qx_ratio fully_connected_ratio(const qx_arithmetic *arithmetic, qx_type in, qx_type weights)
 {
     if (weights == QX_INT16) /* which only LiteRT takes */
         return QX_RATIO_DOUBLE;
-    if (reference == QX_REFERENCE_LITERT)
-        return QX_RATIO_BINARY64;
-    bool in_micro = in == QX_INT8 || (in == QX_INT16 && weights == QX_INT8);
-    return reference == QX_REFERENCE_TFLM && in_micro ? QX_RATIO_DOUBLE : QX_RATIO_ROUNDED;
+    bool usual = in == QX_INT8 || (in == QX_INT16 && weights == QX_INT8);
+    return usual ? arithmetic->dense_ratio : arithmetic->other_dense_ratio;
 }
 
 /* Turns bytes [a][b][c][16] into [a][c][b][16], and flips their top bits. */
@@ -75,7 +76,7 @@ static qx_status unshuffle(const qx_node *node, qx_product_def *product)
     qx_operand plain = qx_program_temporary(node->program, channels * depth);
     swap_blocks(node->program, plain, product->weights, channels / 4, depth / 16, 4);
     product->weights = plain;
-    product->ratio = node->reference == QX_REFERENCE_LITERT ? QX_RATIO_DOUBLE : QX_RATIO_ROUNDED;
+    product->ratio = node->arithmetic->shuffled_dense_ratio;
     return QX_OK;
 }
 
@@ -98,7 +99,7 @@ static qx_status lower_fully_connected(const qx_node *node)
     QX_TRY(qx_start_product(node, 0, 2, 0, &product));
     make_dense(&product, rows, depth);
     product.out = out.place;
-    product.ratio = fully_connected_ratio(node->reference, in->type, weights->type);
+    product.ratio = fully_connected_ratio(node->arithmetic, in->type, weights->type);
     product.wide_sums |= weights->type == QX_INT16;
     if (qx_option_size(node, "weights_format"))
         QX_TRY(unshuffle(node, &product));
@@ -112,11 +113,14 @@ static qx_status check_batch_matmul(const qx_node *node)
     unsigned wide = QX_INT16_BIT, own = QX_TYPE_BIT(a->type);
     QX_TRY(qx_expect_type(a, QX_INT8_BIT | wide | QX_REAL_BIT, "input", node->why));
     QX_TRY(qx_expect_type(b, own | QX_INT8_BIT, "weights", node->why));
-    if (a->type == QX_INT8 && qx_output(node)->type == QX_INT32)
-        return QX_OK;
+    if (a->type == QX_INT8 && qx_output(node)->type == QX_INT32) {
+        QX_TRY(qx_expect_symmetric(node, a, "input"));
+        return qx_expect_symmetric(node, b, "weights");
+    }
     if (a->type != QX_FLOAT32)
         QX_TRY(qx_expect_quantized(b, QX_8_OR_16_BIT, "weights", node->why));
-    return qx_check_product(node, 0, 2, (qx_more_types){.weights = wide});
+    return qx_check_product(node, 0, 2,
+                            (qx_more_types){.weights = wide, .weight_zero_point = true});
 }
 
 static qx_shape batch_axes(const qx_shape *shape)
@@ -171,8 +175,8 @@ static qx_status lower_batch_matmul(const qx_node *node)
     qx_conv *conv = &product.conv;
     QX_TRY(qx_start_product(node, 0, 2, channel_axis, &product));
     make_dense(&product, batch * rows, depth);
-    if (node->reference == QX_REFERENCE_TFLITE && a.type == b.type)
-        product.ratio = QX_RATIO_ROUNDED;
+    if (a.type == b.type)
+        product.ratio = node->arithmetic->matmul_ratio;
     QX_TRY(spread(node, &a, shape, &product.in));
     if (qx_shape_elements(&b_batch) > 1) {
         QX_TRY(spread(node, &b, shape, &product.weights));
@@ -198,13 +202,10 @@ static qx_status lower_batch_matmul(const qx_node *node)
     return qx_emit_product(node, &product);
 }
 
-static const qx_option_spec fully_connected_options[] = {QX_ACTIVATION_OPTION,
-                                                         QX_OPTION(CHOICE, 0, 1, "weights_format"),
-                                                         QX_FLAG_OPTION("keep_dims"),
-                                                         QX_FLAG_OPTION("asymmetric_inputs"),
-                                                         QX_ACCUMULATOR_OPTION,
-                                                         QX_OPTION(REFUSED, 0, 0, "quant_spec"),
-                                                         {0}};
+static const qx_option_spec fully_connected_options[] = {
+    QX_ACTIVATION_OPTION,        QX_RANGE_OPTION(0, 1, "weights_format"),
+    QX_FLAG_OPTION("keep_dims"), QX_FLAG_OPTION("asymmetric_inputs"),
+    QX_ACCUMULATOR_OPTION,       {0}};
 
 static const qx_option_spec batch_matmul_options[] = {
     QX_FLAG_OPTION("adj_x"), QX_FLAG_OPTION("adj_y"), QX_FLAG_OPTION("asymmetric_inputs"), {0}};

@@ -1,5 +1,7 @@
 #include "ops/products/matrix.h"
 
+#include "ops/requantize.h"
+
 qx_conv qx_dense_product(size_t rows, size_t depth, size_t channels)
 {
     return (qx_conv){
@@ -88,7 +90,7 @@ void qx_emit_matmul(qx_program *program, qx_view out, qx_view a, int32_t a_zero,
     conv.weight_zero = b_zero;
     conv.has_bias = bias.buffer;
     conv.stage = *stage;
-    qx_program_add(program, &(qx_step){.primitive = {QX_PRIMITIVE_CONV, .conv = conv},
+    qx_emit_staged(program, &(qx_step){.primitive = {QX_PRIMITIVE_CONV, .conv = conv},
                                        .operands = {target.place, a.place, b.place, bias}});
     qx_deliver(program, &out, &target);
 }
@@ -136,6 +138,6 @@ void qx_emit_finish(qx_program *program, qx_view out, qx_view sums, const qx_ter
         step.operands[4] =
             conform_input(program, &terms->rows, 1, true, &out.shape, &finish.row_batch).place;
     step.primitive = (qx_primitive){QX_PRIMITIVE_FINISH, .finish = finish};
-    qx_program_add(program, &step);
+    qx_emit_staged(program, &step);
     qx_deliver(program, &out, &target);
 }

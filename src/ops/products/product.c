@@ -3,6 +3,7 @@
 #include "ops/products/forms.h"
 #include "ops/products/matrix.h"
 #include "ops/quantization.h"
+#include "ops/requantize.h"
 
 #define SIGNED_WEIGHTS (QX_INT8_BIT | QX_INT4_BIT)
 
@@ -50,6 +51,11 @@ qx_status qx_check_product(const qx_node *node, size_t in_index, size_t bias_ind
             QX_TRY(expect_centred(out, "output", node->why));
         biases = wide ? QX_INDEX_TYPES | more.biases : QX_INT32_BIT;
     }
+    bool heeds_zero_point =
+        in->type == QX_UINT8 ||
+        (more.weight_zero_point && in->type != QX_FLOAT32 && !weights->channel_scales);
+    if (!heeds_zero_point)
+        QX_TRY(qx_expect_symmetric(node, weights, "weights"));
     size_t bits = qx_option_size(node, "accumulator_bits");
     if (bits % 32)
         return QX_FAIL(node->why, QX_INVALID, "accumulator_bits is %zu, expected 0, 32 or 64",
@@ -88,9 +94,9 @@ qx_status qx_start_product(const qx_node *node, size_t in_index, size_t bias_ind
         .bias = qx_input_place(node, bias_index),
         .bias_type = bias ? bias->type : QX_NO_TYPE,
         .activation = qx_node_activation(node),
-        .ratio =
-            bytes && node->reference != QX_REFERENCE_LITERT ? QX_RATIO_ROUNDED : QX_RATIO_DOUBLE,
+        .ratio = bytes ? node->arithmetic->uint8_conv_ratio : QX_RATIO_DOUBLE,
         .wide_sums = bias ? bias->type != QX_INT32 : qx_option_size(node, "accumulator_bits") != 32,
+        .widens_input = in->type == QX_INT8 && in->zero_point > INT8_MAX,
         .asymmetric = qx_option_size(node, "asymmetric_inputs")};
     return QX_OK;
 }
@@ -119,7 +125,7 @@ double qx_product_ratio(const qx_product_def *product, size_t channel)
 static void add_conv(qx_program *program, const qx_conv *conv, qx_operand out, qx_operand in,
                      qx_operand weights, qx_operand bias)
 {
-    qx_program_add(program, &(qx_step){.primitive = {QX_PRIMITIVE_CONV, .conv = *conv},
+    qx_emit_staged(program, &(qx_step){.primitive = {QX_PRIMITIVE_CONV, .conv = *conv},
                                        .operands = {out, in, weights, bias}});
 }
 
@@ -183,6 +189,24 @@ static qx_status emit_one_conv(const qx_node *node, const qx_product_def *produc
     return QX_OK;
 }
 
+static qx_status emit_widened(const qx_node *node, qx_product_def product)
+{
+    qx_shape flat = {1, {qx_image_elements(&product)}};
+    qx_view bytes = qx_dense_view(QX_INT8, &flat, product.in);
+    qx_view widened = qx_temporary_view(node->program, QX_INT16, &flat);
+    qx_map subtract = {
+        .kind = QX_MAP_REQUANTIZE,
+        .binary = {.zero = {product.conv.in_zero}, .stage = qx_plain_stage(QX_INT16)}};
+    qx_emit_map(node->program, subtract, &widened, &bytes, NULL);
+
+    const qx_tensor tensor = {.type = QX_INT16, .scale = product.in_tensor->scale};
+    product.in_tensor = &tensor;
+    product.in = widened.place;
+    product.conv.in_zero = 0;
+    product.wide_sums = false;
+    return qx_emit_wide_product(node, product);
+}
+
 qx_status qx_emit_product(const qx_node *node, const qx_product_def *given)
 {
     qx_product_def product = *given;
@@ -197,6 +221,8 @@ qx_status qx_emit_product(const qx_node *node, const qx_product_def *given)
         return emit_one_conv(node, &product);
     if (!qx_output_pixels(&product) || !product.conv.channels)
         return QX_OK;
+    if (product.widens_input)
+        return emit_widened(node, product);
     if (in != QX_FLOAT32)
         return qx_emit_wide_product(node, product);
     if (product.bias_type == QX_NO_TYPE) {

@@ -4,14 +4,7 @@
 
 #include "ops/op.h"
 
-#define QX_ACCUMULATOR_OPTION QX_OPTION(ACCUMULATOR, 0, 64, "accumulator_bits")
-
-/* How an integer product forms its multipliers (section 6.2) and applies them. */
-typedef enum {
-    QX_RATIO_DOUBLE,  /* r_D */
-    QX_RATIO_ROUNDED, /* r_P if the weights have one scale */
-    QX_RATIO_BINARY64 /* r_D, and the sum is multiplied by it in binary64 */
-} qx_ratio;
+#define QX_ACCUMULATOR_OPTION QX_RANGE_OPTION(0, 64, "accumulator_bits")
 
 typedef struct {
     /* Its geometry, weight strides and weight zero point. Only qx_is_one_conv() products may have
@@ -28,6 +21,10 @@ typedef struct {
     qx_ratio ratio;
     bool wide_sums; /* for int16: 64 bits and M64, in place of 32 bits and M2 */
 
+    /* The input is int8 with a zero point of 128, which no byte of padding could hold. So it
+     * becomes int16 with a zero point of 0. */
+    bool widens_input;
+
     size_t bias_stride; /* for float32: elements between the biases of two pixels */
     size_t runs;        /* for hybrids: equal parts of the image with a scale each */
     bool asymmetric;    /* for hybrids: and a zero point each */
@@ -36,13 +33,15 @@ typedef struct {
 /* Whether it is one step of the conv primitive. */
 static inline bool qx_is_one_conv(const qx_product_def *product)
 {
-    return qx_type_in(product->in_tensor->type, QX_8_BIT) && product->ratio != QX_RATIO_BINARY64;
+    return qx_type_in(product->in_tensor->type, QX_8_BIT) && product->ratio != QX_RATIO_BINARY64 &&
+           !product->widens_input;
 }
 
-/* Sets of types that an operator takes besides the usual ones. */
+/* What an operator takes besides the usual: sets of types, and a zero point. */
 typedef struct {
     unsigned weights, biases; /* with an int16 image */
     unsigned outputs;
+    bool weight_zero_point; /* signed weights with one scale may have one, beside integers */
 } qx_more_types;
 
 /* For check(). Input `in` is the image, 1 the weights and `bias` the bias. */

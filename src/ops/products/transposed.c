@@ -138,7 +138,7 @@ static qx_status lower(const qx_node *node)
     interleaving y, x;
     QX_TRY(qx_start_product(node, 2, 3, 0, &product));
     product.asymmetric = true;
-    product.wide_sums |= node->reference == QX_REFERENCE_TFLM && !qx_input(node, 3);
+    product.wide_sums |= node->arithmetic->unbiased_transpose_conv_is_64_bit && !qx_input(node, 3);
     QX_TRY(interleave(node, 'h', image[1], out.shape.dims[1], dims[1], &y));
     QX_TRY(interleave(node, 'w', image[2], out.shape.dims[2], dims[2], &x));
     qx_view results[4] = {0};

@@ -53,48 +53,80 @@ static size_t keep_taps(qx_axis *axis, size_t first, size_t most)
 }
 
 /* Adds the products of each piece, for each plane of the weights and then of the image. */
-static void emit_terms(qx_program *program, const qx_conv *whole, piece_size size, size_t pieces,
-                       const planes *in, const planes *weights, qx_operand sums, size_t term_bytes)
+static void emit_terms(qx_program *program, const qx_conv *whole, piece_size size, const planes *in,
+                       const planes *weights, qx_operand sums, size_t term_bytes)
 {
-    size_t y = 0, x = 0, c = 0;
-    for (size_t piece = 0; piece < pieces; piece++) {
-        qx_conv conv = *whole;
-        conv.depth = qx_min(size.depth, whole->depth - c);
-        size_t in_at = keep_taps(&conv.y, y, size.y) * conv.in.row +
-                       keep_taps(&conv.x, x, size.x) * conv.in.pixel + c;
-        size_t weights_at = ((y * whole->x.taps + x) * whole->depth + c) * conv.weights.element;
-        for (size_t t = 0; t < in->count * weights->count; t++, sums.offset += term_bytes) {
-            qx_operand a = in->places[t % in->count], b = weights->places[t / in->count];
-            a.offset += in_at;
-            b.offset += weights_at;
-            conv.in_type = in->types[t % in->count];
-            conv.weight_type = weights->types[t / in->count];
-            qx_emit_sums(program, conv, sums, a, b);
+    for (size_t y = 0; y < whole->y.taps; y += size.y) {
+        for (size_t x = 0; x < whole->x.taps; x += size.x) {
+            for (size_t c = 0; c < whole->depth; c += size.depth) {
+                qx_conv conv = *whole;
+                conv.depth = qx_min(size.depth, whole->depth - c);
+                size_t in_at = keep_taps(&conv.y, y, size.y) * conv.in.row +
+                               keep_taps(&conv.x, x, size.x) * conv.in.pixel + c;
+                size_t weights_at =
+                    ((y * whole->x.taps + x) * whole->depth + c) * conv.weights.element;
+                for (size_t t = 0; t < in->count * weights->count; t++) {
+                    qx_operand a = in->places[t % in->count], b = weights->places[t / in->count];
+                    a.offset += in_at;
+                    b.offset += weights_at;
+                    conv.in_type = in->types[t % in->count];
+                    conv.weight_type = weights->types[t / in->count];
+                    qx_emit_sums(program, conv, sums, a, b);
+                    sums.offset += term_bytes;
+                }
+            }
         }
-        c = c + size.depth < whole->depth ? c + size.depth : 0;
-        x = c ? x : x + size.x < whole->x.taps ? x + size.x : 0;
-        y = c || x ? y : y + size.y;
     }
 }
 
-static qx_status derive_scaling(double ratio, uint32_t rounding, int64_t *mantissa, int64_t *shift,
-                                qx_message *why)
+/* How the routine applies the multipliers. Beyond what the references' formula can take, the whole
+ * layer saturates. */
+static qx_status choose_rounding(const qx_product_def *product, bool wraps,
+                                 qx_wide_rounding *rounding, qx_message *why)
 {
-    qx_multiplier m;
-    QX_TRY(qx_derive_multiplier(ratio, &m, why));
-    *mantissa = m.mantissa;
-    *shift = m.shift;
-    if (rounding == QX_WIDE_BINARY64) {
-        int exponent = 0;
+    int most_shift = wraps ? QX_MOST_STAGE_SHIFT : QX_MOST_M64_SHIFT;
+    bool saturates = false;
+    for (size_t j = 0; j < qx_channel_count(product->weight_tensor); j++) {
+        qx_multiplier m;
+        QX_TRY(qx_derive_multiplier(qx_product_ratio(product, j), &m, why));
+        saturates |= m.shift > most_shift;
+    }
+    if (product->ratio == QX_RATIO_BINARY64)
+        *rounding = QX_WIDE_BINARY64;
+    else if (wraps)
+        *rounding = saturates ? QX_WIDE_M2_SATURATING : QX_WIDE_M2;
+    else
+        *rounding = saturates ? QX_WIDE_M64_SATURATING : QX_WIDE_M64;
+    return QX_OK;
+}
+
+/* A channel's multiplier, in the form that the routine takes for that rounding. */
+static void encode_multiplier(double ratio, qx_wide_rounding rounding, int64_t *mantissa,
+                              int64_t *shift)
+{
+    ratio = fmin(ratio, 0x1p30); /* which saturates any 16-bit output already */
+    qx_multiplier m = qx_split_real(ratio);
+    int32_t short_mantissa = qx_saturate(qx_divide_pow2_up(m.mantissa, 16), 16);
+    int exponent = 0;
+    switch (rounding) {
+    case QX_WIDE_M2:
+    case QX_WIDE_M2_SATURATING:
+        *mantissa = m.mantissa;
+        *shift = m.shift;
+        break;
+    case QX_WIDE_M64:
+        *mantissa = short_mantissa;
+        *shift = QX_MOST_M64_SHIFT - m.shift;
+        break;
+    case QX_WIDE_M64_SATURATING:
+        *mantissa = short_mantissa;
+        *shift = m.shift;
+        break;
+    case QX_WIDE_BINARY64:
         *mantissa = (int64_t)(uint64_t)ldexp(frexp(ratio, &exponent), 64);
         *shift = 64 - exponent;
-    } else if (rounding == QX_WIDE_M64) {
-        if (m.shift > 14)
-            return QX_FAIL(why, QX_INVALID, "the multiplier %g is not below 2^14", ratio);
-        *mantissa = qx_saturate(qx_divide_pow2_up(m.mantissa, 16), 16);
-        *shift = 14 - m.shift;
+        break;
     }
-    return QX_OK;
 }
 
 static qx_status emit_finish(const qx_node *node, const qx_product_def *product, qx_operand sums,
@@ -103,20 +135,19 @@ static qx_status emit_finish(const qx_node *node, const qx_product_def *product,
     size_t channels = product->conv.channels;
     qx_stage stage = qx_stage_into(product->out_tensor, product->activation);
     args.channels = (uint32_t)channels;
-    args.rounding = product->ratio == QX_RATIO_BINARY64 ? QX_WIDE_BINARY64
-                    : args.wraps                        ? QX_WIDE_M2
-                                                        : QX_WIDE_M64;
+    qx_wide_rounding rounding = QX_WIDE_M2;
+    QX_TRY(choose_rounding(product, args.wraps, &rounding, node->why));
+    args.rounding = rounding;
     args.type = stage.type;
     args.offset = stage.offset;
     args.low = stage.min - stage.offset;
     args.high = stage.max - stage.offset;
 
     qx_operand mantissas, shifts, bias = product->bias;
-    int64_t *m = qx_new_table(node->program, channels, sizeof *m, &mantissas), unused_m;
-    int64_t *n = qx_new_table(node->program, channels, sizeof *n, &shifts), unused_n;
-    for (size_t j = 0; j < (n ? channels : qx_channel_count(product->weight_tensor)); j++)
-        QX_TRY(derive_scaling(qx_product_ratio(product, j), args.rounding, m ? &m[j] : &unused_m,
-                              n ? &n[j] : &unused_n, node->why));
+    int64_t *m = qx_new_table(node->program, channels, sizeof *m, &mantissas);
+    int64_t *n = qx_new_table(node->program, channels, sizeof *n, &shifts);
+    for (size_t j = 0; m && n && j < channels; j++)
+        encode_multiplier(qx_product_ratio(product, j), rounding, &m[j], &n[j]);
     args.bias_type = product->bias_type;
     if (product->bias_type == QX_NO_TYPE) {
         args.bias_type = args.wraps ? QX_INT32 : QX_INT64;
@@ -151,7 +182,7 @@ qx_status qx_emit_wide_product(const qx_node *node, qx_product_def product)
     size_t elements = qx_round_up(qx_output_pixels(&product) * conv->channels, 16);
     size_t term_bytes = qx_size_mul(elements, sizeof(int32_t));
     qx_operand sums = qx_program_temporary(node->program, qx_size_mul(terms, term_bytes));
-    emit_terms(node->program, conv, size, pieces, &in, &weights, sums, term_bytes);
+    emit_terms(node->program, conv, size, &in, &weights, sums, term_bytes);
     return emit_finish(node, &product, sums,
                        (qx_wide_finish_args){.terms = (uint32_t)terms,
                                              .term_elements = (uint32_t)elements,

@@ -26,8 +26,7 @@ static qx_status lower(const qx_node *node)
     return qx_emit_routine(node, routine, QX_OPERANDS(out.place, in.place));
 }
 
-static const qx_option_spec options[] = {QX_OPTION(CHOICE, 0, QX_ACTIVATION_NONE, "activation"),
-                                         {0}};
+static const qx_option_spec options[] = {QX_RANGE_OPTION(0, QX_ACTIVATION_NONE, "activation"), {0}};
 
 /* clang-format off */
 const qx_op_def qx_op_l2_normalization = {"L2_NORMALIZATION", 1, 1, .options = options,

@@ -8,6 +8,7 @@ static qx_status check(const qx_node *node)
     QX_TRY(qx_expect_one_type(node, QX_8_OR_16_BIT | QX_REAL_BIT));
     if (in->type == QX_FLOAT32)
         return QX_OK;
+    QX_TRY(qx_expect_not_rescaled(node, in, qx_output(node)));
     if (qx_node_activation(node) != QX_ACTIVATION_NONE)
         return qx_expect_quantized_node(node, QX_8_OR_16_BIT);
     QX_TRY(qx_expect_one_scale(in, "input", node->why));

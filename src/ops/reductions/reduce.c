@@ -1,6 +1,7 @@
 /* MEAN, SUM and the REDUCE family (section 6.3). */
 #include "ops/known.h"
 #include "ops/reductions/fold.h"
+#include "ops/requantize.h"
 
 #include <float.h>
 
@@ -61,12 +62,12 @@ static qx_operand group_axes(qx_program *program, const qx_view *in, const bool 
     return qx_densify(program, &grouped);
 }
 
-/* Folds 1 / count into the multiplier, keeping as many of the mantissa's bits as the shift
- * allows. */
+/* Divides a multiplier by `count`, keeping as many of the mantissa's bits as the shift allows. A
+ * huge one stays huge, so that it still saturates. */
 static qx_multiplier divide_multiplier(qx_multiplier m, uint64_t count)
 {
-    int k = 0;
-    while (count >> (k + 1) && k < 32 && k < 31 + m.shift)
+    int least_shift = qx_multiplier_is_huge(m) ? QX_MOST_STAGE_SHIFT + 1 : -31, k = 0;
+    while (count >> (k + 1) && k < 32 && m.shift - k > least_shift)
         k++;
     return (qx_multiplier){(int32_t)(((uint64_t)m.mantissa << k) / count), m.shift - k};
 }
@@ -115,12 +116,12 @@ static qx_status emit_scaled_sum(const qx_node *node, qx_reduce reduce, bool mea
     if (mean)
         reduce.stage.multiplier = divide_multiplier(reduce.stage.multiplier, reduce.length);
     if (from->type != QX_INT16) {
-        qx_program_add(node->program,
+        qx_emit_staged(node->program,
                        &(qx_step){.primitive = {QX_PRIMITIVE_REDUCE, .reduce = reduce},
                                   .operands = {out->place, in}});
         return QX_OK;
     }
-    if (!mean && from->scale == to->scale && node->reference == QX_REFERENCE_TFLITE)
+    if (!mean && from->scale == to->scale && node->arithmetic->int16_sum_wraps)
         return emit_fold(node, &reduce, QX_FOLD_SUM, out, in);
     qx_view sums = qx_temporary_view(node->program, QX_INT32, &out->shape);
     QX_TRY(emit_fold(node, &reduce, QX_FOLD_SUM, &sums, in));

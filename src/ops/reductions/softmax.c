@@ -5,6 +5,7 @@
 #include "ops/quantization.h"
 #include "ops/routine.h"
 #include "primitives/routines/reductions_rows.h"
+#include "primitives/routines/requantize.h"
 
 #include <float.h>
 #include <math.h>
@@ -68,11 +69,11 @@ static double one_over_one_plus(double x, const qx_curve *curve)
     return 1 / qx_curve_round(curve, 1 + x);
 }
 
-static const int32_t *tabulate_curve(const qx_node *node, qx_curve curve)
+static int32_t *tabulate_curve(const qx_node *node, qx_curve curve)
 {
     int32_t *words = qx_program_alloc(node->program, QX_CURVE_WORDS, sizeof *words);
     curve.out_scale = 2.0 / 65535;
-    curve.single = node->reference == QX_REFERENCE_TFLM;
+    curve.single = node->arithmetic->int16_softmax_tables_in_f32;
     if (words)
         qx_tabulate_curve(&curve, words);
     return words;
@@ -119,19 +120,45 @@ static qx_status emit_logarithms(const qx_node *node, const qx_softmax *softmax,
     return qx_emit_routine(node, routine, QX_OPERANDS(out, in, exps));
 }
 
+/* A multiplier of 2^15 or more takes a difference of 2 past the end of the curve, and could wrap on
+ * a large one. This gives the saturated results with a small multiplier: one that takes differences
+ * of 0, 1 and more to the last word, the one before it, and the rest. */
+static void saturate_differences(int32_t *exps, qx_multiplier *multiplier)
+{
+    enum { WORD_INPUTS = 65536 / QX_CURVE_WORDS };
+    int64_t at_one = INT16_MAX + qx_multiply_double_saturating(-1, *multiplier);
+    *multiplier = qx_split_real(WORD_INPUTS);
+    if (!exps)
+        return;
+    int32_t least = qx_curve_look_up(exps, INT16_MIN);
+    exps[QX_CURVE_WORDS - 2] = qx_curve_look_up(exps, qx_saturate(at_one, 16));
+    for (size_t i = 0; i < QX_CURVE_WORDS - 2; i++)
+        exps[i] = least;
+}
+
+static qx_status derive_int16(const qx_node *node, qx_softmax *softmax)
+{
+    enum { SAFE_SHIFT = 15 }; /* a difference of two int16 cannot wrap when shifted so far */
+    double scale = qx_input(node, 0)->scale * (double)beta_of(node);
+    if (!node->arithmetic->int16_softmax_tables_in_f32)
+        scale = (float)scale;
+    int32_t *exps = tabulate_curve(
+        node, (qx_curve){.g = exponential, .in_scale = 10.0 / 65535, .in_zero = 32767});
+    softmax->exps = exps;
+    softmax->reciprocals = tabulate_curve(
+        node, (qx_curve){.g = one_over_one_plus, .in_scale = 1.0 / 65535, .in_zero = -32768});
+    qx_multiplier *m = &softmax->multiplier;
+    QX_TRY(qx_derive_multiplier(scale / (10.0 / 65535), m, node->why));
+    if (qx_multiplier_is_huge(*m) || (node->program->saturates && m->shift > SAFE_SHIFT))
+        saturate_differences(exps, m);
+    return QX_OK;
+}
+
 static qx_status derive(const qx_node *node, qx_softmax *softmax)
 {
     enum { LONGEST_WIDENED_ROW = 4095 };
-    if (softmax->in_type == QX_INT16) {
-        double scale = qx_input(node, 0)->scale * (double)beta_of(node);
-        if (node->reference != QX_REFERENCE_TFLM)
-            scale = (float)scale;
-        softmax->exps = tabulate_curve(
-            node, (qx_curve){exponential, .in_scale = 10.0 / 65535, .in_zero = 32767});
-        softmax->reciprocals = tabulate_curve(
-            node, (qx_curve){one_over_one_plus, .in_scale = 1.0 / 65535, .in_zero = -32768});
-        return qx_derive_multiplier(scale / (10.0 / 65535), &softmax->multiplier, node->why);
-    }
+    if (softmax->in_type == QX_INT16)
+        return derive_int16(node, softmax);
     if (softmax->out_type == QX_INT16 && softmax->length > LONGEST_WIDENED_ROW)
         return QX_FAIL(node->why, QX_UNSUPPORTED,
                        "rows of %zu are too long for int16 results; the limit is %d",
@@ -171,8 +198,8 @@ static qx_status lower(const qx_node *node)
 }
 
 static const qx_option_spec options[] = {
-    QX_OPTION(REAL, 0, FLT_MAX, "beta", .fallback = 1),
-    QX_OPTION(INT, -QX_MAX_RANK, QX_MAX_RANK - 1, "axis", .fallback = -1, .own = true),
+    QX_FLOAT_OPTION(0, FLT_MAX, "beta", .fallback = 1),
+    QX_RANGE_OPTION(-QX_MAX_RANK, QX_MAX_RANK - 1, "axis", .fallback = -1),
     {0}};
 
 /* clang-format off */

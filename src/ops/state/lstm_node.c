@@ -62,7 +62,8 @@ static qx_status check_input_type(const qx_node *node, size_t index, const qx_te
         return qx_expect_type(tensor, QX_TYPE_BIT(type == QX_INT8 ? QX_INT32 : QX_INT64), name.text,
                               node->why);
     qx_type wanted = is_matrix(index) ? QX_INT8 : index == QX_LSTM_OUTPUT_STATE ? type : QX_INT16;
-    return qx_expect_quantized(tensor, QX_TYPE_BIT(wanted), name.text, node->why);
+    QX_TRY(qx_expect_quantized(tensor, QX_TYPE_BIT(wanted), name.text, node->why));
+    return index == QX_LSTM_OUTPUT_STATE ? QX_OK : qx_expect_symmetric(node, tensor, name.text);
 }
 
 /* Whether TFLite Micro has the cell: all four gates, and nothing more. */
@@ -139,7 +140,7 @@ static qx_status lower_integer(const qx_node *node, const qx_lstm_node *lstm)
 {
     const qx_sequence *s = &lstm->sequence;
     bool micro =
-        micro_has(node) && (node->reference == QX_REFERENCE_TFLM || s->out.type == QX_INT16 ||
+        micro_has(node) && (node->arithmetic->lstm_has_micro_cell || s->out.type == QX_INT16 ||
                             node->def->intermediate_count != INTERMEDIATES);
     const qx_tensor *hidden =
         micro ? qx_input(node, QX_LSTM_OUTPUT_STATE) : intermediate(node, INTERMEDIATES - 1);
@@ -228,12 +229,12 @@ static qx_status lower(const qx_node *node)
     return QX_OK;
 }
 
-#define CLIP_OPTION(name) QX_OPTION(REAL, 0, INFINITY, name)
+#define CLIP_OPTION(name) QX_FLOAT_OPTION(0, INFINITY, name)
 
 static const qx_option_spec step_options[] = {QX_RECURRENT_ACTIVATION_OPTION,
                                               CLIP_OPTION("cell_clip"),
                                               CLIP_OPTION("proj_clip"),
-                                              QX_OPTION(CHOICE, 0, 1, "kernel_type"),
+                                              QX_RANGE_OPTION(0, 1, "kernel_type"),
                                               QX_FLAG_OPTION("asymmetric_inputs"),
                                               {0}};
 static const qx_option_spec sequence_options[] = {QX_RECURRENT_ACTIVATION_OPTION,

@@ -5,7 +5,7 @@
 #include "ops/op.h"
 #include "primitives/routines/state_real.h"
 
-#define QX_RECURRENT_ACTIVATION_OPTION QX_OPTION(CHOICE, 0, QX_GATE_SIGN_BIT, "activation")
+#define QX_RECURRENT_ACTIVATION_OPTION QX_RANGE_OPTION(0, QX_GATE_SIGN_BIT, "activation")
 
 /* Finds an input that must be a variable tensor of `count` elements, in any shape. */
 qx_status qx_input_state(const qx_node *node, size_t index, const char *name, size_t count,

@@ -34,15 +34,17 @@ static qx_status check(const qx_node *node)
     QX_TRY(
         qx_expect_quantized(qx_input(node, FEATURE_WEIGHTS), QX_INT8_BIT, "feature weights", why));
     QX_TRY(qx_expect_quantized(time, QX_INT8_BIT | QX_INT16_BIT, "time weights", why));
+    QX_TRY(qx_expect_symmetric(node, qx_input(node, FEATURE_WEIGHTS), "feature weights"));
+    QX_TRY(qx_expect_symmetric(node, time, "time weights"));
     return qx_expect_quantized(state, QX_TYPE_BIT(time->type), "state", why);
 }
 
-/* a * b / c, which TFLite Micro alone works out in binary64. */
-static qx_status ratio(const qx_node *node, bool micro, float a, float b, float c,
+/* a * b / c, in binary32 or else in binary64. */
+static qx_status ratio(const qx_node *node, bool in_f32, float a, float b, float c,
                        qx_multiplier *multiplier)
 {
     float product = a * b, quotient = product / c;
-    return qx_derive_multiplier(micro ? (double)a * b / c : quotient, multiplier, node->why);
+    return qx_derive_multiplier(in_f32 ? quotient : (double)a * b / c, multiplier, node->why);
 }
 
 /* Adds the features to the memories, and sums those into `sums`. */
@@ -69,21 +71,22 @@ static qx_status lower_integer(const qx_node *node, const svdf *s)
 {
     const qx_tensor *in = qx_input(node, INPUT), *state = qx_input(node, STATE),
                     *out = qx_output(node);
-    bool micro = node->reference == QX_REFERENCE_TFLM || state->type == QX_INT8;
+    const qx_arithmetic *arithmetic =
+        state->type == QX_INT8 ? &qx_tflm_arithmetic : node->arithmetic;
     qx_stage first = qx_stage_into(state, QX_ACTIVATION_NONE),
              second = qx_stage_into(out, QX_ACTIVATION_NONE);
     first.offset = 0;
-    QX_TRY(ratio(node, micro, in->scale, qx_input(node, FEATURE_WEIGHTS)->scale, state->scale,
-                 &first.multiplier));
-    QX_TRY(ratio(node, micro, state->scale, qx_input(node, TIME_WEIGHTS)->scale, out->scale,
-                 &second.multiplier));
+    QX_TRY(ratio(node, arithmetic->svdf_in_f32, in->scale, qx_input(node, FEATURE_WEIGHTS)->scale,
+                 state->scale, &first.multiplier));
+    QX_TRY(ratio(node, arithmetic->svdf_in_f32, state->scale, qx_input(node, TIME_WEIGHTS)->scale,
+                 out->scale, &second.multiplier));
 
     qx_view weights = qx_input_view(node, FEATURE_WEIGHTS);
     qx_emit_matmul(node->program, s->features, qx_input_view(node, INPUT), in->zero_point,
                    qx_view_axis_last(&weights, 0), 0, (qx_operand){0}, &first);
     qx_view sums = qx_temporary_view(node->program, QX_INT32, &s->out.shape);
-    QX_TRY(emit_memory(node, s, micro ? state->zero_point : 0, qx_input_place(node, TIME_WEIGHTS),
-                       sums.place));
+    QX_TRY(emit_memory(node, s, arithmetic->svdf_heeds_state_zero_point ? state->zero_point : 0,
+                       qx_input_place(node, TIME_WEIGHTS), sums.place));
     qx_emit_finish(node->program, s->out, sums, &(qx_terms){0}, &second);
     return QX_OK;
 }

@@ -14,6 +14,7 @@
 #include "primitives/routines/reductions_fold.h"
 #include "primitives/routines/reductions_order.h"
 #include "primitives/routines/reductions_rows.h"
+#include "primitives/routines/requantize.h"
 #include "primitives/routines/screen.h"
 #include "primitives/routines/state_real.h"
 #include "primitives/routines/state_svdf.h"
@@ -27,7 +28,7 @@
     X(fold_integers) X(fold_reals) X(arg_extreme) X(top_indices) X(top_results) \
     X(softmax_reals) X(log_softmax) X(l2_norm) \
     X(gate) X(new_cell) X(svdf_append) X(svdf_sum) \
-    X(screen)
+    X(requantize) X(screen)
 /* clang-format on */
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef QX_PRIMITIVES_ROUTINES_PRODUCTS_WIDE_H
 #define QX_PRIMITIVES_ROUTINES_PRODUCTS_WIDE_H
 
-#include "primitives/routines/routine.h"
+#include "primitives/routines/requantize.h"
 
 typedef struct {
     uint32_t high_at;
@@ -24,11 +24,15 @@ QX_INLINE void qx_split_bytes_routine(const qx_split_bytes_args *p, qx_span s)
 }
 
 /* How a sum x becomes a result, with its channel's mantissa m and shift n. */
-enum {
-    QX_WIDE_M2,      /* M2(x, m, n) */
-    QX_WIDE_M64,     /* wrap(U(x * m, n + 1)), where the product wraps too */
-    QX_WIDE_BINARY64 /* away(f64[x * m * 2^-n]) for m = 0 or m >= 2^63, saturating */
-};
+typedef enum {
+    QX_WIDE_M2,       /* M2(x, m, n) */
+    QX_WIDE_M64,      /* wrap(U(x * m, n + 1)), where the product wraps too */
+    QX_WIDE_BINARY64, /* away(f64[x * m * 2^-n]) for m = 0 or m >= 2^63, saturating */
+
+    /* The first two with no wrapping, and any multiplier (m, n). For M64, m has 15 bits. */
+    QX_WIDE_M2_SATURATING,
+    QX_WIDE_M64_SATURATING
+} qx_wide_rounding;
 
 /* Term t of a sum is an int32 from matrix t, times 256 for each bit of t & high_bits. */
 typedef struct {
@@ -64,14 +68,25 @@ QX_INLINE uint64_t qx_multiply_binary64(uint64_t x, uint64_t m, int32_t n)
     return n <= 65 ? 0xFFFFFFFFU : qx_round_wide((top >> 1) + (top >> 63 ? 512 : 256), n - 65);
 }
 
+QX_INLINE int64_t qx_multiply_wide_saturating(int64_t x, qx_multiplier m)
+{
+    int64_t limit = (int64_t)1 << 47; /* M64's own, which keeps the product within 64 bits */
+    int64_t product = (x < -limit ? -limit : x > limit ? limit : x) * m.mantissa;
+    return m.shift < 15 ? qx_divide_pow2_up(product, 15 - m.shift)
+                        : qx_shift_left_saturating(product, m.shift - 15);
+}
+
 QX_INLINE int32_t qx_scale_wide(int64_t x, uint64_t m, int64_t n, uint32_t rounding)
 {
     if (rounding == QX_WIDE_M64)
         return (int32_t)(uint32_t)(((uint64_t)((int64_t)((uint64_t)x * m) >> n) + 1) >> 1);
-    if (rounding == QX_WIDE_M2) {
-        qx_multiplier multiplier = {(int32_t)m, (int32_t)n};
+    qx_multiplier multiplier = {(int32_t)m, (int32_t)n};
+    if (rounding == QX_WIDE_M2)
         return qx_multiply_double((int32_t)x, multiplier);
-    }
+    if (rounding == QX_WIDE_M2_SATURATING)
+        return qx_saturate(qx_multiply_double_saturating(x, multiplier), 32);
+    if (rounding == QX_WIDE_M64_SATURATING)
+        return qx_saturate(qx_multiply_wide_saturating(x, multiplier), 32);
     uint64_t size = qx_multiply_binary64(x < 0 ? 0 - (uint64_t)x : (uint64_t)x, m, (int32_t)n);
     int32_t y = size >> 31 ? INT32_MAX : (int32_t)size;
     return x < 0 ? -y : y;

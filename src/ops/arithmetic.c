@@ -1,0 +1,76 @@
+#include "ops/arithmetic.h"
+
+/* Where a reference cannot run a form, its rule is that of the first reference that can. */
+
+const qx_arithmetic qx_tflite_arithmetic = {
+    .dense_ratio = QX_RATIO_ROUNDED,
+    .other_dense_ratio = QX_RATIO_ROUNDED,
+    .shuffled_dense_ratio = QX_RATIO_ROUNDED,
+    .matmul_ratio = QX_RATIO_ROUNDED,
+    .uint8_conv_ratio = QX_RATIO_ROUNDED,
+
+    .signed_ratios_in_f32 = true,
+    .uint8_ratios_in_f32 = true,
+    .unit_relu_in_f32 = true,
+    .int8_hard_swish_in_f32 = true,
+    .svdf_in_f32 = true,
+
+    .heeds_pot_scale_int16 = true,
+    .nan_cast = QX_NAN_IS_INT32_MAX,
+
+    .int16_sum_wraps = true,
+};
+
+static const qx_arithmetic litert_arithmetic = {
+    .dense_ratio = QX_RATIO_BINARY64,
+    .other_dense_ratio = QX_RATIO_BINARY64,
+    .shuffled_dense_ratio = QX_RATIO_DOUBLE,
+    .matmul_ratio = QX_RATIO_DOUBLE,
+    .uint8_conv_ratio = QX_RATIO_DOUBLE,
+
+    .int8_hard_swish_in_f32 = true,
+    .svdf_in_f32 = true,
+
+    .heeds_pot_scale_int16 = true,
+    .int16_equal_rescales = true,
+    .nan_cast = QX_NAN_IS_ANY_MAX,
+};
+
+const qx_arithmetic qx_tflm_arithmetic = {
+    .dense_ratio = QX_RATIO_DOUBLE,
+    .other_dense_ratio = QX_RATIO_ROUNDED,
+    .shuffled_dense_ratio = QX_RATIO_ROUNDED,
+    .matmul_ratio = QX_RATIO_DOUBLE,
+    .uint8_conv_ratio = QX_RATIO_ROUNDED,
+    .unbiased_transpose_conv_is_64_bit = true,
+
+    .uint8_ratios_in_f32 = true,
+    .unit_relu_in_f32 = true,
+
+    .int32_add_ignores_activation = true,
+    .add_n_subtracts_zero_point_again = true,
+    .signed_relu6_keeps_input_scale = true,
+    .int8_sigmoids_in_fixed_point = true,
+    .elu_subtracts_one_from_exp = true,
+    .int16_rsqrt_as_int8 = true,
+    .nan_cast = QX_NAN_IS_ZERO,
+
+    .int16_softmax_tables_in_f32 = true,
+
+    .embedding_has_one_scale = true,
+    .lstm_has_micro_cell = true,
+    .svdf_heeds_state_zero_point = true,
+};
+
+const qx_arithmetic *qx_arithmetic_of(qx_reference reference)
+{
+    switch (reference) {
+    case QX_REFERENCE_TFLITE:
+        return &qx_tflite_arithmetic;
+    case QX_REFERENCE_LITERT:
+        return &litert_arithmetic;
+    case QX_REFERENCE_TFLM:
+        return &qx_tflm_arithmetic;
+    }
+    return NULL;
+}
