@@ -3,10 +3,10 @@
 
     apt install gcc-aarch64-linux-gnu llvm-19
     bench/arm_model.py
-    bench/arm_model.py --show "dotprod product"
+    bench/arm_model.py --show "dotprod GEMM"
 
 Nothing runs: each loop is cut from the compiler's output, with the flags of a real build, and given
-to LLVM's description of a core, in which every load hits the first-level cache. A product's share
+to LLVM's description of a core, in which every load hits the first-level cache. A GEMM's share
 is the time that its multiplying instructions need alone, over the time of the whole loop.
 Exits with 1 if one of these loops is not found or keeps vectors on the stack.
 """
@@ -44,13 +44,13 @@ class Loop(NamedTuple):
     name: str
     source: str
     marks: dict[str, int]  # how many of its instructions match each pattern
-    work: int  # in a turn: multiply-adds for a product, and otherwise outputs
+    work: int  # in a turn: multiply-adds for a GEMM, and otherwise outputs
 
 
-PRODUCTS = [
-    Loop("neon product", "neon_product", {"smlal": 16, "sadalp": 16}, 256),
-    Loop("dotprod product", "dotprod_product", {"sdot": 36}, 576),
-    Loop("i8mm product", "i8mm_product", {"smmla": 32}, 1024),
+GEMMS = [
+    Loop("neon GEMM", "neon_gemm", {"smlal": 16, "sadalp": 16}, 256),
+    Loop("dotprod GEMM", "dotprod_gemm", {"sdot": 36}, 576),
+    Loop("i8mm GEMM", "i8mm_gemm", {"smmla": 32}, 1024),
 ]
 OTHERS = [
     Loop("neon 3x3, stride 1", "neon_depthwise", {"smlal": 36, "sxtl|sshll": 6}, 16),
@@ -135,7 +135,7 @@ def describe(mca: str, core: str, loop: Loop, body: list[str]) -> str:
     if LEVELS.index(loop.name.split()[0]) > LEVELS.index(CORES[core]):
         return ""
     cycles, _ = model(mca, core, body)
-    if loop not in PRODUCTS:
+    if loop not in GEMMS:
         return f"{16 * cycles / loop.work:.1f}"
     _, least = model(mca, core, matching(MULTIPLIES, body))
     return f"{loop.work / cycles:.1f} ({least / cycles:.0%})"
@@ -147,17 +147,17 @@ def main() -> int:
     )
     parser.add_argument("--compiler", default="aarch64-linux-gnu-gcc", help="or clang")
     parser.add_argument("--mca", default="llvm-mca-19", help="version 19 or later")
-    names = [loop.name for loop in PRODUCTS + OTHERS]
+    names = [loop.name for loop in GEMMS + OTHERS]
     parser.add_argument("--show", choices=names, metavar="LOOP", help="print its instructions")
     options = parser.parse_args()
 
-    loops = [loop for loop in PRODUCTS + OTHERS if options.show in (None, loop.name)]
+    loops = [loop for loop in GEMMS + OTHERS if options.show in (None, loop.name)]
     assembly = assemble(options.compiler, {loop.source for loop in loops})
     bodies = {loop.name: find(loop, assembly[loop.source]) for loop in loops}
     if options.show:
         print("\n".join(bodies[options.show]))
         return 0
-    for title, rows in ("Multiply-adds a cycle", PRODUCTS), ("Cycles for 16 outputs", OTHERS):
+    for title, rows in ("Multiply-adds a cycle", GEMMS), ("Cycles for 16 outputs", OTHERS):
         print_row(f"{title}, modelled", *CORES)
         print(f"|---{'|--:' * len(CORES)}|")
         for loop in rows:

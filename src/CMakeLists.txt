@@ -5,7 +5,7 @@ if(QEXACT_THREADS)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS
-    base/*.c primitives/*.c cpu/*.c cpu/kernels/portable/*.c ops/*.c ops/*/*.c graph/*.c
+    base/*.c primitives/*.c cpu/*.c cpu/conv/*.c cpu/kernels/portable/*.c ops/*.c ops/*/*.c graph/*.c
     compiler/*.c compiler/passes/*.c runtime/*.c tflite/*.c loader/*.c standalone/*.c)
 
 # Vector kernels count on -O3 to unroll their tiles into registers. Code that only loads a model is

@@ -1,7 +1,7 @@
 #include "cpu/cpu.h"
 
 #include "base/machine.h"
-#include "cpu/conv.h"
+#include "cpu/driver.h"
 
 #include <stdio.h>
 
@@ -12,61 +12,62 @@ static const qx_cpu_driver *const drivers[QX_PRIMITIVE_KINDS] = {
     [QX_PRIMITIVE_MAP] = &qx_cpu_map,         [QX_PRIMITIVE_ROUTINE] = &qx_cpu_routine,
 };
 
-void qx_cpu_plan_destroy(const qx_cpu *cpu, qx_cpu_plan *plan)
+void qx_cpu_step_destroy(qx_cpu_step *step)
 {
-    qx_region_free(&plan->memory);
-    qx_free(cpu->allocator, plan->packed);
-    qx_free(cpu->allocator, plan);
+    const qx_backend *backend = &step->cpu->backend;
+    qx_pack_list_release(backend, step->packs);
+    qx_region_free(&step->memory);
+    qx_free(backend->allocator, step);
 }
 
-qx_status qx_cpu_plan_create(const qx_cpu *cpu, const qx_primitive *primitive,
-                             const void *const *constants, qx_cpu_plan **made, qx_message *why)
+qx_status qx_cpu_step_create(qx_cpu *cpu, const qx_primitive *primitive, qx_constants *constants,
+                             qx_cpu_step **made, qx_message *why)
 {
     const qx_cpu_driver *driver = drivers[primitive->kind];
-    if (driver == &qx_cpu_conv && qx_suits_columns(&cpu->kernels, &primitive->conv, constants))
-        driver = &qx_cpu_columns;
-    if (driver == &qx_cpu_conv && qx_suits_winograd(&cpu->kernels, &primitive->conv, constants))
-        driver = &qx_cpu_winograd;
-    if (driver == &qx_cpu_conv && qx_suits_winograd_row(&cpu->kernels, &primitive->conv, constants))
-        driver = &qx_cpu_winograd_row;
-    qx_cpu_plan *plan = qx_alloc_zeroed(cpu->allocator, 1, driver->plan_bytes);
-    if (!plan)
+    qx_cpu_step *step = qx_alloc_zeroed(cpu->backend.allocator, 1, driver->step_bytes);
+    if (!step)
         return QX_FAIL_MEMORY(why);
-    plan->primitive = primitive;
-    plan->kernels = &cpu->kernels;
-    plan->memory.allocator = cpu->allocator;
-    qx_status status = driver->prepare(cpu, plan, constants, why);
+    step->cpu = cpu;
+    step->kernels = &cpu->kernels;
+    step->primitive = primitive;
+    step->memory.allocator = cpu->backend.allocator;
+    qx_status status = driver->plan(step, constants, why);
     if (status == QX_OK)
-        *made = plan;
+        *made = step;
     else
-        qx_cpu_plan_destroy(cpu, plan);
+        qx_cpu_step_destroy(step);
     return status;
 }
 
-static void release(qx_backend *backend, void *prepared)
+static void release(qx_backend *backend, void *planned)
 {
-    qx_cpu_plan_destroy((qx_cpu *)backend, prepared);
+    (void)backend;
+    qx_cpu_step_destroy(planned);
 }
 
-static qx_status prepare(qx_backend *backend, const qx_primitive *primitive,
-                         qx_constants *constants, void **prepared, size_t *scratch_bytes,
-                         qx_message *why)
+static qx_status plan(qx_backend *backend, const qx_primitive *primitive, qx_constants *constants,
+                      void **planned, size_t *scratch_bytes, qx_message *why)
 {
-    qx_cpu_plan *plan = NULL;
-    QX_TRY(qx_cpu_plan_create((qx_cpu *)backend, primitive, constants->data, &plan, why));
-    size_t threads = plan->threaded ? backend->threads : 1;
-    *scratch_bytes = qx_size_add(plan->shared_scratch, qx_size_mul(threads, plan->thread_scratch));
-    *prepared = plan;
+    qx_cpu_step *step = NULL;
+    QX_TRY(qx_cpu_step_create((qx_cpu *)backend, primitive, constants, &step, why));
+    size_t threads = step->threaded ? backend->threads : 1;
+    *scratch_bytes = qx_size_add(step->shared_scratch, qx_size_mul(threads, step->thread_scratch));
+    *planned = step;
     return QX_OK;
 }
 
-/* Spreads the threads' parts evenly over the bytes. A threaded plan asked for all of them, so none
- * shrinks. Any other has only thread 0, whose scratch may run on into the unused parts. */
-static void widen_scratch(qx_backend *backend, void *prepared, size_t bytes)
+static const char *kernel_name(const void *planned)
 {
-    qx_cpu_plan *plan = prepared;
-    size_t lines = (bytes - plan->shared_scratch) / QX_ALIGNMENT;
-    plan->thread_scratch = lines / backend->threads * QX_ALIGNMENT;
+    return ((const qx_cpu_step *)planned)->kernel_name;
+}
+
+/* Spreads the threads' parts evenly over the bytes. A threaded step asked for all of them, so none
+ * shrinks. Any other has only thread 0, whose scratch may run on into the unused parts. */
+static void widen_scratch(qx_backend *backend, void *planned, size_t bytes)
+{
+    qx_cpu_step *step = planned;
+    size_t lines = (bytes - step->shared_scratch) / QX_ALIGNMENT;
+    step->thread_scratch = lines / backend->threads * QX_ALIGNMENT;
 }
 
 static uint8_t *pointer(qx_address address)
@@ -76,32 +77,32 @@ static uint8_t *pointer(qx_address address)
 
 static void run_phase(const qx_cpu *cpu, const qx_cpu_phase *phase, const qx_cpu_job *job)
 {
-    if (job->plan->threaded)
-        qx_pool_run(cpu->pool, phase->run, job, phase->count);
+    if (job->step->threaded)
+        qx_pool_run(cpu->backend.pool, phase->run, job, phase->count);
     else
         phase->run(job, 0, phase->count, 0);
 }
 
-static qx_status launch(qx_backend *backend, const void *prepared,
+static qx_status launch(qx_backend *backend, const void *planned,
                         const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                         qx_message *why)
 {
     (void)why;
     const qx_cpu *cpu = (qx_cpu *)backend;
-    qx_cpu_job job = {.plan = prepared, .out = pointer(operands[0]), .scratch = pointer(scratch)};
-    for (size_t i = 1; i < QX_MAX_OPERANDS; i++)
-        job.in[i - 1] = pointer(operands[i]);
-    if (job.plan->before.count)
-        run_phase(cpu, &job.plan->before, &job);
-    run_phase(cpu, &job.plan->tasks, &job);
+    qx_cpu_job job = {
+        .step = planned, .out = pointer(operands[QX_OPERAND_OUTPUT]), .scratch = pointer(scratch)};
+    for (size_t i = QX_OPERAND_INPUT; i < QX_MAX_OPERANDS; i++)
+        job.in[i] = pointer(operands[i]);
+    if (job.step->before.count)
+        run_phase(cpu, &job.step->before, &job);
+    run_phase(cpu, &job.step->tasks, &job);
     return QX_OK;
 }
 
 static void destroy(qx_backend *backend)
 {
-    qx_cpu *cpu = (qx_cpu *)backend;
-    qx_pool_destroy(cpu->pool);
-    qx_free(cpu->allocator, cpu);
+    qx_pool_destroy(backend->pool);
+    qx_free(backend->allocator, backend);
 }
 
 static void describe(const qx_level *level, qx_backend_info *info)
@@ -156,14 +157,13 @@ qx_status qx_cpu_create(const qx_allocator *allocator, const char *name, size_t 
     cpu->backend = (qx_backend){.threads = qx_pool_threads(pool),
                                 .pool = pool,
                                 .allocator = allocator,
-                                .plan = prepare,
+                                .plan = plan,
+                                .kernel_name = kernel_name,
                                 .widen_scratch = qx_pool_threads(pool) > 1 ? widen_scratch : NULL,
                                 .launch = launch,
                                 .release = release,
                                 .destroy = destroy};
     describe(level, &cpu->backend.info);
-    cpu->allocator = allocator;
-    cpu->pool = pool;
     qx_kernels_select(&cpu->kernels, level->needs);
     *backend = &cpu->backend;
     return QX_OK;

@@ -10,14 +10,22 @@
 #endif
 
 static const qx_level levels[] = {
-    {"portable", 0, qx_install_portable},
+    {.name = "portable", .needs = 0, .install = qx_install_portable},
 #if defined(QX_HAVE_X86)
-    {"avx2", QX_CPU_AVX2, qx_install_avx2},
-    {"avxvnni", QX_CPU_AVX2 | QX_CPU_AVXVNNI, qx_install_avxvnni},
-    {"avx512", QX_CPU_AVX2 | QX_CPU_AVX512, qx_install_avx512},
-    {"amx", QX_CPU_AVX2 | QX_CPU_AVX512 | QX_CPU_AMX, qx_install_amx},
+    {.name = "avx2", .needs = QX_CPU_AVX2, .install = qx_install_avx2},
+    {.name = "avxvnni", .needs = QX_CPU_AVX2 | QX_CPU_AVXVNNI, .install = qx_install_avxvnni},
+    {.name = "avx512", .needs = QX_CPU_AVX2 | QX_CPU_AVX512, .install = qx_install_avx512},
+    {.name = "amx", .needs = QX_CPU_AVX2 | QX_CPU_AVX512 | QX_CPU_AMX, .install = qx_install_amx},
 #elif defined(QX_HAVE_ARM)
-    QX_ARM_LEVELS
+    {.name = "neon", .needs = QX_CPU_NEON, .install = qx_install_neon},
+#ifdef QX_HAVE_DOTPROD /* unless the compiler is too old for it */
+    {.name = "dotprod", .needs = QX_CPU_NEON | QX_CPU_DOTPROD, .install = qx_install_dotprod},
+#endif
+#ifdef QX_HAVE_I8MM
+    {.name = "i8mm",
+     .needs = QX_CPU_NEON | QX_CPU_DOTPROD | QX_CPU_I8MM,
+     .install = qx_install_i8mm},
+#endif
 #endif
 };
 

@@ -3,12 +3,18 @@
  * broadcast within a block passes through a buffer. */
 #include "cpu/driver.h"
 
+enum { OUT = QX_OPERAND_OUTPUT, FIRST = QX_OPERAND_INPUT, SECOND = QX_OPERAND_SECOND, OPERANDS };
+
 enum {
-    BLOCK_BYTES = 4096,
-    LONG_ROW = 256, /* elements that pay for calling a kernel */
-    SHORT_ROW = 8,  /* below this, starting a row costs more than striding along another axis */
-    VECTOR = 64,    /* elements in the widest step of any kernel */
-    TRANSPOSE_ROWS = 64
+    BLOCK_BYTES = 4096, /* of each operand, so that all three stay in the first-level cache */
+    LONG_ROW = 256,     /* elements that pay for calling a kernel */
+    SHORT_ROW = 8,      /* below this, starting a row costs more than striding along another axis */
+    VECTOR = 64,        /* elements in the widest step of any kernel */
+    TRANSPOSE_ROWS = 64, /* a cache line of each column */
+
+    /* Roughly the elements in a cycle, if the output is consecutive. */
+    COPY_RATE = 8,
+    ARITHMETIC_RATE = 2
 };
 
 /* Bytes from one row of a block to the next, and from one column to the next. */
@@ -17,16 +23,16 @@ typedef struct {
 } pitch;
 
 typedef struct {
-    qx_cpu_plan base;
+    qx_cpu_step base;
     qx_map_constants constants;
     qx_walk grid;                  /* from block to block, with strides in bytes */
     size_t rows, cols;             /* the last two axes */
     size_t block_rows, block_cols; /* at most */
-    size_t size[3];                /* of each operand's elements */
-    pitch pitches[3];
-    bool buffered[3];
+    size_t size[OPERANDS];         /* of each operand's elements */
+    pitch pitches[OPERANDS];
+    bool buffered[OPERANDS];
     bool transposes; /* the input is consecutive down the columns, and the output along the rows */
-} map_plan;
+} map_step;
 
 /* Each run is two moves of `part` bytes, which may overlap. */
 static inline void move_parts(size_t count, size_t bytes, size_t part, uint8_t *to,
@@ -90,45 +96,45 @@ static pitch dense_pitch(size_t cols, size_t size)
 
 /* A broadcast input is often the same for block after block, and is then gathered only once. */
 typedef struct {
-    _Alignas(QX_ALIGNMENT) uint8_t data[3][BLOCK_BYTES];
-    const uint8_t *source[3];
-    size_t count[3];
+    _Alignas(QX_ALIGNMENT) uint8_t data[OPERANDS][BLOCK_BYTES];
+    const uint8_t *source[OPERANDS];
+    size_t count[OPERANDS];
 } buffers;
 
-static void run_block(const map_plan *plan, size_t rows, size_t cols, uint8_t *out,
-                      const uint8_t *const in[3], buffers *held)
+static void run_block(const map_step *step, size_t rows, size_t cols, uint8_t *out,
+                      const uint8_t *const in[OPERANDS], buffers *held)
 {
-    const qx_kernels *kernels = plan->base.kernels;
-    const pitch *pitches = plan->pitches;
-    qx_map_kind kind = plan->constants.map->kind;
-    if (plan->transposes && plan->size[0] == 1) {
-        kernels->transpose(rows, cols, in[1], pitches[1].col, out, pitches[0].row);
+    const qx_kernels *kernels = step->base.kernels;
+    const pitch *pitches = step->pitches;
+    qx_map_kind kind = step->constants.map->kind;
+    if (step->transposes && step->size[OUT] == 1) {
+        kernels->transpose.run(rows, cols, in[FIRST], pitches[FIRST].col, out, pitches[OUT].row);
         return;
     }
-    if (kind == QX_MAP_COPY && (plan->buffered[0] || plan->buffered[1])) {
-        move_block(rows, cols, plan->size[0], out, pitches[0], in[1], pitches[1]);
+    if (kind == QX_MAP_COPY && (step->buffered[OUT] || step->buffered[FIRST])) {
+        move_block(rows, cols, step->size[OUT], out, pitches[OUT], in[FIRST], pitches[FIRST]);
         return;
     }
-    for (size_t k = 1; k < 3; k++) {
-        if (!plan->buffered[k] || (held->source[k] == in[k] && held->count[k] >= rows * cols))
+    for (size_t k = FIRST; k < OPERANDS; k++) {
+        if (!step->buffered[k] || (held->source[k] == in[k] && held->count[k] >= rows * cols))
             continue;
-        move_block(rows, cols, plan->size[k], held->data[k], dense_pitch(cols, plan->size[k]),
+        move_block(rows, cols, step->size[k], held->data[k], dense_pitch(cols, step->size[k]),
                    in[k], pitches[k]);
         held->source[k] = in[k];
         held->count[k] = rows * cols;
     }
-    kernels->map[kind](rows * cols, plan->buffered[1] ? held->data[1] : in[1],
-                       plan->buffered[2] ? held->data[2] : in[2],
-                       plan->buffered[0] ? held->data[0] : out, &plan->constants);
-    if (plan->buffered[0])
-        move_block(rows, cols, plan->size[0], out, pitches[0], held->data[0],
-                   dense_pitch(cols, plan->size[0]));
+    kernels->map[kind].run(rows * cols, step->buffered[FIRST] ? held->data[FIRST] : in[FIRST],
+                           step->buffered[SECOND] ? held->data[SECOND] : in[SECOND],
+                           step->buffered[OUT] ? held->data[OUT] : out, &step->constants);
+    if (step->buffered[OUT])
+        move_block(rows, cols, step->size[OUT], out, pitches[OUT], held->data[OUT],
+                   dense_pitch(cols, step->size[OUT]));
 }
 
 /* A position in a walk, and each operand's offset there. */
 typedef struct {
     size_t index[QX_MAX_RANK];
-    ptrdiff_t offset[3];
+    ptrdiff_t offset[OPERANDS];
 } cursor;
 
 static cursor seek(const qx_walk *walk, size_t position)
@@ -136,7 +142,7 @@ static cursor seek(const qx_walk *walk, size_t position)
     cursor at = {0};
     for (size_t axis = walk->rank; position && axis-- > 0; position /= walk->dims[axis]) {
         at.index[axis] = position % walk->dims[axis];
-        for (size_t k = 0; k < 3; k++)
+        for (size_t k = 0; k < OPERANDS; k++)
             at.offset[k] += (ptrdiff_t)at.index[axis] * walk->strides[k][axis];
     }
     return at;
@@ -146,7 +152,7 @@ static void advance(const qx_walk *walk, cursor *at)
 {
     for (size_t axis = walk->rank; axis-- > 0;) {
         bool carry = ++at->index[axis] == walk->dims[axis];
-        for (size_t k = 0; k < 3; k++)
+        for (size_t k = 0; k < OPERANDS; k++)
             at->offset[k] += walk->strides[k][axis] * (carry ? 1 - (ptrdiff_t)walk->dims[axis] : 1);
         if (!carry)
             return;
@@ -158,18 +164,19 @@ static void block_tasks(const void *argument, size_t first, size_t end, size_t t
 {
     (void)thread;
     const qx_cpu_job *job = argument;
-    const map_plan *plan = (const map_plan *)job->plan;
-    size_t last = plan->grid.rank - 1;
+    const map_step *step = (const map_step *)job->step;
+    size_t last = step->grid.rank - 1;
     buffers held;
     memset(held.source, 0, sizeof held.source);
     memset(held.count, 0, sizeof held.count);
-    for (cursor at = seek(&plan->grid, first); first < end; first++, advance(&plan->grid, &at)) {
-        const uint8_t *in[3] = {NULL, job->in[0] + at.offset[1],
-                                plan->size[2] ? job->in[1] + at.offset[2] : NULL};
-        run_block(plan,
-                  qx_min(plan->block_rows, plan->rows - at.index[last - 1] * plan->block_rows),
-                  qx_min(plan->block_cols, plan->cols - at.index[last] * plan->block_cols),
-                  job->out + at.offset[0], in, &held);
+    for (cursor at = seek(&step->grid, first); first < end; first++, advance(&step->grid, &at)) {
+        const uint8_t *in[OPERANDS] = {
+            NULL, job->in[QX_OPERAND_INPUT] + at.offset[FIRST],
+            step->size[SECOND] ? job->in[QX_OPERAND_SECOND] + at.offset[SECOND] : NULL};
+        run_block(step,
+                  qx_min(step->block_rows, step->rows - at.index[last - 1] * step->block_rows),
+                  qx_min(step->block_cols, step->cols - at.index[last] * step->block_cols),
+                  job->out + at.offset[OUT], in, &held);
     }
 }
 
@@ -178,12 +185,13 @@ static void dense_tasks(const void *argument, size_t first, size_t end, size_t t
 {
     (void)thread;
     const qx_cpu_job *job = argument;
-    const map_plan *plan = (const map_plan *)job->plan;
-    size_t start = first * plan->block_cols;
-    plan->base.kernels->map[plan->constants.map->kind](
-        qx_min(end * plan->block_cols, plan->cols) - start, job->in[0] + start * plan->size[1],
-        plan->size[2] ? job->in[1] + start * plan->size[2] : NULL, job->out + start * plan->size[0],
-        &plan->constants);
+    const map_step *step = (const map_step *)job->step;
+    size_t start = first * step->block_cols;
+    step->base.kernels->map[step->constants.map->kind].run(
+        qx_min(end * step->block_cols, step->cols) - start,
+        job->in[QX_OPERAND_INPUT] + start * step->size[FIRST],
+        step->size[SECOND] ? job->in[QX_OPERAND_SECOND] + start * step->size[SECOND] : NULL,
+        job->out + start * step->size[OUT], &step->constants);
 }
 
 static void swap_axes(qx_walk *walk, size_t a, size_t b)
@@ -191,7 +199,7 @@ static void swap_axes(qx_walk *walk, size_t a, size_t b)
     qx_walk was = *walk;
     walk->dims[a] = was.dims[b];
     walk->dims[b] = was.dims[a];
-    for (size_t k = 0; k < 3; k++) {
+    for (size_t k = 0; k < OPERANDS; k++) {
         walk->strides[k][a] = was.strides[k][b];
         walk->strides[k][b] = was.strides[k][a];
     }
@@ -202,15 +210,15 @@ static bool arrange_axes(qx_map_kind kind, qx_walk *walk)
 {
     if (walk->rank == 1) {
         walk->dims[walk->rank++] = 1;
-        for (size_t k = 0; k < 3; k++)
+        for (size_t k = 0; k < OPERANDS; k++)
             walk->strides[k][1] = 0;
         swap_axes(walk, 0, 1);
     }
     size_t last = walk->rank - 1;
-    bool strided = kind == QX_MAP_COPY && walk->strides[0][last] == 1 &&
-                   walk->strides[1][last] != 1 && walk->dims[last] >= SHORT_ROW;
+    bool strided = kind == QX_MAP_COPY && walk->strides[OUT][last] == 1 &&
+                   walk->strides[FIRST][last] != 1 && walk->dims[last] >= SHORT_ROW;
     for (size_t axis = 0; strided && axis < last; axis++) {
-        if (walk->strides[1][axis] == 1 && walk->dims[axis] >= SHORT_ROW) {
+        if (walk->strides[FIRST][axis] == 1 && walk->dims[axis] >= SHORT_ROW) {
             swap_axes(walk, axis, last - 1);
             return true;
         }
@@ -221,60 +229,72 @@ static bool arrange_axes(qx_map_kind kind, qx_walk *walk)
     return false;
 }
 
-static void choose_blocks(map_plan *plan)
+static void choose_blocks(map_step *step)
 {
-    size_t room = BLOCK_BYTES / qx_max(plan->size[0], qx_max(plan->size[1], plan->size[2]));
-    size_t rows = plan->cols < LONG_ROW ? room / plan->cols : 1;
-    if (plan->transposes)
+    size_t room =
+        BLOCK_BYTES / qx_max(step->size[OUT], qx_max(step->size[FIRST], step->size[SECOND]));
+    size_t rows = step->cols < LONG_ROW ? room / step->cols : 1;
+    if (step->transposes)
         rows = TRANSPOSE_ROWS;
-    plan->block_rows = qx_min(rows > VECTOR ? rows - rows % VECTOR : rows, plan->rows);
-    plan->block_cols = qx_min(plan->transposes && plan->size[0] > 1 ? LONG_ROW : room, plan->cols);
-    for (size_t k = 0; k < 3; k++) {
-        pitch dense = dense_pitch(plan->cols, plan->size[k]), given = plan->pitches[k];
-        plan->buffered[k] =
-            given.col != dense.col || (plan->block_rows > 1 && given.row != dense.row);
+    step->block_rows = qx_min(rows > VECTOR ? rows - rows % VECTOR : rows, step->rows);
+    step->block_cols =
+        qx_min(step->transposes && step->size[OUT] > 1 ? LONG_ROW : room, step->cols);
+    for (size_t k = 0; k < OPERANDS; k++) {
+        pitch dense = dense_pitch(step->cols, step->size[k]), given = step->pitches[k];
+        step->buffered[k] =
+            given.col != dense.col || (step->block_rows > 1 && given.row != dense.row);
     }
 }
 
-static qx_status prepare(const qx_cpu *cpu, qx_cpu_plan *base, const void *const *constants,
-                         qx_message *why)
+/* Follows the choices of run_block(). */
+static const char *name_kernel(const map_step *step, qx_map_kind kind)
+{
+    if (step->transposes && step->size[OUT] == 1)
+        return step->base.kernels->transpose.name;
+    if (kind == QX_MAP_COPY && (step->buffered[OUT] || step->buffered[FIRST]))
+        return "strided_copy";
+    return step->base.kernels->map[kind].name;
+}
+
+static qx_status plan_map(qx_cpu_step *base, qx_constants *constants, qx_message *why)
 {
     (void)constants, (void)why;
-    map_plan *plan = (map_plan *)base;
+    map_step *step = (map_step *)base;
     const qx_map *map = &base->primitive->map;
-    qx_walk *grid = &plan->grid;
-    qx_map_constants_init(&plan->constants, map);
+    qx_walk *grid = &step->grid;
+    qx_map_constants_init(&step->constants, map);
     *grid = map->walk;
-    plan->transposes = arrange_axes(map->kind, grid);
+    step->transposes = arrange_axes(map->kind, grid);
     size_t last = grid->rank - 1, planes = 1;
-    plan->rows = grid->dims[last - 1];
-    plan->cols = grid->dims[last];
-    for (size_t k = 0; k < 3; k++) {
-        plan->size[k] = qx_map_element_size(map, k);
+    step->rows = grid->dims[last - 1];
+    step->cols = grid->dims[last];
+    for (size_t k = 0; k < OPERANDS; k++) {
+        step->size[k] = qx_map_element_size(map, k);
         for (size_t axis = 0; axis <= last; axis++)
-            grid->strides[k][axis] *= (ptrdiff_t)plan->size[k];
-        plan->pitches[k] = (pitch){grid->strides[k][last - 1], grid->strides[k][last]};
+            grid->strides[k][axis] *= (ptrdiff_t)step->size[k];
+        step->pitches[k] = (pitch){grid->strides[k][last - 1], grid->strides[k][last]};
     }
 
-    choose_blocks(plan);
-    grid->dims[last - 1] = qx_div_up(plan->rows, plan->block_rows);
-    grid->dims[last] = qx_div_up(plan->cols, plan->block_cols);
-    for (size_t k = 0; k < 3; k++) {
-        grid->strides[k][last - 1] *= grid->dims[last - 1] > 1 ? (ptrdiff_t)plan->block_rows : 0;
-        grid->strides[k][last] *= grid->dims[last] > 1 ? (ptrdiff_t)plan->block_cols : 0;
+    choose_blocks(step);
+    base->kernel_name = name_kernel(step, map->kind);
+    grid->dims[last - 1] = qx_div_up(step->rows, step->block_rows);
+    grid->dims[last] = qx_div_up(step->cols, step->block_cols);
+    for (size_t k = 0; k < OPERANDS; k++) {
+        grid->strides[k][last - 1] *= grid->dims[last - 1] > 1 ? (ptrdiff_t)step->block_rows : 0;
+        grid->strides[k][last] *= grid->dims[last] > 1 ? (ptrdiff_t)step->block_cols : 0;
     }
     for (size_t axis = 0; axis + 1 < last; axis++)
         planes *= grid->dims[axis];
-    bool dense =
-        map->walk.rank == 1 && !plan->buffered[0] && !plan->buffered[1] && !plan->buffered[2];
-    base->tasks = (qx_cpu_phase){planes * grid->dims[last - 1] * grid->dims[last],
-                                 dense ? dense_tasks : block_tasks};
+    bool dense = map->walk.rank == 1 && !step->buffered[OUT] && !step->buffered[FIRST] &&
+                 !step->buffered[SECOND];
+    base->tasks = (qx_cpu_phase){.count = planes * grid->dims[last - 1] * grid->dims[last],
+                                 .run = dense ? dense_tasks : block_tasks};
 
-    size_t per_cycle = plan->pitches[0].col != (ptrdiff_t)plan->size[0] ? 1
-                       : map->kind == QX_MAP_COPY                       ? 8
-                                                                        : 2;
-    base->threaded = qx_useful_threads(cpu, planes * plan->rows * plan->cols / per_cycle) > 1;
+    size_t per_cycle = step->pitches[OUT].col != (ptrdiff_t)step->size[OUT] ? 1
+                       : map->kind == QX_MAP_COPY                           ? COPY_RATE
+                                                                            : ARITHMETIC_RATE;
+    base->threaded = qx_useful_threads(base->cpu, planes * step->rows * step->cols / per_cycle) > 1;
     return QX_OK;
 }
 
-const qx_cpu_driver qx_cpu_map = {sizeof(map_plan), prepare};
+const qx_cpu_driver qx_cpu_map = {.step_bytes = sizeof(map_step), .plan = plan_map};

@@ -120,7 +120,7 @@ static void a_widened_step_keeps_its_threads_apart(void)
         void *prepared = NULL;
         size_t bytes = 0;
         CHECK_OK(NULL, cpu->plan(cpu, &product, &constants, &prepared, &bytes, NULL));
-        const qx_cpu_plan *plan = prepared;
+        const qx_cpu_step *plan = prepared;
         size_t needed = plan->thread_scratch, used = plan->threaded ? cpu->threads : 1;
         bytes += more * QX_ALIGNMENT;
         cpu->widen_scratch(cpu, prepared, bytes);

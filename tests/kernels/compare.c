@@ -26,7 +26,7 @@ static void recover(int signal_number)
 
 static void handle_faults(void (*handler)(int))
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGALRM};
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGALRM};
     struct sigaction action = {.sa_handler = handler};
     for (size_t i = 0; i < COUNT(faults); i++)
         sigaction(faults[i], &action, NULL);
@@ -39,6 +39,8 @@ static trial make_trial(const comparison *c, const qx_kernels *kernels, uint32_t
     trial t = {.kernels = kernels,
                .slot = (const char *)kernels + c->check->offset,
                .variant = c->check->variant,
+               .subject = c->method,
+               .method = portable ? c->reference : c->method,
                .random = {seed},
                .typical = place == PLACE_ALIGNED,
                .place = place,
@@ -149,6 +151,6 @@ void compare_times(const comparison *c)
             best[i] = !turn || each < best[i] ? each : best[i];
         }
     }
-    printf("%-24s %12.1f %10.1f %6.1fx  %s\n", c->name, best[0] * 1e9, best[1] * 1e9,
+    printf("%-44s %12.1f %10.1f %6.1fx  %s\n", c->name, best[0] * 1e9, best[1] * 1e9,
            best[0] / best[1], current.shape);
 }

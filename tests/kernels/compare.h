@@ -8,6 +8,7 @@ typedef struct {
     const char *name; /* "level/kernel" */
     const kernel_check *check;
     const qx_kernels *portable, *level;
+    const qx_conv_method *reference, *method; /* for a check of a method */
 } comparison;
 
 /* Whether they agree in `rounds` trials, the first from `seed`. Prints the verdict. */

@@ -1,19 +1,40 @@
-/* Kernels that have no portable twin. They are compared as whole convolutions, through the drivers,
- * with the work divided as if for a few threads. */
-#include "cpu/driver.h"
+/* Every method, on whole convolutions, with the work divided as if for a few threads. Convolutions
+ * are drawn until the method takes one, so a new method needs nothing here unless it takes none. */
+#include "cpu/conv/step.h"
 #include "kernels/draw.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { PRODUCT, DEPTHWISE, WINOGRAD, WINOGRAD_ROW, MOST_CHANNELS = 640 };
+/* The families of shapes that are drawn. */
+enum { GEMM, DEPTHWISE, WINOGRAD, WINOGRAD_ROW, FEW_ROWS };
+
+enum { MOST_CHANNELS = 640, MOST_DRAWS = 2000 };
+
+/* A convolution, and what the model that it is part of says about its weights. */
+typedef struct {
+    qx_conv conv;
+    const uint8_t *weights, *bias;
+    bool constant;
+    size_t model_bytes;
+} conv_case;
+
+static bool subject_takes(const trial *t, const conv_case *c)
+{
+    const qx_conv *given = &c->conv;
+    qx_conv conv = qx_conv_for(t->subject, given);
+    qx_conv_request request = qx_request_for(given, c->constant, c->model_bytes);
+    request.conv = &conv;
+    return t->subject->takes(&request);
+}
 
 static void run_tasks(trial *t, const qx_cpu_job *job)
 {
-    const qx_cpu_plan *plan = job->plan;
-    if (plan->before.count)
-        plan->before.run(job, 0, plan->before.count, 0);
-    CALL(t, plan->tasks.run(job, 0, plan->tasks.count, 0));
+    const qx_cpu_step *step = job->step;
+    if (step->before.count)
+        step->before.run(job, 0, step->before.count, 0);
+    CALL(t, step->tasks.run(job, 0, step->tasks.count, 0));
 }
 
 static size_t image_elements(const qx_conv *conv, const qx_image_strides *strides, size_t height,
@@ -23,36 +44,76 @@ static size_t image_elements(const qx_conv *conv, const qx_image_strides *stride
                   extent(height, strides->row, extent(width, strides->pixel, channels)));
 }
 
-static void run_conv(trial *t, const qx_conv *conv, const uint8_t *image, const uint8_t *weights,
-                     const uint8_t *bias)
+static size_t weight_elements(const qx_conv *conv)
 {
-    qx_cpu cpu = {.allocator = &qx_default_allocator, .kernels = *t->kernels};
+    return extent(conv->batch, conv->weights.batch,
+                  extent(conv->channels, conv->weights.channel,
+                         extent(qx_window_depth(conv), conv->weights.element, 1)));
+}
+
+/* The reference side gets int4 weights as int8, and is never asked to read them in place. */
+static void simplify_for_reference(trial *t, conv_case *c)
+{
+    c->model_bytes = 0;
+    if (c->conv.weight_type != QX_INT4)
+        return;
+    size_t count = weight_elements(&c->conv);
+    uint8_t *bytes = buffer(t, count, 1);
+    for (size_t i = 0; i < count; i++) {
+        int nibble = c->weights[i / 2] >> i % 2 * 4 & 15;
+        qx_store(bytes, i, QX_INT8, nibble < 8 ? nibble : nibble - 16);
+    }
+    c->weights = bytes;
+    c->conv.weight_type = QX_INT8;
+}
+
+static void run_conv(trial *t, conv_case c, const uint8_t *image)
+{
+    const qx_conv *conv = &c.conv;
+    qx_conv_method method = *t->method;
+    if (t->method != t->subject) {
+        method.takes = qx_takes_any;
+        simplify_for_reference(t, &c);
+    }
+    qx_cpu cpu = {.backend.allocator = &qx_default_allocator, .kernels = *t->kernels};
+    cpu.kernels.conv_methods = (const qx_conv_method *const[]){&method, NULL};
     cpu.backend.threads = one_in(t, 2) ? draw_size(t, 2, 8, 1) : 1;
-    bool changing = conv->weights.batch || one_in(t, 8);
-    describe(t, ", %zu threads%s", cpu.backend.threads, changing ? ", changing weights" : "");
+    describe(t, ", %zu threads", cpu.backend.threads);
 
     qx_primitive primitive = {.kind = QX_PRIMITIVE_CONV, .conv = *conv};
-    const void *constants[QX_MAX_OPERANDS] = {NULL, NULL, changing ? NULL : weights, bias};
-    qx_cpu_plan *plan = NULL;
-    CHECK_OK(NULL, qx_cpu_plan_create(&cpu, &primitive, constants, &plan, NULL));
+    qx_constants constants = {
+        .data = {[QX_OPERAND_WEIGHTS] = c.constant ? c.weights : NULL, [QX_OPERAND_BIAS] = c.bias},
+        .model_bytes = c.model_bytes};
+    qx_cpu_step *step = NULL;
+    CHECK_OK(NULL, qx_cpu_step_create(&cpu, &primitive, &constants, &step, NULL));
     size_t size = qx_type_size(conv->stage.type);
     size_t elements = image_elements(conv, &conv->out, conv->y.out, conv->x.out, conv->channels);
-    qx_cpu_job job = {plan,
-                      output_buffer(t, elements * size, 1),
-                      {image, weights, bias},
-                      buffer(t, plan->shared_scratch + plan->thread_scratch, QX_ALIGNMENT)};
+    qx_cpu_job job = {.step = step, .in[QX_OPERAND_INPUT] = image};
+    if (!(constants.packed & QX_WEIGHTS_AND_BIAS)) {
+        job.in[QX_OPERAND_WEIGHTS] = c.weights;
+        job.in[QX_OPERAND_BIAS] = c.bias;
+    }
+    job.out = output_buffer(t, elements * size, 1);
+    job.scratch = buffer(t, step->shared_scratch + step->thread_scratch, QX_ALIGNMENT);
     run_tasks(t, &job);
     for (size_t n = 0; n < conv->batch; n++)
         for (size_t y = 0; y < conv->y.out; y++)
             result_rows(t, job.out + (n * conv->out.batch + y * conv->out.row) * size, conv->x.out,
                         conv->channels * size, (ptrdiff_t)(conv->out.pixel * size));
-    qx_cpu_plan_destroy(&cpu, plan);
+    qx_cpu_step_destroy(step);
+}
+
+/* An axis with no padding, whose stride and dilation are 1. */
+static qx_axis plain_axis(size_t out, size_t taps)
+{
+    return (qx_axis){.in = out + taps - 1, .out = out, .taps = taps, .stride = 1, .dilation = 1};
 }
 
 static qx_axis draw_axis(trial *t, size_t taps, size_t longest, bool padded)
 {
     bool plain = t->variant == WINOGRAD;
-    qx_axis axis = {.taps = taps, .out = draw_size(t, plain ? 5 : 1, longest, 14)};
+    qx_axis axis = {.taps = taps,
+                    .out = draw_size(t, plain ? 5 : 1, longest, longest > 2 ? 14 : 1)};
     axis.stride = !plain && one_in(t, 3) ? draw_size(t, 2, one_in(t, 4) ? 4 : 2, 1) : 1;
     axis.dilation = !plain && one_in(t, 8) ? draw_size(t, 2, 3, 1) : 1;
     size_t reach = (taps - 1) * axis.dilation;
@@ -82,9 +143,9 @@ static void draw_geometry(trial *t, qx_conv *conv, bool padded)
     for (size_t i = 0; i < 2 && !square; i++)
         taps[i] = pointwise ? 1 : draw_size(t, 1, depthwise ? 9 : 4, 1);
     conv->batch = one_in(t, 6) ? 2 : 1;
-    bool thin = t->variant == PRODUCT && one_in(t, 4);
-    conv->y = draw_axis(t, taps[0], thin ? 2 : t->variant != PRODUCT && large ? 20 : 7, padded);
-    conv->x = draw_axis(t, taps[1], thin ? 2 : large && !depthwise ? 24 : 9, padded);
+    bool few = t->variant == FEW_ROWS;
+    conv->y = draw_axis(t, taps[0], few ? 2 : t->variant != GEMM && large ? 20 : 7, padded);
+    conv->x = draw_axis(t, taps[1], few ? 2 : large && !depthwise ? 24 : 9, padded);
     if (depthwise) {
         conv->groups = conv->channels = 1 + draw_count(t, one_in(t, 2) ? 40 : 150, 191);
         conv->depth = 1;
@@ -112,7 +173,7 @@ static void draw_row_geometry(trial *t, qx_conv *conv, bool padded)
 
     bool column = one_in(t, 3);
     conv->y = column ? along : draw_axis(t, 1, one_in(t, 4) ? 3 : 1, false);
-    conv->x = column ? (qx_axis){1, 1, 1, 1, 1, 0} : along;
+    conv->x = column ? plain_axis(1, 1) : along;
     conv->batch = one_in(t, 6) ? 2 : 1;
     conv->groups = 1;
     conv->channels = 16 + draw_count(t, 36, 80);
@@ -146,67 +207,114 @@ static const uint8_t *draw_image(trial *t, size_t bytes, qx_type type, int32_t z
 /* A stage for up to MOST_CHANNELS, whose multipliers go in `all`. */
 static qx_stage draw_wide_stage(trial *t, size_t channels, qx_multiplier *all)
 {
-    if (one_in(t, 5)) /* no clamp can hide a wrong sum */
-        return (qx_stage){QX_SCALE_NONE, QX_INT32, .min = INT32_MIN, .max = INT32_MAX};
-    qx_multiplier some[QX_LANES];
+    if (one_in(t, 5)) /* no clamp can hide a wrong accumulator */
+        return (qx_stage){
+            .scaling = QX_SCALE_NONE, .type = QX_INT32, .min = INT32_MIN, .max = INT32_MAX};
+    qx_multiplier some[QX_PANEL_COLS];
     qx_stage stage = draw_stage(t, 16, some);
     if (!stage.per_channel)
         return stage;
     bool mixed = stage.scaling == QX_SCALE_DOUBLE && one_in(t, 2);
     for (size_t j = 0; j < channels; j++)
-        all[j] = mixed ? stage.multiplier : some[(j + j / QX_LANES) % QX_LANES];
+        all[j] = mixed ? stage.multiplier : some[(j + j / QX_PANEL_COLS) % QX_PANEL_COLS];
     if (mixed) /* one panel takes another form than its neighbours */
         all[rng_size(&t->random, 0, channels - 1)].shift = one_in(t, 2) ? 1 : -25;
     stage.per_channel = all;
     return stage;
 }
 
-static void check_conv(trial *t)
+/* Of one family of shapes, and with no stage yet. */
+static conv_case draw_case(trial *t)
 {
     bool padded = !one_in(t, 3);
-    qx_conv conv = {0};
+    conv_case c = {0};
+    qx_conv *conv = &c.conv;
     if (t->variant == WINOGRAD_ROW)
-        draw_row_geometry(t, &conv, padded);
+        draw_row_geometry(t, conv, padded);
     else
-        draw_geometry(t, &conv, padded);
-    conv.in = draw_strides(t, conv.y.in, conv.x.in, conv.groups * conv.depth);
-    conv.out = draw_strides(t, conv.y.out, conv.x.out, conv.channels);
-    describe(t, "%zu samples, %zu groups of %zu to %zu", conv.batch, conv.groups, conv.depth,
-             conv.channels);
-    bool own_weights = conv.batch > 1 && one_in(t, 3); /* for each sample */
-    qx_weights w = draw_weights(t, conv.channels * (own_weights ? conv.batch : 1),
-                                conv.y.taps * conv.x.taps, conv.depth, padded);
-    conv.weights.batch = own_weights ? conv.channels * w.channel : 0;
-    conv.in_type = w.in_type;
-    conv.in_zero = w.in_zero;
-    conv.weight_type = w.type;
-    conv.weight_zero = w.zero;
-    conv.weights.channel = w.channel;
-    conv.weights.element = w.element;
-    conv.has_bias = w.bias;
-
-    qx_multiplier multipliers[MOST_CHANNELS];
-    conv.stage = draw_wide_stage(t, conv.channels, multipliers);
-    size_t bytes = image_elements(&conv, &conv.in, conv.y.in, conv.x.in, conv.groups * conv.depth);
-    run_conv(t, &conv, draw_image(t, bytes, w.in_type, w.in_zero), w.data, w.bias);
+        draw_geometry(t, conv, padded);
+    conv->in = draw_strides(t, conv->y.in, conv->x.in, conv->groups * conv->depth);
+    conv->out = draw_strides(t, conv->y.out, conv->x.out, conv->channels);
+    describe(t, "%zu samples, %zu groups of %zu to %zu", conv->batch, conv->groups, conv->depth,
+             conv->channels);
+    bool own_weights = conv->batch > 1 && one_in(t, 3); /* for each sample */
+    qx_weights w = draw_weights(t, conv->channels * (own_weights ? conv->batch : 1),
+                                conv->y.taps * conv->x.taps, conv->depth, padded);
+    conv->weights.batch = own_weights ? conv->channels * w.channel : 0;
+    conv->in_type = w.in_type;
+    conv->in_zero = w.in_zero;
+    conv->weight_type = w.type;
+    conv->weight_zero = w.zero;
+    conv->weights.channel = w.channel;
+    conv->weights.element = w.element;
+    conv->has_bias = w.bias;
+    c.weights = w.data;
+    c.bias = w.bias;
+    if (one_in(t, 5)) { /* the last half of the bytes, so that they still end at the guard page */
+        conv->weight_type = QX_INT4;
+        conv->weight_zero = 0;
+        c.weights += weight_elements(conv) / 2;
+    }
+    c.constant = !one_in(t, own_weights ? 2 : 8);
+    c.model_bytes = one_in(t, 4) ? SIZE_MAX : 0;
+    describe(t, "%s%s%s", conv->weight_type == QX_INT4 ? ", as int4" : "",
+             c.constant ? "" : ", changing weights", c.model_bytes ? ", in a huge model" : "");
+    return c;
 }
 
-/* Every term is the largest that there is, and the depth is next to the last at which a Winograd
- * driver's multiple of the sum fits 32 bits. */
-static void check_largest_sums(trial *t)
+/* A GEMM method takes depthwise convolutions too, but is never given them. */
+static int draw_family(trial *t, int attempt)
 {
-    bool row = t->variant == WINOGRAD_ROW;
+    if (t->subject->format->placement != QX_PANELS_BY_GROUP)
+        return DEPTHWISE;
+    if (t->subject->run == qx_run_winograd)
+        return WINOGRAD;
+    if (t->subject->run == qx_run_winograd_row)
+        return WINOGRAD_ROW;
+    return one_in(t, 4) || (t->typical && attempt) ? FEW_ROWS : GEMM;
+}
+
+static void check_conv(trial *t)
+{
+    qx_multiplier multipliers[MOST_CHANNELS];
+    for (int attempt = 0; attempt < MOST_DRAWS; attempt++) {
+        t->buffer_count = 0;
+        t->shape[0] = '\0';
+        t->variant = draw_family(t, attempt);
+        conv_case c = draw_case(t);
+        qx_conv *conv = &c.conv;
+        conv->stage = draw_wide_stage(t, conv->channels, multipliers);
+        if (!subject_takes(t, &c))
+            continue;
+        size_t bytes =
+            image_elements(conv, &conv->in, conv->y.in, conv->x.in, conv->groups * conv->depth);
+        run_conv(t, c, draw_image(t, bytes, conv->in_type, conv->in_zero));
+        return;
+    }
+    describe(t, ": the method took none of %d convolutions", MOST_DRAWS);
+    abort();
+}
+
+/* Every term is the largest that there is, and the depth is the greatest that a Winograd method
+ * takes. */
+static void check_largest_accumulators(trial *t)
+{
+    bool row = t->subject->run == qx_run_winograd_row;
     qx_conv conv = {.batch = 1, .groups = 1, .channels = row ? 17 : 1};
-    conv.y = row ? (qx_axis){1, 1, 1, 1, 1, 0} : (qx_axis){8, 6, 3, 1, 1, 0};
-    conv.x = row ? (qx_axis){50, 48, 3, 1, 1, 0} : (qx_axis){10, 8, 3, 1, 1, 0};
+    conv.y = row ? plain_axis(1, 1) : plain_axis(6, 3);
+    conv.x = plain_axis(row ? 48 : 8, 3);
     conv.in_type = conv.weight_type = QX_UINT8;
     conv.in_zero = one_in(t, 2) ? -UINT8_MAX : UINT8_MAX;
     conv.weight_zero = one_in(t, 2) ? 0 : UINT8_MAX;
-    conv.stage = (qx_stage){QX_SCALE_NONE, QX_INT32, .min = INT32_MIN, .max = INT32_MAX};
+    conv.stage =
+        (qx_stage){.scaling = QX_SCALE_NONE, .type = QX_INT32, .min = INT32_MIN, .max = INT32_MAX};
 
     size_t taps = conv.y.taps * conv.x.taps;
     size_t term = (size_t)(conv.in_zero < 0 ? 2 : 1) * UINT8_MAX * UINT8_MAX;
-    conv.depth = INT32_MAX / (row ? 8 : 4) / term / taps + draw_size(t, 0, 1, 0);
+    conv_case c = {.constant = true};
+    conv.depth = INT32_MAX / 2 / term / taps; /* too deep for either */
+    for (c.conv = conv; conv.depth > 1 && !subject_takes(t, &c); c.conv = conv)
+        conv.depth--;
     conv.in = (qx_image_strides){.row = conv.x.in * conv.depth, .pixel = conv.depth};
     conv.out = (qx_image_strides){.row = conv.x.out * conv.channels, .pixel = conv.channels};
     conv.weights.channel = taps * conv.depth;
@@ -219,15 +327,7 @@ static void check_largest_sums(trial *t)
     uint8_t *image = buffer(t, image_bytes, 1), *weights = buffer(t, weight_bytes, 1);
     memset(image, conv.in_zero < 0 ? UINT8_MAX : 0, image_bytes);
     memset(weights, UINT8_MAX - conv.weight_zero, weight_bytes);
-    run_conv(t, &conv, image, weights, NULL);
-}
-
-static void check_winograd(trial *t)
-{
-    if (one_in(t, 12))
-        check_largest_sums(t);
-    else
-        check_conv(t);
+    run_conv(t, (conv_case){.conv = conv, .weights = weights, .constant = true}, image);
 }
 
 /* Every step of a stage to 8 bits: each channel's bias is at one, and its rows pass over it. */
@@ -235,8 +335,8 @@ static void check_steps(trial *t)
 {
     enum { ROWS = 8, STEPS = 256 };
     qx_conv conv = {.batch = 1, .groups = 1, .depth = 1, .channels = STEPS, .has_bias = true};
-    conv.y = (qx_axis){1, 1, 1, 1, 1, 0};
-    conv.x = (qx_axis){ROWS, ROWS, 1, 1, 1, 0};
+    conv.y = plain_axis(1, 1);
+    conv.x = plain_axis(ROWS, 1);
     conv.in_type = conv.weight_type = QX_INT8;
     conv.in.pixel = 1;
     conv.out.pixel = STEPS;
@@ -262,14 +362,23 @@ static void check_steps(trial *t)
         double step = (qx_type_min(stage->type) + j - stage->offset - 0.5) / factor;
         bias[j] = (int32_t)fmax(INT32_MIN, fmin(step, INT32_MAX));
     }
-    run_conv(t, &conv, image, weight, (const uint8_t *)bias);
+    conv_case c = {
+        .conv = conv, .weights = weight, .bias = (const uint8_t *)bias, .constant = true};
+    run_conv(t, c, image);
 }
 
-const kernel_check conv_checks[] = {
-    {"block_product", SLOT(block_products), check_conv, PRODUCT},
-    {"block_steps", SLOT(block_products[0]), check_steps, PRODUCT},
-    {"column_depthwise", SLOT(column_depthwise), check_conv, DEPTHWISE},
-    {"winograd", SLOT(winograd), check_winograd, WINOGRAD},
-    {"winograd_row", SLOT(winograd_row), check_winograd, WINOGRAD_ROW},
+static void check_method(trial *t)
+{
+    bool winograd = t->subject->run == qx_run_winograd || t->subject->run == qx_run_winograd_row;
+    if (winograd && one_in(t, 12))
+        check_largest_accumulators(t);
+    else if (t->subject->run == qx_run_blocks && t->subject->takes == qx_takes_any && one_in(t, 3))
+        check_steps(t);
+    else
+        check_conv(t);
+}
+
+const method_check conv_checks[] = {
+    {.name = "", .run = check_method},
     {0},
 };

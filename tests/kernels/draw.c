@@ -54,7 +54,7 @@ int32_t draw_value(trial *t, qx_type type)
     return one_in(t, 6) ? 0 : draw_int(t, min, max, 3);
 }
 
-int32_t draw_sum(trial *t, int bits)
+int32_t draw_accumulator(trial *t, int bits)
 {
     if (one_in(t, 12)) {
         int32_t inset = one_in(t, 2) ? 0 : rng_range(&t->random, 0, 1 << 16);
@@ -67,7 +67,7 @@ void *draw_words(trial *t, size_t count, int bits, size_t alignment)
 {
     void *words = buffer(t, count * sizeof(int32_t), alignment);
     for (size_t i = 0; i < count; i++)
-        qx_store(words, i, QX_INT32, draw_sum(t, bits));
+        qx_store(words, i, QX_INT32, draw_accumulator(t, bits));
     return words;
 }
 
@@ -140,14 +140,14 @@ qx_stage draw_stage(trial *t, int bits, qx_multiplier *per_channel)
     int shift = 8 * (int)qx_type_size(stage.type) - 1 - bits;
     stage.multiplier = draw_factor(t, stage.scaling, shift, wild);
     if (per_channel && !one_in(t, 4)) {
-        for (size_t j = 0; j < QX_LANES; j++)
+        for (size_t j = 0; j < QX_PANEL_COLS; j++)
             per_channel[j] = draw_factor(t, stage.scaling, shift, wild);
         stage.per_channel = per_channel;
     }
     return stage;
 }
 
-void describe_stage(trial *t, const qx_stage_block *block)
+void describe_stage(trial *t, const qx_panel_stage *block)
 {
     describe(t, ", %s stage (scaling %d, form %d, offset %ld, %ld to %ld)",
              qx_type_name(block->type), (int)block->scaling, (int)block->form, (long)block->offset,

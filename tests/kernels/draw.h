@@ -25,7 +25,7 @@ qx_type draw_type(trial *t, unsigned types);
 int32_t draw_value(trial *t, qx_type type);
 
 /* A sum or a bias: mostly within 2^bits of zero, now and then near 2^31 or -2^31. */
-int32_t draw_sum(trial *t, int bits);
+int32_t draw_accumulator(trial *t, int bits);
 
 /* A buffer of `count` of them. */
 void *draw_words(trial *t, size_t count, int bits, size_t alignment);
@@ -38,7 +38,7 @@ qx_multiplier draw_multiplier(trial *t, int shift, bool wild);
 void draw_range(trial *t, qx_type type, int32_t *min, int32_t *max);
 
 /* A stage of any kind and form, whose multipliers mostly suit sums of `bits` bits. It has one for
- * each of QX_LANES channels only if it is given room for them in `per_channel`. */
+ * each of QX_PANEL_COLS channels only if it is given room for them in `per_channel`. */
 qx_stage draw_stage(trial *t, int bits, qx_multiplier *per_channel);
 
 /* Weights stored channel by channel, or element by element as depthwise ones are. If the input is
@@ -46,6 +46,6 @@ qx_stage draw_stage(trial *t, int bits, qx_multiplier *per_channel);
 qx_weights draw_weights(trial *t, size_t cols, size_t taps, size_t depth, bool padded);
 
 /* Adds a stage's kind and form to the trial's description. */
-void describe_stage(trial *t, const qx_stage_block *block);
+void describe_stage(trial *t, const qx_panel_stage *block);
 
 #endif

@@ -1,14 +1,15 @@
-/* qexact-check-kernels: compares every vector kernel with the portable one, or times them. */
+/* qexact-check-kernels: compares every other kernel with the portable one, or times them. */
+#include "cpu/kernels/portable/portable.h"
 #include "kernels/compare.h"
 
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { DEFAULT_ROUNDS = 2500, EXIT_USAGE = 2, EXIT_SKIPPED = 77 };
+enum { DEFAULT_ROUNDS = 2500, EXIT_USAGE = 2 };
 
-static const kernel_check *const families[] = {product_checks, conv_checks, stage_checks,
-                                               window_checks,  row_checks,  map_checks};
+static const kernel_check *const families[] = {stage_checks, window_checks, row_checks, map_checks};
+static const method_check *const method_families[] = {conv_checks, strip_checks};
 
 typedef struct {
     uint32_t seed, rounds;
@@ -17,14 +18,14 @@ typedef struct {
 } options;
 
 typedef struct {
-    size_t levels, kernels, passed, failed;
+    size_t kernels, passed, failed;
 } totals;
 
 static void print_help(void)
 {
     printf("Usage: qexact-check-kernels [OPTION...] [NAME]\n"
            "\n"
-           "Compares each vector kernel that this CPU can run with the portable one, on random\n"
+           "Compares each kernel that this CPU can run with the portable one, on random\n"
            "shapes and extreme values, with guard pages on both sides of every buffer.\n"
            "\n"
            "  NAME        only kernels with this in their name, such as avx2/ or depthwise\n"
@@ -34,8 +35,7 @@ static void print_help(void)
            "  --list      print the kernels' names\n"
            "  --help      print this\n"
            "\n"
-           "Exit status: 0 if all agree, 1 if not, 2 for wrong usage, 77 if this CPU can run\n"
-           "only the portable kernels.\n",
+           "Exit status: 0 if all agree, 1 if not, 2 for wrong usage.\n",
            DEFAULT_ROUNDS);
 }
 
@@ -86,7 +86,7 @@ static void run_check(const options *o, const comparison *c, totals *total)
     if (o->filter && !strstr(c->name, o->filter))
         return;
     if (o->mode == BENCH && !total->kernels)
-        printf("%-24s %12s %10s %7s  %s\n", "kernel", "portable ns", "ns", "ratio", "shape");
+        printf("%-44s %12s %10s %7s  %s\n", "kernel", "portable ns", "ns", "ratio", "shape");
     total->kernels++;
     if (o->mode == LIST)
         puts(c->name);
@@ -99,44 +99,99 @@ static void run_check(const options *o, const comparison *c, totals *total)
     fflush(stdout);
 }
 
-/* Checks the slots that levels[index] replaces. It is a failure if one of them has no check. */
-static void run_level(const options *o, const qx_level *levels, size_t index, totals *total)
+static bool lists(const qx_kernels *kernels, const qx_conv_method *method)
 {
-    qx_kernels portable = {0}, own;
-    unsigned char inherited[sizeof own];
-    levels[0].install(&portable);
-    memcpy(&own, &portable, sizeof own);
-    for (size_t i = 1; i < index; i++)
-        if (!(levels[i].needs & ~levels[index].needs))
-            levels[i].install(&own);
-    memcpy(inherited, &own, sizeof own);
-    levels[index].install(&own);
+    for (const qx_conv_method *const *at = kernels->conv_methods; *at; at++)
+        if (*at == method)
+            return true;
+    return false;
+}
 
-    /* Routines are compared with the reference, by the operators' stored cases. */
-    size_t routines = offsetof(qx_kernels, routines), tuned = offsetof(qx_kernels, tuned_routines);
+/* The portable method that computes the same with the same driver, or else the plainest. Those
+ * are checked against one another. */
+static const qx_conv_method *reference_for(const qx_conv_method *method, const method_check *check)
+{
+    if (check->driver == qx_run_depthwise_3x3)
+        return &qx_portable_depthwise_3x3;
+    if (method == &qx_portable_gemm_s16)
+        return &qx_portable_gemm_s8;
+    if (method->format->placement == QX_PANELS_BY_GROUP ||
+        (method == &qx_portable_depthwise && !check->driver))
+        return &qx_portable_gemm_s16;
+    return &qx_portable_depthwise;
+}
 
-    const unsigned char *installed = (const unsigned char *)&own;
-    bool checked[sizeof own] = {false};
-    memset(checked + routines, true, sizeof own.routines);
-    memset(checked + tuned, true, sizeof own.tuned_routines);
+/* Checks the methods in a level's list, but for those that it inherits. */
+static void run_methods(const options *o, const char *level, const qx_kernels *portable,
+                        const qx_kernels *inherited, const qx_kernels *own, totals *total)
+{
+    for (const qx_conv_method *const *at = own->conv_methods; *at; at++) {
+        const qx_conv_method *method = *at;
+        if (inherited && lists(inherited, method))
+            continue;
+        for (size_t f = 0; f < COUNT(method_families); f++) {
+            for (const method_check *check = method_families[f]; check->name; check++) {
+                const qx_conv_method *reference = reference_for(method, check);
+                if ((check->driver && check->driver != method->run) || method == reference)
+                    continue;
+                char name[80];
+                snprintf(name, sizeof name, "%s/%s%s", level, method->name, check->name);
+                comparison c = {.name = name,
+                                .check = &(kernel_check){.run = check->run},
+                                .portable = portable,
+                                .level = own,
+                                .reference = reference,
+                                .method = method};
+                run_check(o, &c, total);
+            }
+        }
+    }
+}
+
+/* Checks the slots that a level replaces. It is a failure if one of them has no check. */
+static void run_slots(const options *o, const char *level, const qx_kernels *portable,
+                      const qx_kernels *inherited, const qx_kernels *own, totals *total)
+{
+    const unsigned char *before = (const void *)inherited, *after = (const void *)own;
+    bool checked[sizeof *own] = {false};
+
+    /* Methods have their own checks, and routines are checked by the operators' stored cases. */
+    memset(checked + offsetof(qx_kernels, conv_methods), true, sizeof own->conv_methods);
+    memset(checked + offsetof(qx_kernels, routines), true, sizeof own->routines);
+    memset(checked + offsetof(qx_kernels, tuned_routines), true, sizeof own->tuned_routines);
     for (size_t f = 0; f < COUNT(families); f++) {
         for (const kernel_check *check = families[f]; check->name; check++) {
             memset(checked + check->offset, true, check->size);
-            if (!memcmp(installed + check->offset, inherited + check->offset, check->size))
+            if (!memcmp(after + check->offset, before + check->offset, check->size))
                 continue;
             char name[80];
-            snprintf(name, sizeof name, "%s/%s", levels[index].name, check->name);
-            run_check(o, &(comparison){name, check, &portable, &own}, total);
+            snprintf(name, sizeof name, "%s/%s", level, check->name);
+            comparison c = {.name = name, .check = check, .portable = portable, .level = own};
+            run_check(o, &c, total);
         }
     }
-    for (size_t at = 0; at < sizeof own && o->mode == COMPARE && !o->filter; at++) {
-        if (!checked[at] && installed[at] != inherited[at]) {
-            printf("FAIL %s: the slot at byte %zu of qx_kernels has no check\n", levels[index].name,
+    for (size_t at = 0; at < sizeof *own && o->mode == COMPARE && !o->filter; at++) {
+        if (!checked[at] && after[at] != before[at]) {
+            printf("FAIL %s: the slot at byte %zu of qx_kernels has no check\n", level,
                    at - at % sizeof(void *));
             total->failed++;
             break;
         }
     }
+}
+
+static void run_level(const options *o, const qx_level *levels, size_t index, totals *total)
+{
+    qx_kernels portable = {0};
+    levels[0].install(&portable);
+    qx_kernels inherited = portable;
+    for (size_t i = 1; i < index; i++)
+        if (!(levels[i].needs & ~levels[index].needs))
+            levels[i].install(&inherited);
+    qx_kernels own = inherited;
+    levels[index].install(&own);
+    run_methods(o, levels[index].name, &portable, index ? &inherited : NULL, &own, total);
+    run_slots(o, levels[index].name, &portable, &inherited, &own, total);
 }
 
 int main(int argc, char **argv)
@@ -145,20 +200,16 @@ int main(int argc, char **argv)
     totals total = {0};
     size_t count = 0;
     const qx_level *levels = qx_levels(&count);
-    for (size_t i = 1; i < count; i++) {
+    for (size_t i = 0; i < count; i++) {
         if (levels[i].needs & ~qx_cpu_features() || !qx_cpu_permits(levels[i].needs)) {
             fprintf(o.mode == LIST ? stderr : stdout, "skipped %s: this machine cannot run it\n",
                     levels[i].name);
             continue;
         }
-        total.levels++;
+
         run_level(&o, levels, i, &total);
     }
 
-    if (!total.levels) {
-        puts("skipped: only the portable kernels can run here");
-        return EXIT_SKIPPED;
-    }
     if (o.filter && !total.kernels)
         fail_usage("no kernel that can run here is named like", o.filter);
     if (o.mode == COMPARE)

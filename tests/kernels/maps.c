@@ -190,7 +190,7 @@ static void run_binary(trial *t, qx_map map, uint32_t rarity)
 
 /* The scales of a sum's inputs and output. Simple ratios put many sums on or next to a tie, where
  * an estimate must give way to the definition; scales far apart allow no estimate. */
-static void draw_sum_scales(trial *t, qx_binary *sum)
+static void draw_accumulator_scales(trial *t, qx_binary *sum)
 {
     bool simple = one_in(t, 2);
     int spread = one_in(t, 6) ? 14 : 1;
@@ -207,7 +207,7 @@ static void check_add(trial *t)
 {
     qx_map map = draw_operands(t);
     qx_binary *sum = &map.binary;
-    draw_sum_scales(t, sum);
+    draw_accumulator_scales(t, sum);
     sum->shift = qx_type_in(map.out_type, QX_8_BIT) ? 20 : 15;
     double common = 2 * (double)fmaxf(sum->real[0], sum->real[1]);
     for (size_t i = 0; i < 2; i++)
@@ -225,7 +225,7 @@ static void check_add(trial *t)
 static void check_add_float(trial *t)
 {
     qx_map map = draw_operands(t);
-    draw_sum_scales(t, &map.binary);
+    draw_accumulator_scales(t, &map.binary);
     if (one_in(t, 16))
         map.binary.real[0] = map.binary.real[1] = FLT_MAX;
     run_binary(t, map, 100);
@@ -276,7 +276,7 @@ static void check_transpose(trial *t)
     in += draw_direction(t, cols, &in_stride);
     out += draw_direction(t, rows, &out_stride);
     describe(t, "%zu x %zu, strides %td, %td", rows, cols, in_stride, out_stride);
-    CALL(t, t->kernels->transpose(rows, cols, in, in_stride, out, out_stride));
+    CALL(t, t->kernels->transpose.run(rows, cols, in, in_stride, out, out_stride));
     result_rows(t, out, rows, cols, out_stride);
 }
 

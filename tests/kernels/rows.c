@@ -38,7 +38,7 @@ static void check_softmax(trial *t)
     if (flat && one_in(t, 2)) /* but for one value, wherever it falls in a vector */
         in[rng_size(&t->random, 0, count - 1)] += 9;
     uint8_t *out = output_buffer(t, count * size, 1);
-    CALL(t, t->kernels->softmax(softmax.rows, &softmax, in, out));
+    CALL(t, t->kernels->softmax.run(softmax.rows, &softmax, in, out));
     result(t, out, count * size);
 }
 
@@ -95,7 +95,7 @@ static void check_softmax_int16(trial *t)
     size_t count = softmax.rows * softmax.length;
     const uint8_t *in = draw_int16_rows(t, count);
     uint8_t *out = output_buffer(t, count * sizeof(int16_t), 1);
-    CALL(t, t->kernels->softmax(softmax.rows, &softmax, in, out));
+    CALL(t, t->kernels->softmax.run(softmax.rows, &softmax, in, out));
     result(t, out, count * sizeof(int16_t));
 }
 
@@ -115,7 +115,7 @@ static void check_norm(trial *t)
     const uint8_t *weights = random_buffer(t, norm.length * sizeof(int16_t));
     const uint8_t *bias = norm.has_bias ? draw_words(t, norm.length, 22, 1) : NULL;
     uint8_t *out = output_buffer(t, count * sizeof(int16_t), 1);
-    CALL(t, t->kernels->norm(norm.rows, &norm, in, weights, bias, out));
+    CALL(t, t->kernels->norm.run(norm.rows, &norm, in, weights, bias, out));
     result(t, out, count * sizeof(int16_t));
 }
 

@@ -7,7 +7,7 @@
 #define QX_TESTS_KERNELS_TRIAL_H
 
 #include "base/machine.h"
-#include "cpu/kernels.h"
+#include "cpu/conv/method.h"
 #include "support/check.h"
 
 enum { MOST_BUFFERS = 12, BUFFER_BYTES = 1 << 20 };
@@ -33,6 +33,10 @@ typedef struct {
     const qx_kernels *kernels;
     const void *slot; /* the member of `kernels` that is being checked */
     int variant;      /* from the check's table row */
+
+    /* For a check of a method: that one, on both sides, and the one that this side is to run. */
+    const qx_conv_method *subject, *method;
+
     rng random;
     bool typical; /* every draw gives its typical value, for timing */
 
@@ -57,8 +61,16 @@ typedef struct {
 
 #define SLOT(member) offsetof(qx_kernels, member), sizeof(((qx_kernels *)0)->member)
 
-extern const kernel_check product_checks[], conv_checks[], stage_checks[], window_checks[],
-    row_checks[], map_checks[];
+/* A check of convolution methods. It is run on every method, of every level, that has its driver.
+ */
+typedef struct {
+    const char *name;                         /* which follows the method's */
+    void (*driver)(const qx_conv_task *task); /* or NULL for all */
+    void (*run)(trial *t);
+} method_check;
+
+extern const method_check conv_checks[], strip_checks[];
+extern const kernel_check stage_checks[], window_checks[], row_checks[], map_checks[];
 
 #define CALL(t, call)                                                                              \
     do {                                                                                           \

@@ -26,10 +26,10 @@ static void check_window_sum(trial *t)
 {
     size_t channels = 0;
     qx_window in = draw_window(t, &channels, 7);
-    int32_t start = draw_sum(t, 16);
+    int32_t start = draw_accumulator(t, 16);
     describe(t, ", from %ld", (long)start);
     int32_t *sums = output_buffer(t, channels * sizeof *sums, QX_ALIGNMENT);
-    CALL(t, t->kernels->window_sum(channels, &in, start, sums));
+    CALL(t, t->kernels->window_sum.run(channels, &in, start, sums));
     result(t, sums, channels * sizeof *sums);
 }
 
@@ -41,7 +41,7 @@ static void check_window_max(trial *t)
     draw_range(t, in.type, &min, &max);
     describe(t, ", %ld to %ld", (long)min, (long)max);
     uint8_t *out = output_buffer(t, channels, 1);
-    CALL(t, t->kernels->window_max(channels, &in, min, max, out));
+    CALL(t, t->kernels->window_max.run(channels, &in, min, max, out));
     result(t, out, channels);
 }
 
@@ -73,7 +73,7 @@ static void check_average(trial *t)
     for (size_t c = 0; c < channels; c++)
         sums[c] = draw_total(t, type, count);
     uint8_t *out = output_buffer(t, channels, 1);
-    CALL(t, t->kernels->average(channels, sums, (size_t)count, min, max, out));
+    CALL(t, t->kernels->average.run(channels, sums, (size_t)count, min, max, out));
     result(t, out, channels);
 }
 
@@ -86,7 +86,7 @@ static void check_row_sum(trial *t)
     if (one_in(t, 4))
         memset(in, draw_value(t, type), count);
     int32_t sum = 0;
-    CALL(t, sum = t->kernels->row_sum(count, in, type));
+    CALL(t, sum = t->kernels->row_sum.run(count, in, type));
     result(t, &sum, sizeof sum);
 }
 

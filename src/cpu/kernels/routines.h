@@ -1,24 +1,32 @@
-/* Compiles every routine for the instruction set of the file that includes this, into the table
- * `routines`. A vector level defines QX_VECTOR_ROUTINES first. */
+/* Compiles every routine for the instruction set of the file that includes this. That file first
+ * defines QX_LEVEL as the level's name, and gets the table qx_<level>_routines. A vector level also
+ * defines QX_VECTOR_ROUTINES. */
 #ifndef QX_CPU_KERNELS_ROUTINES_H
 #define QX_CPU_KERNELS_ROUTINES_H
 
 #include "cpu/kernels.h"
 #include "primitives/routines/all.h"
 
+/* Each has a second macro, so that QX_LEVEL is expanded before it is joined or quoted. */
+#define QX_JOIN_(a, b, c) a##b##c
+#define QX_JOIN(a, b, c) QX_JOIN_(a, b, c)
+#define QX_QUOTE_(word) #word
+#define QX_QUOTE(word) QX_QUOTE_(word)
+
 /* The compiler can tell that no store changes a copy of the arguments. */
-#define QX_RUN_ROWS(name)                                                                          \
-    static void run_##name(const void *args, const qx_span *first, size_t rows)                    \
+#define QX_ROUTINE_KERNEL(id)                                                                      \
+    static void QX_JOIN(QX_LEVEL, _, id)(const void *args, const qx_span *first, size_t rows)      \
     {                                                                                              \
-        const qx_##name##_args copy = *(const qx_##name##_args *)args;                             \
+        const qx_##id##_args copy = *(const qx_##id##_args *)args;                                 \
         for (qx_span span = *first; rows--; span.row++)                                            \
-            qx_##name##_routine(&copy, span);                                                      \
+            qx_##id##_routine(&copy, span);                                                        \
     }                                                                                              \
-    _Static_assert(sizeof(qx_##name##_args) <= QX_ROUTINE_ARGS, #name " has too many arguments");
-#define QX_ROUTINE_ENTRY(name) {#name, run_##name},
+    _Static_assert(sizeof(qx_##id##_args) <= QX_ROUTINE_ARGS, #id " has too many arguments");
+#define QX_ROUTINE_ENTRY(id)                                                                       \
+    {.routine = #id, .name = QX_QUOTE(QX_LEVEL) "_" #id, .run = QX_JOIN(QX_LEVEL, _, id)},
 
-QX_ROUTINES(QX_RUN_ROWS)
+QX_ROUTINES(QX_ROUTINE_KERNEL)
 
-static const qx_routine_kernel routines[] = {QX_ROUTINES(QX_ROUTINE_ENTRY){0}};
+const qx_routine_kernel QX_JOIN(qx_, QX_LEVEL, _routines)[] = {QX_ROUTINES(QX_ROUTINE_ENTRY){0}};
 
 #endif

@@ -1,7 +1,7 @@
 /* Depthwise convolutions with sdot, which sums four taps once their bytes are interleaved. */
 #include "cpu/kernels/arm/panel.h"
 
-enum { GROUP = 4, CHANNELS = QX_LANES, TILE_ROWS = 3 };
+enum { GROUP = 4, CHANNELS = QX_PANEL_COLS, MICROTILE_ROWS = 3 };
 
 /* Four taps of sixteen channels, four channels to a vector. */
 typedef struct {
@@ -10,7 +10,7 @@ typedef struct {
 
 typedef struct {
     int32x4_t v[4];
-} pixel_sums;
+} accumulators;
 
 typedef struct {
     int8x16_t taps[3];
@@ -47,22 +47,22 @@ QX_TEMPLATE column arrange(column_bytes x, qx_type type)
     return interleave(x.taps[0], x.taps[1], x.taps[2], x.taps[1]);
 }
 
-QX_TEMPLATE void multiply_add(size_t count, pixel_sums *sum, const column *x, const column *w)
+QX_TEMPLATE void multiply_add(size_t count, accumulators *acc, const column *x, const column *w)
 {
     for (size_t i = 0; i < count; i++)
         for (size_t v = 0; v < 4; v++)
-            NEXT(sum[i].v[v], vdotq_s32(sum[i].v[v], x[i].v[v], w->v[v]));
+            NEXT(acc[i].v[v], vdotq_s32(acc[i].v[v], x[i].v[v], w->v[v]));
 }
 
 #include "cpu/kernels/arm/slide.h"
 
-/* The panel is a product's, with the taps for its depth. */
-static size_t panel_bytes(size_t taps, size_t depth)
+/* The panel is a GEMM's, with the taps for its depth. */
+static size_t panel_bytes(const qx_weights *weights)
 {
-    return qx_neon_panel_bytes(depth, taps, GROUP);
+    return qx_neon_panel_bytes(1, weights->taps, GROUP);
 }
 
-static void pack_banded(const qx_weights *weights, void *panel)
+static void dotprod_pack_depthwise(const qx_weights *weights, void *panel)
 {
     qx_weights deep = *weights;
     deep.depth = weights->taps;
@@ -72,7 +72,7 @@ static void pack_banded(const qx_weights *weights, void *panel)
 
 /* Adds the four `taps` of `count` pixels, times w. */
 QX_TEMPLATE void add_taps(size_t count, const uint8_t *const *pixel, const uint32_t *taps, column w,
-                          pixel_sums *sum)
+                          accumulators *acc)
 {
     size_t at[GROUP] = {taps[0], taps[1], taps[2], taps[3]};
     int8x16_t bytes[GROUP];
@@ -83,7 +83,7 @@ QX_TEMPLATE void add_taps(size_t count, const uint8_t *const *pixel, const uint3
         column x = interleave(bytes[0], bytes[1], bytes[2], bytes[3]);
         for (size_t k = 0; k < GROUP && i + 1 < count; k++)
             NEXT(bytes[k], load_bytes(pixel[i + 1] + at[k]));
-        multiply_add(1, sum + i, &x, &w);
+        multiply_add(1, acc + i, &x, &w);
     }
 }
 
@@ -101,49 +101,71 @@ QX_TEMPLATE column weights_at(const byte_panel *panel, size_t t, size_t taps, bo
 
 /* `last` stands in for the taps that do not fill a group. The pass that is `unweighted` takes what
  * the weights' zero point adds from the sums of the other. */
-QX_TEMPLATE void banded_tile(size_t count, bool unweighted, const qx_band_view *in,
-                             const uint32_t *starts, const uint32_t *last, const byte_panel *panel,
-                             int32_t *sums)
+QX_TEMPLATE void depthwise_microtile(size_t count, bool unweighted, const qx_band_view *in,
+                                     const uint32_t *starts, const uint32_t *last,
+                                     const byte_panel *panel, int32_t *strip)
 {
-    pixel_sums sum[TILE_ROWS];
-    const uint8_t *pixel[TILE_ROWS] = {in->band};
+    accumulators acc[MICROTILE_ROWS];
+    const uint8_t *pixel[MICROTILE_ROWS] = {in->band};
     for (size_t i = 0; i < count; i++) {
         pixel[i] = in->band + starts[i];
-        sum[i] = unweighted ? (pixel_sums){0} : load_sums(panel->bias);
+        acc[i] = unweighted ? (accumulators){0} : load_accumulators(panel->bias);
     }
     for (size_t t = 0; t < in->tap_count; t += GROUP)
         add_taps(count, pixel, t + GROUP <= in->tap_count ? in->taps + t : last,
-                 weights_at(panel, t, in->tap_count, unweighted), sum);
+                 weights_at(panel, t, in->tap_count, unweighted), acc);
 #pragma GCC unroll 3
-    for (size_t i = 0; i < count; i++, sums += QX_LANES) {
+    for (size_t i = 0; i < count; i++, strip += QX_PANEL_COLS) {
         for (size_t v = 0; v < 4 && unweighted; v++)
-            sum[i].v[v] = vmlsq_n_s32(vld1q_s32(sums + 4 * v), sum[i].v[v], panel->zero);
-        store_sums(sums, sum[i]);
+            acc[i].v[v] = vmlsq_n_s32(vld1q_s32(strip + 4 * v), acc[i].v[v], panel->zero);
+        store_accumulators(strip, acc[i]);
     }
 }
 
 QX_TEMPLATE void banded_pass(size_t rows, bool unweighted, qx_band_view in, const byte_panel *panel,
-                             int32_t *sums)
+                             int32_t *strip)
 {
     uint32_t last[GROUP];
     for (size_t k = 0; k < GROUP; k++)
         last[k] = in.taps[qx_min(in.tap_count / GROUP * GROUP + k, in.tap_count - 1)];
     size_t i = 0;
-    for (; i + TILE_ROWS <= rows; i += TILE_ROWS)
-        banded_tile(TILE_ROWS, unweighted, &in, in.rows + i, last, panel, sums + i * QX_LANES);
+    for (; i + MICROTILE_ROWS <= rows; i += MICROTILE_ROWS)
+        depthwise_microtile(MICROTILE_ROWS, unweighted, &in, in.rows + i, last, panel,
+                            strip + i * QX_PANEL_COLS);
     for (; i < rows; i++)
-        banded_tile(1, unweighted, &in, in.rows + i, last, panel, sums + i * QX_LANES);
+        depthwise_microtile(1, unweighted, &in, in.rows + i, last, panel,
+                            strip + i * QX_PANEL_COLS);
 }
 
-static void banded(size_t rows, size_t cols, const qx_band_view *in, const void *packed,
-                   int32_t *sums)
+static void dotprod_depthwise(size_t rows, size_t cols, const qx_band_view *in, const void *packed,
+                              int32_t *strip)
 {
-    (void)cols; /* the band's slack makes all the lanes readable */
+    QX_ASSERT(qx_can_accumulate(rows, cols, in, packed, strip));
+    /* The band's slack makes all the columns readable. */
     const byte_panel *panel = packed;
-    banded_pass(rows, false, *in, panel, sums);
+    banded_pass(rows, false, *in, panel, strip);
     if (panel->zero)
-        banded_pass(rows, true, *in, panel, sums);
+        banded_pass(rows, true, *in, panel, strip);
 }
+
+static const qx_panel_format panels = {
+    .placement = QX_PANELS_DEPTHWISE,
+    .taps = QX_TAPS_APART,
+    .panel_bytes = panel_bytes,
+    .pack = dotprod_pack_depthwise,
+};
+
+const qx_conv_method qx_dotprod_depthwise = {
+    .name = "dotprod_depthwise",
+    .takes = qx_takes_depthwise,
+    .format = &panels,
+    .stages = &qx_plain_stages,
+    .band = &qx_neon_s8_band,
+    .plan = qx_plan_strips,
+    .run = qx_run_strips,
+    .strip = {.accumulate = dotprod_depthwise, .requantize = qx_neon_requantize},
+    .sizes = {QX_STRIP_SIZES, .microtile_rows = MICROTILE_ROWS, .depth_per_cycle = 1},
+};
 
 /* Weights that are not all int8 once they lose their zero point go to the 16-bit kernel. */
 typedef struct {
@@ -151,18 +173,18 @@ typedef struct {
     alignas(QX_ALIGNMENT) union {
         uint8_t wide[QX_NEON_3X3_BYTES];
         struct {
-            int32_t bias[QX_LANES];
+            int32_t bias[QX_PANEL_COLS];
             column weights[3];
         };
     };
 } panel_3x3;
 
-static void pack_3x3(const qx_weights *w, size_t stride, void *packed)
+static void dotprod_pack_3x3(const qx_weights *w, void *packed)
 {
     panel_3x3 *panel = packed;
-    int8_t columns[3][QX_LANES][GROUP] = {0};
+    int8_t columns[3][QX_PANEL_COLS][GROUP] = {0};
     panel->is_wide = false;
-    for (size_t j = 0; j < QX_LANES; j++) {
+    for (size_t j = 0; j < QX_PANEL_COLS; j++) {
         int64_t bias = qx_bias_at(w, j);
         for (size_t t = 0; t < 9; t++) {
             int32_t weight = qx_weight_at(w, j, t);
@@ -174,24 +196,43 @@ static void pack_3x3(const qx_weights *w, size_t stride, void *packed)
     }
     memcpy(panel->weights, columns, sizeof columns);
     if (panel->is_wide)
-        qx_neon_depthwise_3x3.pack(w, stride, panel->wide);
+        qx_neon_depthwise_3x3.format->pack(w, panel->wide);
 }
 
-static void run_3x3(const qx_conv *conv, const qx_tile *tile, const uint8_t *image,
-                    const void *packed, const qx_stage_block *stage, int32_t *sums, uint8_t *out)
+static void dotprod_depthwise_3x3(const qx_conv *conv, const qx_tile *tile, const uint8_t *image,
+                                  const void *packed, const qx_panel_stage *stage, int32_t *strip,
+                                  uint8_t *out)
 {
+    QX_ASSERT(qx_is_sliding_3x3(conv));
     const panel_3x3 *panel = packed;
     if (panel->is_wide) {
-        qx_neon_depthwise_3x3.run(conv, tile, image, panel->wide, stage, sums, out);
+        qx_neon_depthwise_3x3.depthwise_3x3(conv, tile, image, panel->wide, stage, strip, out);
         return;
     }
-    slide(conv, tile, image, panel->weights, panel->bias, sums);
-    qx_neon_stage_tile(conv, tile, sums, stage, out);
+    slide(conv, tile, image, panel->weights, panel->bias, strip);
+    qx_neon_requantize_tile(conv, tile, strip, stage, out);
 }
 
-void qx_install_dotprod_depthwise(qx_kernels *kernels)
+static size_t panel_3x3_bytes(const qx_weights *weights)
 {
-    kernels->depthwise =
-        (qx_product){qx_neon_load_band, panel_bytes, pack_banded, banded, 1, TILE_ROWS};
-    kernels->depthwise_3x3 = (qx_depthwise_3x3){sizeof(panel_3x3), pack_3x3, run_3x3};
+    (void)weights;
+    return sizeof(panel_3x3);
 }
+
+static const qx_panel_format panels_3x3 = {
+    .placement = QX_PANELS_OVERLAPPING,
+    .taps = QX_TAPS_APART,
+    .panel_bytes = panel_3x3_bytes,
+    .pack = dotprod_pack_3x3,
+};
+
+const qx_conv_method qx_dotprod_depthwise_3x3 = {
+    .name = "dotprod_depthwise_3x3",
+    .takes = qx_takes_depthwise_3x3,
+    .format = &panels_3x3,
+    .stages = &qx_plain_stages,
+    .plan = qx_plan_depthwise_3x3,
+    .run = qx_run_depthwise_3x3,
+    .depthwise_3x3 = dotprod_depthwise_3x3,
+    .sizes = {QX_STRIP_SIZES, .microtile_rows = 1, .depth_per_cycle = 1},
+};

@@ -31,28 +31,30 @@
         RENEW("r", scalar);                                                                        \
     } while (0)
 
-void qx_install_neon_products(qx_kernels *kernels);
-void qx_install_neon_depthwise(qx_kernels *kernels);
-void qx_install_neon_windows(qx_kernels *kernels);
-void qx_install_neon_maps(qx_kernels *kernels);
-void qx_install_neon_arithmetic(qx_kernels *kernels);
-void qx_install_neon_nonlinear(qx_kernels *kernels);
-void qx_install_neon_softmax(qx_kernels *kernels);
-void qx_install_neon_norm(qx_kernels *kernels);
-void qx_install_neon_stage(qx_kernels *kernels);
-void qx_install_neon_tuned(qx_kernels *kernels);
-void qx_install_dotprod_depthwise(qx_kernels *kernels);
+extern const qx_conv_method qx_neon_depthwise_3x3, qx_neon_depthwise, qx_neon_gemm,
+    qx_dotprod_depthwise_3x3, qx_dotprod_depthwise, qx_dotprod_gemm, qx_i8mm_gemm;
+qx_requantize_fn qx_neon_requantize;
+qx_fill_strip_fn qx_neon_fill_strip;
+qx_window_sum_fn qx_neon_window_sum;
+qx_window_max_fn qx_neon_window_max;
+qx_average_fn qx_neon_average;
+qx_row_sum_fn qx_neon_row_sum;
+qx_softmax_fn qx_neon_softmax;
+qx_norm_fn qx_neon_norm;
+qx_transpose_fn qx_neon_transpose;
+qx_map_fn qx_neon_lookup, qx_neon_quantize, qx_neon_dequantize, qx_neon_nonlinear, qx_neon_rescale,
+    qx_neon_add, qx_neon_add_float, qx_neon_multiply, qx_neon_prelu;
+extern const qx_routine_kernel qx_neon_routines[], qx_neon_tuned_routines[];
 
-/* The output stage of a tile whose sums are in a strip. `out` points at pixel (0, 0). */
-void qx_neon_stage_tile(const qx_conv *conv, const qx_tile *tile, const int32_t *sums,
-                        const qx_stage_block *block, uint8_t *out);
+/* The output stage of a tile whose accumulators are in a strip. `out` points at pixel (0, 0). */
+void qx_neon_requantize_tile(const qx_conv *conv, const qx_tile *tile, const int32_t *strip,
+                             const qx_panel_stage *block, uint8_t *out);
 
 /* out[i] = table[in[i]] for i < count. The output may be the input. */
 void qx_neon_look_up(size_t count, const uint8_t *table, const uint8_t *in, uint8_t *out);
 
-/* The 3x3 depthwise kernel with 16-bit weights, which takes any zero point. */
-enum { QX_NEON_3X3_BYTES = QX_LANES * (sizeof(int32_t) + 10 * sizeof(int16_t)) };
-extern const qx_depthwise_3x3 qx_neon_depthwise_3x3;
+/* A panel of qx_neon_depthwise_3x3, whose 16-bit weights take any zero point. */
+enum { QX_NEON_3X3_BYTES = QX_PANEL_COLS * (sizeof(int32_t) + 10 * sizeof(int16_t)) };
 
 /* Subtracting this from a value of an 8-bit type, or flipping these bits, makes it int8. */
 static inline uint8_t flip_of(qx_type type)
@@ -204,7 +206,7 @@ typedef struct {
     int32x4_t offset, min, max;
 } stage4;
 
-static inline stage4 stage_lanes(const qx_stage_block *block, size_t first)
+static inline stage4 stage_lanes(const qx_panel_stage *block, size_t first)
 {
     return (stage4){
         split_shift(vld1q_s32(block->mantissa + first), vld1q_s32(block->shift + first)),
@@ -214,16 +216,25 @@ static inline stage4 stage_lanes(const qx_stage_block *block, size_t first)
 QX_TEMPLATE int32x4_t apply_stage4(int32x4_t x, const stage4 *stage, qx_scaling scaling)
 {
     const multiplier4 *m = &stage->multiplier;
-    if (scaling == QX_SCALE_INTEGER) {
+    switch (scaling) {
+    case QX_SCALE_NONE:
+        x = vqaddq_s32(x, stage->offset);
+        break;
+    case QX_SCALE_DOUBLE:
+        x = vqaddq_s32(multiply4(x, *m), stage->offset);
+        break;
+    case QX_SCALE_SINGLE:
+        x = vqaddq_s32(multiply_single4(x, *m), stage->offset);
+        break;
+    case QX_SCALE_INTEGER:
         x = multiply_wrapping(add_wrapping(x, stage->offset), m->mantissa);
         x = vshlq_s32(x, vaddq_s32(m->left, m->right));
-    } else if (scaling == QX_SCALE_FLOAT) {
+        break;
+    case QX_SCALE_FLOAT: {
         float32x4_t scaled = vmulq_f32(vcvtq_f32_s32(x), vreinterpretq_f32_s32(m->mantissa));
         x = vcvtaq_s32_f32(vaddq_f32(scaled, vcvtq_f32_s32(stage->offset)));
-    } else {
-        if (scaling != QX_SCALE_NONE)
-            x = scaling == QX_SCALE_DOUBLE ? multiply4(x, *m) : multiply_single4(x, *m);
-        x = vqaddq_s32(x, stage->offset);
+        break;
+    }
     }
     return clamp4(x, stage->min, stage->max);
 }
@@ -235,7 +246,7 @@ typedef struct {
     uint8x16_t range, min;
 } byte_clamp;
 
-static inline byte_clamp byte_clamp_of(const qx_stage_block *block)
+static inline byte_clamp byte_clamp_of(const qx_panel_stage *block)
 {
     return (byte_clamp){vdupq_n_s16((int16_t)(block->offset - block->min)),
                         vdupq_n_u8((uint8_t)(block->max - block->min)),
@@ -287,7 +298,7 @@ typedef struct {
 } short_stage;
 
 /* `shared` says that all the lanes have one multiplier, which saves registers. */
-QX_TEMPLATE short_stage short_stage_of(const qx_stage_block *block, bool shared)
+QX_TEMPLATE short_stage short_stage_of(const qx_panel_stage *block, bool shared)
 {
     short_stage stage = {.clamp = byte_clamp_of(block)};
     for (size_t v = 0; v < 4; v++) {

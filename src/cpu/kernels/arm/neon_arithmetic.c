@@ -235,8 +235,8 @@ static bool is_wide(const qx_map *map)
            map->binary.stage.scaling == QX_SCALE_DOUBLE;
 }
 
-static void add(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                const qx_map_constants *constants)
+void qx_neon_add(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                 const qx_map_constants *constants)
 {
     size_t done = 0;
     if (constants->estimate.doubt) {
@@ -252,8 +252,8 @@ static void add(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
     qx_portable_map(done, count, a, b, out, constants);
 }
 
-static void multiply(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                     const qx_map_constants *constants)
+void qx_neon_multiply(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                      const qx_map_constants *constants)
 {
     size_t done = 0;
     if (is_wide(constants->map))
@@ -264,8 +264,8 @@ static void multiply(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *
     qx_portable_map(done, count, a, b, out, constants);
 }
 
-static void prelu(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                  const qx_map_constants *constants)
+void qx_neon_prelu(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                   const qx_map_constants *constants)
 {
     qx_multiplier own = constants->map->binary.scale[0];
     size_t done = 0;
@@ -275,25 +275,16 @@ static void prelu(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out
     qx_portable_map(done, count, a, b, out, constants);
 }
 
-static void add_float(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                      const qx_map_constants *constants)
+void qx_neon_add_float(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                       const qx_map_constants *constants)
 {
     size_t done = combine(0, count, a, b, out, constants, QX_MAP_ADD_FLOAT, false);
     qx_portable_map(done, count, a, b, out, constants);
 }
 
-static void requantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
+void qx_neon_rescale(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                     const qx_map_constants *constants)
 {
     size_t done = combine(0, count, a, b, out, constants, QX_MAP_REQUANTIZE, false);
     qx_portable_map(done, count, a, b, out, constants);
-}
-
-void qx_install_neon_arithmetic(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_REQUANTIZE] = requantize;
-    kernels->map[QX_MAP_ADD] = add;
-    kernels->map[QX_MAP_ADD_FLOAT] = add_float;
-    kernels->map[QX_MAP_MUL] = multiply;
-    kernels->map[QX_MAP_PRELU] = prelu;
 }

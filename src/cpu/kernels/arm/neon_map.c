@@ -20,8 +20,8 @@ void qx_neon_look_up(size_t count, const uint8_t *table, const uint8_t *in, uint
         out[i] = table[in[i]];
 }
 
-static void lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                   const qx_map_constants *constants)
+void qx_neon_lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                    const qx_map_constants *constants)
 {
     if (constants->map->in_type == QX_INT16)
         qx_portable_map(0, count, a, b, out, constants);
@@ -50,8 +50,8 @@ static inline int32x4_t quantize4(int32x4_t bits, affine4 affine)
                       affine.zero);
 }
 
-static void quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                     const qx_map_constants *constants)
+void qx_neon_quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                      const qx_map_constants *constants)
 {
     qx_affine shared = constants->map->affine;
     qx_type type = constants->map->out_type;
@@ -70,8 +70,8 @@ static inline int32x4_t dequantize4(int32x4_t x, affine4 affine)
     return vreinterpretq_s32_f32(vmulq_f32(vcvtq_f32_s32(vsubq_s32(x, affine.zero)), affine.scale));
 }
 
-static void dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
+void qx_neon_dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                        const qx_map_constants *constants)
 {
     qx_affine shared = constants->map->affine;
     qx_type type = constants->map->in_type;
@@ -104,8 +104,8 @@ static inline void transpose_block(const uint8_t *in, ptrdiff_t in_stride, uint8
 }
 
 /* Blocks at the edges overlap their neighbours. */
-static void transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
-                      uint8_t *out, ptrdiff_t out_stride)
+void qx_neon_transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
+                       uint8_t *out, ptrdiff_t out_stride)
 {
     if (rows < 8 || cols < 8) {
         qx_portable_transpose(rows, cols, in, in_stride, out, out_stride);
@@ -118,12 +118,4 @@ static void transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_
                             out_stride);
         }
     }
-}
-
-void qx_install_neon_maps(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_LOOKUP] = lookup;
-    kernels->map[QX_MAP_QUANTIZE] = quantize;
-    kernels->map[QX_MAP_DEQUANTIZE] = dequantize;
-    kernels->transpose = transpose;
 }

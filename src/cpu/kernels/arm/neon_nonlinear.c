@@ -62,8 +62,8 @@ static void apply(const uint8_t *in, bool tanh, int k, uint8_t *out)
                       vbslq_s16(vceqzq_s16(a[v]), constant(tanh ? 0 : 1 << 14), y[v]));
 }
 
-static void nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                      const qx_map_constants *constants)
+void qx_neon_nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                       const qx_map_constants *constants)
 {
     (void)b;
     bool tanh = constants->map->kind == QX_MAP_TANH;
@@ -77,10 +77,4 @@ static void nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t 
         apply(rest, tanh, k, rest);
         memcpy(out + i, rest, bytes - i);
     }
-}
-
-void qx_install_neon_nonlinear(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_LOGISTIC] = nonlinear;
-    kernels->map[QX_MAP_TANH] = nonlinear;
 }

@@ -22,8 +22,8 @@ static qx_row_moments moments_of(const uint8_t *row, const qx_norm *norm)
     return qx_row_moments_of(sum, square_sum, norm);
 }
 
-static void norm_rows(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
-                      const uint8_t *bias, uint8_t *out)
+void qx_neon_norm(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
+                  const uint8_t *bias, uint8_t *out)
 {
     size_t length = norm->length;
     if (length < 8) {
@@ -51,9 +51,4 @@ static void norm_rows(size_t rows, const qx_norm *norm, const uint8_t *in, const
             store_halves(out + 2 * (first + j), narrow_words(t[0], t[1]));
         }
     }
-}
-
-void qx_install_neon_norm(qx_kernels *kernels)
-{
-    kernels->norm = norm_rows;
 }

@@ -27,8 +27,8 @@ static inline void copy_flipped(size_t count, const uint8_t *in, uint8_t flip, u
     }
 }
 
-void qx_neon_load_band(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
-                       qx_type type, int32_t zero, void *band)
+static void neon_load_s8(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
+                         qx_type type, int32_t zero, void *band)
 {
     if (!in) {
         memset(band, zero ^ flip_of(type), pixels * channels);
@@ -42,6 +42,8 @@ void qx_neon_load_band(size_t pixels, size_t channels, const uint8_t *in, size_t
         copy_flipped(channels, in + i * in_stride, flip_of(type), (uint8_t *)band + i * channels);
 }
 
+const qx_band_format qx_neon_s8_band = {.load = neon_load_s8, .element_bytes = 1};
+
 static size_t padded_depth(size_t depth, size_t group)
 {
     return qx_round_up(depth, qx_max(group, 4));
@@ -49,7 +51,7 @@ static size_t padded_depth(size_t depth, size_t group)
 
 size_t qx_neon_panel_bytes(size_t taps, size_t depth, size_t group)
 {
-    size_t bytes = qx_size_mul(qx_size_mul(taps, padded_depth(depth, group)), QX_LANES);
+    size_t bytes = qx_size_mul(qx_size_mul(taps, padded_depth(depth, group)), QX_PANEL_COLS);
     return qx_size_add(sizeof(byte_panel) + QX_ALIGNMENT, bytes);
 }
 
@@ -93,7 +95,7 @@ QX_TEMPLATE void arrange(const qx_weights *w, const uint8_t *from, size_t cols, 
 /* The extremes of the stored weights, and the sum of each channel. */
 typedef struct {
     int8x16_t least, most;
-    uint32_t sums[QX_LANES];
+    uint32_t sums[QX_PANEL_COLS];
 } survey;
 
 /* Subtracts `centre` from a half, in place. */
@@ -131,7 +133,7 @@ QX_TEMPLATE survey store_grouped(const qx_weights *w, uint8_t centre, size_t gro
     survey found = {0};
     size_t tap_bytes = padded_depth(w->depth, group) * HALF;
     panel->half_bytes = w->taps * tap_bytes;
-    for (size_t first = 0; first < QX_LANES; first += HALF) {
+    for (size_t first = 0; first < QX_PANEL_COLS; first += HALF) {
         int8_t *half = panel->weights + first / HALF * panel->half_bytes;
         if (first >= w->cols) {
             memset(half, 0, panel->half_bytes);
@@ -165,13 +167,13 @@ void qx_neon_pack(const qx_weights *weights, size_t group, byte_panel *panel)
 
     uint32_t in_zero = (uint32_t)(weights->in_zero - flip_of(weights->in_type));
     uint32_t zeros = (uint32_t)(weights->taps * weights->depth) * (uint32_t)panel->zero;
-    for (size_t j = 0; j < QX_LANES; j++)
+    for (size_t j = 0; j < QX_PANEL_COLS; j++)
         panel->bias[j] =
             (int32_t)((uint32_t)qx_bias_at(weights, j) - in_zero * (found.sums[j] - zeros));
 }
 
 QX_TEMPLATE void subtract_from_rows(size_t count, const qx_band_view *in, const uint32_t *rows,
-                                    int32_t zero, int32_t *sums)
+                                    int32_t zero, int32_t *strip)
 {
     enum { MOST = 4, RUN = 127 * 16 }; /* the bytes, besides a tail, whose pair sums fit int16 */
     size_t whole = in->depth / 16 * 16;
@@ -197,16 +199,16 @@ QX_TEMPLATE void subtract_from_rows(size_t count, const qx_band_view *in, const 
     }
     for (size_t i = 0; i < count; i++) {
         int32x4_t term = vdupq_n_s32(qx_wrap((int64_t)vaddvq_s32(total[i]) * zero));
-        for (size_t j = i * QX_LANES; j < (i + 1) * QX_LANES; j += 4)
-            vst1q_s32(sums + j, subtract_wrapping(vld1q_s32(sums + j), term));
+        for (size_t j = i * QX_PANEL_COLS; j < (i + 1) * QX_PANEL_COLS; j += 4)
+            vst1q_s32(strip + j, subtract_wrapping(vld1q_s32(strip + j), term));
     }
 }
 
-void qx_neon_subtract_zero(size_t rows, const qx_band_view *in, int32_t zero, int32_t *sums)
+void qx_neon_subtract_zero(size_t rows, const qx_band_view *in, int32_t zero, int32_t *strip)
 {
     size_t i = 0;
     for (; i + 4 <= rows; i += 4)
-        subtract_from_rows(4, in, in->rows + i, zero, sums + i * QX_LANES);
+        subtract_from_rows(4, in, in->rows + i, zero, strip + i * QX_PANEL_COLS);
     for (; i < rows; i++)
-        subtract_from_rows(1, in, in->rows + i, zero, sums + i * QX_LANES);
+        subtract_from_rows(1, in, in->rows + i, zero, strip + i * QX_PANEL_COLS);
 }

@@ -172,7 +172,7 @@ static void softmax16_row(const qx_softmax *softmax, const uint8_t *in, uint8_t 
     store_halves(out + 2 * last, shares16(e, scale));
 }
 
-static void softmax_rows(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out)
+void qx_neon_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out)
 {
     size_t length = softmax->length, size = qx_type_size(softmax->out_type);
     if (softmax->in_type != QX_INT16)
@@ -184,9 +184,4 @@ static void softmax_rows(size_t rows, const qx_softmax *softmax, const uint8_t *
     else
         for (size_t r = 0; r < rows; r++)
             softmax16_row(softmax, in + 2 * r * length, out + 2 * r * length);
-}
-
-void qx_install_neon_softmax(qx_kernels *kernels)
-{
-    kernels->softmax = softmax_rows;
 }

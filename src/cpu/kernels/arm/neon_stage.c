@@ -19,15 +19,15 @@ static inline void store_some(uint8_t *to, size_t count, uint8x16_t bytes)
     }
 }
 
-/* One or two rows. They are `whole` if they have QX_LANES columns. */
+/* One or two rows. They are `whole` if they have QX_PANEL_COLS columns. */
 QX_TEMPLATE void short_rows(size_t count, size_t cols, bool whole, bool rectified,
-                            const int32_t *sums, const short_stage *stage, uint8_t *out,
+                            const int32_t *strip, const short_stage *stage, uint8_t *out,
                             size_t out_stride)
 {
     int32x4_t x[8];
     uint8x16_t bytes[2];
     for (size_t v = 0; v < 4 * count; v++)
-        NEXT(x[v], vld1q_s32(sums + 4 * v));
+        NEXT(x[v], vld1q_s32(strip + 4 * v));
     apply_short_stage(count, x, stage, rectified, bytes);
     for (size_t i = 0; i < count; i++) {
         if (whole)
@@ -38,27 +38,28 @@ QX_TEMPLATE void short_rows(size_t count, size_t cols, bool whole, bool rectifie
 }
 
 QX_TEMPLATE void short_form(size_t rows, size_t cols, bool whole, bool rectified,
-                            const int32_t *sums, const qx_stage_block *block, uint8_t *out,
+                            const int32_t *strip, const qx_panel_stage *block, uint8_t *out,
                             size_t out_stride)
 {
     const short_stage stage = short_stage_of(block, false);
     size_t i = 0;
     for (; i + 2 <= rows; i += 2)
-        short_rows(2, cols, whole, rectified, sums + i * QX_LANES, &stage, out + i * out_stride,
-                   out_stride);
+        short_rows(2, cols, whole, rectified, strip + i * QX_PANEL_COLS, &stage,
+                   out + i * out_stride, out_stride);
     if (i < rows)
-        short_rows(1, cols, whole, rectified, sums + i * QX_LANES, &stage, out + i * out_stride, 0);
+        short_rows(1, cols, whole, rectified, strip + i * QX_PANEL_COLS, &stage,
+                   out + i * out_stride, 0);
 }
 
-QX_TEMPLATE void general_form(size_t rows, size_t cols, const int32_t *sums,
-                              const qx_stage_block *block, uint8_t *out, size_t out_stride,
+QX_TEMPLATE void general_form(size_t rows, size_t cols, const int32_t *strip,
+                              const qx_panel_stage *block, uint8_t *out, size_t out_stride,
                               qx_scaling scaling, qx_type type)
 {
     size_t size = qx_type_size(type);
     for (size_t j = 0; j < cols; j += 8) {
         stage4 low = stage_lanes(block, j), high = stage_lanes(block, j + 4);
         for (size_t i = 0; i < rows; i++) {
-            const int32_t *from = sums + i * QX_LANES + j;
+            const int32_t *from = strip + i * QX_PANEL_COLS + j;
             words8 y = {apply_stage4(vld1q_s32(from), &low, scaling),
                         apply_stage4(vld1q_s32(from + 4), &high, scaling)};
             uint8_t some[8 * sizeof(int32_t)], *to = out + i * out_stride + j * size;
@@ -69,38 +70,39 @@ QX_TEMPLATE void general_form(size_t rows, size_t cols, const int32_t *sums,
     }
 }
 
-static void stage(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *block,
-                  uint8_t *out, size_t out_stride)
+void qx_neon_requantize(size_t rows, size_t cols, const int32_t *strip, const qx_panel_stage *block,
+                        uint8_t *out, size_t out_stride)
 {
-    if (block->scaling == QX_SCALE_NONE && block->type == QX_INT32 && cols == QX_LANES)
-        general_form(rows, QX_LANES, sums, block, out, out_stride, QX_SCALE_NONE, QX_INT32);
+    if (block->scaling == QX_SCALE_NONE && block->type == QX_INT32 && cols == QX_PANEL_COLS)
+        general_form(rows, QX_PANEL_COLS, strip, block, out, out_stride, QX_SCALE_NONE, QX_INT32);
     else if (block->form == QX_FORM_GENERAL && block->scaling == QX_SCALE_DOUBLE)
-        general_form(rows, cols, sums, block, out, out_stride, QX_SCALE_DOUBLE, block->type);
+        general_form(rows, cols, strip, block, out, out_stride, QX_SCALE_DOUBLE, block->type);
     else if (block->form == QX_FORM_GENERAL)
-        general_form(rows, cols, sums, block, out, out_stride, block->scaling, block->type);
-    else if (cols < QX_LANES)
-        short_form(rows, cols, false, false, sums, block, out, out_stride);
+        general_form(rows, cols, strip, block, out, out_stride, block->scaling, block->type);
+    else if (cols < QX_PANEL_COLS)
+        short_form(rows, cols, false, false, strip, block, out, out_stride);
     else if (block->form == QX_FORM_RECTIFIED)
-        short_form(rows, cols, true, true, sums, block, out, out_stride);
+        short_form(rows, cols, true, true, strip, block, out, out_stride);
     else
-        short_form(rows, cols, true, false, sums, block, out, out_stride);
+        short_form(rows, cols, true, false, strip, block, out, out_stride);
 }
 
-void qx_neon_stage_tile(const qx_conv *conv, const qx_tile *tile, const int32_t *sums,
-                        const qx_stage_block *block, uint8_t *out)
+void qx_neon_requantize_tile(const qx_conv *conv, const qx_tile *tile, const int32_t *strip,
+                             const qx_panel_stage *block, uint8_t *out)
 {
     size_t size = qx_type_size(block->type), pixels = tile->height * tile->width;
     size_t run = conv->out.row == tile->width * conv->out.pixel ? pixels : tile->width;
     for (size_t done = 0, y = tile->y; done < pixels; done += run, y++)
-        stage(run, QX_LANES, sums + done * QX_LANES, block,
-              out + (y * conv->out.row + tile->x * conv->out.pixel) * size, conv->out.pixel * size);
+        qx_neon_requantize(run, QX_PANEL_COLS, strip + done * QX_PANEL_COLS, block,
+                           out + (y * conv->out.row + tile->x * conv->out.pixel) * size,
+                           conv->out.pixel * size);
 }
 
-static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
-                   const int32_t *col_terms, const int32_t *row_terms, int32_t *sums)
+void qx_neon_fill_strip(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
+                        const int32_t *col_terms, const int32_t *row_terms, int32_t *strip)
 {
-    if (cols < QX_LANES) {
-        qx_portable_gather(rows, cols, in, in_stride, col_terms, row_terms, sums);
+    if (cols < QX_PANEL_COLS) {
+        qx_portable_fill_strip(rows, cols, in, in_stride, col_terms, row_terms, strip);
         return;
     }
     int32x4_t terms[4];
@@ -111,13 +113,7 @@ static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride
         for (size_t v = 0; v < 4; v++)
             x[v] = load_words(in + i * in_stride + 16 * v);
         for (size_t v = 0; v < 4; v++)
-            vst1q_s32(sums + i * QX_LANES + 4 * v,
+            vst1q_s32(strip + i * QX_PANEL_COLS + 4 * v,
                       add_wrapping(add_wrapping(x[v], terms[v]), term));
     }
-}
-
-void qx_install_neon_stage(qx_kernels *kernels)
-{
-    kernels->stage = stage;
-    kernels->gather = gather;
 }

@@ -45,7 +45,7 @@ static void finish_wide8(const qx_wide_finish_args *args, const qx_span *s, size
     }
 }
 
-static void wide_finish(const void *args, const qx_span *first, size_t rows)
+static void neon_tuned_wide_finish(const void *args, const qx_span *first, size_t rows)
 {
     const qx_wide_finish_args *p = args;
     qx_span rest = *first;
@@ -56,8 +56,7 @@ static void wide_finish(const void *args, const qx_span *first, size_t rows)
         qx_wide_finish_routine(p, rest);
 }
 
-void qx_install_neon_tuned(qx_kernels *kernels)
-{
-    static const qx_routine_kernel tuned[] = {{"wide_finish", wide_finish}, {0}};
-    kernels->tuned_routines = tuned;
-}
+const qx_routine_kernel qx_neon_tuned_routines[] = {
+    {.routine = "wide_finish", .name = "neon_tuned_wide_finish", .run = neon_tuned_wide_finish},
+    {0},
+};

@@ -43,7 +43,7 @@ QX_TEMPLATE void sum_blocks(size_t channels, qx_window in, qx_type type, int32_t
         sum_block(1, &in, qx_min(c, channels - 8), type, start, sums);
 }
 
-static void window_sum(size_t channels, const qx_window *in, int32_t start, int32_t *sums)
+void qx_neon_window_sum(size_t channels, const qx_window *in, int32_t start, int32_t *sums)
 {
     if (channels < 8)
         qx_portable_window_sum(channels, in, start, sums);
@@ -94,7 +94,8 @@ QX_TEMPLATE void max_blocks(size_t channels, qx_window in, qx_type type, int32_t
         max_block(8, &in, qx_min(c, channels - 8), type, low, high, out);
 }
 
-static void window_max(size_t channels, const qx_window *in, int32_t min, int32_t max, uint8_t *out)
+void qx_neon_window_max(size_t channels, const qx_window *in, int32_t min, int32_t max,
+                        uint8_t *out)
 {
     if (channels < 8)
         qx_portable_window_max(channels, in, min, max, out);
@@ -114,8 +115,8 @@ static inline int32x4_t mean4(const int32_t *sums, float count, int32_t min, int
     return clamp4(vcvtaq_s32_f32(mean), vdupq_n_s32(min), vdupq_n_s32(max));
 }
 
-static void average(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
-                    uint8_t *out)
+void qx_neon_average(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
+                     uint8_t *out)
 {
     if (channels < 8 || count > FLOAT_COUNT) {
         qx_portable_average(channels, sums, count, min, max, out);
@@ -129,7 +130,7 @@ static void average(size_t channels, const int32_t *sums, size_t count, int32_t 
     }
 }
 
-static int32_t row_sum(size_t count, const uint8_t *in, qx_type type)
+int32_t qx_neon_row_sum(size_t count, const uint8_t *in, qx_type type)
 {
     if (count < 16)
         return qx_portable_row_sum(count, in, type);
@@ -140,12 +141,4 @@ static int32_t row_sum(size_t count, const uint8_t *in, qx_type type)
     for (size_t i = 0; i + 16 <= count; i += 16)
         sum = vpadalq_s16(sum, vpaddlq_s8(veorq_s8(load_bytes(in + i), flip)));
     return qx_wrap((int64_t)count * flip_of(type) + vaddvq_s32(sum));
-}
-
-void qx_install_neon_windows(qx_kernels *kernels)
-{
-    kernels->window_sum = window_sum;
-    kernels->window_max = window_max;
-    kernels->average = average;
-    kernels->row_sum = row_sum;
 }

@@ -33,15 +33,15 @@ static inline void renew(column *x)
         RENEW("w", x->v[v]);
 }
 
-static inline pixel_sums load_sums(const int32_t *from)
+static inline accumulators load_accumulators(const int32_t *from)
 {
-    pixel_sums x;
+    accumulators x;
     for (size_t v = 0; v < CHANNELS / 4; v++)
         NEXT(x.v[v], vld1q_s32(from + 4 * v));
     return x;
 }
 
-static inline void store_sums(int32_t *to, pixel_sums x)
+static inline void store_accumulators(int32_t *to, accumulators x)
 {
     for (size_t v = 0; v < CHANNELS / 4; v++)
         vst1q_s32(to + 4 * v, x.v[v]);
@@ -54,65 +54,65 @@ typedef struct {
 
 /* Two outputs at a time, so that each new column can take the registers of an old one. */
 QX_TEMPLATE void slide_by_1(size_t width, reader in, qx_type type, edges inside, const column *w,
-                            const int32_t *bias, int32_t *sums)
+                            const int32_t *bias, int32_t *strip)
 {
     column left = arrange(next_column(&in, inside.first), type);
     column right = arrange(next_column(&in, true), type);
-    for (; width > 2; width -= 2, sums += 2 * QX_LANES) {
+    for (; width > 2; width -= 2, strip += 2 * QX_PANEL_COLS) {
         renew(&left);
         renew(&right);
-        pixel_sums sum[2] = {load_sums(bias)};
+        accumulators acc[2] = {load_accumulators(bias)};
         RENEW("r", bias); /* or the second load becomes a copy, which waits for the first */
-        sum[1] = load_sums(bias);
+        acc[1] = load_accumulators(bias);
         column_bytes next = next_column(&in, true);
-        multiply_add(2, sum, (column[]){left, right}, w);
+        multiply_add(2, acc, (column[]){left, right}, w);
         left = arrange(next, type);
         next = next_column(&in, true);
-        multiply_add(2, sum, (column[]){right, left}, w + 1);
+        multiply_add(2, acc, (column[]){right, left}, w + 1);
         right = arrange(next, type);
-        multiply_add(2, sum, (column[]){left, right}, w + 2);
-        store_sums(sums, sum[0]);
-        store_sums(sums + QX_LANES, sum[1]);
+        multiply_add(2, acc, (column[]){left, right}, w + 2);
+        store_accumulators(strip, acc[0]);
+        store_accumulators(strip + QX_PANEL_COLS, acc[1]);
     }
-    for (; width; width--, sums += QX_LANES) {
-        pixel_sums sum = load_sums(bias);
+    for (; width; width--, strip += QX_PANEL_COLS) {
+        accumulators acc = load_accumulators(bias);
         column_bytes next = next_column(&in, width > 1 || inside.last);
-        multiply_add(1, &sum, &left, w);
-        multiply_add(1, &sum, &right, w + 1);
+        multiply_add(1, &acc, &left, w);
+        multiply_add(1, &acc, &right, w + 1);
         left = right;
         right = arrange(next, type);
-        multiply_add(1, &sum, &right, w + 2);
-        store_sums(sums, sum);
+        multiply_add(1, &acc, &right, w + 2);
+        store_accumulators(strip, acc);
     }
 }
 
 QX_TEMPLATE void step_by_2(reader *in, qx_type type, bool inside, column *now, const column *w,
-                           const int32_t *bias, int32_t *sums)
+                           const int32_t *bias, int32_t *strip)
 {
     renew(now);
-    pixel_sums sum = load_sums(bias);
+    accumulators acc = load_accumulators(bias);
     column_bytes next = next_column(in, true);
-    multiply_add(1, &sum, now, w);
+    multiply_add(1, &acc, now, w);
     column middle = arrange(next, type);
     next = next_column(in, inside);
-    multiply_add(1, &sum, &middle, w + 1);
+    multiply_add(1, &acc, &middle, w + 1);
     *now = arrange(next, type);
-    multiply_add(1, &sum, now, w + 2);
-    store_sums(sums, sum);
+    multiply_add(1, &acc, now, w + 2);
+    store_accumulators(strip, acc);
 }
 
 QX_TEMPLATE void slide_by_2(size_t width, reader in, qx_type type, edges inside, const column *w,
-                            const int32_t *bias, int32_t *sums)
+                            const int32_t *bias, int32_t *strip)
 {
     column now = arrange(next_column(&in, inside.first), type);
-    for (; width > 1; width--, sums += QX_LANES)
-        step_by_2(&in, type, true, &now, w, bias, sums);
-    step_by_2(&in, type, inside.last, &now, w, bias, sums);
+    for (; width > 1; width--, strip += QX_PANEL_COLS)
+        step_by_2(&in, type, true, &now, w, bias, strip);
+    step_by_2(&in, type, inside.last, &now, w, bias, strip);
 }
 
 QX_TEMPLATE void slide_rows(const qx_conv *conv, const qx_tile *tile, const uint8_t *image,
-                            const column *weights, const int32_t *bias, int32_t *sums, qx_type type,
-                            size_t stride)
+                            const column *weights, const int32_t *bias, int32_t *strip,
+                            qx_type type, size_t stride)
 {
     uint8_t padding[16];
     memset(padding, conv->in_zero, sizeof padding);
@@ -120,7 +120,7 @@ QX_TEMPLATE void slide_rows(const qx_conv *conv, const qx_tile *tile, const uint
     size_t start = tile->x * stride, end = start + (tile->width - 1) * stride + 2;
     edges inside = {start >= conv->x.pad, end < conv->x.pad + conv->x.in};
     size_t x = inside.first ? start - conv->x.pad : 0;
-    for (size_t i = 0; i < tile->height; i++, sums += tile->width * QX_LANES) {
+    for (size_t i = 0; i < tile->height; i++, strip += tile->width * QX_PANEL_COLS) {
         reader in = {.padding = padding};
         for (size_t k = 0; k < 3; k++) {
             size_t y = (tile->y + i) * conv->y.stride + k - conv->y.pad; /* wraps in the padding */
@@ -128,24 +128,24 @@ QX_TEMPLATE void slide_rows(const qx_conv *conv, const qx_tile *tile, const uint
             in.step[k] = y < conv->y.in ? conv->in.pixel : 0;
         }
         if (stride == 1)
-            slide_by_1(tile->width, in, type, inside, w, bias, sums);
+            slide_by_1(tile->width, in, type, inside, w, bias, strip);
         else
-            slide_by_2(tile->width, in, type, inside, w, bias, sums);
+            slide_by_2(tile->width, in, type, inside, w, bias, strip);
     }
 }
 
 /* CHANNELS lanes of a tile's strip. `weights` are the left, middle and right columns. */
 static void slide(const qx_conv *conv, const qx_tile *tile, const uint8_t *image,
-                  const column *weights, const int32_t *bias, int32_t *sums)
+                  const column *weights, const int32_t *bias, int32_t *strip)
 {
     if (conv->in_type == QX_INT8 && conv->x.stride == 1)
-        slide_rows(conv, tile, image, weights, bias, sums, QX_INT8, 1);
+        slide_rows(conv, tile, image, weights, bias, strip, QX_INT8, 1);
     else if (conv->in_type == QX_INT8)
-        slide_rows(conv, tile, image, weights, bias, sums, QX_INT8, 2);
+        slide_rows(conv, tile, image, weights, bias, strip, QX_INT8, 2);
     else if (conv->x.stride == 1)
-        slide_rows(conv, tile, image, weights, bias, sums, QX_UINT8, 1);
+        slide_rows(conv, tile, image, weights, bias, strip, QX_UINT8, 1);
     else
-        slide_rows(conv, tile, image, weights, bias, sums, QX_UINT8, 2);
+        slide_rows(conv, tile, image, weights, bias, strip, QX_UINT8, 2);
 }
 
 #endif

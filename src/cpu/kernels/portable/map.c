@@ -3,15 +3,15 @@
 
 #include <math.h>
 
-static void copy(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                 const qx_map_constants *constants)
+void qx_portable_copy(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                      const qx_map_constants *constants)
 {
     (void)b;
     memmove(out, a, count * qx_type_size(constants->map->in_type));
 }
 
-static void lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                   const qx_map_constants *constants)
+void qx_portable_lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                        const qx_map_constants *constants)
 {
     (void)b;
     const uint8_t *table = constants->map->table;
@@ -32,8 +32,8 @@ static qx_affine affine_at(const qx_map *map, const uint8_t *each, size_t i)
     return affine;
 }
 
-static void quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                     const qx_map_constants *constants)
+void qx_portable_quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                          const qx_map_constants *constants)
 {
     const qx_map *map = constants->map;
     for (size_t i = 0; i < count; i++) {
@@ -46,8 +46,8 @@ static void quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *
     }
 }
 
-static void dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
+void qx_portable_dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                            const qx_map_constants *constants)
 {
     const qx_map *map = constants->map;
     for (size_t i = 0; i < count; i++) {
@@ -57,8 +57,8 @@ static void dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t
     }
 }
 
-static void nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                      const qx_map_constants *constants)
+void qx_portable_nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                           const qx_map_constants *constants)
 {
     (void)b;
     const qx_map *map = constants->map;
@@ -92,8 +92,8 @@ static int32_t combine(const qx_map_constants *constants, qx_map_kind kind, int3
     return qx_stage_apply(&constants->stage, 0, x);
 }
 
-static void arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
+void qx_portable_arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                            const qx_map_constants *constants)
 {
     const qx_map *map = constants->map;
     for (size_t i = 0; i < count; i++) {
@@ -104,17 +104,17 @@ static void arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t
 }
 
 static qx_map_fn *const maps[QX_MAP_KINDS] = {
-    [QX_MAP_COPY] = copy,
-    [QX_MAP_LOOKUP] = lookup,
-    [QX_MAP_QUANTIZE] = quantize,
-    [QX_MAP_DEQUANTIZE] = dequantize,
-    [QX_MAP_LOGISTIC] = nonlinear,
-    [QX_MAP_TANH] = nonlinear,
-    [QX_MAP_REQUANTIZE] = arithmetic,
-    [QX_MAP_ADD] = arithmetic,
-    [QX_MAP_ADD_FLOAT] = arithmetic,
-    [QX_MAP_MUL] = arithmetic,
-    [QX_MAP_PRELU] = arithmetic,
+    [QX_MAP_COPY] = qx_portable_copy,
+    [QX_MAP_LOOKUP] = qx_portable_lookup,
+    [QX_MAP_QUANTIZE] = qx_portable_quantize,
+    [QX_MAP_DEQUANTIZE] = qx_portable_dequantize,
+    [QX_MAP_LOGISTIC] = qx_portable_nonlinear,
+    [QX_MAP_TANH] = qx_portable_nonlinear,
+    [QX_MAP_REQUANTIZE] = qx_portable_arithmetic,
+    [QX_MAP_ADD] = qx_portable_arithmetic,
+    [QX_MAP_ADD_FLOAT] = qx_portable_arithmetic,
+    [QX_MAP_MUL] = qx_portable_arithmetic,
+    [QX_MAP_PRELU] = qx_portable_arithmetic,
 };
 
 void qx_portable_map(size_t first, size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
@@ -122,9 +122,9 @@ void qx_portable_map(size_t first, size_t count, const uint8_t *a, const uint8_t
 {
     const qx_map *map = constants->map;
     if (first < count)
-        maps[map->kind](count - first, a + first * qx_map_element_size(map, 1),
-                        b ? b + first * qx_map_element_size(map, 2) : NULL,
-                        out + first * qx_map_element_size(map, 0), constants);
+        maps[map->kind](count - first, a + first * qx_map_element_size(map, QX_OPERAND_INPUT),
+                        b ? b + first * qx_map_element_size(map, QX_OPERAND_SECOND) : NULL,
+                        out + first * qx_map_element_size(map, QX_OPERAND_OUTPUT), constants);
 }
 
 void qx_portable_transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
@@ -133,10 +133,4 @@ void qx_portable_transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_
     for (ptrdiff_t i = 0; i < (ptrdiff_t)rows; i++)
         for (ptrdiff_t j = 0; j < (ptrdiff_t)cols; j++)
             out[i * out_stride + j] = in[j * in_stride + i];
-}
-
-void qx_install_portable_maps(qx_kernels *kernels)
-{
-    memcpy(kernels->map, maps, sizeof maps);
-    kernels->transpose = qx_portable_transpose;
 }

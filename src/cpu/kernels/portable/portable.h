@@ -1,18 +1,36 @@
-/* The portable kernels define what every other level must compute. The ones declared here also
- * finish the few elements that do not fill a vector. */
+/* The portable kernels define what every other level must compute. They also finish the few
+ * elements that do not fill a vector. */
 #ifndef QX_CPU_KERNELS_PORTABLE_H
 #define QX_CPU_KERNELS_PORTABLE_H
 
-#include "cpu/kernels.h"
+#include "cpu/conv/method.h"
 
 /* For a function that is a template: its callers pass constants, and each gets its own loops. */
 #define QX_TEMPLATE static inline __attribute__((always_inline))
 
 void qx_install_portable(qx_kernels *kernels);
-void qx_install_portable_products(qx_kernels *kernels);
-void qx_install_portable_windows(qx_kernels *kernels);
-void qx_install_portable_routines(qx_kernels *kernels);
-void qx_install_portable_maps(qx_kernels *kernels);
+
+extern const qx_conv_method qx_portable_depthwise_3x3, qx_portable_depthwise, qx_portable_gemm_s16,
+    qx_portable_gemm_s8;
+qx_expand_nibbles_fn qx_portable_expand_nibbles;
+qx_requantize_fn qx_portable_requantize;
+qx_fill_strip_fn qx_portable_fill_strip;
+qx_window_sum_fn qx_portable_window_sum;
+qx_window_max_fn qx_portable_window_max;
+qx_average_fn qx_portable_average;
+qx_row_sum_fn qx_portable_row_sum;
+qx_softmax_fn qx_portable_softmax;
+qx_norm_fn qx_portable_norm;
+qx_transpose_fn qx_portable_transpose;
+qx_map_fn qx_portable_copy, qx_portable_lookup, qx_portable_quantize, qx_portable_dequantize,
+    qx_portable_nonlinear, qx_portable_arithmetic;
+extern const qx_routine_kernel qx_portable_routines[];
+
+/* A band of int16, less the zero point. */
+extern const qx_band_format qx_portable_s16_band;
+
+/* The bias, then the weights less their zero point as int16 [tap][channel]. */
+extern const qx_panel_format qx_portable_depthwise_panels;
 
 /* w(j, t, k) with index = t * depth + k. Channels from `cols` up are zero, as is their bias. */
 static inline int32_t qx_weight_at(const qx_weights *w, size_t j, size_t index)
@@ -22,24 +40,31 @@ static inline int32_t qx_weight_at(const qx_weights *w, size_t j, size_t index)
 }
 
 /* Section 2.2's float stage, before its clamp. */
-int64_t qx_scale_float(int32_t sum, int32_t scale_bits, int32_t offset);
+int64_t qx_scale_float(int32_t acc, int32_t scale_bits, int32_t offset);
 
-/* The output stage of lane j, for a block that is not linear. */
-static inline int32_t qx_stage_apply(const qx_stage_block *stage, size_t j, int32_t sum)
+/* The output stage of channel j, if it is not linear. */
+static inline int32_t qx_stage_apply(const qx_panel_stage *stage, size_t j, int32_t acc)
 {
-    qx_multiplier m = {stage->mantissa[j], stage->shift[j]};
+    qx_multiplier m = {.mantissa = stage->mantissa[j], .shift = stage->shift[j]};
     int64_t t = stage->offset;
-    if (stage->scaling == QX_SCALE_DOUBLE) {
-        t += qx_multiply_double(sum, m);
-    } else if (stage->scaling == QX_SCALE_NONE) {
-        t += sum;
-    } else if (stage->scaling == QX_SCALE_SINGLE) {
-        t += qx_multiply_single(sum, m);
-    } else if (stage->scaling == QX_SCALE_INTEGER) {
-        int32_t product = qx_wrap((int64_t)qx_wrap(t + sum) * m.mantissa);
+    switch (stage->scaling) {
+    case QX_SCALE_NONE:
+        t += acc;
+        break;
+    case QX_SCALE_DOUBLE:
+        t += qx_multiply_double(acc, m);
+        break;
+    case QX_SCALE_SINGLE:
+        t += qx_multiply_single(acc, m);
+        break;
+    case QX_SCALE_INTEGER: {
+        int32_t product = qx_wrap((int64_t)qx_wrap(t + acc) * m.mantissa);
         t = m.shift > 0 ? (int32_t)((uint32_t)product << m.shift) : product >> -m.shift;
-    } else {
-        t = qx_scale_float(sum, m.mantissa, stage->offset);
+        break;
+    }
+    case QX_SCALE_FLOAT:
+        t = qx_scale_float(acc, m.mantissa, stage->offset);
+        break;
     }
     return qx_clamp(t, stage->min, stage->max);
 }
@@ -72,20 +97,5 @@ qx_row_moments qx_row_moments_of(int64_t sum, uint64_t squares, const qx_norm *n
 /* Elements [first, count) of a map. */
 void qx_portable_map(size_t first, size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
                      const qx_map_constants *constants);
-
-qx_stage_fn qx_portable_stage;
-void qx_portable_window_sum(size_t channels, const qx_window *in, int32_t start, int32_t *sums);
-void qx_portable_window_max(size_t channels, const qx_window *in, int32_t min, int32_t max,
-                            uint8_t *out);
-void qx_portable_average(size_t channels, const int32_t *sums, size_t count, int32_t min,
-                         int32_t max, uint8_t *out);
-int32_t qx_portable_row_sum(size_t count, const uint8_t *in, qx_type type);
-void qx_portable_transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
-                           uint8_t *out, ptrdiff_t out_stride);
-void qx_portable_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out);
-void qx_portable_norm(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
-                      const uint8_t *bias, uint8_t *out);
-void qx_portable_gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
-                        const int32_t *col_terms, const int32_t *row_terms, int32_t *sums);
 
 #endif

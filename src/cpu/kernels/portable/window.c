@@ -46,11 +46,3 @@ int32_t qx_portable_row_sum(size_t count, const uint8_t *in, qx_type type)
         sum += (uint32_t)qx_load(in, i, type);
     return (int32_t)sum;
 }
-
-void qx_install_portable_windows(qx_kernels *kernels)
-{
-    kernels->window_sum = qx_portable_window_sum;
-    kernels->window_max = qx_portable_window_max;
-    kernels->average = qx_portable_average;
-    kernels->row_sum = qx_portable_row_sum;
-}

@@ -8,34 +8,53 @@
 
 #include <immintrin.h>
 
-void qx_install_avx2_products(qx_kernels *kernels);
-void qx_install_avx2_thin(qx_kernels *kernels);
-void qx_install_avx2_octets(qx_kernels *kernels);
-void qx_install_avx2_winograd(qx_kernels *kernels);
-void qx_install_avx2_winograd_row(qx_kernels *kernels);
-void qx_install_avx2_depthwise(qx_kernels *kernels);
-void qx_install_avx2_windows(qx_kernels *kernels);
-void qx_install_avx2_maps(qx_kernels *kernels);
-void qx_install_avx2_arithmetic(qx_kernels *kernels);
-void qx_install_avx2_nonlinear(qx_kernels *kernels);
-void qx_install_avx2_softmax(qx_kernels *kernels);
-void qx_install_avx2_norm(qx_kernels *kernels);
-void qx_install_avx2_stage(qx_kernels *kernels);
+extern const qx_conv_method qx_avx2_depthwise_3x3, qx_avx2_depthwise, qx_avx2_winograd_2x2_3x3,
+    qx_avx2_winograd_4_3, qx_avx2_gemm_few_rows, qx_avx2_gemm_octets, qx_avx2_gemm_s16,
+    qx_avx2_gemm_widening, qx_avxvnni_depthwise_3x3, qx_avxvnni_gemm;
+qx_expand_nibbles_fn qx_avx2_expand_nibbles;
+qx_requantize_fn qx_avx2_requantize;
+qx_fill_strip_fn qx_avx2_fill_strip;
+qx_window_sum_fn qx_avx2_window_sum;
+qx_window_max_fn qx_avx2_window_max;
+qx_average_fn qx_avx2_average;
+qx_row_sum_fn qx_avx2_row_sum;
+qx_softmax_fn qx_avx2_softmax;
+qx_norm_fn qx_avx2_norm;
+qx_transpose_fn qx_avx2_transpose;
+qx_map_fn qx_avx2_lookup, qx_avx2_quantize, qx_avx2_dequantize, qx_avx2_nonlinear,
+    qx_avx2_arithmetic;
+extern const qx_routine_kernel qx_avx2_routines[];
 
-/* The band of AVX2's wide and depthwise products is int16, less the zero point. */
-void qx_avx2_load_band(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
-                       qx_type type, int32_t zero, void *band);
+/* A band of int16, less the zero point, and the function that loads it. */
+extern const qx_band_format qx_avx2_s16_band;
+void qx_avx2_load_s16(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
+                      qx_type type, int32_t zero, void *band);
 
-/* qx_product's run() for that band. It prefetches the bytes at `next`, which need not exist. */
-void qx_avx2_product(size_t rows, size_t cols, const qx_band_view *in, const void *panel,
-                     uintptr_t next, size_t next_bytes, int32_t *sums);
+/* The panels of avx2_gemm_s16.c, and its kernel, which Winograd uses for each point. */
+extern const qx_panel_format qx_avx2_s16_panels;
+qx_accumulate_fn qx_avx2_accumulate_s16;
 
-/* Makes a panel of one tap for qx_avx2_product() from one of quads.h, whose bytes XOR `flip` are
- * uint8 weights with the zero point `zero`. */
+/* The same kernel, but it prefetches the bytes at `next`, which need not exist. */
+void qx_avx2_accumulate_s16_fetching(size_t rows, size_t cols, const qx_band_view *in,
+                                     const void *panel, uintptr_t next, size_t next_bytes,
+                                     int32_t *strip);
+
+/* A tile of 24 patches keeps its points in the first-level cache. One of 48 reads the weights half
+ * as often, which matters more once they take over half of a second-level cache of 512 KiB. */
+#define QX_AVX2_WINOGRAD_SIZES                                                                     \
+    .least_rows = 24, .most_rows = 48, .cached_weight_bytes = (size_t)256 * 1024
+
+/* The panels and the kernel of qx_avx2_depthwise, which AVX-512 uses with its own output stage. */
+extern const qx_panel_format qx_avx2_depthwise_panels;
+qx_accumulate_fn qx_avx2_accumulate_depthwise;
+enum { QX_AVX2_DEPTHWISE_ROWS = 12 }; /* a multiple of both its microtiles, of 4 rows and of 6 */
+
+/* Makes an int16 panel of one tap from one of quads.h, whose bytes XOR `flip` are uint8 weights
+ * with the zero point `zero`. */
 void qx_avx2_widen_panel(size_t cols, size_t depth, const void *bytes, uint8_t flip, int32_t zero,
                          void *widened);
 
-static inline bool qx_stage_changes_nothing(const qx_stage_block *stage)
+static inline bool qx_stage_changes_nothing(const qx_panel_stage *stage)
 {
     return stage->scaling == QX_SCALE_NONE && !stage->offset && stage->min == INT32_MIN &&
            stage->max == INT32_MAX;
@@ -43,20 +62,19 @@ static inline bool qx_stage_changes_nothing(const qx_stage_block *stage)
 
 /* For a block whose form is not general: finds for every lane a line in binary32 with the same
  * results, if they all have one. Its multiply-add rounds to nearest, or else toward zero. */
-bool qx_fit_lines(const qx_stage_block *block, bool to_nearest, float *slopes, float *intercepts);
-void qx_avx2_fit_stage(qx_stage_block *block);
+bool qx_fit_lines(const qx_panel_stage *block, bool to_nearest, float *slopes, float *intercepts);
 
-qx_stage_fn qx_avx2_stage;
-void qx_avx2_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out);
+/* A qx_panel_stage that is linear if it can be. Only AVX2's own output stage takes these. */
+extern const qx_stage_format qx_avx2_fitted_stages;
 
 /* The output stage for whole rows whose channels are in the order that unpacking leaves them:
  * 0-3, 8-11, 4-7, 12-15. Overwrites the sums. */
-void qx_avx2_stage_unpacked(size_t rows, int32_t *sums, const qx_stage_block *stage, uint8_t *out,
-                            size_t out_stride);
+void qx_avx2_requantize_unpacked(size_t rows, int32_t *strip, const qx_panel_stage *stage,
+                                 uint8_t *out, size_t out_stride);
 
-/* The output stage for one row of any width, with a block for every QX_LANES channels. */
-void qx_avx2_stage_across(size_t cols, const int32_t *sums, const qx_stage_block *stages,
-                          uint8_t *out);
+/* The output stage for one row of any width, with a block for every QX_PANEL_COLS channels. */
+void qx_avx2_requantize_across(size_t cols, const int32_t *strip, const qx_panel_stage *stages,
+                               uint8_t *out);
 
 static inline __m128i load64(const void *from)
 {
@@ -110,6 +128,10 @@ static inline void prefetch(uintptr_t address)
 {
     __asm__("prefetcht0 (%0)" : : "r"(address));
 }
+
+/* How far ahead expanding nibbles fetches them: about the bytes that arrive in one trip to memory.
+ */
+enum { NIBBLES_AHEAD_BYTES = 2048 };
 
 /* Sixteen bytes as int16. */
 static inline __m256i widen16(__m128i bytes, qx_type type)
@@ -233,7 +255,7 @@ typedef struct {
     qx_scaling scaling;
 } stage8;
 
-static inline stage8 stage_lanes(const qx_stage_block *block, size_t first)
+static inline stage8 stage_lanes(const qx_panel_stage *block, size_t first)
 {
     return (stage8){
         split_shift(load256(block->mantissa + first), load256(block->shift + first)),
@@ -275,18 +297,32 @@ static inline __m256i scale_float8(__m256i x, __m256i scale_bits, __m256i offset
         round_away8(_mm256_max_ps(_mm256_min_ps(t, top), _mm256_set1_ps(-0x1p31F))), above);
 }
 
+/* Saturates. */
+static inline __m256i add_offset8(__m256i x, const stage8 *stage)
+{
+    return _mm256_add_epi32(clamp8(x, stage->low, stage->high), stage->offset);
+}
+
 QX_TEMPLATE __m256i apply_stage8(__m256i x, const stage8 *stage)
 {
     const multiplier8 *m = &stage->multiplier;
-    if (stage->scaling == QX_SCALE_INTEGER) {
+    switch (stage->scaling) {
+    case QX_SCALE_NONE:
+        x = add_offset8(x, stage);
+        break;
+    case QX_SCALE_DOUBLE:
+        x = add_offset8(multiply8(x, *m), stage);
+        break;
+    case QX_SCALE_SINGLE:
+        x = add_offset8(multiply_single8(x, *m), stage);
+        break;
+    case QX_SCALE_INTEGER:
         x = _mm256_mullo_epi32(_mm256_add_epi32(x, stage->offset), m->mantissa);
         x = _mm256_srav_epi32(_mm256_sllv_epi32(x, m->left), m->right);
-    } else if (stage->scaling == QX_SCALE_FLOAT) {
+        break;
+    case QX_SCALE_FLOAT:
         x = scale_float8(x, m->mantissa, stage->offset);
-    } else {
-        if (stage->scaling != QX_SCALE_NONE)
-            x = stage->scaling == QX_SCALE_DOUBLE ? multiply8(x, *m) : multiply_single8(x, *m);
-        x = _mm256_add_epi32(clamp8(x, stage->low, stage->high), stage->offset);
+        break;
     }
     return clamp8(x, stage->min, stage->max);
 }
@@ -297,7 +333,7 @@ typedef struct {
     __m256i offset, range, min;
 } byte_clamp;
 
-static inline byte_clamp byte_clamp_of(const qx_stage_block *block)
+static inline byte_clamp byte_clamp_of(const qx_panel_stage *block)
 {
     return (byte_clamp){_mm256_set1_epi16((short)((int64_t)block->offset - block->min)),
                         _mm256_set1_epi8((char)((int64_t)block->max - block->min)),

@@ -52,8 +52,8 @@ QX_TEMPLATE size_t combine(size_t count, const uint8_t *a, const uint8_t *b, uin
     return i;
 }
 
-static void arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
+void qx_avx2_arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                        const qx_map_constants *constants)
 {
     if (qx_avx2_combine_bytes(count, a, b, out, constants))
         return;
@@ -70,13 +70,4 @@ static void arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t
     else
         done = combine(count, a, b, out, constants, QX_MAP_REQUANTIZE);
     qx_portable_map(done, count, a, b, out, constants);
-}
-
-void qx_install_avx2_arithmetic(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_REQUANTIZE] = arithmetic;
-    kernels->map[QX_MAP_ADD] = arithmetic;
-    kernels->map[QX_MAP_ADD_FLOAT] = arithmetic;
-    kernels->map[QX_MAP_MUL] = arithmetic;
-    kernels->map[QX_MAP_PRELU] = arithmetic;
 }

@@ -18,14 +18,14 @@ enum { MOST_STEPS = 255, FURTHEST_STEP = 1 << 23 };
 
 typedef struct {
     /* From start_lane(). */
-    int32_t mantissa[QX_LANES];
-    int32_t start[QX_LANES], excess[QX_LANES]; /* t, and t m - N, of the first step */
-    int32_t whole[QX_LANES], rest[QX_LANES];   /* of dividing by m what N grows in a step */
-    double slope[2][QX_LANES];                 /* the floats on either side of the true one */
+    int32_t mantissa[QX_PANEL_COLS];
+    int32_t start[QX_PANEL_COLS], excess[QX_PANEL_COLS]; /* t, and t m - N, of the first step */
+    int32_t whole[QX_PANEL_COLS], rest[QX_PANEL_COLS]; /* of dividing by m what N grows in a step */
+    double slope[2][QX_PANEL_COLS]; /* the floats on either side of the true one */
 
     /* From climb(), over all the steps. */
-    int32_t least_excess[QX_LANES];               /* 0 if m divides some N */
-    double most[2][QX_LANES], least[2][QX_LANES]; /* of k - a t, for each slope */
+    int32_t least_excess[QX_PANEL_COLS];                    /* 0 if m divides some N */
+    double most[2][QX_PANEL_COLS], least[2][QX_PANEL_COLS]; /* of k - a t, for each slope */
 } staircases;
 
 /* False if the steps reach too far for a float to count. */
@@ -96,19 +96,19 @@ static bool choose_line(const staircases *s, size_t j, float *slope, float *inte
     return false;
 }
 
-bool qx_fit_lines(const qx_stage_block *block, bool to_nearest, float *slopes, float *intercepts)
+bool qx_fit_lines(const qx_panel_stage *block, bool to_nearest, float *slopes, float *intercepts)
 {
     int32_t above = block->max - block->offset, below = block->offset - block->min;
     int32_t steps = above > below ? above : below;
     if (steps < 1 || steps > MOST_STEPS)
         return false;
     staircases s = {0};
-    for (size_t j = 0; j < QX_LANES; j++)
+    for (size_t j = 0; j < QX_PANEL_COLS; j++)
         if (block->mantissa[j] && !start_lane(&s, j, block->mantissa[j], -block->shift[j], steps))
             return false;
-    for (size_t j = 0; j < QX_LANES; j += 8)
+    for (size_t j = 0; j < QX_PANEL_COLS; j += 8)
         climb(&s, j, steps, to_nearest);
-    for (size_t j = 0; j < QX_LANES; j++) {
+    for (size_t j = 0; j < QX_PANEL_COLS; j++) {
         if (!block->mantissa[j])
             slopes[j] = intercepts[j] = 0;
         else if ((below > 0 && s.least_excess[j] == 0) ||
@@ -118,12 +118,17 @@ bool qx_fit_lines(const qx_stage_block *block, bool to_nearest, float *slopes, f
     return true;
 }
 
-void qx_avx2_fit_stage(qx_stage_block *block)
+static void pack_fitted_stage(const qx_stage *stage, size_t first, size_t cols, void *packed)
 {
-    float slopes[QX_LANES], intercepts[QX_LANES];
-    if (block->form == QX_FORM_GENERAL || !qx_fit_lines(block, true, slopes, intercepts))
+    qx_panel_stage *panel = packed;
+    float slopes[QX_PANEL_COLS], intercepts[QX_PANEL_COLS];
+    qx_panel_stage_init(panel, stage, first, cols);
+    if (panel->form == QX_FORM_GENERAL || !qx_fit_lines(panel, true, slopes, intercepts))
         return;
-    memcpy(block->slope, slopes, sizeof slopes);
-    memcpy(block->intercept, intercepts, sizeof intercepts);
-    block->linear = true;
+    memcpy(panel->slope, slopes, sizeof slopes);
+    memcpy(panel->intercept, intercepts, sizeof intercepts);
+    panel->linear = true;
 }
+
+const qx_stage_format qx_avx2_fitted_stages = {.bytes = sizeof(qx_panel_stage),
+                                               .pack = pack_fitted_stage};

@@ -18,8 +18,8 @@ static size_t lookup_halves(size_t count, const uint8_t *a, uint8_t *out, const 
 /* vpshufb looks up 16 entries, and gives 0 for an index whose top bit is set. Each half of the
  * table is eight such rows: taking 16 from the index for each row leaves exactly the rows up to the
  * wanted one switched on, so with the rows stored as differences their XOR is the entry. */
-static void lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                   const qx_map_constants *constants)
+void qx_avx2_lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                    const qx_map_constants *constants)
 {
     size_t i = 0;
     if (constants->map->in_type == QX_INT16) {
@@ -61,8 +61,8 @@ static inline affine8 load_affine(const qx_affine *shared, const uint8_t *each, 
                      _mm256_permute2x128_si256(first, second, 0x31)};
 }
 
-static void quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                     const qx_map_constants *constants)
+void qx_avx2_quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                      const qx_map_constants *constants)
 {
     qx_affine shared = constants->map->affine;
     qx_type type = constants->map->out_type;
@@ -77,8 +77,8 @@ static void quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *
     qx_portable_map(i, count, a, b, out, constants);
 }
 
-static void dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
+void qx_avx2_dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                        const qx_map_constants *constants)
 {
     qx_affine shared = constants->map->affine;
     qx_type type = constants->map->in_type;
@@ -93,8 +93,8 @@ static void dequantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t
 
 /* Four rounds of interleaving transpose 16 x 16 bytes. Blocks at the edges overlap their
  * neighbours. */
-static void transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
-                      uint8_t *out, ptrdiff_t out_stride)
+void qx_avx2_transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
+                       uint8_t *out, ptrdiff_t out_stride)
 {
     if (rows < 16 || cols < 16) {
         qx_portable_transpose(rows, cols, in, in_stride, out, out_stride);
@@ -119,12 +119,4 @@ static void transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_
                 store128(out + (i + k) * out_stride + j, x[k]);
         }
     }
-}
-
-void qx_install_avx2_maps(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_LOOKUP] = lookup;
-    kernels->map[QX_MAP_QUANTIZE] = quantize;
-    kernels->map[QX_MAP_DEQUANTIZE] = dequantize;
-    kernels->transpose = transpose;
 }

@@ -64,8 +64,8 @@ static inline __m256i apply(__m256i a, bool tanh, int k)
     return _mm256_blendv_epi8(y, constant(1 << 14), _mm256_cmpeq_epi16(a, zero));
 }
 
-static void nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                      const qx_map_constants *constants)
+void qx_avx2_nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                       const qx_map_constants *constants)
 {
     (void)b;
     bool tanh = constants->map->kind == QX_MAP_TANH;
@@ -79,10 +79,4 @@ static void nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uint8_t 
         rest = apply(rest, tanh, k);
         memcpy(out + i, &rest, bytes - i);
     }
-}
-
-void qx_install_avx2_nonlinear(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_LOGISTIC] = nonlinear;
-    kernels->map[QX_MAP_TANH] = nonlinear;
 }

@@ -22,8 +22,8 @@ static qx_row_moments moments_of(const uint8_t *row, const qx_norm *norm)
     return qx_row_moments_of(sum, (uint64_t)square_sum, norm);
 }
 
-static void norm_rows(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
-                      const uint8_t *bias, uint8_t *out)
+void qx_avx2_norm(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
+                  const uint8_t *bias, uint8_t *out)
 {
     size_t length = norm->length;
     if (length < 8) {
@@ -48,9 +48,4 @@ static void norm_rows(size_t rows, const qx_norm *norm, const uint8_t *in, const
             store8(out, first + j, QX_INT16, multiply8(t, rescale));
         }
     }
-}
-
-void qx_install_avx2_norm(qx_kernels *kernels)
-{
-    kernels->norm = norm_rows;
 }

@@ -85,14 +85,14 @@ void qx_sum_octets(const octet_rows *rows, int32_t factor, int32_t *terms)
                                         _mm256_setr_epi64x(0, 8, 16, 24));
     __m128i centres = _mm_set1_epi32(qx_wrap((int64_t)stride * rows->centre));
     const uint8_t *x = rows->values, *end = x + rows->count * stride;
-    for (; x < end; x += TILE_ROWS * stride, terms += TILE_ROWS) {
-        __m256i sum[TILE_ROWS];
-        for (size_t i = 0; i < TILE_ROWS; i++)
+    for (; x < end; x += MICROTILE_ROWS * stride, terms += MICROTILE_ROWS) {
+        __m256i sum[MICROTILE_ROWS];
+        for (size_t i = 0; i < MICROTILE_ROWS; i++)
             sum[i] = _mm256_sad_epu8(_mm256_add_epi8(load256(x + i * stride + last), centre), zero);
-        for (size_t i = 0; i < TILE_ROWS; i++)
+        for (size_t i = 0; i < MICROTILE_ROWS; i++)
             sum[i] = _mm256_and_si256(sum[i], in_row);
         for (size_t k = 0; k < last; k += 32)
-            for (size_t i = 0; i < TILE_ROWS; i++)
+            for (size_t i = 0; i < MICROTILE_ROWS; i++)
                 sum[i] = _mm256_add_epi32(
                     sum[i],
                     _mm256_sad_epu8(_mm256_add_epi8(load256(x + i * stride + k), centre), zero));
@@ -121,8 +121,8 @@ void qx_split_outliers(const octet_rows *rows, size_t count, outlier *list)
             __m128i high = _mm_srli_epi16(_mm_andnot_si128(low, u), HIGH_SHIFT);
             store64(octet, _mm_sub_epi8(_mm_and_si128(u, low), low_centre));
             store64(list[at].high, _mm_sub_epi8(high, high_centre));
-            list[at].sums = index / octets * QX_LANES * (uint32_t)sizeof(int32_t);
-            list[at].weights = index % octets * OCTET * QX_LANES;
+            list[at].row = index / octets * QX_PANEL_COLS * (uint32_t)sizeof(int32_t);
+            list[at].weights = index % octets * OCTET * QX_PANEL_COLS;
             at = at + APART < count ? at + APART : at % APART + 1;
         }
     }

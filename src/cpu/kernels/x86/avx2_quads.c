@@ -1,8 +1,8 @@
 /* Making the bands and panels of quads.h. */
 #include "cpu/kernels/x86/quads.h"
 
-void qx_load_unsigned(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
-                      qx_type type, int32_t zero, void *band)
+static void avx2_load_u8(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
+                         qx_type type, int32_t zero, void *band)
 {
     if (!in) {
         memset(band, zero + unsigned_shift(type), pixels * channels);
@@ -17,9 +17,11 @@ void qx_load_unsigned(size_t pixels, size_t channels, const uint8_t *in, size_t 
                     (uint8_t *)band + i * channels);
 }
 
-size_t qx_quad_panel_bytes(size_t taps, size_t depth)
+const qx_band_format qx_avx2_u8_band = {.load = avx2_load_u8, .element_bytes = 1};
+
+size_t qx_quad_panel_bytes(const qx_weights *weights)
 {
-    return sizeof(quad_panel) + taps * qx_div_up(depth, 4) * QUAD_BYTES;
+    return quad_panel_bytes(weights->taps, weights->depth);
 }
 
 /* Four quads of eight channels whose weights are consecutive. */
@@ -56,28 +58,29 @@ static inline void pack_tap(const qx_weights *w, size_t tap, size_t j, int32_t f
     __m256i flips = _mm256_set1_epi8((char)flip);
     if (j + 8 <= w->cols && w->element == 1)
         for (; k + 16 <= w->depth; k += 16)
-            transpose_quads(w->data + start + k, w->channel, flips, to + k * QX_LANES);
+            transpose_quads(w->data + start + k, w->channel, flips, to + k * QX_PANEL_COLS);
     else if (j + 8 <= w->cols && w->channel == 1)
         for (; k + 4 <= w->depth; k += 4)
-            interleave_rows(w->data + start + k * w->element, w->element, flips, to + k * QX_LANES);
+            interleave_rows(w->data + start + k * w->element, w->element, flips,
+                            to + k * QX_PANEL_COLS);
     for (; k < w->depth; k += 4) {
-        store256(to + k * QX_LANES, _mm256_setzero_si256());
+        store256(to + k * QX_PANEL_COLS, _mm256_setzero_si256());
         for (size_t n = 0; n < 8 && j + n < w->cols; n++)
             for (size_t i = 0; i < 4 && k + i < w->depth; i++)
-                to[k * QX_LANES + 4 * n + i] =
+                to[k * QX_PANEL_COLS + 4 * n + i] =
                     (uint8_t)(w->data[start + n * w->channel + (k + i) * w->element] ^ flip);
     }
 }
 
-void qx_pack_quads(const qx_weights *weights, void *packed)
+void qx_avx2_pack_quads(const qx_weights *weights, void *packed)
 {
     qx_weights w = *weights; /* which the stores then cannot alias */
     quad_panel *panel = packed;
     size_t quads = qx_div_up(w.depth, 4);
     int32_t flip = 128 - unsigned_shift(w.type);
-    for (size_t j = 0; j < QX_LANES; j++)
+    for (size_t j = 0; j < QX_PANEL_COLS; j++)
         panel->bias[j] = qx_bias_at(&w, j);
-    for (size_t j = 0; j < QX_LANES; j += 8) {
+    for (size_t j = 0; j < QX_PANEL_COLS; j += 8) {
         uint8_t *first = panel->weights + 4 * j;
         for (size_t tap = 0; tap < w.taps; tap++)
             pack_tap(&w, tap, j, flip, first + tap * quads * QUAD_BYTES);
@@ -93,20 +96,17 @@ void qx_pack_quads(const qx_weights *weights, void *packed)
     }
 }
 
-size_t qx_joined_quad_bytes(size_t taps, size_t depth)
+void qx_avx2_expand_nibbles(size_t bytes, const uint8_t *nibbles, uint8_t base, uint8_t *out)
 {
-    return qx_quad_panel_bytes(1, taps * depth);
-}
-
-void qx_pack_joined_quads(const qx_weights *weights, void *panel)
-{
-    qx_weights joined = *weights;
-    joined.depth *= joined.taps;
-    joined.taps = 1;
-    qx_pack_quads(&joined, panel);
-}
-
-void qx_copy_stage(const qx_stage_block *block, void *stage)
-{
-    memcpy(stage, block, sizeof *block);
+    QX_ASSERT(bytes % QX_ALIGNMENT == 0);
+    __m256i low = _mm256_set1_epi8(15), bases = _mm256_set1_epi8((char)base);
+    for (size_t at = 0; at < bytes; at += QX_ALIGNMENT, out += 2 * QX_ALIGNMENT) {
+        prefetch((uintptr_t)nibbles + at + NIBBLES_AHEAD_BYTES);
+        for (size_t h = 0; h < QX_ALIGNMENT; h += sizeof(__m256i)) {
+            __m256i x = load256(nibbles + at + h);
+            store256(out + h, _mm256_add_epi8(_mm256_and_si256(x, low), bases));
+            store256(out + QX_ALIGNMENT + h,
+                     _mm256_add_epi8(_mm256_and_si256(_mm256_srli_epi16(x, 4), low), bases));
+        }
+    }
 }

@@ -245,8 +245,3 @@ void qx_avx2_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, 
     else
         byte_rows(rows, softmax, in, out, QX_UINT8);
 }
-
-void qx_install_avx2_softmax(qx_kernels *kernels)
-{
-    kernels->softmax = qx_avx2_softmax;
-}

@@ -20,7 +20,7 @@ typedef enum {
 typedef struct {
     bool linear;
     clamp_case clamp;
-    bool unpacked; /* see qx_avx2_stage_unpacked() */
+    bool unpacked; /* see qx_avx2_requantize_unpacked() */
 } variant;
 
 /* The multipliers of eight lanes. */
@@ -37,7 +37,7 @@ QX_TEMPLATE __m256i load_half(const void *lanes, size_t half, variant is)
                        : load256(from + 8 * half);
 }
 
-QX_TEMPLATE scaler8 prepare(const qx_stage_block *stage, size_t half, variant is)
+QX_TEMPLATE scaler8 prepare(const qx_panel_stage *stage, size_t half, variant is)
 {
     if (is.linear)
         return (scaler8){.slope = _mm256_castsi256_ps(load_half(stage->slope, half, is)),
@@ -140,24 +140,25 @@ QX_TEMPLATE void store_four(uint8_t *out, size_t stride, byte_rows bytes, size_t
     store_some(out + 3 * stride, _mm_srli_si128(bytes.second, 8), cols);
 }
 
-QX_TEMPLATE void wide_rows(size_t rows, size_t cols, const int32_t *sums,
-                           const qx_stage_block *stage, uint8_t *out, size_t stride, variant is)
+QX_TEMPLATE void wide_rows(size_t rows, size_t cols, const int32_t *strip,
+                           const qx_panel_stage *stage, uint8_t *out, size_t stride, variant is)
 {
     scaler8 m[2] = {prepare(stage, 0, is), prepare(stage, 1, is)};
     byte_clamp clamp = byte_clamp_of(stage);
-    for (const int32_t *end = sums + rows / 2 * 2 * QX_LANES; sums != end; sums += 2 * QX_LANES) {
-        byte_rows bytes = two_rows(sums, m, sums + QX_LANES, m, clamp, is);
+    for (const int32_t *end = strip + rows / 2 * 2 * QX_PANEL_COLS; strip != end;
+         strip += 2 * QX_PANEL_COLS) {
+        byte_rows bytes = two_rows(strip, m, strip + QX_PANEL_COLS, m, clamp, is);
         store_some(out, bytes.first, cols);
         store_some(out + stride, bytes.second, cols);
         out += 2 * stride;
     }
     if (rows % 2)
-        store_some(out, two_rows(sums, m, sums, m, clamp, is).first, cols);
+        store_some(out, two_rows(strip, m, strip, m, clamp, is).first, cols);
 }
 
 /* At most eight columns: four rows fill the vector. */
-QX_TEMPLATE void narrow_rows(size_t rows, size_t cols, const int32_t *sums,
-                             const qx_stage_block *stage, uint8_t *out, size_t stride, variant is)
+QX_TEMPLATE void narrow_rows(size_t rows, size_t cols, const int32_t *strip,
+                             const qx_panel_stage *stage, uint8_t *out, size_t stride, variant is)
 {
     scaler8 m = prepare(stage, 0, is);
     byte_clamp clamp = byte_clamp_of(stage);
@@ -165,46 +166,46 @@ QX_TEMPLATE void narrow_rows(size_t rows, size_t cols, const int32_t *sums,
     size_t i = 0;
     for (; i + 4 <= rows; i += 4) {
         for (size_t k = 0; k < 4; k++)
-            x[k] = scale(sums + (i + k) * QX_LANES, 0, &m, is);
+            x[k] = scale(strip + (i + k) * QX_PANEL_COLS, 0, &m, is);
         store_four(out + i * stride, stride, to_bytes(x, clamp, is), cols);
     }
     for (; i < rows; i++) {
-        x[0] = x[1] = x[2] = x[3] = scale(sums + i * QX_LANES, 0, &m, is);
+        x[0] = x[1] = x[2] = x[3] = scale(strip + i * QX_PANEL_COLS, 0, &m, is);
         store_some(out + i * stride, to_bytes(x, clamp, is).first, cols);
     }
 }
 
-QX_TEMPLATE void rows_as(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
-                         uint8_t *out, size_t stride, variant is)
+QX_TEMPLATE void rows_as(size_t rows, size_t cols, const int32_t *strip,
+                         const qx_panel_stage *stage, uint8_t *out, size_t stride, variant is)
 {
-    if (cols == QX_LANES)
-        wide_rows(rows, QX_LANES, sums, stage, out, stride, is);
+    if (cols == QX_PANEL_COLS)
+        wide_rows(rows, QX_PANEL_COLS, strip, stage, out, stride, is);
     else if (cols > 8)
-        wide_rows(rows, cols, sums, stage, out, stride, is);
+        wide_rows(rows, cols, strip, stage, out, stride, is);
     else if (cols == 8)
-        narrow_rows(rows, 8, sums, stage, out, stride, is);
+        narrow_rows(rows, 8, strip, stage, out, stride, is);
     else
-        narrow_rows(rows, cols, sums, stage, out, stride, is);
+        narrow_rows(rows, cols, strip, stage, out, stride, is);
 }
 
 /* For a block whose form is not general. */
-QX_TEMPLATE void short_rows(size_t rows, size_t cols, const int32_t *sums,
-                            const qx_stage_block *stage, uint8_t *out, size_t stride, bool linear,
+QX_TEMPLATE void short_rows(size_t rows, size_t cols, const int32_t *strip,
+                            const qx_panel_stage *stage, uint8_t *out, size_t stride, bool linear,
                             bool unpacked)
 {
     if (stage->form != QX_FORM_RECTIFIED)
-        rows_as(rows, cols, sums, stage, out, stride, (variant){linear, ANY_SIGN, unpacked});
-    else if (cols == QX_LANES && stage->offset == stage->min &&
+        rows_as(rows, cols, strip, stage, out, stride, (variant){linear, ANY_SIGN, unpacked});
+    else if (cols == QX_PANEL_COLS && stage->offset == stage->min &&
              stage->max - stage->min == UINT8_MAX)
-        rows_as(rows, cols, sums, stage, out, stride, (variant){linear, SATURATING, unpacked});
+        rows_as(rows, cols, strip, stage, out, stride, (variant){linear, SATURATING, unpacked});
     else
-        rows_as(rows, cols, sums, stage, out, stride, (variant){linear, RECTIFIED, unpacked});
+        rows_as(rows, cols, strip, stage, out, stride, (variant){linear, RECTIFIED, unpacked});
 }
 
 /* Double rounding to 8 bits with any multipliers, as when one channel of a block shifts left. Takes
  * whole vectors of output, from 8 columns or 16, and says how many rows that was. */
-QX_TEMPLATE size_t double_rows(size_t rows, size_t cols, const int32_t *sums,
-                               const qx_stage_block *block, uint8_t *out, size_t stride)
+QX_TEMPLATE size_t double_rows(size_t rows, size_t cols, const int32_t *strip,
+                               const qx_panel_stage *block, uint8_t *out, size_t stride)
 {
     multiplier8 m[2] = {stage_lanes(block, 0).multiplier, stage_lanes(block, cols - 8).multiplier};
     byte_clamp clamp = byte_clamp_of(block);
@@ -212,8 +213,8 @@ QX_TEMPLATE size_t double_rows(size_t rows, size_t cols, const int32_t *sums,
     for (; i + 4 / halves <= rows; i += 4 / halves) {
         __m256i x[4];
         for (size_t v = 0; v < 4; v++)
-            x[v] =
-                multiply8(load256(sums + (i + v / halves) * QX_LANES + v % halves * 8), m[v % 2]);
+            x[v] = multiply8(load256(strip + (i + v / halves) * QX_PANEL_COLS + v % halves * 8),
+                             m[v % 2]);
         __m256i bytes = unshuffle_bytes(pack_bytes(x, clamp));
         if (cols == 8) {
             store_four(out + i * stride, stride, (byte_rows){low_half(bytes), high_half(bytes)},
@@ -226,20 +227,20 @@ QX_TEMPLATE size_t double_rows(size_t rows, size_t cols, const int32_t *sums,
     return i;
 }
 
-static void general_rows(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *block,
-                         uint8_t *out, size_t stride)
+static void general_rows(size_t rows, size_t cols, const int32_t *strip,
+                         const qx_panel_stage *block, uint8_t *out, size_t stride)
 {
     qx_type type = block->type;
     size_t size = qx_type_size(type);
     size_t done = 0;
     if (cols % 8 == 0 && size == 1 && block->scaling == QX_SCALE_DOUBLE &&
-        block->offset > -(1 << 14) && block->offset < 1 << 14) /* which is added in 16 bits */
-        done = cols == 8 ? double_rows(rows, 8, sums, block, out, stride)
-                         : double_rows(rows, QX_LANES, sums, block, out, stride);
+        qx_is_short_offset(block->offset))
+        done = cols == 8 ? double_rows(rows, 8, strip, block, out, stride)
+                         : double_rows(rows, QX_PANEL_COLS, strip, block, out, stride);
     for (size_t j = 0; j < cols && done < rows; j += 8) {
         stage8 stage = stage_lanes(block, j);
         for (size_t i = done; i < rows; i++) {
-            __m256i y = apply_stage8(load256(sums + i * QX_LANES + j), &stage);
+            __m256i y = apply_stage8(load256(strip + i * QX_PANEL_COLS + j), &stage);
             if (j + 8 <= cols) {
                 store8(out + i * stride, j, type, y);
             } else {
@@ -251,85 +252,79 @@ static void general_rows(size_t rows, size_t cols, const int32_t *sums, const qx
     }
 }
 
-void qx_avx2_stage(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *stage,
-                   uint8_t *out, size_t out_stride)
+void qx_avx2_requantize(size_t rows, size_t cols, const int32_t *strip, const qx_panel_stage *stage,
+                        uint8_t *out, size_t out_stride)
 {
+    QX_ASSERT(cols >= 1 && cols <= QX_PANEL_COLS);
     if (stage->linear)
-        short_rows(rows, cols, sums, stage, out, out_stride, true, false);
+        short_rows(rows, cols, strip, stage, out, out_stride, true, false);
     else if (stage->form != QX_FORM_GENERAL)
-        short_rows(rows, cols, sums, stage, out, out_stride, false, false);
-    else if (cols == QX_LANES && qx_stage_changes_nothing(stage))
+        short_rows(rows, cols, strip, stage, out, out_stride, false, false);
+    else if (cols == QX_PANEL_COLS && qx_stage_changes_nothing(stage))
         for (size_t i = 0; i < rows; i++)
-            memcpy(out + i * out_stride, sums + i * QX_LANES, QX_LANES * sizeof *sums);
+            memcpy(out + i * out_stride, strip + i * QX_PANEL_COLS, QX_PANEL_COLS * sizeof *strip);
     else
-        general_rows(rows, cols, sums, stage, out, out_stride);
+        general_rows(rows, cols, strip, stage, out, out_stride);
 }
 
-void qx_avx2_stage_unpacked(size_t rows, int32_t *sums, const qx_stage_block *stage, uint8_t *out,
-                            size_t out_stride)
+void qx_avx2_requantize_unpacked(size_t rows, int32_t *strip, const qx_panel_stage *stage,
+                                 uint8_t *out, size_t out_stride)
 {
     if (stage->linear) {
-        short_rows(rows, QX_LANES, sums, stage, out, out_stride, true, true);
+        short_rows(rows, QX_PANEL_COLS, strip, stage, out, out_stride, true, true);
     } else if (stage->form != QX_FORM_GENERAL) {
-        short_rows(rows, QX_LANES, sums, stage, out, out_stride, false, true);
+        short_rows(rows, QX_PANEL_COLS, strip, stage, out, out_stride, false, true);
     } else {
-        for (int32_t *row = sums; row < sums + rows * QX_LANES; row += QX_LANES)
+        for (int32_t *row = strip; row < strip + rows * QX_PANEL_COLS; row += QX_PANEL_COLS)
             store256(row + 4, _mm256_permute4x64_epi64(load256(row + 4), 0x4E));
-        general_rows(rows, QX_LANES, sums, stage, out, out_stride);
+        general_rows(rows, QX_PANEL_COLS, strip, stage, out, out_stride);
     }
 }
 
 /* One row of two whole blocks. */
-QX_TEMPLATE void two_blocks(const int32_t *sums, const qx_stage_block stages[2], byte_clamp clamp,
+QX_TEMPLATE void two_blocks(const int32_t *strip, const qx_panel_stage stages[2], byte_clamp clamp,
                             uint8_t *out, bool linear)
 {
     variant is = {linear, ANY_SIGN, false};
     scaler8 m[2] = {prepare(&stages[0], 0, is), prepare(&stages[0], 1, is)};
     scaler8 n[2] = {prepare(&stages[1], 0, is), prepare(&stages[1], 1, is)};
-    byte_rows bytes = two_rows(sums, m, sums + QX_LANES, n, clamp, is);
+    byte_rows bytes = two_rows(strip, m, strip + QX_PANEL_COLS, n, clamp, is);
     store128(out, bytes.first);
-    store128(out + QX_LANES, bytes.second);
+    store128(out + QX_PANEL_COLS, bytes.second);
 }
 
-void qx_avx2_stage_across(size_t cols, const int32_t *sums, const qx_stage_block *stages,
-                          uint8_t *out)
+void qx_avx2_requantize_across(size_t cols, const int32_t *strip, const qx_panel_stage *stages,
+                               uint8_t *out)
 {
     byte_clamp clamp = byte_clamp_of(stages);
     for (size_t j = 0; j < cols;) {
-        const qx_stage_block *at = &stages[j / QX_LANES];
-        bool pair = j + 2 * QX_LANES <= cols && at[0].linear == at[1].linear &&
+        const qx_panel_stage *at = &stages[j / QX_PANEL_COLS];
+        bool pair = j + 2 * QX_PANEL_COLS <= cols && at[0].linear == at[1].linear &&
                     at[0].form != QX_FORM_GENERAL && at[1].form != QX_FORM_GENERAL;
         if (pair && at->linear)
-            two_blocks(sums + j, at, clamp, out + j, true);
+            two_blocks(strip + j, at, clamp, out + j, true);
         else if (pair)
-            two_blocks(sums + j, at, clamp, out + j, false);
+            two_blocks(strip + j, at, clamp, out + j, false);
         else
-            qx_avx2_stage(1, qx_min(QX_LANES, cols - j), sums + j, at,
-                          out + j * qx_type_size(at->type), 0);
-        j += pair ? 2 * QX_LANES : QX_LANES;
+            qx_avx2_requantize(1, qx_min(QX_PANEL_COLS, cols - j), strip + j, at,
+                               out + j * qx_type_size(at->type), 0);
+        j += pair ? 2 * QX_PANEL_COLS : QX_PANEL_COLS;
     }
 }
 
-static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
-                   const int32_t *col_terms, const int32_t *row_terms, int32_t *sums)
+void qx_avx2_fill_strip(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
+                        const int32_t *col_terms, const int32_t *row_terms, int32_t *strip)
 {
-    if (cols < QX_LANES) {
-        qx_portable_gather(rows, cols, in, in_stride, col_terms, row_terms, sums);
+    if (cols < QX_PANEL_COLS) {
+        qx_portable_fill_strip(rows, cols, in, in_stride, col_terms, row_terms, strip);
         return;
     }
     __m256i terms[2] = {load256(col_terms), load256(col_terms + 8)};
     for (size_t i = 0; i < rows; i++) {
         __m256i own = _mm256_set1_epi32(row_terms ? row_terms[i] : 0);
         for (size_t h = 0; h < 2; h++)
-            store256(sums + i * QX_LANES + 8 * h,
+            store256(strip + i * QX_PANEL_COLS + 8 * h,
                      _mm256_add_epi32(load256(in + i * in_stride + 32 * h),
                                       _mm256_add_epi32(terms[h], own)));
     }
-}
-
-void qx_install_avx2_stage(qx_kernels *kernels)
-{
-    kernels->stage = qx_avx2_stage;
-    kernels->fit_stage = qx_avx2_fit_stage;
-    kernels->gather = gather;
 }

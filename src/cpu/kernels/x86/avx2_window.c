@@ -36,7 +36,7 @@ QX_TEMPLATE size_t sum_blocks(size_t channels, const qx_window *in, qx_type type
     return c;
 }
 
-static void window_sum(size_t channels, const qx_window *in, int32_t start, int32_t *sums)
+void qx_avx2_window_sum(size_t channels, const qx_window *in, int32_t start, int32_t *sums)
 {
     size_t done = in->type == QX_INT8 ? sum_blocks(channels, in, QX_INT8, start, sums)
                                       : sum_blocks(channels, in, QX_UINT8, start, sums);
@@ -65,7 +65,8 @@ QX_TEMPLATE void max_block(size_t width, const qx_window *in, size_t channel, in
     memcpy(out + channel, &largest, width);
 }
 
-static void window_max(size_t channels, const qx_window *in, int32_t min, int32_t max, uint8_t *out)
+void qx_avx2_window_max(size_t channels, const qx_window *in, int32_t min, int32_t max,
+                        uint8_t *out)
 {
     size_t c = 0;
     for (; c + 32 <= channels; c += 32)
@@ -83,8 +84,8 @@ static void window_max(size_t channels, const qx_window *in, int32_t min, int32_
  * count that is more than a float's last place, so truncating a float division is exact. */
 enum { FLOAT_COUNT = 1 << 15 };
 
-static void average(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
-                    uint8_t *out)
+void qx_avx2_average(size_t channels, const int32_t *sums, size_t count, int32_t min, int32_t max,
+                     uint8_t *out)
 {
     size_t c = 0;
     for (; count <= FLOAT_COUNT && c + 8 <= channels; c += 8) {
@@ -101,7 +102,7 @@ static void average(size_t channels, const int32_t *sums, size_t count, int32_t 
         qx_portable_average(channels - c, sums + c, count, min, max, out + c);
 }
 
-static int32_t row_sum(size_t count, const uint8_t *in, qx_type type)
+int32_t qx_avx2_row_sum(size_t count, const uint8_t *in, qx_type type)
 {
     __m256i flip = _mm256_set1_epi8((char)qx_type_min(type)), sum = _mm256_setzero_si256();
     size_t i = 0;
@@ -110,12 +111,4 @@ static int32_t row_sum(size_t count, const uint8_t *in, qx_type type)
             sum, _mm256_sad_epu8(_mm256_xor_si256(load256(in + i), flip), _mm256_setzero_si256()));
     return qx_wrap((int64_t)i * qx_type_min(type) + sum_lanes(sum) +
                    qx_portable_row_sum(count - i, in + i, type));
-}
-
-void qx_install_avx2_windows(qx_kernels *kernels)
-{
-    kernels->window_sum = window_sum;
-    kernels->window_max = window_max;
-    kernels->average = average;
-    kernels->row_sum = row_sum;
 }

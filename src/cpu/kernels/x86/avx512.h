@@ -5,16 +5,19 @@
 
 #include "cpu/kernels/x86/quads.h"
 
-void qx_install_avx512_product(qx_kernels *kernels);
-void qx_install_avx512_depthwise(qx_kernels *kernels);
-void qx_install_avx512_stage(qx_kernels *kernels);
-void qx_install_avx512_windows(qx_kernels *kernels);
-void qx_install_avx512_quantize(qx_kernels *kernels);
-void qx_install_avx512_arithmetic(qx_kernels *kernels);
-void qx_install_avx512_nonlinear(qx_kernels *kernels);
-void qx_install_avx512_softmax(qx_kernels *kernels);
-void qx_install_avx512_norm(qx_kernels *kernels);
-void qx_install_vbmi_lookup(qx_kernels *kernels);
+extern const qx_conv_method qx_avx512_depthwise_columns, qx_avx512_depthwise, qx_avx512_gemm,
+    qx_amx_gemm;
+qx_expand_nibbles_fn qx_avx512_expand_nibbles;
+qx_requantize_fn qx_avx512_requantize;
+qx_fill_strip_fn qx_avx512_fill_strip;
+qx_window_sum_fn qx_avx512_window_sum;
+qx_window_max_fn qx_avx512_window_max;
+qx_row_sum_fn qx_avx512_row_sum;
+qx_softmax_fn qx_avx512_softmax;
+qx_norm_fn qx_avx512_norm;
+qx_map_fn qx_avx512_quantize, qx_avx512_nonlinear, qx_avx512_arithmetic;
+qx_map_fn qx_vbmi_lookup;
+extern const qx_routine_kernel qx_avx512_routines[];
 
 /* Hints that a cache line will soon be read, or written. It need not exist. */
 static inline void prefetch_to_read(uintptr_t address)
@@ -205,7 +208,7 @@ typedef struct {
     qx_scaling scaling;
 } stage16;
 
-static inline stage16 stage16_of(const qx_stage_block *block)
+static inline stage16 stage16_of(const qx_panel_stage *block)
 {
     return (stage16){
         split_shift16(load512(block->mantissa), load512(block->shift)),
@@ -227,18 +230,32 @@ static inline __m512i scale_float16(__m512i x, __m512i scale_bits, __m512i offse
                                    round_away16(t), all16(INT32_MAX));
 }
 
+/* Saturates. */
+static inline __m512i add_offset16(__m512i x, const stage16 *stage)
+{
+    return _mm512_add_epi32(clamp16(x, stage->low, stage->high), stage->offset);
+}
+
 QX_TEMPLATE __m512i apply_stage16(__m512i x, const stage16 *stage)
 {
     const multiplier16 *m = &stage->multiplier;
-    if (stage->scaling == QX_SCALE_INTEGER) {
+    switch (stage->scaling) {
+    case QX_SCALE_NONE:
+        x = add_offset16(x, stage);
+        break;
+    case QX_SCALE_DOUBLE:
+        x = add_offset16(multiply16(x, *m), stage);
+        break;
+    case QX_SCALE_SINGLE:
+        x = add_offset16(multiply_single16(x, *m), stage);
+        break;
+    case QX_SCALE_INTEGER:
         x = _mm512_mullo_epi32(_mm512_add_epi32(x, stage->offset), m->mantissa);
         x = _mm512_srav_epi32(_mm512_sllv_epi32(x, m->left), m->right);
-    } else if (stage->scaling == QX_SCALE_FLOAT) {
+        break;
+    case QX_SCALE_FLOAT:
         x = scale_float16(x, m->mantissa, stage->offset);
-    } else {
-        if (stage->scaling != QX_SCALE_NONE)
-            x = stage->scaling == QX_SCALE_DOUBLE ? multiply16(x, *m) : multiply_single16(x, *m);
-        x = _mm512_add_epi32(clamp16(x, stage->low, stage->high), stage->offset);
+        break;
     }
     return clamp16(x, stage->min, stage->max);
 }

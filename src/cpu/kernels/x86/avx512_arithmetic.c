@@ -74,7 +74,7 @@ QX_TEMPLATE void add_estimating(size_t count, const uint8_t *a, const uint8_t *b
                                 const qx_map_constants *constants, bool exact)
 {
     const int32_t *f = constants->estimate.factor;
-    const qx_stage_block *stage = &constants->stage;
+    const qx_panel_stage *stage = &constants->stage;
     int32_t flip = unsigned_shift(stage->type), bits = constants->estimate.shift;
     __m512i high = all_pairs(f[0] >> 15, f[1] >> 15), low = all_pairs(f[0] & 0x7FFF, f[1] & 0x7FFF);
     __m512i constant = all16(qx_wrap(constants->estimate.constant - flip * ((int64_t)f[0] + f[1])));
@@ -107,7 +107,7 @@ QX_TEMPLATE void add_estimating(size_t count, const uint8_t *a, const uint8_t *b
 static void multiply_bytes(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
                            const qx_map_constants *constants)
 {
-    const qx_stage_block *stage = &constants->stage;
+    const qx_panel_stage *stage = &constants->stage;
     const int32_t *zero = constants->map->binary.zero;
     int32_t flip = unsigned_shift(constants->map->in_type);
     __m512i zeros = all_pairs(-zero[0] - flip, -zero[1] - flip);
@@ -136,8 +136,8 @@ static bool multiplies_bytes(const qx_map_constants *constants)
            constants->stage.form != QX_FORM_GENERAL;
 }
 
-static void arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                       const qx_map_constants *constants)
+void qx_avx512_arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                          const qx_map_constants *constants)
 {
     qx_map_kind kind = constants->map->kind;
     if (constants->estimate.doubt)
@@ -154,12 +154,4 @@ static void arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t
         combine(0, count, a, b, out, constants, QX_MAP_MUL);
     else
         combine(0, count, a, b, out, constants, QX_MAP_REQUANTIZE);
-}
-
-void qx_install_avx512_arithmetic(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_REQUANTIZE] = arithmetic;
-    kernels->map[QX_MAP_ADD] = arithmetic;
-    kernels->map[QX_MAP_ADD_FLOAT] = arithmetic;
-    kernels->map[QX_MAP_MUL] = arithmetic;
 }

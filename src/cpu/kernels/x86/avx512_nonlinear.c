@@ -56,8 +56,8 @@ static inline __m512i twice_reciprocal16(__m512i a)
     return x;
 }
 
-static void nonlinear(size_t count, const uint8_t *in, const uint8_t *b, uint8_t *out,
-                      const qx_map_constants *constants)
+void qx_avx512_nonlinear(size_t count, const uint8_t *in, const uint8_t *b, uint8_t *out,
+                         const qx_map_constants *constants)
 {
     (void)b;
     bool tanh = constants->map->kind == QX_MAP_TANH;
@@ -73,10 +73,4 @@ static void nonlinear(size_t count, const uint8_t *in, const uint8_t *b, uint8_t
         y = _mm512_mask_blend_epi16(_mm512_test_epi16_mask(a, a), constant(tanh ? 0 : 1 << 14), y);
         _mm512_mask_storeu_epi8(out + i, mask, y);
     }
-}
-
-void qx_install_avx512_nonlinear(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_LOGISTIC] = nonlinear;
-    kernels->map[QX_MAP_TANH] = nonlinear;
 }

@@ -15,8 +15,8 @@ static qx_row_moments moments_of(const uint8_t *row, const qx_norm *norm)
                              (uint64_t)sum_wide_lanes16(squares), norm);
 }
 
-static void norm_rows(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
-                      const uint8_t *bias, uint8_t *out)
+void qx_avx512_norm(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
+                    const uint8_t *bias, uint8_t *out)
 {
     size_t length = norm->length;
     multiplier16 rescale = multiplier16_of(norm->multiplier);
@@ -36,9 +36,4 @@ static void norm_rows(size_t rows, const qx_norm *norm, const uint8_t *in, const
             store16(out, first + j, QX_INT16, mask, saturate16(multiply16(t, rescale), QX_INT16));
         }
     }
-}
-
-void qx_install_avx512_norm(qx_kernels *kernels)
-{
-    kernels->norm = norm_rows;
 }

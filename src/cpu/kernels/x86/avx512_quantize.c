@@ -18,8 +18,8 @@ static inline affine16 load_affine(qx_affine shared, const uint8_t *each, size_t
                       alternate_lanes(first, second, 1)};
 }
 
-static void quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                     const qx_map_constants *constants)
+void qx_avx512_quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                        const qx_map_constants *constants)
 {
     qx_affine shared = constants->map->affine;
     qx_type type = constants->map->out_type;
@@ -31,9 +31,4 @@ static void quantize(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *
                                                round_away16(limit16(x, 0x1p20F)));
         store16(out, i, type, mask, saturate16(_mm512_add_epi32(steps, affine.zero), type));
     }
-}
-
-void qx_install_avx512_quantize(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_QUANTIZE] = quantize;
 }

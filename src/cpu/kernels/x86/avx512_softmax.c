@@ -130,7 +130,7 @@ static void int16_row(const qx_softmax *softmax, const uint8_t *in, uint8_t *out
     }
 }
 
-static void softmax_rows(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out)
+void qx_avx512_softmax(size_t rows, const qx_softmax *softmax, const uint8_t *in, uint8_t *out)
 {
     size_t length = softmax->length;
     if (softmax->in_type == QX_INT16)
@@ -140,9 +140,4 @@ static void softmax_rows(size_t rows, const qx_softmax *softmax, const uint8_t *
         byte_rows(rows, softmax, in, out);
     else
         qx_avx2_softmax(rows, softmax, in, out);
-}
-
-void qx_install_avx512_softmax(qx_kernels *kernels)
-{
-    kernels->softmax = softmax_rows;
 }

@@ -1,7 +1,7 @@
 /* The output stage. */
 #include "cpu/kernels/x86/avx512_stage.h"
 
-static inline void prepare_shift(const qx_stage_block *block, packed_stage *stage)
+static inline void prepare_shift(const qx_panel_stage *block, packed_stage *stage)
 {
     stage->block = *block;
     stage->form = GENERAL;
@@ -12,17 +12,21 @@ static inline void prepare_shift(const qx_stage_block *block, packed_stage *stag
     stage->form = block->offset == block->min ? SHIFTED_RECTIFIED : SHIFTED;
 }
 
-void qx_avx512_pack_stage(const qx_stage_block *block, void *packed)
+static void avx512_pack_stage(const qx_stage *source, size_t first, size_t cols, void *packed)
 {
     packed_stage *stage = packed;
-    float slopes[QX_LANES], intercepts[QX_LANES];
-    prepare_shift(block, stage);
-    if (stage->form != GENERAL && qx_fit_lines(block, false, slopes, intercepts)) {
+    qx_panel_stage plain;
+    qx_panel_stage_init(&plain, source, first, cols);
+    float slopes[QX_PANEL_COLS], intercepts[QX_PANEL_COLS];
+    prepare_shift(&plain, stage);
+    if (stage->form != GENERAL && qx_fit_lines(&plain, false, slopes, intercepts)) {
         stage->scaler.slope = _mm512_loadu_ps(slopes);
         stage->scaler.intercept = _mm512_loadu_ps(intercepts);
         stage->form = is_rectified(stage->form) ? LINEAR_RECTIFIED : LINEAR;
     }
 }
+
+const qx_stage_format qx_avx512_stages = {.bytes = sizeof(packed_stage), .pack = avx512_pack_stage};
 
 QX_TEMPLATE void short_rows(strips in, size_t panels, addends add, short_form form)
 {
@@ -45,60 +49,56 @@ QX_TEMPLATE void short_strips(strips in, size_t panels, short_form form)
 
 QX_TEMPLATE void general_rows(strips in)
 {
-    for (size_t n = 0; n * QX_LANES < in.cols; n++) {
+    for (size_t n = 0; n * QX_PANEL_COLS < in.cols; n++) {
         stage16 stage = stage16_of(&in.stages[n].block);
         bool plain = qx_stage_changes_nothing(&in.stages[n].block);
         qx_type type = in.stages[n].block.type;
-        __mmask16 mask = (__mmask16)first_lanes(in.cols - n * QX_LANES);
+        __mmask16 mask = (__mmask16)first_lanes(in.cols - n * QX_PANEL_COLS);
         __m512i bias = in.biases[0] ? load512(in.biases[n]) : all16(0);
         for (size_t i = 0; i < in.rows; i++) {
-            __m512i x = _mm512_add_epi32(load512(in.sums + n * STRIP_SUMS + i * QX_LANES), bias);
+            __m512i x =
+                _mm512_add_epi32(load512(in.strip + n * STRIP_VALUES + i * QX_PANEL_COLS), bias);
             if (in.terms)
                 x = _mm512_add_epi32(x, all16(in.terms[i]));
-            store16(in.out + in.at + i * in.stride, n * QX_LANES, type, mask,
+            store16(in.out + in.at + i * in.stride, n * QX_PANEL_COLS, type, mask,
                     plain ? x : apply_stage16(x, &stage));
         }
     }
 }
 
-void qx_avx512_finish(const strips *in)
+void qx_avx512_epilogue(const strips *in)
 {
     short_form form = form_of(in);
     if (form == GENERAL)
         general_rows(*in);
-    else if (in->cols > QX_LANES)
+    else if (in->cols > QX_PANEL_COLS)
         short_strips(*in, 2, form);
     else
         short_strips(*in, 1, form);
 }
 
-static void stage_strip(size_t rows, size_t cols, const int32_t *sums, const qx_stage_block *block,
-                        uint8_t *out, size_t out_stride)
+void qx_avx512_requantize(size_t rows, size_t cols, const int32_t *strip,
+                          const qx_panel_stage *block, uint8_t *out, size_t out_stride)
 {
+    QX_ASSERT(cols >= 1 && cols <= QX_PANEL_COLS && !block->linear);
     packed_stage stage;
     prepare_shift(block, &stage);
-    qx_avx512_finish(&(strips){.rows = rows,
-                               .cols = qx_min(cols, QX_LANES),
-                               .sums = sums,
-                               .stages = &stage,
-                               .out = out,
-                               .stride = out_stride});
+    qx_avx512_epilogue(&(strips){.rows = rows,
+                                 .cols = qx_min(cols, QX_PANEL_COLS),
+                                 .strip = strip,
+                                 .stages = &stage,
+                                 .out = out,
+                                 .stride = out_stride});
 }
 
-static void gather(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
-                   const int32_t *col_terms, const int32_t *row_terms, int32_t *sums)
+void qx_avx512_fill_strip(size_t rows, size_t cols, const uint8_t *in, size_t in_stride,
+                          const int32_t *col_terms, const int32_t *row_terms, int32_t *strip)
 {
     __m512i terms = load512(col_terms);
     __mmask16 mask = (__mmask16)first_lanes(cols);
     for (size_t i = 0; i < rows; i++) {
         __m512i x = _mm512_add_epi32(load16(in + i * in_stride, 0, QX_INT32, mask), terms);
-        store512(sums + i * QX_LANES, row_terms ? _mm512_add_epi32(x, all16(row_terms[i])) : x);
+        store512(strip + i * QX_PANEL_COLS,
+                 row_terms ? _mm512_add_epi32(x, all16(row_terms[i])) : x);
     }
-}
-
-void qx_install_avx512_stage(qx_kernels *kernels)
-{
-    kernels->stage = stage_strip;
-    kernels->fit_stage = NULL; /* its pack_stage() fits lines for another rounding */
-    kernels->gather = gather;
 }

@@ -46,13 +46,13 @@ typedef struct {
     scaler scaler;
     packed_clamp clamp;
     short_form form;
-    qx_stage_block block;
+    qx_panel_stage block;
 } packed_stage;
 
-/* Makes a packed_stage, in the shortest form that is exact. */
-void qx_avx512_pack_stage(const qx_stage_block *block, void *packed);
+/* Its stages are packed_stage, in the shortest form that is exact. */
+extern const qx_stage_format qx_avx512_stages;
 
-static inline scaler shifted_scaler(const qx_stage_block *block)
+static inline scaler shifted_scaler(const qx_panel_stage *block)
 {
     __m512i m = load512(block->mantissa), s = _mm512_sub_epi32(all16(0), load512(block->shift));
     __m512i half = _mm512_set1_epi64(1 << 30);
@@ -123,12 +123,13 @@ static inline __m512i unshuffle_bytes16(__m512i bytes)
         _mm512_setr_epi32(0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15), bytes);
 }
 
-enum { STRIP_ROWS = 32, STRIP_SUMS = STRIP_ROWS * QX_LANES };
+enum { STRIP_ROWS = 32, STRIP_VALUES = STRIP_ROWS * QX_PANEL_COLS };
 
-/* Sums that await their stage: a strip, or for more than QX_LANES columns two, STRIP_SUMS apart. */
+/* Sums that await their stage: a strip, or for more than QX_PANEL_COLS columns two, STRIP_VALUES
+ * apart. */
 typedef struct {
     size_t rows, cols;
-    const int32_t *sums;
+    const int32_t *strip;
     const int32_t *biases[2], *terms; /* still to be added, unless NULL; terms only with biases */
     const packed_stage *stages;
     uint8_t *out;
@@ -162,7 +163,7 @@ QX_TEMPLATE void finish_vector(strips *in, size_t rows, const finisher *f, size_
     __m512i x[4];
     for (size_t v = 0; v < 4; v++) {
         size_t row = v / panels % rows, panel = v % panels;
-        x[v] = load512(in->sums + panel * STRIP_SUMS + row * QX_LANES);
+        x[v] = load512(in->strip + panel * STRIP_VALUES + row * QX_PANEL_COLS);
         if (add != NOTHING)
             x[v] = _mm512_add_epi32(x[v], f->biases[panel]);
         if (add == BIAS_AND_TERMS)
@@ -172,7 +173,7 @@ QX_TEMPLATE void finish_vector(strips *in, size_t rows, const finisher *f, size_
     __m512i y = unshuffle_bytes16(pack_bytes16(x, f->clamp, is_rectified(form)));
 
     uint8_t *out = in->out + in->at;
-    if (rows > 1 && in->stride == panels * QX_LANES && in->cols == in->stride) {
+    if (rows > 1 && in->stride == panels * QX_PANEL_COLS && in->cols == in->stride) {
         store512(out, y);
     } else if (rows == 4) {
         __mmask16 mask = (__mmask16)f->mask;
@@ -186,7 +187,7 @@ QX_TEMPLATE void finish_vector(strips *in, size_t rows, const finisher *f, size_
             _mm256_mask_storeu_epi8(out + in->stride, f->mask, _mm512_extracti64x4_epi64(y, 1));
     }
     in->rows -= rows;
-    in->sums += rows * QX_LANES;
+    in->strip += rows * QX_PANEL_COLS;
     in->at += rows * in->stride;
     if (add == BIAS_AND_TERMS)
         in->terms += rows;
@@ -195,10 +196,10 @@ QX_TEMPLATE void finish_vector(strips *in, size_t rows, const finisher *f, size_
 static inline short_form form_of(const strips *in)
 {
     short_form first = in->stages[0].form;
-    return in->cols > QX_LANES ? common_form(first, in->stages[1].form) : first;
+    return in->cols > QX_PANEL_COLS ? common_form(first, in->stages[1].form) : first;
 }
 
 /* Adds what is still to be added, applies the stages, and writes the output. */
-void qx_avx512_finish(const strips *in);
+void qx_avx512_epilogue(const strips *in);
 
 #endif

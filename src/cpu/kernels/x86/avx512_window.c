@@ -30,7 +30,7 @@ QX_TEMPLATE void sum_blocks(size_t channels, const qx_window *in, qx_type type, 
         sum_block(1, (__mmask16)first_lanes(channels - c), in, c, type, start, sums);
 }
 
-static void window_sum(size_t channels, const qx_window *in, int32_t start, int32_t *sums)
+void qx_avx512_window_sum(size_t channels, const qx_window *in, int32_t start, int32_t *sums)
 {
     if (in->type == QX_INT8)
         sum_blocks(channels, in, QX_INT8, start, sums);
@@ -39,7 +39,8 @@ static void window_sum(size_t channels, const qx_window *in, int32_t start, int3
 }
 
 /* Bytes are compared unsigned. */
-static void window_max(size_t channels, const qx_window *in, int32_t min, int32_t max, uint8_t *out)
+void qx_avx512_window_max(size_t channels, const qx_window *in, int32_t min, int32_t max,
+                          uint8_t *out)
 {
     int32_t shift = unsigned_shift(in->type);
     __m512i flip = _mm512_set1_epi8((char)shift);
@@ -56,7 +57,7 @@ static void window_max(size_t channels, const qx_window *in, int32_t min, int32_
     }
 }
 
-static int32_t row_sum(size_t count, const uint8_t *in, qx_type type)
+int32_t qx_avx512_row_sum(size_t count, const uint8_t *in, qx_type type)
 {
     __m512i flip = _mm512_set1_epi8((char)unsigned_shift(type)), zero = all16(0), sum = zero;
     for (size_t i = 0; i < count; i += 64) {
@@ -64,11 +65,4 @@ static int32_t row_sum(size_t count, const uint8_t *in, qx_type type)
         sum = _mm512_add_epi32(sum, _mm512_sad_epu8(x, zero));
     }
     return qx_wrap((int64_t)count * qx_type_min(type) + sum_lanes16(sum));
-}
-
-void qx_install_avx512_windows(qx_kernels *kernels)
-{
-    kernels->window_sum = window_sum;
-    kernels->window_max = window_max;
-    kernels->row_sum = row_sum;
 }

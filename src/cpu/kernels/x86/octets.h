@@ -22,11 +22,11 @@
 
 #include "cpu/kernels/x86/quads.h"
 
-enum { OCTET = 8, TILE_ROWS = 4, HIGH_SHIFT = 3 };
+enum { OCTET = 8, MICROTILE_ROWS = 4, HIGH_SHIFT = 3 };
 
 typedef struct {
-    uint32_t sums, weights; /* byte offsets of its row in a strip, and of its weights in a panel */
-    uint8_t high[OCTET];    /* an input is (high << HIGH_SHIFT) + what is left in the row */
+    uint32_t row, weights; /* byte offsets of its row in a strip, and of its weights in a panel */
+    uint8_t high[OCTET];   /* an input is (high << HIGH_SHIFT) + what is left in the row */
 } outlier;
 
 /* The rows of a block, each with its taps end to end and zeros to fill its last octet. */
@@ -46,6 +46,23 @@ static inline int32_t centre_of(qx_type type, int32_t zero)
     return zero >= LEAST_ZERO && zero <= UINT8_MAX ? zero + (128 - zero) / 5 : 0;
 }
 
+/* All of AVX2's GEMMs on bytes read these panels, so that every shape shares them. */
+extern const qx_panel_format qx_avx2_octet_panels;
+
+/* The zero point of the weights as the panels have them. */
+static inline int32_t panel_zero(const qx_block *block, int32_t centre)
+{
+    return block->weight_zero + (centre ? 128 : 0);
+}
+
+/* Each panel fills a strip for all the rows of a block, and 144 rows keep that to 9 KiB. The rows
+ * are a multiple of 12, and so of both the microtile here and that of avx2_gemm_s16.c. Their bytes
+ * fit a quarter of a second-level cache of 512 KiB, as on Zen 3, where these were tuned. */
+#define QX_OCTET_BLOCK_SIZES                                                                       \
+    .microtile_rows = 12, .depth_per_cycle = 2, .most_rows = 144, .row_multiple = 1,               \
+    .band_bytes = (size_t)128 * 1024, .least_input_bytes = (size_t)128 * 1024,                     \
+    .cached_weight_bytes = (size_t)1024 * 1024, .prepares_rows = true
+
 /* Fills in the values, from the first rows->count rows of the block. */
 void qx_gather_octets(const qx_block *block, const octet_rows *rows);
 
@@ -59,8 +76,8 @@ void qx_sum_octets(const octet_rows *rows, int32_t factor, int32_t *terms);
 /* Moves the high parts of the `count` outliers from the values to a list. */
 void qx_split_outliers(const octet_rows *rows, size_t count, outlier *list);
 
-/* qx_block_product's run() for these panels by way of int16, which no input can slow. */
-void qx_run_widened(const qx_block *block);
+/* Computes a block of these panels by way of int16, which no input can slow. */
+void qx_avx2_compute_widened(const qx_block *block);
 size_t qx_widened_scratch_bytes(size_t rows, size_t depth);
 
 #endif

@@ -9,34 +9,33 @@
 #include "cpu/kernels/x86/avx2.h"
 #include "cpu/kernels/x86/instructions.h"
 
-enum { QUAD_BYTES = 4 * QX_LANES }; /* four weights of each channel */
+enum { QUAD_BYTES = 4 * QX_PANEL_COLS }; /* four weights of each channel */
 
 typedef struct {
-    int32_t bias[QX_LANES];
+    int32_t bias[QX_PANEL_COLS];
     uint8_t weights[]; /* [tap][quad][channel][4], with zeros to fill each tap's last quad */
 } quad_panel;
 
-void qx_install_avxvnni_product(qx_kernels *kernels);
+/* A band of uint8. */
+extern const qx_band_format qx_avx2_u8_band;
 
-void qx_load_unsigned(size_t pixels, size_t channels, const uint8_t *in, size_t in_stride,
-                      qx_type type, int32_t zero, void *band);
-size_t qx_quad_panel_bytes(size_t taps, size_t depth);
-void qx_pack_quads(const qx_weights *weights, void *packed);
-
-/* The same for a kernel that reads a window's taps end to end, as one. */
-size_t qx_joined_quad_bytes(size_t taps, size_t depth);
-void qx_pack_joined_quads(const qx_weights *weights, void *panel);
-
-/* A pack_stage() for kernels that use AVX2's stage. */
-void qx_copy_stage(const qx_stage_block *block, void *stage);
-
-/* Any dot-product instruction beats the ways in which AVX2 saves multiplications. */
-static inline void qx_drop_avx2_products(qx_kernels *kernels)
+static inline size_t quad_panel_bytes(size_t taps, size_t depth)
 {
-    memset(kernels->block_products, 0, sizeof kernels->block_products);
-    kernels->winograd = (qx_winograd){0};
-    kernels->winograd_row = (qx_winograd_row){0};
+    return qx_size_add(sizeof(quad_panel), qx_size_mul(taps * qx_div_up(depth, 4), QUAD_BYTES));
 }
+
+/* The functions of a format whose panels are these. */
+size_t qx_quad_panel_bytes(const qx_weights *weights);
+void qx_avx2_pack_quads(const qx_weights *weights, void *packed);
+
+/* For kernels that take any number of rows. A block's input fits the first-level cache beside a
+ * span of weights. If the weights are larger, it grows to fit the second beside them, and if they
+ * pass 1 MiB and so come from further away, it takes most of that cache for itself. Tuned on
+ * Sapphire Rapids, which has 48 KiB and 2 MiB. */
+#define QX_VNNI_BLOCK_SIZES                                                                        \
+    .pads_microtiles = true, .least_rows = 32, .most_rows = SIZE_MAX, .row_multiple = 32,          \
+    .least_input_bytes = (size_t)24 * 1024, .band_bytes = (size_t)128 * 1024,                      \
+    .cached_weight_bytes = (size_t)1024 * 1024, .uncached_input_bytes = (size_t)768 * 1024
 
 /* What makes a byte of this type unsigned. */
 static inline int32_t unsigned_shift(qx_type type)

@@ -28,15 +28,10 @@ static void lookup_bytes(size_t count, const uint8_t *in, const uint8_t *table, 
     }
 }
 
-static void lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                   const qx_map_constants *constants)
+void qx_vbmi_lookup(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                    const qx_map_constants *constants)
 {
     (void)b;
     const qx_map *map = constants->map;
     (map->in_type == QX_INT16 ? lookup_halves : lookup_bytes)(count, a, map->table, out);
-}
-
-void qx_install_vbmi_lookup(qx_kernels *kernels)
-{
-    kernels->map[QX_MAP_LOOKUP] = lookup;
 }

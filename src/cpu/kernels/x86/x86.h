@@ -8,7 +8,4 @@ void qx_install_avxvnni(qx_kernels *kernels);
 void qx_install_avx512(qx_kernels *kernels);
 void qx_install_amx(qx_kernels *kernels);
 
-void qx_install_avx2_routines(qx_kernels *kernels);
-void qx_install_avx512_routines(qx_kernels *kernels);
-
 #endif

@@ -1,0 +1,14 @@
+#include "cpu/kernels/arm/neon.h"
+
+/* In order of preference: a convolution gets the first that takes it. */
+static const qx_conv_method *const i8mm_conv_methods[] = {
+    &qx_dotprod_depthwise_3x3, /* most 3x3 depthwise convolutions */
+    &qx_dotprod_depthwise,     /* any other depthwise one */
+    &qx_i8mm_gemm,             /* the rest */
+    NULL,
+};
+
+void qx_install_i8mm(qx_kernels *kernels)
+{
+    kernels->conv_methods = i8mm_conv_methods;
+}

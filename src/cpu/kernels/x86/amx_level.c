@@ -1,0 +1,16 @@
+#include "cpu/kernels/x86/avx512.h"
+
+/* In order of preference: a convolution gets the first that takes it. */
+static const qx_conv_method *const amx_conv_methods[] = {
+    &qx_avx512_depthwise_columns, /* most depthwise convolutions */
+    &qx_avx2_depthwise_3x3,       /* other 3x3 ones, such as those to int32 */
+    &qx_avx512_depthwise,         /* any other depthwise one */
+    &qx_amx_gemm,                 /* all but GEMMs of a few rows, or shallow ones */
+    &qx_avx512_gemm,              /* the rest */
+    NULL,
+};
+
+void qx_install_amx(qx_kernels *kernels)
+{
+    kernels->conv_methods = amx_conv_methods;
+}

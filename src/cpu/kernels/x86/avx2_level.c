@@ -1,0 +1,41 @@
+#include "cpu/kernels/x86/avx2.h"
+
+/* In order of preference: a convolution gets the first that takes it. */
+static const qx_conv_method *const avx2_conv_methods[] = {
+    &qx_avx2_depthwise_3x3,    /* most 3x3 depthwise convolutions */
+    &qx_avx2_depthwise,        /* any other depthwise one */
+    &qx_avx2_winograd_2x2_3x3, /* 3x3 with small weights */
+    &qx_avx2_winograd_4_3,     /* along one axis, with small weights */
+    &qx_avx2_gemm_few_rows,    /* up to four rows */
+    &qx_avx2_gemm_octets,      /* all but shallow or narrow GEMMs */
+    &qx_avx2_gemm_s16,         /* those, if their weights are small */
+    &qx_avx2_gemm_widening,    /* the rest */
+    NULL,
+};
+
+void qx_install_avx2(qx_kernels *kernels)
+{
+    kernels->conv_methods = avx2_conv_methods;
+    QX_INSTALL(kernels->expand_nibbles, qx_avx2_expand_nibbles);
+    QX_INSTALL(kernels->requantize, qx_avx2_requantize);
+    QX_INSTALL(kernels->fill_strip, qx_avx2_fill_strip);
+    QX_INSTALL(kernels->window_sum, qx_avx2_window_sum);
+    QX_INSTALL(kernels->window_max, qx_avx2_window_max);
+    QX_INSTALL(kernels->average, qx_avx2_average);
+    QX_INSTALL(kernels->row_sum, qx_avx2_row_sum);
+    QX_INSTALL(kernels->softmax, qx_avx2_softmax);
+    QX_INSTALL(kernels->norm, qx_avx2_norm);
+    QX_INSTALL(kernels->transpose, qx_avx2_transpose);
+    QX_INSTALL(kernels->map[QX_MAP_LOOKUP], qx_avx2_lookup);
+    QX_INSTALL(kernels->map[QX_MAP_QUANTIZE], qx_avx2_quantize);
+    QX_INSTALL(kernels->map[QX_MAP_DEQUANTIZE], qx_avx2_dequantize);
+    QX_INSTALL(kernels->map[QX_MAP_LOGISTIC], qx_avx2_nonlinear);
+    QX_INSTALL(kernels->map[QX_MAP_TANH], qx_avx2_nonlinear);
+    QX_INSTALL(kernels->map[QX_MAP_REQUANTIZE], qx_avx2_arithmetic);
+    QX_INSTALL(kernels->map[QX_MAP_ADD], qx_avx2_arithmetic);
+    QX_INSTALL(kernels->map[QX_MAP_ADD_FLOAT], qx_avx2_arithmetic);
+    QX_INSTALL(kernels->map[QX_MAP_MUL], qx_avx2_arithmetic);
+    QX_INSTALL(kernels->map[QX_MAP_PRELU], qx_avx2_arithmetic);
+    kernels->stages = &qx_avx2_fitted_stages;
+    kernels->routines = qx_avx2_routines;
+}
