@@ -37,7 +37,12 @@ static inline int32_t qx_wrap(int64_t x)
 
 static inline int32_t qx_clamp(int64_t x, int32_t low, int32_t high)
 {
+#ifdef __OPENCL_VERSION__
+    /* Mesa 22 miscompiles the comparison of a constant with an int that was widened to a long. */
+    return (int32_t)min(max(x, (int64_t)low), (int64_t)high);
+#else
     return x < low ? low : x > high ? high : (int32_t)x;
+#endif
 }
 
 /* x clamped to a signed integer of 1 to 32 bits. */

@@ -18,10 +18,15 @@ qx_add_test(opencl_kernels COMMAND check_opencl_kernels ${rounds} COST 25 SANITI
 # What devices other than the one at hand would run.
 qx_add_c_test(test_binary32)
 target_include_directories(test_binary32 PRIVATE ${PROJECT_SOURCE_DIR}/src/opencl)
-qx_add_test(opencl_kernels_integer_float COMMAND check_opencl_kernels
-    --portable-kernels --integer-float --rounds 2000 convert float_add finish routine)
-qx_add_test(opencl_kernels_emulated_dot COMMAND check_opencl_kernels
-    --portable-kernels --emulate-dot khr --rounds 40 dense)
+foreach(floats guarded integer)
+    qx_add_test(opencl_kernels_${floats}_floats COMMAND check_opencl_kernels
+        --portable-kernels --floats ${floats} --rounds 1000 --large-rounds 0
+        convert float_add finish routine)
+endforeach()
+foreach(dot arm-accumulate qcom)
+    qx_add_test(opencl_kernels_${dot}_dot COMMAND check_opencl_kernels
+        --portable-kernels --emulate-dot ${dot} --rounds 30 --large-rounds 0 conv)
+endforeach()
 
 # A simulator is slow, so it gets only the large suites that reach other code. Sanitizers would add
 # nothing to it.
@@ -34,5 +39,6 @@ if(NOT QEXACT_SANITIZE)
         routine conv depthwise dense large_finish large_copy large_lookup large_convert large_add)
     qx_add_test(oclgrind COST 25 COMMAND ${oclgrind} 256 32768 ${check} --rounds 6 ${suites})
     qx_add_test(oclgrind_small_device COST 15 COMMAND ${oclgrind} 4 1024 ${check} --rounds 10
-        --seed 2 --integer-float --emulate-dot arm --except add_vectors ${suites} large_pooling)
+        --seed 2 --floats integer --emulate-dot arm --argument-bytes 256 --may-step-down
+        --except add_vectors,conv_tiled ${suites} large_pooling)
 endif()

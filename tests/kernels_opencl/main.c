@@ -1,9 +1,8 @@
 /* The OpenCL kernel checker: random primitives on a device, against the portable CPU kernels. */
 #include "cpu/cpu.h"
 #include "kernels_opencl/compare.h"
+#include "kernels_opencl/disguise.h"
 #include "opencl/opencl.h"
-#include "opencl/runtime.h"
-#include "opencl/source.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -16,10 +15,12 @@ static const char usage[] =
     "  --device TEXT           as for qexact\n"
     "  --portable-kernels      never use the kernels of one maker\n"
     "  --no-sm-90a             act as if the driver refused NVIDIA's target sm_90a\n"
-    "  --integer-float         act as if the device's floats were inexact\n"
-    "  --emulate-dot khr|arm   use that extension's built-in, defined here in plain OpenCL C\n"
+    "  --floats guarded|integer  compute floats that way, and have the compiler flush denormals\n"
+    "  --emulate-dot NAME      use the extension khr, arm, arm-accumulate or qcom, emulated\n"
+    "  --argument-bytes N      act as if a kernel's parameters had only so much room\n"
+    "  --may-step-down         do not fail if a kernel does not build or fit, and another is used\n"
     "  --every-kernel          fail unless each portable kernel was used\n"
-    "  --except NAME           a kernel that this device has no room for\n"
+    "  --except NAME,...       kernels that this device has no room for\n"
     "  --verbose               describe each case before it runs\n";
 
 enum { SKIPPED = 77 };
@@ -52,80 +53,35 @@ static const struct {
 typedef struct {
     uint64_t seed, rounds, large_rounds;
     qx_cl_options opencl;
-    qx_cl_dot dot;
-    bool no_sm_90a, integer_float, every_kernel, verbose;
+    disguise disguise;
+    bool may_step_down, every_kernel, verbose;
     const char *except;
     char **names;
     size_t name_count;
 } options;
-
-/* The driver's own functions, for those below that stand in for them. */
-static qx_cl_api driver;
-static char used_kernels[4096] = " ";
-
-static cl_program CL_API_CALL create_with_dots(cl_context context, cl_uint count,
-                                               const char **texts, const size_t *lengths,
-                                               cl_int *error)
-{
-    const char *both[] = {
-        "int emulated_dot(char4 a, char4 b)\n"
-        "{ return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }\n"
-        "#define arm_dot emulated_dot\n"
-        "#define dot_4x8packed_ss_int(a, b) emulated_dot(as_char4(a), as_char4(b))\n",
-        texts[0]};
-    if (count != 1 || lengths)
-        abort();
-    return driver.CreateProgramWithSource(context, 2, both, NULL, error);
-}
-
-/* With no cache, the only binaries are those that were edited for sm_90a. */
-static cl_program CL_API_CALL refuse_binary(cl_context context, cl_uint count,
-                                            const cl_device_id *devices, const size_t *sizes,
-                                            const unsigned char **binaries, cl_int *each,
-                                            cl_int *error)
-{
-    (void)context, (void)count, (void)devices, (void)sizes, (void)binaries, (void)each, (void)error;
-    return NULL;
-}
-
-static bool was_used(const char *name, size_t length)
-{
-    char word[128];
-    snprintf(word, sizeof word, " %.*s ", (int)length, name);
-    return strstr(used_kernels, word);
-}
-
-static cl_kernel CL_API_CALL create_and_note(cl_program program, const char *name, cl_int *error)
-{
-    size_t length = strlen(used_kernels);
-    if (!was_used(name, strlen(name)))
-        snprintf(used_kernels + length, sizeof used_kernels - length, "%s ", name);
-    return driver.CreateKernel(program, name, error);
-}
-
-static size_t report_unused_kernels(const char *except)
-{
-    size_t unused = 0;
-    for (size_t i = 0; i < qx_cl_source_count; i++) {
-        const char *at = (const char *)qx_cl_sources[i].text;
-        while (strstr(qx_cl_sources[i].name, "portable/") && (at = strstr(at, "\nkernel "))) {
-            at = strstr(at, "void ") + strlen("void ");
-            size_t length = strcspn(at, "(");
-            bool excepted = except && strlen(except) == length && !strncmp(at, except, length);
-            if (!was_used(at, length) && !excepted) {
-                printf("FAIL kernel %.*s was never used\n", (int)length, at);
-                unused++;
-            }
-        }
-    }
-    return unused;
-}
 
 static bool parse_number(const char *text, uint64_t *number)
 {
     char *end = NULL;
     *number = strtoull(text, &end, 10);
     return *text >= '0' && *text <= '9' && !*end;
+}
+
+static const char *const dot_names[] = {[QX_CL_DOT_NONE] = "none",
+                                        [QX_CL_DOT_KHR] = "khr",
+                                        [QX_CL_DOT_ARM] = "arm",
+                                        [QX_CL_DOT_ARM_ACCUMULATE] = "arm-accumulate",
+                                        [QX_CL_DOT_QCOM] = "qcom"};
+static const char *const float_names[] = {[QX_CL_FLOATS_NATIVE] = "native",
+                                          [QX_CL_FLOATS_GUARDED] = "guarded",
+                                          [QX_CL_FLOATS_INTEGER] = "integer"};
+
+/* The place of `name` among all but the first of `names`, or 0. */
+static size_t place_of(const char *name, const char *const *names, size_t count)
+{
+    while (--count && strcmp(name, names[count]) != 0) {
+    }
+    return count;
 }
 
 static bool parse_value(const char *option, const char *value, options *o)
@@ -139,8 +95,18 @@ static bool parse_value(const char *option, const char *value, options *o)
         return true;
     }
     if (!strcmp(option, "--emulate-dot")) {
-        o->dot = !strcmp(value, "khr") ? QX_CL_DOT_KHR : QX_CL_DOT_ARM;
-        return !strcmp(value, "khr") || !strcmp(value, "arm");
+        o->disguise.dot = (qx_cl_dot)place_of(value, dot_names, COUNT(dot_names));
+        return o->disguise.dot != QX_CL_DOT_NONE;
+    }
+    if (!strcmp(option, "--floats")) {
+        o->disguise.floats = (qx_cl_floats)place_of(value, float_names, COUNT(float_names));
+        return o->disguise.floats != QX_CL_FLOATS_NATIVE;
+    }
+    if (!strcmp(option, "--argument-bytes")) {
+        uint64_t bytes = 0;
+        bool valid = parse_number(value, &bytes);
+        o->disguise.argument_bytes = (size_t)bytes;
+        return valid;
     }
     uint64_t *number = !strcmp(option, "--seed")           ? &o->seed
                        : !strcmp(option, "--rounds")       ? &o->rounds
@@ -159,9 +125,9 @@ static bool parse(int argc, char **argv, options *o)
         else if (!strcmp(argv[i], "--portable-kernels"))
             o->opencl.portable = true;
         else if (!strcmp(argv[i], "--no-sm-90a"))
-            o->no_sm_90a = true;
-        else if (!strcmp(argv[i], "--integer-float"))
-            o->integer_float = true;
+            o->disguise.no_sm_90a = true;
+        else if (!strcmp(argv[i], "--may-step-down"))
+            o->may_step_down = true;
         else if (!strcmp(argv[i], "--every-kernel"))
             o->every_kernel = true;
         else if (!strcmp(argv[i], "--verbose"))
@@ -174,22 +140,21 @@ static bool parse(int argc, char **argv, options *o)
     return true;
 }
 
-static void disguise(qx_cl *cl, const options *o)
+static void describe(const qx_cl *cl, const options *o)
 {
-    driver = cl->api;
-    cl->api.CreateKernel = create_and_note;
-    if (o->no_sm_90a)
-        cl->api.CreateProgramWithBinary = refuse_binary;
-    if (o->integer_float)
-        cl->facts.denormals = cl->facts.exact_division = false;
-    if (o->dot != QX_CL_DOT_NONE) {
-        cl->facts.dot = o->dot;
-        cl->api.CreateProgramWithSource = create_with_dots;
-    }
-    printf("%s: groups of %zu, %zu bytes of local memory%s%s\n", cl->backend.info.device,
-           cl->facts.group_items, cl->facts.local_bytes,
-           cl->facts.denormals ? "" : ", floats in integers",
-           o->dot != QX_CL_DOT_NONE ? ", emulated dot products" : "");
+    printf("%s: groups of %zu, %zu bytes of local memory, %s floats, dot products: %s%s\n",
+           cl->backend.info.device, cl->facts.group_items, cl->facts.local_bytes,
+           float_names[cl->facts.floats], dot_names[cl->facts.dot],
+           o->disguise.dot != QX_CL_DOT_NONE ? " (emulated)" : "");
+}
+
+/* Gives a case its own kind of device, so that one real device reaches every kernel. */
+static void vary_facts(rng *random, const test_case *c, qx_cl_facts *facts)
+{
+    /* Drivers keep their largest tiles and longest loops for work that fills the device. */
+    facts->compute_units = (size_t)PICK(random, 1, 1, 1, 2, 4, 16, 132);
+    facts->fast_local_memory = !one_in(random, 3);
+    facts->watchdog_work = one_in(random, 4) ? qx_primitive_work(&c->primitive) / 3 + 1 : SIZE_MAX;
 }
 
 static bool is_wanted(const options *o, const char *name)
@@ -217,8 +182,7 @@ static size_t run_suite(const options *o, size_t suite, bool large, qx_backend *
         rng random = {((o->seed * 2 + large) * 64 + suite) << 32 | round};
         memset(&c, 0, sizeof c);
         suites[suite].make(&random, large, &c);
-        /* Drivers keep their largest tiles and longest loops for work that fills the device. */
-        ((qx_cl *)opencl)->facts.compute_units = (size_t)PICK(&random, 1, 1, 1, 2, 4, 16, 132);
+        vary_facts(&random, &c, &((qx_cl *)opencl)->facts);
         if (o->verbose)
             printf("%s %" PRIu64 ": %s\n", name, round, c.text);
         qx_message why = {0};
@@ -255,16 +219,21 @@ int main(int argc, char **argv)
         return absent ? SKIPPED : 1;
     }
     CHECK_OK(NULL, qx_cpu_create(&qx_default_allocator, "portable", 1, &cpu, &why));
-    disguise((qx_cl *)opencl, &o);
+    qx_cl *cl = (qx_cl *)opencl;
+    put_on_disguise(cl, o.disguise);
+    describe(cl, &o);
 
     size_t ran = 0, failed = 0;
     for (size_t i = 0; i < 2 * COUNT(suites); i++)
         failed += run_suite(&o, i % COUNT(suites), i >= COUNT(suites), cpu, opencl, &ran);
     size_t unused = o.every_kernel ? report_unused_kernels(o.except) : 0;
+    size_t steps_down = o.may_step_down ? 0 : cl->steps_down;
+    if (steps_down)
+        printf("FAIL a kernel did not build or fit, %zu times\n", steps_down);
     printf("%zu cases, %zu failed; %zu programs%s with kernels%s\n", ran, failed,
            qx_cl_state_of(opencl).programs_compiled,
-           ((qx_cl *)opencl)->sm_90a == QX_CL_WORKS ? ", some for sm_90a," : "", used_kernels);
+           cl->sm_90a == QX_CL_WORKS ? ", some for sm_90a," : "", used_kernels());
     opencl->destroy(opencl);
     cpu->destroy(cpu);
-    return failed || unused || !ran;
+    return failed || unused || steps_down || !ran;
 }

@@ -1,20 +1,39 @@
 /* Indices, loads and stores. Nothing here needs alignment or touches a byte beyond those asked for.
- * A driver defines ALIGNED if every access is whole and aligned to its size, to drop the tests. */
+ * A driver defines ALIGNED if every access is complete and aligned to its size, to drop the tests.
+ */
 #include "portable/arguments.cl.h"
 
 #ifndef ALIGNED
 #define ALIGNED 0
 #endif
 
+/* A device may have as little as 256 bytes for all of a kernel's arguments. A kernel that could
+ * need more declares its structs with LARGE_STRUCT, and starts with a LOAD_LARGE_STRUCT for each.
+ */
+#ifdef STRUCTS_IN_MEMORY
+#define LARGE_STRUCT(type, name) constant type *name##_in_memory
+#define LOAD_LARGE_STRUCT(type, name) type name = *name##_in_memory
+#else
+#define LARGE_STRUCT(type, name) type name
+#define LOAD_LARGE_STRUCT(type, name)
+#endif
+
+/* The group's number in the whole launch. The runtime may cut a launch into slices by giving each a
+ * global offset, which get_global_id() includes and get_group_id() does not. */
+static inline uint group_number(void)
+{
+    return (uint)get_group_id(0) + (uint)get_global_offset(0) / (uint)get_local_size(0);
+}
+
 /* Divides *n, and gives the remainder. */
 static inline uint split(uint *n, qx_cl_divisor by)
 {
-    uint whole = *n;
-    *n = (mul_hi(whole, by.magic) + whole) >> by.shift;
-    return whole - *n * by.value;
+    uint dividend = *n;
+    *n = (mul_hi(dividend, by.magic) + dividend) >> by.shift;
+    return dividend - *n * by.value;
 }
 
-static inline bool is_whole(global const uchar *p, uint count, uint size)
+static inline bool fits_one_access(global const uchar *p, uint count, uint size)
 {
     return ALIGNED || (count >= size && ((uintptr_t)p & (size - 1)) == 0);
 }
@@ -22,7 +41,7 @@ static inline bool is_whole(global const uchar *p, uint count, uint size)
 /* The first min(count, 4) bytes, and zeros above them. */
 static inline uint load_word(global const uchar *p, uint count)
 {
-    if (is_whole(p, count, 4))
+    if (fits_one_access(p, count, 4))
         return *(global const uint *)p;
     uint word = 0;
 #pragma unroll
@@ -34,7 +53,7 @@ static inline uint load_word(global const uchar *p, uint count)
 
 static inline void store_word(global uchar *p, uint count, uint word)
 {
-    if (is_whole(p, count, 4)) {
+    if (fits_one_access(p, count, 4)) {
         *(global uint *)p = word;
         return;
     }
@@ -47,7 +66,7 @@ static inline void store_word(global uchar *p, uint count, uint word)
 /* The first min(count, 16) bytes, and zeros above them. */
 static inline uint4 load_vector(global const uchar *p, uint count)
 {
-    if (is_whole(p, count, 16))
+    if (fits_one_access(p, count, 16))
         return *(global const uint4 *)p;
     return (uint4)(load_word(p, count), load_word(p + 4, sub_sat(count, 4u)),
                    load_word(p + 8, sub_sat(count, 8u)), load_word(p + 12, sub_sat(count, 12u)));
@@ -55,7 +74,7 @@ static inline uint4 load_vector(global const uchar *p, uint count)
 
 static inline void store_vector(global uchar *p, uint count, uint4 words)
 {
-    if (is_whole(p, count, 16)) {
+    if (fits_one_access(p, count, 16)) {
         *(global uint4 *)p = words;
         return;
     }

@@ -41,30 +41,42 @@ qx_cl_images qx_cl_images_of(qx_cl_plan *plan, size_t batch, const qx_axis *y, c
                              const qx_image_strides *in, const qx_image_strides *out,
                              size_t out_size)
 {
-    return (qx_cl_images){(int64_t)qx_cl_stride(batch, in->batch),
-                          (int64_t)qx_cl_stride(batch, out->batch * out_size),
-                          axis_of(plan, y, in->row, out->row * out_size),
-                          axis_of(plan, x, in->pixel, out->pixel * out_size)};
+    return (qx_cl_images){.in_batch = (int64_t)qx_cl_stride(batch, in->batch),
+                          .out_batch = (int64_t)qx_cl_stride(batch, out->batch * out_size),
+                          .y = axis_of(plan, y, in->row, out->row * out_size),
+                          .x = axis_of(plan, x, in->pixel, out->pixel * out_size)};
 }
 
 bool qx_cl_images_aligned(const qx_cl_plan *plan, const qx_cl_images *images, size_t channels,
                           size_t unit)
 {
-    size_t bits = plan->alignments[0] | plan->alignments[1] | channels |
-                  (size_t)(images->in_batch | images->out_batch) | images->y.in_stride |
+    size_t bits = plan->alignments[QX_OPERAND_OUTPUT] | plan->alignments[QX_OPERAND_INPUT] |
+                  channels | (size_t)(images->in_batch | images->out_batch) | images->y.in_stride |
                   images->y.out_stride | images->x.in_stride | images->x.out_stride;
     return bits % unit == 0;
 }
 
+static qx_cl_scaling scaling_of(qx_scaling scaling)
+{
+    switch (scaling) {
+    case QX_SCALE_NONE:
+        break;
+    case QX_SCALE_DOUBLE:
+        return QX_CL_SCALE_DOUBLE;
+    case QX_SCALE_SINGLE:
+        return QX_CL_SCALE_SINGLE;
+    case QX_SCALE_INTEGER:
+        return QX_CL_SCALE_INTEGER;
+    case QX_SCALE_FLOAT:
+        return QX_CL_SCALE_FLOAT;
+    }
+    return QX_CL_SCALE_NONE;
+}
+
 qx_cl_stage qx_cl_stage_of(const qx_stage *stage)
 {
-    static const int32_t scalings[] = {
-        [QX_SCALE_NONE] = QX_CL_SCALE_NONE,     [QX_SCALE_DOUBLE] = QX_CL_SCALE_DOUBLE,
-        [QX_SCALE_SINGLE] = QX_CL_SCALE_SINGLE, [QX_SCALE_INTEGER] = QX_CL_SCALE_INTEGER,
-        [QX_SCALE_FLOAT] = QX_CL_SCALE_FLOAT,
-    };
     return (qx_cl_stage){.multiplier = stage->multiplier,
-                         .scaling = scalings[stage->scaling],
+                         .scaling = scaling_of(stage->scaling),
                          .size = (int32_t)qx_type_size(stage->type),
                          .offset = stage->offset,
                          .min = stage->min,
@@ -80,28 +92,29 @@ qx_cl_binary qx_cl_binary_of(const qx_binary *binary, qx_type first, qx_type sec
         .zero = {qx_cl_zero(first, binary->zero[0]), qx_cl_zero(second, binary->zero[1])},
         .shift = binary->shift,
         .sign = binary->subtract ? -1 : 1};
-    memcpy(f.real, binary->real, sizeof f.real);
+    memcpy(f.float_scale, binary->real, sizeof f.float_scale);
     return f;
 }
 
-int qx_cl_stage_scaling(const qx_stage *stage, size_t channels)
+qx_cl_scaling qx_cl_stage_scaling(const qx_stage *stage, size_t channels)
 {
     bool is_short = stage->scaling == QX_SCALE_DOUBLE &&
                     (int64_t)stage->min - stage->offset >= INT32_MIN &&
                     (int64_t)stage->max - stage->offset <= INT32_MAX;
     for (size_t j = 0; j < (stage->per_channel ? channels : 1); j++)
         is_short &= (stage->per_channel ? stage->per_channel[j] : stage->multiplier).mantissa >= 0;
-    return is_short ? QX_CL_SCALE_SHORT : qx_cl_stage_of(stage).scaling;
+    return is_short ? QX_CL_SCALE_SHORT : scaling_of(stage->scaling);
 }
 
-int qx_cl_sum_scaling(const qx_binary *sum)
+qx_cl_scaling qx_cl_add_scaling(const qx_binary *add)
 {
     for (size_t i = 0; i < 2; i++)
-        if (sum->scale[i].mantissa < 0 || sum->scale[i].shift > 0)
-            return qx_cl_stage_of(&sum->stage).scaling;
-    int scaling = qx_cl_stage_scaling(&sum->stage, 1), right = -sum->stage.multiplier.shift;
-    bool has_room = right >= 2 && (llabs(sum->stage.offset) + 1) << right <= 1 << 30;
-    return scaling == QX_CL_SCALE_SHORT && has_room ? QX_CL_SCALE_SUM : scaling;
+        if (add->scale[i].mantissa < 0 || add->scale[i].shift > 0)
+            return scaling_of(add->stage.scaling);
+    qx_cl_scaling scaling = qx_cl_stage_scaling(&add->stage, 1);
+    int right = -add->stage.multiplier.shift;
+    bool has_room = right >= 2 && (llabs(add->stage.offset) + 1) << right <= 1 << 30;
+    return scaling == QX_CL_SCALE_SHORT && has_room ? QX_CL_SCALE_HIGH_WORD : scaling;
 }
 
 qx_cl_argument qx_cl_multipliers(qx_cl_plan *plan, const qx_stage *stage, size_t channels)
@@ -109,14 +122,36 @@ qx_cl_argument qx_cl_multipliers(qx_cl_plan *plan, const qx_stage *stage, size_t
     return qx_cl_table(plan, stage->per_channel, channels * sizeof *stage->per_channel);
 }
 
+static bool has_room_for_structs(const qx_cl_facts *facts)
+{
+    enum { FULL_PROFILE_ARGUMENT_BYTES = 1024 }; /* which holds any kernel's, by value */
+    return facts->argument_bytes >= FULL_PROFILE_ARGUMENT_BYTES;
+}
+
+qx_cl_argument qx_cl_large_struct(qx_cl_plan *plan, const void *data, size_t bytes)
+{
+    return has_room_for_structs(plan->facts) ? qx_cl_struct(data, bytes)
+                                             : qx_cl_table(plan, data, bytes);
+}
+
 qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, const char *name)
 {
     qx_cl_kernel kernel = {.file = file, .name = name};
-    if (plan->facts->denormals)
+    if (!has_room_for_structs(plan->facts))
+        qx_cl_define(&kernel, "STRUCTS_IN_MEMORY", 1);
+    switch (plan->facts->floats) {
+    case QX_CL_FLOATS_NATIVE:
         qx_cl_define(&kernel, "NATIVE_FLOAT", 1);
-    if (plan->facts->denormals && plan->facts->exact_division) {
-        qx_cl_define(&kernel, "NATIVE_DIVISION", 1);
-        qx_cl_option(&kernel, "-cl-fp32-correctly-rounded-divide-sqrt");
+        if (plan->facts->exact_division) {
+            qx_cl_define(&kernel, "NATIVE_DIVISION", 1);
+            qx_cl_option(&kernel, "-cl-fp32-correctly-rounded-divide-sqrt");
+        }
+        break;
+    case QX_CL_FLOATS_GUARDED:
+        qx_cl_define(&kernel, "GUARDED_FLOAT", 1);
+        break;
+    case QX_CL_FLOATS_INTEGER:
+        break;
     }
     return kernel;
 }
@@ -125,7 +160,7 @@ void qx_cl_launch_items(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t ite
                         qx_cl_launch *launch)
 {
     launch->global[0] = qx_cl_narrow(plan, items);
-    launch->local[0] = QX_CL_GROUP_ITEMS;
+    launch->local[0] = launch->local[0] ? launch->local[0] : QX_CL_GROUP_ITEMS;
     launch->any_local = true;
     qx_cl_add_launch(plan, kernel, launch);
 }

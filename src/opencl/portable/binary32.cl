@@ -10,6 +10,7 @@
  *
  * With none of them, no floating-point instruction is used at all. */
 #include "portable/binary32_integer.cl"
+#include "qexact/fixedpoint.h"
 
 #pragma OPENCL FP_CONTRACT OFF
 
@@ -102,11 +103,6 @@ static inline bool f32_equal(uint a, uint b)
     return f32_are_numbers(a, b) & (f32_order(a) == f32_order(b));
 }
 
-static inline int saturate_to_int(long n)
-{
-    return (int)min(max(n, (long)INT_MIN), (long)INT_MAX);
-}
-
 #define f32_negate(a) ((a) ^ F32_SIGN)
 #define f32_sub(a, b) f32_add(a, f32_negate(b))
 #define f32_fma integer_fma
@@ -115,8 +111,8 @@ static inline int saturate_to_int(long n)
 #define f32_remainder integer_remainder
 #define f32_from_long integer_from_long
 #define f32_to_long integer_to_long
-#define f32_to_int_even(a) saturate_to_int(integer_to_long(integer_nearest(a)))
-#define f32_to_int_away(a) saturate_to_int(integer_to_long(integer_nearest_away(a)))
+#define f32_to_int_even(a) qx_saturate(integer_to_long(integer_nearest(a)), 32)
+#define f32_to_int_away(a) qx_saturate(integer_to_long(integer_nearest_away(a)), 32)
 
 /* Flushing changes neither of these. */
 #ifdef GUARDED_FLOAT

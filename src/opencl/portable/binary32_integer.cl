@@ -190,7 +190,8 @@ static inline uint integer_nearest_away(uint a)
 
 F32_OUT_OF_LINE uint integer_from_long(long n)
 {
-    return f32_round(n < 0 ? F32_SIGN : 0, n < 0 ? 0 - (ulong)n : (ulong)n, 0);
+    ulong sign = (ulong)(n >> 63); /* all ones if it is negative */
+    return f32_round((uint)sign & F32_SIGN, ((ulong)n ^ sign) - sign, 0);
 }
 
 /* Toward zero. A magnitude of 2^63 or more gives the nearer end of the range. */

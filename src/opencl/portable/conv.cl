@@ -1,40 +1,16 @@
-/* What the kernels of qx_conv share. A matrix has a row for each output pixel and a column for each
- * channel of a group. Its weights are packed as in weights.cl.h. */
+/* What the convolution kernels share. Each computes a GEMM whose left side is never written out:
+ * a matrix has a row for each output pixel and a column for each channel of a group, and a row's
+ * inputs are gathered from the image as they are needed. The weights are packed as in weights.cl.h.
+ * A `word` is four bytes, and a `quad` is four neighbouring columns. */
+#include "portable/dot.cl"
 #include "portable/stage.cl"
 
 /* The residual is NULL if there is none. */
 #define CONV_PARAMETERS                                                                            \
     global uchar *out, ulong out_offset, global const uchar *restrict image, ulong image_offset,   \
         global const uchar *restrict residual, ulong residual_offset,                              \
-        global const qx_multiplier *restrict per_channel, qx_cl_conv conv,                         \
-        global const uint *restrict packed, ulong packed_offset
-
-#ifdef DOT_ARM
-#pragma OPENCL EXTENSION cl_arm_integer_dot_product_int8 : enable
-#endif
-
-/* The sum of the products of four int8 pairs. */
-static inline uint dot_words(uint a, uint b)
-{
-#if defined(DOT_KHR)
-    return as_uint(dot_4x8packed_ss_int(a, b));
-#elif defined(DOT_ARM)
-    return as_uint(arm_dot(as_char4(a), as_char4(b)));
-#else
-    int4 products = unpack_bytes(a) * unpack_bytes(b);
-    return as_uint(products.x + products.y + products.z + products.w);
-#endif
-}
-
-static inline uint4 dot_quad(uint a, uint4 b)
-{
-    return (uint4)(dot_words(a, b.x), dot_words(a, b.y), dot_words(a, b.z), dot_words(a, b.w));
-}
-
-static inline uint sum_bytes(uint word)
-{
-    return dot_words(word, 0x01010101u);
-}
+        global const qx_multiplier *restrict per_channel, global const uint *restrict packed,      \
+        ulong packed_offset, LARGE_STRUCT(qx_cl_conv, conv)
 
 /* Where a matrix starts: its image, its group, and its weights. */
 typedef struct {
@@ -49,9 +25,10 @@ static inline matrix matrix_at(const qx_cl_conv *conv, uint number)
     return m;
 }
 
-/* A row's image, its first tap, and its output's offset. */
+/* A row's image, its first tap, and its output's offset. Mesa 22 miscompiles an array of these if
+ * the padding is left to it. */
 typedef struct {
-    uint image, y, x;
+    uint image, y, x, unused;
     long out;
 } pixel;
 
@@ -59,10 +36,23 @@ static inline pixel pixel_at(const qx_cl_conv *conv, matrix m, uint row)
 {
     uint x = split(&row, conv->width), y = split(&row, conv->height), image = m.image + row;
     pixel p = {image, y * conv->images.y.stride - conv->images.y.pad,
-               x * conv->images.x.stride - conv->images.x.pad,
+               x * conv->images.x.stride - conv->images.x.pad, 0,
                image * conv->images.out_batch + (long)y * conv->images.y.out_stride +
                    (long)x * conv->images.x.out_stride};
     return p;
+}
+
+/* Word k of the quad of columns from `col` on, in a matrix whose weights start at `packed`. */
+static inline uint4 load_weights(const qx_cl_conv *conv, global const uint *packed, uint k,
+                                 uint col)
+{
+    return *(global const uint4 *)(packed + (long)k * conv->pitch + col);
+}
+
+/* What those columns' accumulators start from. */
+static inline uint4 load_starts(const qx_cl_conv *conv, global const uint *packed, uint col)
+{
+    return *(global const uint4 *)(packed + (long)conv->words * conv->pitch + col);
 }
 
 static inline uint padding_word(const qx_cl_conv *conv)
@@ -70,7 +60,13 @@ static inline uint padding_word(const qx_cl_conv *conv)
     return (as_uint(conv->in_zero) & 0xFF) * 0x01010101u;
 }
 
-/* The four int8 inputs that meet word k of the weights, for the window whose first tap is (y, x).
+/* The first min(count, 4) bytes, and zeros above them. */
+static inline uint first_bytes(uint word, uint count)
+{
+    return count < 4 ? word & ((1u << 8 * count) - 1) : word;
+}
+
+/* The four inputs that meet word k of the weights, for the window whose first tap is (y, x).
  * `group` points at the group's first channel in the image. */
 static inline uint gather(const qx_cl_conv *conv, global const uchar *group, uint y, uint x, uint k)
 {
@@ -84,15 +80,15 @@ static inline uint gather(const qx_cl_conv *conv, global const uchar *group, uin
         word = conv->flip ^ load_word(group + (long)y * conv->images.y.in_stride +
                                           (long)x * conv->images.x.in_stride + channel,
                                       count);
-    return count < 4 ? word & ((1u << 8 * count) - 1) : word;
+    return first_bytes(word, count);
 }
 
-/* Finishes min(count, 4) sums, whose outputs start `at` bytes into the output and the residual. */
-static inline void store_sums(const qx_cl_conv *conv, global uchar *out,
-                              global const uchar *residual, long at, uint count, multiplier_quad m,
-                              uint4 sums)
+/* The epilogue: the output stage and the residual addition for min(count, 4) accumulators, whose
+ * results start `at` bytes into the output and the residual. */
+static inline void epilogue(const qx_cl_conv *conv, global uchar *out, global const uchar *residual,
+                            long at, uint count, multiplier_quad m, uint4 accumulators)
 {
-    int4 values = apply_stage_quad(conv->stage, m, sums);
+    int4 values = apply_stage_quad(conv->stage, m, accumulators);
     if (residual) {
         uint own = pack_bytes(values), other = load_word(residual + at, count);
         values = add_words(conv->residual, conv->product_is_second ? other : own,

@@ -1,4 +1,4 @@
-/* A product with one input channel for each output. Each work-item does four channels of
+/* A convolution with one input channel for each output. Each work-item does four channels of
  * QX_CL_DEPTHWISE_PIXELS pixels in a row, which share their weights and multipliers. */
 #include "portable/conv.cl"
 
@@ -6,6 +6,7 @@
 
 kernel void conv_depthwise(CONV_PARAMETERS)
 {
+    LOAD_LARGE_STRUCT(qx_cl_conv, conv);
     uint n = get_global_id(0);
     if (n >= conv.items)
         return;
@@ -15,7 +16,7 @@ kernel void conv_depthwise(CONV_PARAMETERS)
     packed += packed_offset / 4 + matrix_at(&conv, conv.weights_by_image ? n : 0).weights + col;
     image += image_offset + n * conv.images.in_batch + col;
 
-    uint4 sums[PIXELS] = {0};
+    uint4 accumulators[PIXELS] = {0};
     for (uint ty = 0; ty < down.taps; ty++) {
         uint y = oy * down.stride + ty * down.dilation - down.pad;
         uint width = y < down.in ? across.in : 0;
@@ -28,7 +29,7 @@ kernel void conv_depthwise(CONV_PARAMETERS)
                 uint word = padding_word(&conv) ^ conv.flip;
                 if (x < width)
                     word = load_word(image + row + (long)x * across.in_stride, count);
-                sums[i] += as_uint4(mul24(unpack_bytes(word ^ conv.flip), weights));
+                accumulators[i] += as_uint4(mul24(unpack_bytes(word ^ conv.flip), weights));
             }
         }
     }
@@ -40,6 +41,7 @@ kernel void conv_depthwise(CONV_PARAMETERS)
 #pragma unroll
     for (uint i = 0; i < PIXELS; i++)
         if (ox + i < conv.width.value)
-            store_sums(&conv, out + out_offset, residual ? residual + residual_offset : 0,
-                       at + (long)(ox + i) * across.out_stride, count, scales, start + sums[i]);
+            epilogue(&conv, out + out_offset, residual ? residual + residual_offset : 0,
+                     at + (long)(ox + i) * across.out_stride, count, scales,
+                     start + accumulators[i]);
 }

@@ -1,6 +1,6 @@
-/* A product as an implicit GEMM. A group of ACROSS x DOWN work-items computes one tile of a matrix.
- * At each step it gathers a slab of inputs and of weights into local memory, and each work-item
- * multiplies from there into sums that stay in its registers. */
+/* A GEMM for devices with fast local memory. A group of ACROSS x DOWN work-items computes one tile
+ * of a matrix. At each step it gathers a slab of inputs and of weights into local memory, and each
+ * work-item multiplies from there into accumulators that stay in its registers. */
 #include "portable/conv.cl"
 
 #define ITEMS (ACROSS * DOWN)
@@ -15,7 +15,8 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void conv_tiled(CONV_P
     local uint4 inputs[STEP][DOWN + 1], weights[STEP][TILE_QUADS];
     local uint4 windows[TILE_ROWS];
 
-    uint id = get_local_id(0), across = id % ACROSS, down = id / ACROSS, tile = get_group_id(0);
+    LOAD_LARGE_STRUCT(qx_cl_conv, conv);
+    uint id = get_local_id(0), across = id % ACROSS, down = id / ACROSS, tile = group_number();
     uint first_col = split(&tile, conv.col_tiles) * TILE_QUADS * 4;
     uint first_row = split(&tile, conv.row_tiles) * TILE_ROWS;
     matrix m = matrix_at(&conv, tile);
@@ -28,8 +29,8 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void conv_tiled(CONV_P
         windows[i] = (uint4)(as_uint2(p.image * conv.images.in_batch), p.y, p.x);
     }
 
-    uint4 sums[QX_CL_ITEM_ROWS][ITEM_QUADS] = {{0}};
-    uint row_sums[QX_CL_ITEM_ROWS] = {0};
+    uint4 accumulators[QX_CL_ITEM_ROWS][ITEM_QUADS] = {{0}};
+    uint input_totals[QX_CL_ITEM_ROWS] = {0};
     for (uint first = 0; first < conv.words; first += STEP) {
         barrier(CLK_LOCAL_MEM_FENCE);
         for (uint i = id; i < TILE_ROWS * STEP; i += ITEMS) {
@@ -40,9 +41,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void conv_tiled(CONV_P
         for (uint i = id; i < TILE_QUADS * STEP; i += ITEMS) {
             uint k = first + i / TILE_QUADS, col = first_col + i % TILE_QUADS * 4;
             weights[i / TILE_QUADS][i % TILE_QUADS] =
-                k < conv.words && col < conv.pitch
-                    ? *(global const uint4 *)(packed + (long)k * conv.pitch + col)
-                    : 0;
+                k < conv.words && col < conv.pitch ? load_weights(&conv, packed, k, col) : 0;
         }
         barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -53,9 +52,10 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void conv_tiled(CONV_P
             for (uint i = 0; i < QX_CL_ITEM_ROWS; i++) {
 #pragma unroll
                 for (uint j = 0; j < ITEM_QUADS; j++)
-                    sums[i][j] += dot_quad(rows[i], weights[k][j * ACROSS + across]);
+                    accumulators[i][j] =
+                        dot_quad(accumulators[i][j], rows[i], weights[k][j * ACROSS + across]);
                 if (conv.weight_zero)
-                    row_sums[i] += sum_bytes(rows[i]);
+                    input_totals[i] = add_inputs(input_totals[i], rows[i]);
             }
         }
     }
@@ -65,17 +65,17 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void conv_tiled(CONV_P
         uint col = first_col + (j * ACROSS + across) * 4, channel = m.group * conv.cols + col;
         if (col >= conv.cols)
             break;
-        uint4 start = *(global const uint4 *)(packed + (long)conv.words * conv.pitch + col);
+        uint4 start = load_starts(&conv, packed, col);
         multiplier_quad scales =
             load_multipliers(conv.stage, per_channel, channel, conv.cols - col);
 #pragma unroll
         for (uint i = 0; i < QX_CL_ITEM_ROWS; i++) {
             uint row = first_row + down * QX_CL_ITEM_ROWS + i;
             if (row < conv.rows)
-                store_sums(&conv, out + out_offset, residual ? residual + residual_offset : 0,
-                           pixel_at(&conv, m, row).out + (long)channel * SIZE_OF(conv.stage),
-                           conv.cols - col, scales,
-                           start + sums[i][j] - as_uint(conv.weight_zero) * row_sums[i]);
+                epilogue(&conv, out + out_offset, residual ? residual + residual_offset : 0,
+                         pixel_at(&conv, m, row).out + (long)channel * SIZE_OF(conv.stage),
+                         conv.cols - col, scales,
+                         start + accumulators[i][j] - as_uint(conv.weight_zero) * input_totals[i]);
         }
     }
 }

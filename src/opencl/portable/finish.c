@@ -6,11 +6,13 @@ static bool is_aligned(const qx_cl_plan *plan, const qx_cl_finish *f)
     const qx_finish *finish = &plan->primitive->finish;
     const size_t *alignments = plan->alignments;
     size_t out_quad = 4 * (size_t)f->stage.size;
-    size_t vectors = alignments[1] | (size_t)(f->in_batch | f->in_row) |
-                     (finish->has_bias ? alignments[2] : 0) |
-                     (finish->col_factor ? alignments[3] | (size_t)f->col_batch : 0);
-    return f->cols % 4 == 0 && vectors % 16 == 0 && (!finish->row_factor || alignments[4] >= 4) &&
-           (alignments[0] | (size_t)(f->out_batch | f->out_row)) % out_quad == 0;
+    size_t vectors =
+        alignments[QX_OPERAND_INPUT] | (size_t)(f->in_batch | f->in_row) |
+        (finish->has_bias ? alignments[QX_OPERAND_FINISH_BIAS] : 0) |
+        (finish->col_factor ? alignments[QX_OPERAND_COLUMN_TERMS] | (size_t)f->col_batch : 0);
+    return f->cols % 4 == 0 && vectors % 16 == 0 &&
+           (!finish->row_factor || alignments[QX_OPERAND_ROW_TERMS] >= 4) &&
+           (alignments[QX_OPERAND_OUTPUT] | (size_t)(f->out_batch | f->out_row)) % out_quad == 0;
 }
 
 void qx_cl_portable_finish(qx_cl_plan *plan)
@@ -42,8 +44,10 @@ void qx_cl_portable_finish(qx_cl_plan *plan)
     }
     qx_cl_launch_items(
         plan, &kernel, f.items,
-        &(qx_cl_launch){.arguments = {qx_cl_operand(0), qx_cl_operand(1), qx_cl_operand(2),
-                                      qx_cl_operand(3), qx_cl_operand(4),
-                                      qx_cl_multipliers(plan, &finish->stage, finish->cols),
-                                      QX_CL_VALUE(f)}});
+        &(qx_cl_launch){
+            .arguments = {qx_cl_operand(QX_OPERAND_OUTPUT), qx_cl_operand(QX_OPERAND_INPUT),
+                          qx_cl_operand(QX_OPERAND_FINISH_BIAS),
+                          qx_cl_operand(QX_OPERAND_COLUMN_TERMS),
+                          qx_cl_operand(QX_OPERAND_ROW_TERMS),
+                          qx_cl_multipliers(plan, &finish->stage, finish->cols), QX_CL_VALUE(f)}});
 }

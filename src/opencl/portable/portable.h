@@ -8,11 +8,11 @@
 #include "opencl/driver.h"
 #include "opencl/portable/arguments.cl.h"
 
-qx_cl_driver qx_cl_portable_conv, qx_cl_portable_pooling, qx_cl_portable_reduce,
-    qx_cl_portable_finish, qx_cl_portable_softmax, qx_cl_portable_norm, qx_cl_portable_map,
-    qx_cl_portable_routine;
+qx_cl_driver qx_cl_portable_depthwise, qx_cl_portable_thin, qx_cl_portable_tiled,
+    qx_cl_portable_direct, qx_cl_portable_pooling, qx_cl_portable_reduce, qx_cl_portable_finish,
+    qx_cl_portable_softmax, qx_cl_portable_norm, qx_cl_portable_map, qx_cl_portable_routine;
 
-#define QX_CL_LARGE 4096      /* elements */
+#define QX_CL_LARGE 4096      /* elements: fewer take no longer than the launch itself */
 #define QX_CL_GROUP_ITEMS 256 /* in a group whose work-items are independent */
 
 /* A count or a stride for a kernel's 32-bit arithmetic. Fails the plan unless it is below 2^31. */
@@ -43,24 +43,31 @@ qx_cl_images qx_cl_images_of(qx_cl_plan *plan, size_t batch, const qx_axis *y, c
                              const qx_image_strides *in, const qx_image_strides *out,
                              size_t out_size);
 
-/* Whether every pixel of the output and the image is a whole number of aligned `unit`s. */
+/* Whether every pixel of the output and the image consists of aligned `unit`s. */
 bool qx_cl_images_aligned(const qx_cl_plan *plan, const qx_cl_images *images, size_t channels,
                           size_t unit);
 
 qx_cl_stage qx_cl_stage_of(const qx_stage *stage);
 qx_cl_binary qx_cl_binary_of(const qx_binary *binary, qx_type first, qx_type second);
 
-/* The SCALING that a program for this stage, or for this sum, may be built with. */
-int qx_cl_stage_scaling(const qx_stage *stage, size_t channels);
-int qx_cl_sum_scaling(const qx_binary *sum);
+/* The SCALING that a program for this output stage, or for this QX_MAP_ADD, may be built with. */
+qx_cl_scaling qx_cl_stage_scaling(const qx_stage *stage, size_t channels);
+qx_cl_scaling qx_cl_add_scaling(const qx_binary *add);
 
 /* The `per_channel` parameter of a kernel. */
 qx_cl_argument qx_cl_multipliers(qx_cl_plan *plan, const qx_stage *stage, size_t channels);
 
-/* A kernel, with the options that tell binary32.cl what the device's floats can do. */
+/* The argument for a LARGE_STRUCT parameter (see access.cl): the struct by value or, on a device
+ * with little room for arguments, a copy in the device's memory. */
+qx_cl_argument qx_cl_large_struct(qx_cl_plan *plan, const void *data, size_t bytes);
+
+#define QX_CL_LARGE_STRUCT(plan, value) qx_cl_large_struct(plan, &(value), sizeof(value))
+
+/* A kernel, with the options that say how the device takes large structs and computes floats. */
 qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, const char *name);
 
-/* Adds a launch of independent work-items. */
+/* Adds a launch of independent work-items, in groups of QX_CL_GROUP_ITEMS unless it names a size.
+ */
 void qx_cl_launch_items(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t items,
                         qx_cl_launch *launch);
 

@@ -34,8 +34,8 @@ static void launch_shared(qx_cl_plan *plan, const qx_cl_kernel *kernel, const sh
     qx_cl_launch launch = {
         .global = {qx_cl_narrow(plan, qx_size_mul(s->rows.count, 1U << s->rows.slice_bits))},
         .local = {s->group_items},
-        .arguments = {qx_cl_operand(0), qx_cl_operand(1), qx_cl_local(s->group_items * PART_BYTES),
-                      QX_CL_VALUE(s->rows)}};
+        .arguments = {qx_cl_operand(QX_OPERAND_OUTPUT), qx_cl_operand(QX_OPERAND_INPUT),
+                      qx_cl_local(s->group_items * PART_BYTES), QX_CL_VALUE(s->rows)}};
     memcpy(launch.arguments + 4, rest, rest_count * sizeof *rest);
     qx_cl_add_launch(plan, kernel, &launch);
 }
@@ -118,7 +118,8 @@ void qx_cl_portable_pooling(qx_cl_plan *plan)
         qx_cl_define(&kernel, "ALIGNED", 1);
     qx_cl_launch_items(
         plan, &kernel, p.items,
-        &(qx_cl_launch){.arguments = {qx_cl_operand(0), qx_cl_operand(1), QX_CL_VALUE(p)}});
+        &(qx_cl_launch){.arguments = {qx_cl_operand(QX_OPERAND_OUTPUT),
+                                      qx_cl_operand(QX_OPERAND_INPUT), QX_CL_VALUE(p)}});
 }
 
 void qx_cl_portable_softmax(qx_cl_plan *plan)
@@ -143,7 +144,8 @@ void qx_cl_portable_norm(qx_cl_plan *plan)
     const qx_norm *norm = &plan->primitive->norm;
     qx_cl_kernel kernel = {.file = "portable/rows.cl", .name = "normalize_rows"};
     sharing s = share_rows(plan, &kernel, norm->rows, norm->length, norm->length);
-    qx_cl_argument rest[] = {qx_cl_operand(2), qx_cl_operand(3), QX_CL_VALUE(norm->multiplier),
-                             qx_cl_int(norm->flat_variance), qx_cl_int(norm->ties_up)};
+    qx_cl_argument rest[] = {qx_cl_operand(QX_OPERAND_WEIGHTS), qx_cl_operand(QX_OPERAND_BIAS),
+                             QX_CL_VALUE(norm->multiplier), qx_cl_int(norm->flat_variance),
+                             qx_cl_int(norm->ties_up)};
     launch_shared(plan, &kernel, &s, rest, QX_COUNT(rest));
 }

@@ -19,7 +19,8 @@ void qx_cl_portable_routine(qx_cl_plan *plan)
         launch.arguments[k] = qx_cl_operand(k);
     }
     launch.arguments[QX_MAX_OPERANDS] = QX_CL_VALUE(grid);
-    launch.arguments[QX_MAX_OPERANDS + 1] = qx_cl_struct(routine->args, routine->args_bytes);
+    launch.arguments[QX_MAX_OPERANDS + 1] =
+        qx_cl_large_struct(plan, routine->args, routine->args_bytes);
 
     qx_cl_kernel kernel = qx_cl_portable_kernel(plan, "portable/routine.cl", "routine");
     qx_cl_option(&kernel, "-DROUTINE=qx_%s_routine -DARGS=qx_%s_args", routine->name,

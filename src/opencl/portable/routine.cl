@@ -7,8 +7,9 @@
 kernel void routine(global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,
                     global const uchar *b, ulong b_offset, global const uchar *c, ulong c_offset,
                     global const uchar *d, ulong d_offset, global const uchar *e, ulong e_offset,
-                    qx_cl_grid grid, ARGS args)
+                    qx_cl_grid grid, LARGE_STRUCT(ARGS, args))
 {
+    LOAD_LARGE_STRUCT(ARGS, args);
     uint item = (uint)get_global_id(0);
     if (item >= grid.items)
         return;

@@ -1,20 +1,20 @@
-/* The output stage, and the sum of two quantized numbers.
+/* The output stage, and the addition of two quantized numbers.
  *
  * A driver may define SCALING and OUT_SIZE, to fix those members of every stage in the program.
- * Only then can the scaling be QX_CL_SCALE_SHORT or QX_CL_SCALE_SUM. */
+ * Only then can the scaling be QX_CL_SCALE_SHORT or QX_CL_SCALE_HIGH_WORD. */
 #include "portable/access.cl"
 #include "portable/binary32.cl"
 
 #ifdef SCALING
-#define SCALING_OF(stage) SCALING
-#define IS_SHORT (SCALING >= QX_CL_SCALE_SHORT)
-#define IS_SUM (SCALING == QX_CL_SCALE_SUM)
+#define SCALING_OF(stage) ((qx_cl_scaling)SCALING)
+#define IS_SHORT (SCALING == QX_CL_SCALE_SHORT || SCALING == QX_CL_SCALE_HIGH_WORD)
+#define IS_HIGH_WORD (SCALING == QX_CL_SCALE_HIGH_WORD)
 #define STAGE_FUNCTION static inline
 #else
-#define SCALING_OF(stage) (stage).scaling
+#define SCALING_OF(stage) ((qx_cl_scaling)(stage).scaling)
 #define IS_SHORT false
-#define IS_SUM false
-#define STAGE_FUNCTION static __attribute__((noinline)) /* too long to repeat for every sum */
+#define IS_HIGH_WORD false
+#define STAGE_FUNCTION static __attribute__((noinline)) /* too long to copy for every element */
 #endif
 
 #ifdef OUT_SIZE
@@ -40,7 +40,7 @@ static inline int multiply_double(int x, qx_multiplier m)
     return qx_wrap(((long)x * m.mantissa + (rounding - (as_uint(x) & sign))) >> (31 + right));
 }
 
-/* M2(x) + offset for QX_CL_SCALE_SUM. Only the high word of that formula is shifted. */
+/* M2(x) + offset for QX_CL_SCALE_HIGH_WORD. Only the high word of that formula is shifted. */
 static inline int multiply_and_offset(int x, qx_multiplier m, int offset)
 {
     int shift = -1 - m.shift, high = wrapping_shift(offset, shift) + (1 << shift >> 1);
@@ -49,32 +49,42 @@ static inline int multiply_and_offset(int x, qx_multiplier m, int offset)
 }
 
 /* The t of qx_scaling, saturated. */
-STAGE_FUNCTION int scale_sum(int scaling, int offset, int mantissa, int shift, int sum)
+STAGE_FUNCTION int requantize(qx_cl_scaling scaling, int offset, int mantissa, int shift,
+                              int accumulator)
 {
     qx_multiplier m = {mantissa, shift};
-    if (scaling == QX_CL_SCALE_INTEGER) {
-        int product = wrapping_mul(wrapping_add(sum, offset), mantissa);
-        return shift > 0 ? wrapping_shift(product, shift) : product >> -shift;
-    }
-    if (scaling == QX_CL_SCALE_FLOAT)
+    int scaled = accumulator;
+    switch (scaling) {
+    case QX_CL_SCALE_NONE:
+        break;
+    case QX_CL_SCALE_DOUBLE:
+    case QX_CL_SCALE_SHORT:
+    case QX_CL_SCALE_HIGH_WORD:
+        scaled = qx_multiply_double(accumulator, m);
+        break;
+    case QX_CL_SCALE_SINGLE:
+        scaled = qx_multiply_single(accumulator, m);
+        break;
+    case QX_CL_SCALE_INTEGER:
+        scaled = wrapping_mul(wrapping_add(accumulator, offset), mantissa);
+        return shift > 0 ? wrapping_shift(scaled, shift) : scaled >> -shift;
+    case QX_CL_SCALE_FLOAT:
         return f32_to_int_away(
-            f32_add(f32_mul(f32_from_int(sum), as_uint(mantissa)), f32_from_int(offset)));
-    if (scaling == QX_CL_SCALE_DOUBLE)
-        sum = qx_multiply_double(sum, m);
-    if (scaling == QX_CL_SCALE_SINGLE)
-        sum = qx_multiply_single(sum, m);
-    return qx_saturate((long)sum + offset, 32);
+            f32_add(f32_mul(f32_from_int(accumulator), as_uint(mantissa)), f32_from_int(offset)));
+    }
+    return qx_saturate((long)scaled + offset, 32);
 }
 
-static inline int apply_stage(qx_cl_stage stage, qx_multiplier m, int sum)
+static inline int apply_stage(qx_cl_stage stage, qx_multiplier m, int accumulator)
 {
-    if (IS_SUM)
-        return min(max(multiply_and_offset(sum, m, stage.offset), stage.min), stage.max);
+    if (IS_HIGH_WORD)
+        return min(max(multiply_and_offset(accumulator, m, stage.offset), stage.min), stage.max);
     if (IS_SHORT)
-        return clamp(multiply_double(sum, m), stage.min - stage.offset, stage.max - stage.offset) +
+        return clamp(multiply_double(accumulator, m), stage.min - stage.offset,
+                     stage.max - stage.offset) +
                stage.offset;
-    return clamp(scale_sum(SCALING_OF(stage), stage.offset, m.mantissa, m.shift, sum), stage.min,
-                 stage.max);
+    return clamp(requantize(SCALING_OF(stage), stage.offset, m.mantissa, m.shift, accumulator),
+                 stage.min, stage.max);
 }
 
 typedef struct {
@@ -97,34 +107,34 @@ load_multipliers(qx_cl_stage stage, global const qx_multiplier *per_channel, uin
     return m;
 }
 
-static inline int4 apply_stage_quad(qx_cl_stage stage, multiplier_quad m, uint4 sums)
+static inline int4 apply_stage_quad(qx_cl_stage stage, multiplier_quad m, uint4 accumulators)
 {
-    int4 v = as_int4(sums);
+    int4 v = as_int4(accumulators);
     return (int4)(apply_stage(stage, m.x, v.x), apply_stage(stage, m.y, v.y),
                   apply_stage(stage, m.z, v.z), apply_stage(stage, m.w, v.w));
 }
 
-/* What x adds to the sum of QX_MAP_ADD, as the first input or the second. */
-static inline int scale_addend(qx_cl_binary sum, bool second, int x)
+/* What x contributes to QX_MAP_ADD, as the first input or the second. */
+static inline int scale_addend(qx_cl_binary add, bool second, int x)
 {
-    qx_multiplier scale = second ? sum.scale[1] : sum.scale[0];
+    qx_multiplier scale = second ? add.scale[1] : add.scale[0];
     if (IS_SHORT) /* the driver has checked this, and a compiler drops the left shift for it */
         scale.shift = min(scale.shift, 0);
-    x = wrapping_shift(wrapping_sub(x, second ? sum.zero[1] : sum.zero[0]), sum.shift);
-    return wrapping_mul(multiply_double(x, scale), second ? sum.sign : 1);
+    x = wrapping_shift(wrapping_sub(x, second ? add.zero[1] : add.zero[0]), add.shift);
+    return wrapping_mul(multiply_double(x, scale), second ? add.sign : 1);
 }
 
 /* QX_MAP_ADD. */
-static inline int add_quantized(qx_cl_binary sum, int a, int b)
+static inline int add_quantized(qx_cl_binary add, int a, int b)
 {
-    return apply_stage(sum.stage, sum.stage.multiplier,
-                       wrapping_add(scale_addend(sum, false, a), scale_addend(sum, true, b)));
+    return apply_stage(add.stage, add.stage.multiplier,
+                       wrapping_add(scale_addend(add, false, a), scale_addend(add, true, b)));
 }
 
 /* QX_MAP_ADD of four 8-bit pairs, as they are stored. */
-static inline int4 add_words(qx_cl_binary sum, uint first, uint second)
+static inline int4 add_words(qx_cl_binary add, uint first, uint second)
 {
-    int4 a = unpack_bytes(first ^ sum.flip[0]), b = unpack_bytes(second ^ sum.flip[1]);
-    return (int4)(add_quantized(sum, a.x, b.x), add_quantized(sum, a.y, b.y),
-                  add_quantized(sum, a.z, b.z), add_quantized(sum, a.w, b.w));
+    int4 a = unpack_bytes(first ^ add.flip[0]), b = unpack_bytes(second ^ add.flip[1]);
+    return (int4)(add_quantized(add, a.x, b.x), add_quantized(add, a.y, b.y),
+                  add_quantized(add, a.z, b.z), add_quantized(add, a.w, b.w));
 }

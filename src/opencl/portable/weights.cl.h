@@ -1,9 +1,9 @@
-/* Packing the weights of a product, in the common subset of C and OpenCL C: the host does it once
- * for constants, and the device in every run for weights or a bias that change.
+/* Packing the weights of a convolution, in the common subset of C and OpenCL C: the host does it
+ * once for constants, and the device in every run for weights or a bias that change.
  *
  * A packed matrix is words + 1 rows of `pitch` words, with a column for each output channel. A word
  * holds four consecutive int8 weights of one tap, and zeros beyond the tap's depth. For a depthwise
- * product it is one weight, less its zero point. The last row is where each sum starts:
+ * convolution it is one weight, less its zero point. The last row is where each accumulator starts:
  *
  *   bias - in_zero * sum of (weight - weight_zero)
  *

@@ -75,7 +75,7 @@ kernel void sum_columns(global uchar *out, ulong out_offset, global const uchar 
                         uint flip, uint start, qx_cl_divisor quads, uint inner, uint mean)
 {
     uint id = get_local_id(0), items = get_local_size(0), across = items >> sums.slice_bits;
-    uint outer = get_group_id(0) * across + id % across;
+    uint outer = group_number() * across + id % across;
     bool exists = outer < sums.count;
     uint col = split(&outer, quads) * 4;
     in += in_offset + (long)outer * sums.length * inner + col;

@@ -49,7 +49,7 @@ static void set_walk(qx_function_args *args, const qx_shape *shape, const qx_vie
     for (size_t axis = 0; axis < args->rank; axis++) {
         args->dims[axis] = (uint32_t)walk.dims[args->rank - 1 - axis];
         for (size_t k = 0; k < 3; k++)
-            args->strides[k][axis] = (int32_t)walk.strides[k][args->rank - 1 - axis];
+            args->strides[k * QX_MAX_RANK + axis] = (int32_t)walk.strides[k][args->rank - 1 - axis];
     }
 }
 

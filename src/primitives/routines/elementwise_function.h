@@ -67,7 +67,7 @@ typedef struct {
     qx_multiplier multiplier; /* likewise */
     uint32_t nan_is_high;     /* in a cast to integers, and not 0 */
     uint32_t rank, cols, steps[3], dims[QX_MAX_RANK];
-    int32_t strides[3][QX_MAX_RANK];
+    int32_t strides[3 * QX_MAX_RANK]; /* of input k along an axis, at k * QX_MAX_RANK + axis */
     uint32_t unused;
 } qx_function_args;
 
@@ -79,7 +79,7 @@ QX_INLINE qx_span qx_locate_span(const qx_function_args *p, qx_span s)
         at[k] = (int32_t)(s.first * p->steps[k]);
     for (uint32_t axis = 0, rest = s.row; axis < p->rank; rest /= p->dims[axis++])
         for (int k = 0; k < 3; k++)
-            at[k] += (int32_t)(rest % p->dims[axis]) * p->strides[k][axis];
+            at[k] += (int32_t)(rest % p->dims[axis]) * p->strides[k * QX_MAX_RANK + axis];
     s.out += ((size_t)s.row * p->cols + s.first) * p->out.size;
     for (int k = 0; k < 3; k++)
         s.in[k] += (ptrdiff_t)at[k] * (int32_t)(k == 2 ? 1 : p->in.size);

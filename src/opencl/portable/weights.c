@@ -1,0 +1,77 @@
+/* Packing a convolution's weights, in the format of weights.cl.h. */
+#include "opencl/portable/weights.h"
+
+bool qx_cl_is_depthwise(const qx_conv *conv)
+{
+    return conv->depth == 1 && conv->groups == conv->channels && conv->groups > 1;
+}
+
+qx_cl_packing qx_cl_packing_of(qx_cl_plan *plan, const qx_conv *conv)
+{
+    size_t groups = qx_cl_is_depthwise(conv) ? 1 : conv->groups, cols = conv->channels / groups;
+    size_t taps = qx_size_mul(conv->y.taps, conv->x.taps), tap_words = qx_div_up(conv->depth, 4);
+    qx_cl_narrow(plan, conv->channels);
+    return (qx_cl_packing){.batch = (int64_t)conv->weights.batch,
+                           .channel = (int64_t)conv->weights.channel,
+                           .element = (int64_t)conv->weights.element,
+                           .matrices =
+                               qx_cl_narrow(plan, groups * (conv->weights.batch ? conv->batch : 1)),
+                           .groups = (uint32_t)groups,
+                           .cols = (uint32_t)cols,
+                           .pitch = qx_cl_narrow(plan, qx_round_up(cols, 4)),
+                           .taps = qx_cl_narrow(plan, taps),
+                           .depth = qx_cl_narrow(plan, conv->depth),
+                           .tap_words = (uint32_t)tap_words,
+                           .words = qx_cl_narrow(plan, qx_size_mul(taps, tap_words)),
+                           .depthwise = qx_cl_is_depthwise(conv),
+                           .flip = qx_cl_flip(conv->weight_type),
+                           .in_zero = qx_cl_zero(conv->in_type, conv->in_zero) +
+                                      (qx_cl_has_unsigned_inputs(plan) ? 128 : 0),
+                           .weight_zero = qx_cl_zero(conv->weight_type, conv->weight_zero)};
+}
+
+static size_t packed_words(const qx_cl_packing *p)
+{
+    return qx_size_mul(qx_size_mul(p->matrices, p->pitch), (size_t)p->words + 1);
+}
+
+static qx_cl_argument pack_on_host(qx_cl_plan *plan, qx_cl_packing p)
+{
+    const unsigned char *weights = plan->constants[QX_OPERAND_WEIGHTS];
+    const unsigned char *bias =
+        plan->primitive->conv.has_bias ? plan->constants[QX_OPERAND_BIAS] : NULL;
+    uint32_t *packed = qx_cl_temporary(plan, packed_words(&p), sizeof *packed);
+    for (uint32_t m = 0; packed && m < p.matrices; m++) {
+        for (uint32_t col = 0; col < p.cols; col++) {
+            for (uint32_t k = 0; k < p.words; k++)
+                packed[qx_cl_packed_index(p, m, k, col)] = qx_cl_weight_word(p, weights, m, k, col);
+            packed[qx_cl_packed_index(p, m, p.words, col)] =
+                qx_cl_start_word(p, packed, bias, m, col);
+        }
+    }
+    return qx_cl_with_offset(qx_cl_table(plan, packed, packed_words(&p) * sizeof *packed));
+}
+
+static qx_cl_argument pack_on_device(qx_cl_plan *plan, qx_cl_packing p)
+{
+    qx_cl_argument packed = qx_cl_scratch(plan, qx_size_mul(packed_words(&p), sizeof(uint32_t)));
+    size_t columns = qx_size_mul(p.matrices, p.pitch);
+    qx_cl_kernel kernel = {.file = "portable/weights.cl", .name = "pack_weights"};
+    if (p.words)
+        qx_cl_launch_items(plan, &kernel, qx_size_mul(columns, p.words),
+                           &(qx_cl_launch){.arguments = {packed, qx_cl_operand(QX_OPERAND_WEIGHTS),
+                                                         QX_CL_VALUE(p)}});
+    kernel.name = "pack_starts";
+    qx_cl_launch_items(
+        plan, &kernel, columns,
+        &(qx_cl_launch){.arguments = {packed, qx_cl_operand(QX_OPERAND_BIAS), QX_CL_VALUE(p)}});
+    return packed;
+}
+
+qx_cl_argument qx_cl_packed_weights(qx_cl_plan *plan, qx_cl_packing packing)
+{
+    bool has_bias = plan->primitive->conv.has_bias;
+    bool fixed =
+        plan->constants[QX_OPERAND_WEIGHTS] && (!has_bias || plan->constants[QX_OPERAND_BIAS]);
+    return fixed ? pack_on_host(plan, packing) : pack_on_device(plan, packing);
+}
