@@ -311,6 +311,8 @@ static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key
         }
     }
     QX_TRY(lower_nodes(plan, graph, plan->values, why));
+    if (key->shapes_only)
+        return QX_OK;
     program->node = QX_NO_NODE;
     if (plan->keep_tensors)
         keep_all(plan);

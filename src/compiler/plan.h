@@ -12,6 +12,9 @@ typedef struct {
     size_t batch; /* this and the next are the executable's, and zero without a device */
     bool whole_batch;
     bool serial; /* for one thread */
+
+    /* Stops after lowering. The plan then has its `values`, but cannot run. */
+    bool shapes_only;
 } qx_plan_key;
 
 #define QX_NO_STEP SIZE_MAX

@@ -2,6 +2,15 @@
 
 #include "base/threads.h"
 
+static void name_sample(const qx_batch *batch, size_t sample, qx_message *why)
+{
+    size_t first = batch->slices_start + sample * qx_max(1, batch->slice_length);
+    if (batch->slice_length > 1)
+        qx_message_locate(why, "samples %zu to %zu", first, first + batch->slice_length - 1);
+    else if (batch->slice_length || batch->samples > 1)
+        qx_message_locate(why, "sample %zu", first);
+}
+
 /* Runs from *sample up to `end`. After a failure, *sample is the one that failed. */
 static qx_status run_samples(const qx_batch *batch, size_t *sample, size_t end, size_t thread,
                              double *seconds, qx_message *why)
@@ -17,8 +26,8 @@ static qx_status run_samples(const qx_batch *batch, size_t *sample, size_t end, 
         frame.sample = *sample;
         qx_status status = qx_run_steps(&frame, why);
         if (status != QX_OK) {
-            if (batch->samples > 1 && status != QX_CANCELLED)
-                qx_message_locate(why, "sample %zu", *sample);
+            if (status != QX_CANCELLED)
+                name_sample(batch, *sample, why);
             return status;
         }
     }

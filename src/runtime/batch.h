@@ -10,6 +10,10 @@ typedef struct {
     uint8_t *arena;
     size_t samples;
     qx_cancellation *cancellation;
+
+    /* For messages. Unless slice_length is 0, each sample here is a slice of that many of the
+     * caller's samples, and the first slice starts at slices_start. */
+    size_t slice_length, slices_start;
 } qx_batch;
 
 /* Runs the samples in turn. `seconds` is as for a qx_frame. */

@@ -90,9 +90,11 @@ static qx_status run_on_cpu(qx_session *session, double *seconds, qx_message *wh
                       .arena = session->arena,
                       .samples = session->batch,
                       .cancellation = &session->cancellation};
-    return session->plan->serial && !seconds
-               ? qx_batch_share(&batch, session->context->backend->pool, why)
-               : qx_batch_run(&batch, seconds, why);
+    qx_pool *pool = session->plan->serial && !seconds ? session->context->backend->pool : NULL;
+    if (session->slices.count)
+        return qx_slices_run(&session->slices, session->model->graph, batch, session->buffers, pool,
+                             seconds, why);
+    return pool ? qx_batch_share(&batch, pool, why) : qx_batch_run(&batch, seconds, why);
 }
 
 static qx_status run(qx_session *session, const void *const *inputs, void *const *outputs,

@@ -10,17 +10,19 @@ static qx_context *context_of(const qx_model *model)
 
 /* A thread that has whole samples never waits for the others, which makes up for some threads'
  * being idle at the end of the batch. */
-static bool suits_whole_samples(const qx_context *context, const qx_session_options *options)
+static bool suits_whole_samples(const qx_context *context, size_t batch)
 {
-    size_t rounded = qx_round_up(options->batch, context->backend->threads);
-    return context->serial && !(options->flags & QX_SESSION_KEEP_TENSORS) && options->batch > 1 &&
-           rounded - options->batch <= rounded / 3;
+    size_t rounded = qx_round_up(batch, context->backend->threads);
+    return context->serial && batch > 1 && rounded - batch <= rounded / 3;
 }
 
 /* With a serial plan, each thread has an arena. */
-static size_t arena_bytes_of(const qx_context *context, const qx_plan *plan)
+static size_t arena_bytes_of(const qx_context *context, const qx_plan *plan,
+                             const qx_slices *slices)
 {
-    return qx_size_mul(plan->executable.arena_bytes, plan->serial ? context->backend->threads : 1);
+    size_t arenas = plan->serial ? context->backend->threads : 1;
+    return qx_max(qx_size_mul(plan->executable.arena_bytes, arenas),
+                  slices->rest_plan ? slices->rest_plan->executable.arena_bytes : 0);
 }
 
 static qx_status read_options(const qx_session_options *given, qx_session_options *options,
@@ -60,32 +62,59 @@ static qx_status check_for_device(const qx_device *device, const qx_graph *graph
     return QX_OK;
 }
 
-/* Reads the caller's options, and takes the model's plan for them. */
+/* Takes the model's plan for a key, and for any samples that are left after the full slices. */
+static qx_status acquire_plans(qx_model *model, qx_plan_key key, qx_plan **plan, qx_slices *slices,
+                               qx_message *why)
+{
+    if (slices->rest) {
+        key.input_shapes = qx_slices_shapes(slices, model->graph, slices->rest);
+        QX_TRY(qx_model_acquire(model, &key, &slices->rest_plan, why));
+    }
+    if (slices->count)
+        key.input_shapes = qx_slices_shapes(slices, model->graph, slices->length);
+    return qx_model_acquire(model, &key, plan, why);
+}
+
+static void release_plans(qx_model *model, qx_plan **plan, qx_slices *slices)
+{
+    if (slices->rest_plan)
+        qx_model_release(model, slices->rest_plan);
+    if (*plan)
+        qx_model_release(model, *plan);
+    *plan = slices->rest_plan = NULL;
+}
+
+/* Reads the caller's options, and takes the model's plans for them. The caller releases those and
+ * frees the slices, after a failure too. */
 static qx_status acquire(qx_model *model, const qx_session_options *given,
-                         qx_session_options *options, qx_plan **plan, qx_message *why)
+                         qx_session_options *options, qx_plan **plan, qx_slices *slices,
+                         qx_message *why)
 {
     const qx_context *context = context_of(model);
     QX_TRY(read_options(given, options, why));
     QX_TRY(check_partner(context, options, why));
+    if (qx_on_device(context->backend))
+        QX_TRY(check_for_device(context->backend->device, model->graph, options, why));
+    QX_TRY(qx_slices_choose(slices, model->graph, options, why));
+    size_t batch = slices->count ? qx_slices_batch(slices) : options->batch;
+    bool keep_tensors = options->flags & QX_SESSION_KEEP_TENSORS;
     qx_plan_key key = {.input_shapes = options->input_shapes,
                        .reference = options->reference,
-                       .keep_tensors = options->flags & QX_SESSION_KEEP_TENSORS,
-                       .serial = suits_whole_samples(context, options)};
+                       .keep_tensors = keep_tensors,
+                       .serial = !keep_tensors && suits_whole_samples(context, batch)};
     if (qx_on_device(context->backend)) {
-        QX_TRY(check_for_device(context->backend->device, model->graph, options, why));
-        key.batch = options->batch;
+        key.batch = batch;
         key.whole_batch = options->flags & QX_SESSION_WHOLE_BATCH;
     }
-    QX_TRY(qx_model_acquire(model, &key, plan, why));
+    QX_TRY(acquire_plans(model, key, plan, slices, why));
     size_t room = qx_min(options->arena ? options->arena_bytes : SIZE_MAX, MOST_ARENAS_BYTES);
-    if (!key.serial || arena_bytes_of(context, *plan) <= room)
+    if (!key.serial || arena_bytes_of(context, *plan, slices) <= room)
         return QX_OK;
 
     /* With no room for an arena for each thread, the threads share each sample instead. */
-    qx_model_release(model, *plan);
-    *plan = NULL;
+    release_plans(model, plan, slices);
     key.serial = false;
-    return qx_model_acquire(model, &key, plan, why);
+    return acquire_plans(model, key, plan, slices, why);
 }
 
 qx_status qx_session_measure(qx_model *model, const qx_session_options *given, size_t *arena_bytes)
@@ -95,10 +124,13 @@ qx_status qx_session_measure(qx_model *model, const qx_session_options *given, s
     qx_message why;
     qx_session_options options;
     qx_plan *plan = NULL;
-    QX_TRY(qx_report(context_of(model), acquire(model, given, &options, &plan, &why), why.text));
-    *arena_bytes = arena_bytes_of(context_of(model), plan);
-    qx_model_release(model, plan);
-    return QX_OK;
+    qx_slices slices = {0};
+    qx_status status = acquire(model, given, &options, &plan, &slices, &why);
+    if (status == QX_OK)
+        *arena_bytes = arena_bytes_of(context_of(model), plan, &slices);
+    release_plans(model, &plan, &slices);
+    qx_slices_free(&slices, &context_of(model)->allocator);
+    return qx_report(context_of(model), status, why.text);
 }
 
 static qx_status set_up_arena(qx_session *session, const qx_session_options *options,
@@ -116,10 +148,11 @@ static qx_status set_up_arena(qx_session *session, const qx_session_options *opt
     return QX_OK;
 }
 
-static const qx_tensor *buffer_tensor(const qx_session *session, size_t index)
+static qx_tensor_id buffer_id(const qx_session *session, size_t index)
 {
-    return index < session->input_count ? qx_session_input(session, index)
-                                        : qx_session_output(session, index - session->input_count);
+    const qx_graph *graph = session->model->graph;
+    return index < session->input_count ? graph->inputs.ids[index]
+                                        : graph->outputs.ids[index - session->input_count];
 }
 
 static qx_status set_up_offload(qx_session *session, qx_message *why)
@@ -127,7 +160,7 @@ static qx_status set_up_offload(qx_session *session, qx_message *why)
     QX_TRY(qx_offload_init(&session->offload, &session->plan->executable, session->input_count,
                            session->buffer_count - session->input_count, why));
     for (size_t i = 0; i < session->buffer_count; i++)
-        session->offload.ports[i].tensor = buffer_tensor(session, i);
+        session->offload.ports[i].tensor = &session->plan->values[buffer_id(session, i)].tensor;
     session->offload.variables = session->buffers + session->buffer_count;
     session->offload.cancellation = &session->cancellation;
     return qx_offload_allocate(&session->offload, why);
@@ -138,10 +171,10 @@ static qx_status set_up(qx_session *session, const qx_session_options *given, qx
     const qx_graph *graph = session->model->graph;
     const qx_allocator *allocator = &session->context->allocator;
     qx_session_options options;
-    QX_TRY(acquire(session->model, given, &options, &session->plan, why));
+    QX_TRY(acquire(session->model, given, &options, &session->plan, &session->slices, why));
     const qx_executable *executable = &session->plan->executable;
     session->batch = options.batch;
-    session->arena_bytes = arena_bytes_of(session->context, session->plan);
+    session->arena_bytes = arena_bytes_of(session->context, session->plan, &session->slices);
     session->input_count = graph->inputs.count;
     session->buffer_count = graph->inputs.count + graph->outputs.count;
     session->buffer_bytes = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(size_t));
@@ -151,8 +184,8 @@ static qx_status set_up(qx_session *session, const qx_session_options *given, qx
     if (!session->buffer_bytes || !session->buffers)
         return QX_FAIL_MEMORY(why);
     for (size_t i = 0; i < session->buffer_count; i++) {
-        session->buffer_bytes[i] =
-            qx_size_mul(qx_tensor_bytes(buffer_tensor(session, i)), session->batch);
+        session->buffer_bytes[i] = qx_size_mul(
+            qx_tensor_bytes(qx_session_tensor(session, buffer_id(session, i))), session->batch);
         if (session->buffer_bytes[i] > PTRDIFF_MAX)
             return QX_FAIL(why, QX_INVALID, "a batch of %zu is too large to address",
                            session->batch);
@@ -202,8 +235,8 @@ void qx_session_destroy(qx_session *session)
     if (qx_on_device(session->context->backend))
         qx_offload_free(&session->offload);
     qx_state_free(&session->state);
-    if (session->plan)
-        qx_model_release(model, session->plan);
+    release_plans(model, &session->plan, &session->slices);
+    qx_slices_free(&session->slices, allocator);
     qx_free(allocator, session->own_arena);
     qx_free(allocator, session->buffer_bytes);
     qx_free(allocator, session->buffers);
@@ -213,8 +246,9 @@ void qx_session_destroy(qx_session *session)
 
 const qx_tensor *qx_session_tensor(const qx_session *session, qx_tensor_id id)
 {
-    return session && qx_graph_tensor(session->model->graph, id) ? &session->plan->values[id].tensor
-                                                                 : NULL;
+    if (!session || !qx_graph_tensor(session->model->graph, id))
+        return NULL;
+    return session->slices.count ? &session->slices.tensors[id] : &session->plan->values[id].tensor;
 }
 
 const qx_tensor *qx_session_input(const qx_session *session, size_t index)
@@ -247,7 +281,11 @@ size_t qx_session_arena_bytes(const qx_session *session)
 
 uint64_t qx_session_node_macs(const qx_session *session, size_t node)
 {
-    return session && node < session->model->graph->node_count ? session->plan->macs[node] : 0;
+    if (!session || node >= session->model->graph->node_count)
+        return 0;
+    const qx_slices *slices = &session->slices;
+    return session->plan->macs[node] * qx_max(1, slices->count) +
+           (slices->rest_plan ? slices->rest_plan->macs[node] : 0);
 }
 
 /* A node may take several steps, such as quantizing its input and then multiplying. */

@@ -4,12 +4,14 @@
 
 #include "runtime/model.h"
 #include "runtime/offload.h"
+#include "runtime/slices.h"
 #include "runtime/state.h"
 
 struct qx_session {
     qx_context *context;
     qx_model *model;
-    qx_plan *plan;
+    qx_plan *plan; /* for one sample of the batch, or for one slice */
+    qx_slices slices;
     size_t batch, arena_bytes;
     void *arena, *own_arena; /* for a CPU; the second is NULL if the caller gave one */
     qx_offload offload;      /* for a device */
