@@ -41,6 +41,7 @@
 #include "qexact/layers.h"
 #include "qexact/lstm.h"
 #include "qexact/model.h"
+#include "qexact/notes.h"
 #include "qexact/op.h"
 #include "qexact/opencl.h"
 #include "qexact/session.h"

@@ -11,6 +11,7 @@ endforeach()
 
 qx_add_c_test(test_operator_docs ${PROJECT_SOURCE_DIR}/docs ${packs})
 
+qx_add_c_test(test_notes ${PROJECT_SOURCE_DIR} ${packs})
 qx_add_c_test(test_huge_multipliers)
 foreach(group elementwise movement product reduction state)
     qx_add_c_test(test_${group}_nodes)

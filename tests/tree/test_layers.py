@@ -15,6 +15,7 @@ BENEATH = {
     "src/cpu": ["src/base", "src/primitives"],
     "src/opencl": ["src/base", "src/primitives"],
     "src/ops": ["src/base", "src/primitives"],
+    "src/notes": ["src/base", "src/primitives", "src/ops"],
     "src/graph": ["src/base", "src/primitives", "src/ops"],
     "src/compiler": ["src/base", "src/primitives", "src/ops", "src/graph"],
     "src/runtime": [
@@ -22,6 +23,7 @@ BENEATH = {
         "src/primitives",
         "src/cpu",
         "src/opencl",
+        "src/notes",
         "src/graph",
         "src/compiler",
     ],

@@ -24,6 +24,15 @@ static qx_status lower_activated(const qx_node *node, const qx_views *v)
     return qx_emit_function(node, args, &v->out, &v->a, &v->b);
 }
 
+bool qx_adds_by_shifts(const qx_node *node, int exponents[3])
+{
+    return qx_output(node)->type == QX_INT16 && qx_option_size(node, "pot_scale_int16") &&
+           node->arithmetic->heeds_pot_scale_int16 &&
+           qx_is_power_of_two(qx_input(node, 0)->scale, &exponents[0]) &&
+           qx_is_power_of_two(qx_input(node, 1)->scale, &exponents[1]) &&
+           qx_is_power_of_two(qx_output(node)->scale, &exponents[2]);
+}
+
 /* Doubling and then taking half leaves D as the only rounding. */
 static qx_status derive_shifts(const qx_node *node, const int exponents[3], qx_binary *sum)
 {
@@ -58,13 +67,10 @@ static qx_status derive_sum(const qx_node *node, qx_map *map)
         return QX_OK;
     }
     int exponents[3];
-    if (out->type == QX_INT16 && qx_option_size(node, "pot_scale_int16") &&
-        node->arithmetic->heeds_pot_scale_int16 && qx_is_power_of_two(a->scale, &exponents[0]) &&
-        qx_is_power_of_two(b->scale, &exponents[1]) &&
-        qx_is_power_of_two(out->scale, &exponents[2]))
+    if (qx_adds_by_shifts(node, exponents))
         return derive_shifts(node, exponents, sum);
 
-    sum->shift = out->type == QX_INT16 ? 15 : 20;
+    sum->shift = qx_add_headroom(out->type);
     return qx_derive_multiplier(share_scale(node, sum) / ldexp(out->scale, sum->shift),
                                 &sum->stage.multiplier, node->why);
 }
@@ -108,7 +114,7 @@ static qx_status lower_squared_difference(const qx_node *node, const qx_views *v
     qx_map subtract = map_of(node, QX_MAP_ADD);
     qx_map square = {.kind = QX_MAP_MUL, .binary.stage = subtract.binary.stage};
     subtract.binary.subtract = true;
-    subtract.binary.shift = wide ? 0 : 7;
+    subtract.binary.shift = wide ? 0 : QX_SQUARED_DIFFERENCE_HEADROOM;
     subtract.binary.stage = qx_plain_stage(difference.type);
     double common = share_scale(node, &subtract.binary);
     QX_TRY(qx_derive_multiplier(common * common /
@@ -208,9 +214,9 @@ static qx_status lower_add_n(const qx_node *node, const qx_views *v)
     int32_t again = node->arithmetic->add_n_subtracts_zero_point_again ? first->zero_point : 0;
     qx_map scale = {.kind = QX_MAP_MUL,
                     .binary = {.zero = {again}, .stage = qx_stage_into(to, QX_ACTIVATION_NONE)}};
-    qx_view widen = qx_scalar_view(node->program, QX_INT32, &(int32_t){1 << 19});
-    QX_TRY(qx_derive_multiplier(first->scale / ldexp(to->scale, 19), &scale.binary.stage.multiplier,
-                                node->why));
+    qx_view widen = qx_scalar_view(node->program, QX_INT32, &(int32_t){1 << QX_ADD_N_HEADROOM});
+    QX_TRY(qx_derive_multiplier(first->scale / ldexp(to->scale, QX_ADD_N_HEADROOM),
+                                &scale.binary.stage.multiplier, node->why));
     qx_emit_map(node->program, scale, &v->out, &sum, &widen);
     return QX_OK;
 }

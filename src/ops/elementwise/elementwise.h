@@ -35,6 +35,22 @@ double qx_scale_ratio(bool in_f32, float a, float b, float c, float d);
 /* That choice, for an operator that has no rule of its own in qx_arithmetic. */
 bool qx_ratios_in_f32(const qx_node *node);
 
+/* Operators that add first shift their inputs left by so many bits, to keep fractions
+ * (sections 3.2 and 3.3). */
+enum { QX_SQUARED_DIFFERENCE_HEADROOM = 7 /* for int8 */, QX_ADD_N_HEADROOM = 19 };
+
+static inline int qx_add_headroom(qx_type type)
+{
+    return type == QX_INT16 ? 15 : 20;
+}
+
+/* Whether a quantized ADD or SUB takes the path of pot_scale_int16; and if so, the exponents of the
+ * scales of its inputs and its output. */
+bool qx_adds_by_shifts(const qx_node *node, int exponents[3]);
+
+/* Whether a quantized comparison scales its inputs, or else compares the stored values. */
+bool qx_comparison_rescales(const qx_node *node);
+
 /* Checks that the inputs have one of the operator's types, and the same one. */
 qx_status qx_check_elementwise_inputs(const qx_node *node);
 

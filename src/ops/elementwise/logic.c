@@ -14,12 +14,18 @@ static qx_status compare(const qx_node *node, const qx_views *v)
     return qx_emit_function(node, args, &v->out, &v->a, &v->b);
 }
 
-/* Compares the real values, rounded to 256ths. Most int16 forms compare what is stored. */
-static qx_status compare_quantized(const qx_node *node, const qx_views *v)
+bool qx_comparison_rescales(const qx_node *node)
 {
     unsigned outcomes = qx_elementwise_op_of(node)->outcomes;
-    if (v->a.type == QX_INT16 && !(outcomes & QX_IS_UNORDERED) &&
-        !(outcomes == QX_IS_EQUAL && node->arithmetic->int16_equal_rescales))
+    bool is_not_equal = outcomes & QX_IS_UNORDERED;
+    return qx_input(node, 0)->type != QX_INT16 || is_not_equal ||
+           (outcomes == QX_IS_EQUAL && node->arithmetic->int16_equal_rescales);
+}
+
+/* Compares the values that the inputs stand for, rounded to 256ths. */
+static qx_status compare_quantized(const qx_node *node, const qx_views *v)
+{
+    if (!qx_comparison_rescales(node))
         return compare(node, v);
 
     /* Scales of 1 and more abort the references. Very large ones are brought down together, by a

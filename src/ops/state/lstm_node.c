@@ -4,7 +4,6 @@
 #include "ops/quantization.h"
 #include "ops/state/lstm.h"
 
-enum { INTERMEDIATES = 5 /* the gates' sums, then the hidden values */ };
 enum { STEP, SEQUENCE };
 
 static qx_status expect_present(const qx_node *node, size_t index, bool wanted)
@@ -97,9 +96,9 @@ static qx_status check(const qx_node *node)
     if (type == QX_INT16 &&
         (qx_input(node, 0)->zero_point || qx_input(node, QX_LSTM_OUTPUT_STATE)->zero_point))
         return QX_FAIL(node->why, QX_UNSUPPORTED, "int16 values must have zero point 0");
-    if (!micro_has(node) && node->def->intermediate_count != INTERMEDIATES)
+    if (!micro_has(node) && node->def->intermediate_count != QX_LSTM_INTERMEDIATES)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "it has %zu intermediates, expected %d",
-                       node->def->intermediate_count, INTERMEDIATES);
+                       node->def->intermediate_count, QX_LSTM_INTERMEDIATES);
     return QX_OK;
 }
 
@@ -141,9 +140,9 @@ static qx_status lower_integer(const qx_node *node, const qx_lstm_node *lstm)
     const qx_sequence *s = &lstm->sequence;
     bool micro =
         micro_has(node) && (node->arithmetic->lstm_has_micro_cell || s->out.type == QX_INT16 ||
-                            node->def->intermediate_count != INTERMEDIATES);
-    const qx_tensor *hidden =
-        micro ? qx_input(node, QX_LSTM_OUTPUT_STATE) : intermediate(node, INTERMEDIATES - 1);
+                            node->def->intermediate_count != QX_LSTM_INTERMEDIATES);
+    const qx_tensor *hidden = micro ? qx_input(node, QX_LSTM_OUTPUT_STATE)
+                                    : intermediate(node, QX_LSTM_INTERMEDIATES - 1);
     qx_lstm_desc desc = {.input = as_rows(node, 0, s->batch, s->inputs),
                          .output_state =
                              as_rows(node, QX_LSTM_OUTPUT_STATE, s->batch, lstm->outputs),

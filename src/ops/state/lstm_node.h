@@ -26,6 +26,8 @@ enum {
     QX_LSTM_GATES
 };
 
+enum { QX_LSTM_INTERMEDIATES = 5 /* each gate before its activation, then the hidden values */ };
+
 /* The input that holds a gate's peephole weights; for the update, one that is always absent. */
 static inline size_t qx_lstm_peephole(size_t gate)
 {
