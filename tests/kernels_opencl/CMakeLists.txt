@@ -18,6 +18,8 @@ qx_add_test(opencl_kernels COMMAND check_opencl_kernels ${rounds} COST 25 SANITI
 # What devices other than the one at hand would run.
 qx_add_c_test(test_binary32)
 target_include_directories(test_binary32 PRIVATE ${PROJECT_SOURCE_DIR}/src/opencl)
+qx_add_test(no_float_instructions
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/no_float_instructions.sh ${PROJECT_SOURCE_DIR})
 foreach(floats guarded integer)
     qx_add_test(opencl_kernels_${floats}_floats COMMAND check_opencl_kernels
         --portable-kernels --floats ${floats} --rounds 1000 --large-rounds 0

@@ -3,6 +3,7 @@
 #define QX_TESTS_KERNELS_OPENCL_CASES_H
 
 #include "primitives/primitive.h"
+#include "primitives/routines/elementwise_function.h"
 #include "primitives/routines/reductions_rows.h"
 #include "support/check.h"
 
@@ -10,9 +11,10 @@
 
 typedef enum {
     FILL_BYTES,
-    FILL_SUMS,   /* int32 of about `bits` bits, and a few extremes */
-    FILL_HALVES, /* int16 of `bits` bits */
-    FILL_FLOATS, /* near ties when divided by 2^bits, and any bit pattern */
+    FILL_SUMS,        /* int32 of about `bits` bits, and a few extremes */
+    FILL_HALVES,      /* int16 of `bits` bits */
+    FILL_FLOATS,      /* near ties when divided by 2^bits, and any bit pattern */
+    FILL_TINY_FLOATS, /* denormals, their neighbours, and numbers near 1 */
     FILL_AFFINES
 } filling;
 
@@ -36,7 +38,11 @@ typedef struct {
     qx_multiplier multipliers[MAX_CHANNELS];
     int32_t exps[QX_CURVE_WORDS], reciprocals[QX_CURVE_WORDS];
     uint8_t table[2 << 16];
-    qx_l2_norm_args args;
+    union {
+        qx_l2_norm_args l2_norm;
+        qx_softmax_reals_args softmax;
+        qx_function_args function;
+    } args;
 } test_case;
 
 /* Fills in a zeroed case. A large one is of the sizes and alignment that the fast kernels want. */
@@ -44,7 +50,7 @@ typedef void case_maker(rng *random, bool large, test_case *c);
 
 case_maker make_conv, make_depthwise, make_dense, make_deep, make_pooling, make_reduce, make_finish,
     make_softmax, make_norm, make_copy, make_lookup, make_convert, make_nonlinear, make_add,
-    make_long_add, make_add_float, make_multiply, make_routine;
+    make_long_add, make_add_float, make_multiply, make_float_rows, make_float_function;
 
 static inline bool one_in(rng *random, uint32_t n)
 {

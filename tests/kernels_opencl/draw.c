@@ -106,6 +106,10 @@ static int32_t draw_word(rng *random, const test_operand *operand, size_t index)
                                   : any >> (31 - operand->bits);
     if (operand->fill == FILL_AFFINES && index % 2)
         return any >> 25;
+    if (operand->fill == FILL_TINY_FLOATS) {
+        int32_t exponent = PICK(random, 0, 0, 0, 1, 2, 24, 27, 64, 126, 127);
+        return (any & ~0x7F800000) | exponent << 23;
+    }
     if (operand->fill == FILL_FLOATS && one_in(random, 8))
         return PICK(random, any, any, any & 0x7FFFFF, 0x7F800000, -0x800000, 0x7FC00000, INT32_MIN);
     float real = operand->fill == FILL_AFFINES ? draw_scale(random, operand->bits)

@@ -45,7 +45,8 @@ static const struct {
     {"add", make_add, ANY_SIZE},
     {"float_add", make_add_float, ANY_SIZE},
     {"multiply", make_multiply, ANY_SIZE},
-    {"routine", make_routine, ANY_SIZE},
+    {"routine_rows", make_float_rows, ANY_SIZE},
+    {"routine_function", make_float_function, ANY_SIZE},
     {"deep", make_deep, ONLY_LARGE_ON_TENSOR_CORES},
     {"long_add", make_long_add, ONLY_LARGE},
 };

@@ -148,15 +148,3 @@ void make_norm(rng *random, bool large, test_case *c)
 }
 
 /* One routine, with a division and a square root, stands for all: they share the kernel. */
-void make_routine(rng *random, bool large, test_case *c)
-{
-    size_t rows = rng_size(random, 1, large ? 300 : 5), count = rng_size(random, 1, 9);
-    c->args = (qx_l2_norm_args){.count = (uint32_t)count, .type = QX_FLOAT32};
-    c->primitive =
-        (qx_primitive){QX_PRIMITIVE_ROUTINE,
-                       .routine = {"l2_norm", &c->args, sizeof c->args, .rows = rows, .cols = 1}};
-    c->aligned = true;
-    c->operands[0].after = rows * count * sizeof(float);
-    c->operands[1] = (test_operand){.after = c->operands[0].after, .fill = FILL_FLOATS};
-    snprintf(c->text, sizeof c->text, "%zu rows of %zu", rows, count);
-}

@@ -9,11 +9,13 @@
  * its least-squares fit for z <= 10, beyond which the result underflows. */
 QX_INLINE float qx_erfc_real(float x)
 {
-    float t = qx_divide(1.0F, 1 + 0.5F * qx_abs_real(x)), u = t - 0.5F;
-    float tail = -0x1.a678bp-4F + u * (0x1.870be2p-4F + u * (0x1.917f6ep-5F - u * 0x1.ec65e4p-5F));
-    float middle = 0x1.1e2d46p-1F + u * (0x1.2a7eacp-3F + u * (-0x1.5ffddcp-3F + u * tail));
-    float y = qx_exp_real(-x * x) * t * (0x1.058672p-1F + u * (0x1.5fd38cp-1F + u * middle));
-    return x < 0 ? 2 - y : y;
+    float t = qx_divide(1.0F, qx_mul_add(0.5F, qx_abs_real(x), 1.0F)), u = qx_sub(t, 0.5F);
+    float fit = qx_horner(u, 0x1.870be2p-4F, 0x1.917f6ep-5F, -0x1.ec65e4p-5F);
+    fit = qx_horner(u, -0x1.5ffddcp-3F, -0x1.a678bp-4F, fit);
+    fit = qx_horner(u, 0x1.1e2d46p-1F, 0x1.2a7eacp-3F, fit);
+    fit = qx_horner(u, 0x1.058672p-1F, 0x1.5fd38cp-1F, fit);
+    float y = qx_mul(qx_mul(qx_exp_real(qx_mul(qx_negate(x), x)), t), fit);
+    return qx_less(x, 0.0F) ? qx_sub(2.0F, y) : y;
 }
 
 /* sin(|x| + quarters * pi / 2). A large x is reduced to a fraction of a turn in integers, by the 64
@@ -23,92 +25,115 @@ static inline float qx_sine_real(float x, uint32_t quarters)
     const uint64_t inverse_turn[4] = {0, 0x28BE60DB9391054A, 0x7F09D5F47D4D3770,
                                       0x36D8A5664F10E410};
     float r = qx_abs_real(x);
-    if (!(r < QX_INFINITY))
+    if (!qx_less(r, QX_INFINITY))
         return QX_NAN;
-    if (r > 0.75F) {
+    if (qx_less(0.75F, r)) {
         uint32_t bits = qx_bits_of(r), place = (bits >> 23) - 150 + 64, shift = place % 64;
         uint64_t window =
             inverse_turn[place / 64] << shift | inverse_turn[place / 64 + 1] >> 1 >> (63 - shift);
         uint64_t turns = window * ((bits & 0x7FFFFF) | 0x800000);
         quarters += (uint32_t)((turns + ((uint64_t)1 << 61)) >> 62);
-        r = (float)(int64_t)(turns << 2) * 0x1.921fb6p-64F;
+        r = qx_mul(qx_int64_to_float(turns << 2), 0x1.921fb6p-64F);
     }
-    float u = r * r, odd = 0x1.111112p-7F + u * (-0x1.a01a02p-13F + u * 0x1.71de3ap-19F);
-    float even = 0x1.555556p-5F + u * (-0x1.6c16c2p-10F + u * 0x1.a01a02p-16F);
-    float y = quarters & 1 ? 1 + u * (-0.5F + u * even) : r + r * u * (-0x1.555556p-3F + u * odd);
-    return quarters & 2 ? -y : y;
+    float u = qx_mul(r, r), y = 0;
+    if (quarters & 1) {
+        y = qx_horner(u, 0x1.555556p-5F, -0x1.6c16c2p-10F, 0x1.a01a02p-16F);
+        y = qx_horner(u, 1.0F, -0.5F, y);
+    } else {
+        y = qx_horner(u, 0x1.111112p-7F, -0x1.a01a02p-13F, 0x1.71de3ap-19F);
+        y = qx_mul_add(qx_mul(r, u), qx_mul_add(u, y, -0x1.555556p-3F), r);
+    }
+    return quarters & 2 ? qx_negate(y) : y;
 }
 
-/* Small whole powers are products, so that squares are exact. */
+/* Small integer powers are repeated multiplications, so that squares are exact. */
 static inline float qx_pow_real(float x, float y)
 {
-    bool whole = qx_floor(y) == y;
+    bool integer = qx_equal(qx_floor(y), y);
     float size = qx_abs_real(x), power = 1;
-    if (whole && qx_abs_real(y) <= 16) {
-        size = y < 0 ? qx_divide(1.0F, size) : size;
-        for (int n = (int)qx_abs_real(y); n > 0; n--)
-            power *= size;
-    } else if (size != 1) {
-        power = qx_exp_real(y * qx_log_real(size));
+    if (integer && qx_less_equal(qx_abs_real(y), 16.0F)) {
+        size = qx_less(y, 0.0F) ? qx_divide(1.0F, size) : size;
+        for (int n = qx_truncate(qx_abs_real(y)); n > 0; n--)
+            power = qx_mul(power, size);
+    } else if (!qx_equal(size, 1.0F)) {
+        power = qx_exp_real(qx_mul(y, qx_log_real(size)));
     }
-    if (!whole)
-        return (x < 0 && size < QX_INFINITY) || (qx_is_nan(y) && x != 1) ? QX_NAN : power;
-    return qx_floor(y * 0.5F) * 2 != y ? qx_with_sign_of(power, x) : power;
+    if (!integer) {
+        bool has_no_root = qx_less(x, 0.0F) && qx_less(size, QX_INFINITY);
+        return has_no_root || (qx_is_nan(y) && !qx_equal(x, 1.0F)) ? QX_NAN : power;
+    }
+    bool even = qx_equal(qx_mul(qx_floor(qx_mul(y, 0.5F)), 2.0F), y);
+    return even ? power : qx_with_sign_of(power, x);
 }
 
 /* The floor of the exact quotient, which the rounded one may pass. */
 QX_INLINE float qx_floor_div_real(float x, float y)
 {
-    float q = qx_floor(qx_divide(x, y)), rest = qx_fma(-q, y, x);
-    return qx_abs_real(q) <= 0x1p24F && (y < 0 ? rest > 0 : rest < 0) ? q - 1 : q;
+    float q = qx_floor(qx_divide(x, y)), rest = qx_fma(qx_negate(q), y, x);
+    bool passed = qx_less(y, 0.0F) ? qx_less(0.0F, rest) : qx_less(rest, 0.0F);
+    return qx_less_equal(qx_abs_real(q), 0x1p24F) && passed ? qx_sub(q, 1.0F) : q;
+}
+
+/* The remainder that has the divisor's sign. */
+QX_INLINE float qx_floor_mod_real(float x, float y)
+{
+    float rest = qx_remainder(x, y);
+    bool signs_differ = qx_less(rest, 0.0F) != qx_less(y, 0.0F);
+    return !qx_equal(rest, 0.0F) && signs_differ ? qx_add(rest, y) : rest;
+}
+
+/* x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) */
+QX_INLINE float qx_gelu_tanh_real(float x)
+{
+    float cubic = qx_mul_add(qx_mul(qx_mul(0.044715F, x), x), x, x);
+    return qx_mul(qx_mul(0.5F, x), qx_add(1.0F, qx_tanh_real(qx_mul(0x1.988454p-1F, cubic))));
 }
 
 QX_INLINE float qx_real_value(uint32_t function, float x, float y)
 {
     switch (function) {
     case QX_FN_ADD:
-        return x + y;
+        return qx_add(x, y);
     case QX_FN_SUB:
-        return x - y;
+        return qx_sub(x, y);
     case QX_FN_MUL:
-        return x * y;
+        return qx_mul(x, y);
     case QX_FN_DIV:
         return qx_divide(x, y);
     case QX_FN_MINIMUM:
-        return x < y ? x : y;
+        return qx_less(x, y) ? x : y;
     case QX_FN_MAXIMUM:
-        return x > y ? x : y;
+        return qx_less(y, x) ? x : y;
     case QX_FN_SQUARED_DIFFERENCE:
-        return (x - y) * (x - y);
+        return qx_mul(qx_sub(x, y), qx_sub(x, y));
     case QX_FN_FLOOR_DIV:
         return qx_floor_div_real(x, y);
     case QX_FN_FLOOR_MOD:
-        x = qx_remainder(x, y);
-        return x != 0 && (x < 0) != (y < 0) ? x + y : x;
+        return qx_floor_mod_real(x, y);
     case QX_FN_POW:
         return qx_pow_real(x, y);
     case QX_FN_PRELU:
-        return x >= 0 ? x : x * y;
+        return qx_less_equal(0.0F, x) ? x : qx_mul(x, y);
     case QX_FN_ABS:
         return qx_abs_real(x);
     case QX_FN_NEG:
-        return -x;
+        return qx_negate(x);
     case QX_FN_SIGN:
-        return x > 0 ? 1.0F : x < 0 ? -1.0F : 0.0F;
+        return qx_less(0.0F, x) ? 1.0F : qx_less(x, 0.0F) ? -1.0F : 0.0F;
     case QX_FN_SQUARE:
-        return x * x;
+        return qx_mul(x, x);
     case QX_FN_LOGISTIC:
         return qx_logistic_real(x);
     case QX_FN_TANH:
         return qx_tanh_real(x);
     case QX_FN_HARD_SWISH:
-        return qx_divide(x * qx_clamp_real(x + 3, 0.0F, 6.0F), 6.0F);
+        return qx_divide(qx_mul(x, qx_clamp_real(qx_add(x, 3.0F), 0.0F, 6.0F)), 6.0F);
     case QX_FN_GELU:
-        return 0.5F * x * qx_erfc_real(x * -0x1.6a09e6p-1F);
+        return qx_mul(qx_mul(0.5F, x), qx_erfc_real(qx_mul(x, -0x1.6a09e6p-1F)));
     case QX_FN_GELU_TANH:
-        return 0.5F * x * (1 + qx_tanh_real(0x1.988454p-1F * (x + 0.044715F * x * x * x)));
+        return qx_gelu_tanh_real(x);
     case QX_FN_ELU:
-        return x < 0 ? qx_expm1_real(x) : x;
+        return qx_less(x, 0.0F) ? qx_expm1_real(x) : x;
     case QX_FN_EXP:
         return qx_exp_real(x);
     case QX_FN_LOG:
@@ -120,11 +145,11 @@ QX_INLINE float qx_real_value(uint32_t function, float x, float y)
     case QX_FN_FLOOR:
         return qx_floor(x);
     case QX_FN_CEIL:
-        return -qx_floor(-x);
+        return qx_negate(qx_floor(qx_negate(x)));
     case QX_FN_ROUND:
-        return qx_nearest(x) + 0.0F; /* never -0 */
+        return qx_add(qx_nearest(x), 0.0F); /* never -0 */
     case QX_FN_SIN:
-        return qx_with_sign_of(1.0F, x) * qx_sine_real(x, 0);
+        return qx_mul(qx_with_sign_of(1.0F, x), qx_sine_real(x, 0));
     case QX_FN_COS:
         return qx_sine_real(x, 1);
     default:
@@ -212,7 +237,8 @@ QX_INLINE void qx_real_function_routine(const qx_real_function_args *p, qx_span 
             qx_put_real(s.out, i, qx_clamp_real(y, p->low_real, p->high_real));
             continue;
         }
-        uint32_t outcome = (x < y) * QX_IS_LESS + (x == y) * QX_IS_EQUAL + (x > y) * QX_IS_GREATER;
+        uint32_t outcome = qx_less(x, y) * QX_IS_LESS + qx_equal(x, y) * QX_IS_EQUAL +
+                           qx_less(y, x) * QX_IS_GREATER;
         s.out[i] = ((outcome ? outcome : QX_IS_UNORDERED) & p->outcomes) != 0;
     }
 }

@@ -22,10 +22,10 @@ QX_INLINE int64_t qx_wrap_to(qx_format format, uint64_t x)
 static inline float qx_widen_half(uint32_t bits)
 {
     uint32_t size = bits & 0x7FFF;
-    float x = size < 0x400    ? (float)size * 0x1p-24F
+    float x = size < 0x400    ? qx_mul(qx_to_float(size), 0x1p-24F)
               : size < 0x7C00 ? qx_real_of((size << 13) + 0x38000000U)
                               : qx_real_of(size << 13 | 0x7F800000U);
-    return bits & 0x8000 ? -x : x;
+    return bits & 0x8000 ? qx_negate(x) : x;
 }
 
 /* To nearest, with ties to even. Adding 0.5 rounds to the last place of the denormal halves. */
@@ -35,7 +35,7 @@ static inline uint32_t qx_narrow_half(float x)
     if (qx_is_nan(x))
         return 0x7E00;
     size = size >= 0x47800000U  ? 0x7C00
-           : size < 0x38800000U ? qx_bits_of(qx_abs_real(x) + 0.5F) & 0x7FF
+           : size < 0x38800000U ? qx_bits_of(qx_add(qx_abs_real(x), 0.5F)) & 0x7FF
                                 : (size - 0x38000000U + 0xFFF + (size >> 13 & 1)) >> 13;
     return size | (qx_bits_of(x) >> 16 & 0x8000);
 }
@@ -45,17 +45,19 @@ QX_INLINE int64_t qx_cast_value(const qx_function_args *p, int64_t x)
 {
     if (p->in.kind != QX_FORMAT_REAL && p->out.kind != QX_FORMAT_REAL)
         return p->out.kind == QX_FORMAT_BOOL || p->in.kind == QX_FORMAT_BOOL ? x != 0 : x;
-    float real = p->in.kind != QX_FORMAT_REAL ? (float)x
+    float real = p->in.kind != QX_FORMAT_REAL ? qx_int64_to_float(x)
                  : p->in.size == 2            ? qx_widen_half((uint32_t)x)
                                               : qx_real_of((uint32_t)x);
     if (p->out.kind == QX_FORMAT_REAL)
         return p->out.size == 2 ? qx_narrow_half(real)
                                 : qx_bits_of(qx_is_nan(real) ? QX_NAN : real);
     if (p->out.kind == QX_FORMAT_BOOL)
-        return real != 0;
+        return !qx_equal(real, 0.0F);
     if (qx_is_nan(real))
         return p->nan_is_high ? p->high : 0;
-    return real >= 0x1p63F ? INT64_MAX : real <= -0x1p63F ? INT64_MIN : (int64_t)real;
+    return qx_less_equal(0x1p63F, real)    ? INT64_MAX
+           : qx_less_equal(real, -0x1p63F) ? INT64_MIN
+                                           : qx_truncate_to_int64(real);
 }
 
 /* Both numbers are normalized, and the dividend is multiplied by the divisor's reciprocal. */

@@ -36,7 +36,7 @@ QX_COMPACT float qx_box_element(const qx_box_table *table, qx_in data, size_t bo
     size_t i = box * table->stride + table->first + column;
     return table->type == QX_FLOAT32
                ? qx_get_real(data, i)
-               : (float)(qx_get(data, i, table->type) - table->zero) * table->scale;
+               : qx_mul(qx_to_float(qx_get(data, i, table->type) - table->zero), table->scale);
 }
 
 /* An integer that is ordered as scores are. That of a NaN is 0, below all others. */
@@ -70,7 +70,8 @@ QX_INLINE void qx_best_scores_routine(const qx_best_scores_args *p, qx_span s)
                 uint8_t value = s.in[0][first + i] ^ flip;
                 top = value > top ? value : top;
             }
-            best = qx_score_order((float)(top - flip - p->scores.zero) * p->scores.scale);
+            best =
+                qx_score_order(qx_mul(qx_to_float(top - flip - p->scores.zero), p->scores.scale));
         }
         QX_ELEMENT(uint32_t, s.out, box) = best;
     }
@@ -116,8 +117,8 @@ static inline void qx_retire_key(const qx_detect_args *p, qx_span s, uint32_t bo
 
 static inline bool qx_all_finite(float a, float b, float c)
 {
-    return qx_abs_real(a) < QX_INFINITY && qx_abs_real(b) < QX_INFINITY &&
-           qx_abs_real(c) < QX_INFINITY;
+    return qx_less(qx_abs_real(a), QX_INFINITY) && qx_less(qx_abs_real(b), QX_INFINITY) &&
+           qx_less(qx_abs_real(c), QX_INFINITY);
 }
 
 /* Gives the top, left, bottom and right. */
@@ -128,8 +129,9 @@ QX_COMPACT void qx_decode_box(const qx_detect_args *p, qx_span s, uint32_t box, 
         float growth = qx_box_element(&p->encodings, s.in[0], box, axis + 2);
         float middle = qx_box_element(&p->anchors, s.in[2], box, axis);
         float size = qx_box_element(&p->anchors, s.in[2], box, axis + 2);
-        float centre = qx_divide(shift, p->scales[axis]) * size + middle;
-        float radius = qx_exp_real(qx_divide(growth, p->scales[axis + 2])) * size * 0.5F;
+        float centre = qx_mul_add(qx_divide(shift, p->scales[axis]), size, middle);
+        float radius =
+            qx_mul(qx_mul(qx_exp_real(qx_divide(growth, p->scales[axis + 2])), size), 0.5F);
         qx_wide factor = qx_wide_of(size);
         if (qx_all_finite(shift, size, middle)) {
             qx_wide move = qx_wide_multiply(qx_binary64_quotient(shift, p->scales[axis]), factor);
@@ -140,8 +142,8 @@ QX_COMPACT void qx_decode_box(const qx_detect_args *p, qx_span s, uint32_t box, 
             radius = qx_to_binary32(qx_wide_multiply(
                 qx_binary64_exp(qx_binary64_quotient(growth, p->scales[axis + 2])), factor));
         }
-        edges[axis] = centre - radius;
-        edges[axis + 2] = centre + radius;
+        edges[axis] = qx_sub(centre, radius);
+        edges[axis + 2] = qx_add(centre, radius);
     }
 }
 
@@ -151,13 +153,15 @@ static inline float qx_box_overlap(qx_in chosen, const float *edges)
     float area = 1, other = 1, shared = 1;
     for (size_t axis = 0; axis < 2; axis++) {
         float low = qx_get_real(chosen, axis), high = qx_get_real(chosen, axis + 2);
-        area *= high - low;
-        other *= edges[axis + 2] - edges[axis];
-        float length = (edges[axis + 2] < high ? edges[axis + 2] : high) -
-                       (low < edges[axis] ? edges[axis] : low);
-        shared *= length < 0 ? 0 : length;
+        area = qx_mul(area, qx_sub(high, low));
+        other = qx_mul(other, qx_sub(edges[axis + 2], edges[axis]));
+        float length = qx_sub(qx_less(edges[axis + 2], high) ? edges[axis + 2] : high,
+                              qx_less(low, edges[axis]) ? edges[axis] : low);
+        shared = qx_mul(shared, qx_less(length, 0.0F) ? 0.0F : length);
     }
-    return area <= 0 || other <= 0 ? 0 : qx_divide(shared, area + other - shared);
+    if (qx_less_equal(area, 0.0F) || qx_less_equal(other, 0.0F))
+        return 0;
+    return qx_divide(shared, qx_sub(qx_add(area, other), shared));
 }
 
 /* Whether a candidate joins the `count` that are chosen. If so, `edges` is its box. */
@@ -167,10 +171,10 @@ static inline bool qx_survives(const qx_detect_args *p, qx_span s, uint32_t coun
     uint32_t rivals = 0;
     qx_decode_box(p, s, box, edges);
     for (size_t i = 0; i < count; i++) {
-        if (p->regular && qx_get_real(s.out + p->classes_at, i) != (float)label)
+        if (p->regular && !qx_equal(qx_get_real(s.out + p->classes_at, i), qx_to_float(label)))
             continue;
         if (++rivals == p->most_of_class ||
-            qx_box_overlap(s.out + 16 * i * p->spacing, edges) > p->most_overlap)
+            qx_less(p->most_overlap, qx_box_overlap(s.out + 16 * i * p->spacing, edges)))
             return false;
     }
     return true;
@@ -252,13 +256,13 @@ static inline void qx_detect_routine(const qx_detect_args *p, qx_span s)
         for (size_t i = 0, entry = (size_t)count * p->spacing; i < p->labels; i++, entry++) {
             for (size_t k = 0; k < 4; k++)
                 qx_put_real(s.out, 4 * entry + k, edges[k]);
-            qx_put_real(s.out + p->classes_at, entry, (float)QX_HEAP(i));
+            qx_put_real(s.out + p->classes_at, entry, qx_to_float(QX_HEAP(i)));
             qx_put_real(s.out + p->scores_at, entry,
                         qx_box_element(&p->scores, s.in[1], box, QX_HEAP(i)));
         }
         count++;
     }
-    qx_put_real(s.out + p->count_at, 0, (float)count);
+    qx_put_real(s.out + p->count_at, 0, qx_to_float(count));
 }
 
 #undef QX_HEAP

@@ -90,16 +90,15 @@ QX_INLINE void qx_blend_whole(const qx_resize_args *p, qx_span s, qx_in top, qx_
 QX_INLINE void qx_blend_real(qx_span s, qx_in top, qx_in bottom, size_t n, float a, bool bytes)
 {
     for (size_t i = s.first; i < s.end; i++) {
-        float b = qx_get_real(s.in[2], i);
-        float v00 = qx_get_real(top, i) * (1 - a);
-        float v01 = qx_get_real(top, n + i) * (1 - a);
-        float v10 = qx_get_real(bottom, i) * a;
-        float v11 = qx_get_real(bottom, n + i) * a;
-        float sum = v00 * (1 - b) + v10 * (1 - b) + v01 * b + v11 * b;
+        float b = qx_get_real(s.in[2], i), up = qx_sub(1.0F, a), left = qx_sub(1.0F, b);
+        float sum = qx_mul(qx_mul(qx_get_real(top, i), up), left);
+        sum = qx_add(sum, qx_mul(qx_mul(qx_get_real(bottom, i), a), left));
+        sum = qx_add(sum, qx_mul(qx_mul(qx_get_real(top, n + i), up), b));
+        sum = qx_add(sum, qx_mul(qx_mul(qx_get_real(bottom, n + i), a), b));
         if (bytes)
-            s.out[i] = (uint8_t)(int32_t)(sum + 0.5F);
+            s.out[i] = (uint8_t)qx_truncate(qx_add(sum, 0.5F));
         else
-            qx_put_real(s.out, i, sum + 0);
+            qx_put_real(s.out, i, qx_add(sum, 0.0F)); /* never -0 */
     }
 }
 

@@ -134,10 +134,11 @@ QX_INLINE void qx_fold_integers_routine(const qx_fold_args *p, qx_span s)
 
 QX_INLINE float qx_fold_real(float total, float x, uint32_t function)
 {
-    return function == QX_FOLD_MAX       ? (x > total ? x : total)
-           : function == QX_FOLD_MIN     ? (x < total ? x : total)
-           : function == QX_FOLD_PRODUCT ? total * x
-                                         : total + (function == QX_FOLD_RMS ? x * x : x);
+    return function == QX_FOLD_MAX   ? (qx_less(total, x) ? x : total)
+           : function == QX_FOLD_MIN ? (qx_less(x, total) ? x : total)
+           : function == QX_FOLD_PRODUCT
+               ? qx_mul(total, x)
+               : qx_add(total, function == QX_FOLD_RMS ? qx_mul(x, x) : x);
 }
 
 QX_INLINE void qx_fold_real_window(const qx_fold_args *p, qx_in in, qx_fold_window w,
@@ -162,9 +163,10 @@ QX_INLINE void qx_fold_reals_routine(const qx_fold_args *p, qx_span s)
 {
     qx_fold_window w = qx_fold_window_of(p, s.row);
     uint32_t f = p->function;
-    float start = f == QX_FOLD_MAX   ? -QX_LARGEST_REAL
-                  : f == QX_FOLD_MIN ? QX_LARGEST_REAL
-                                     : (float)(f == QX_FOLD_PRODUCT);
+    float start = f == QX_FOLD_MAX       ? -QX_LARGEST_REAL
+                  : f == QX_FOLD_MIN     ? QX_LARGEST_REAL
+                  : f == QX_FOLD_PRODUCT ? 1.0F
+                                         : 0.0F;
     w.first += s.first;
     for (uint32_t c = s.first; c < s.end; c += QX_FOLD_BLOCK, w.first += QX_FOLD_BLOCK) {
         uint32_t count = s.end - c < QX_FOLD_BLOCK ? s.end - c : QX_FOLD_BLOCK;
@@ -180,7 +182,7 @@ QX_INLINE void qx_fold_reals_routine(const qx_fold_args *p, qx_span s)
         for (uint32_t i = 0; i < count; i++) {
             float y = totals[i];
             if (f == QX_FOLD_MEAN || f == QX_FOLD_RMS)
-                y = qx_divide(y, (float)(w.rows * w.cols));
+                y = qx_divide(y, qx_to_float(w.rows * w.cols));
             y = qx_clamp_real(f == QX_FOLD_RMS ? qx_sqrt(y) : y, p->real_low, p->real_high);
             qx_put_real(s.out, (size_t)s.row * p->channels + c + i, y);
         }

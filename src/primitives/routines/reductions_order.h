@@ -6,7 +6,7 @@
 
 QX_INLINE bool qx_is_above(qx_in in, size_t i, size_t j, uint32_t type)
 {
-    return type == QX_FLOAT32 ? qx_get_real(in, i) > qx_get_real(in, j)
+    return type == QX_FLOAT32 ? qx_less(qx_get_real(in, j), qx_get_real(in, i))
                               : qx_get_wide(in, i, type) > qx_get_wide(in, j, type);
 }
 

@@ -15,15 +15,15 @@ QX_INLINE void qx_softmax_reals_routine(const qx_softmax_reals_args *p, qx_span 
     qx_out out = s.out + (size_t)s.row * p->count * 4;
     float most = -QX_LARGEST_REAL, sum = 0;
     for (size_t i = 0; i < p->count; i++)
-        most = qx_get_real(in, i) > most ? qx_get_real(in, i) : most;
+        most = qx_less(most, qx_get_real(in, i)) ? qx_get_real(in, i) : most;
     for (size_t i = 0; i < p->count; i++)
-        QX_ELEMENT(float, out, i) = qx_exp_real((qx_get_real(in, i) - most) * p->beta);
+        QX_ELEMENT(float, out, i) = qx_exp_real(qx_mul(qx_sub(qx_get_real(in, i), most), p->beta));
     for (size_t i = 0; i < p->count; i++)
-        sum += qx_get_real(out, i);
+        sum = qx_add(sum, qx_get_real(out, i));
     if (p->logarithm) {
         sum = qx_log_real(sum);
         for (size_t i = 0; i < p->count; i++)
-            qx_put_real(out, i, qx_get_real(in, i) - most - sum);
+            qx_put_real(out, i, qx_sub(qx_sub(qx_get_real(in, i), most), sum));
         return;
     }
     for (size_t i = 0; i < p->count; i++)
@@ -102,7 +102,7 @@ QX_INLINE void qx_l2_norm_routine(const qx_l2_norm_args *p, qx_span s)
     }
     float sum = 0;
     for (size_t i = at; i < at + p->count; i++)
-        sum += qx_get_real(s.in[0], i) * qx_get_real(s.in[0], i);
+        sum = qx_mul_add(qx_get_real(s.in[0], i), qx_get_real(s.in[0], i), sum);
     float norm = qx_clamp_real(qx_sqrt(sum), 1e-6F, QX_INFINITY);
     for (size_t i = at; i < at + p->count; i++)
         qx_put_real(s.out, i, qx_divide(qx_get_real(s.in[0], i), norm));

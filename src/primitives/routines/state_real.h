@@ -28,17 +28,20 @@ typedef struct {
 
 QX_INLINE void qx_gate_normalize(qx_out row, qx_in table, size_t cols)
 {
-    float sum = 0, squares = 0;
+    float sum = 0, squares = 0, count = qx_to_float(cols);
     for (size_t j = 0; j < cols; j++)
-        sum += qx_get_real(row, j);
-    float mean = qx_divide(sum, (float)cols);
-    for (size_t j = 0; j < cols; j++)
-        squares += (qx_get_real(row, j) - mean) * (qx_get_real(row, j) - mean);
-    float inverse = qx_divide(1.0F, qx_sqrt(qx_divide(squares, (float)cols) + 1e-8F));
-    for (size_t j = 0; j < cols; j++)
-        qx_put_real(row, j,
-                    (qx_get_real(row, j) - mean) * inverse * qx_get_real(table, cols + j) +
-                        qx_get_real(table, 2 * cols + j));
+        sum = qx_add(sum, qx_get_real(row, j));
+    float mean = qx_divide(sum, count);
+    for (size_t j = 0; j < cols; j++) {
+        float centred = qx_sub(qx_get_real(row, j), mean);
+        squares = qx_mul_add(centred, centred, squares);
+    }
+    float inverse = qx_divide(1.0F, qx_sqrt(qx_add(qx_divide(squares, count), 1e-8F)));
+    for (size_t j = 0; j < cols; j++) {
+        float normalized = qx_mul(qx_sub(qx_get_real(row, j), mean), inverse);
+        float weight = qx_get_real(table, cols + j), bias = qx_get_real(table, 2 * cols + j);
+        qx_put_real(row, j, qx_mul_add(normalized, weight, bias));
+    }
 }
 
 QX_INLINE void qx_gate_activate(qx_out out, qx_in in, size_t first, size_t end, uint32_t activation)
@@ -51,9 +54,9 @@ QX_INLINE void qx_gate_activate(qx_out out, qx_in in, size_t first, size_t end, 
             qx_put_real(out, j, qx_tanh_real(qx_get_real(in, j)));
     } else if (activation == QX_GATE_SIGN_BIT) {
         for (size_t j = first; j < end; j++)
-            qx_put_real(out, j, (float)(QX_ELEMENT(int32_t, in, j) < 0));
+            qx_put_real(out, j, QX_ELEMENT(int32_t, in, j) < 0 ? 1.0F : 0.0F);
     } else {
-        float low = activation == QX_GATE_NONE           ? -QX_INFINITY
+        float low = activation == QX_GATE_NONE           ? QX_MINUS_INFINITY
                     : activation == QX_GATE_RELU_N1_TO_1 ? -1.0F
                                                          : 0.0F;
         float high = activation == QX_GATE_RELU_N1_TO_1 ? 1.0F
@@ -71,9 +74,10 @@ QX_INLINE void qx_gate_routine(const qx_gate_args *p, qx_span s)
     qx_in in = s.in[0] + 4 * (size_t)s.row * p->stride;
     if (p->has_peephole || p->normalizes) {
         for (size_t j = first; j < end; j++) {
-            float term =
-                p->has_peephole ? qx_get_real(s.in[1], j) * qx_get_real(s.in[2], start + j) : 0;
-            qx_put_real(out, j, qx_get_real(in, j) + term);
+            float term = p->has_peephole
+                             ? qx_mul(qx_get_real(s.in[1], j), qx_get_real(s.in[2], start + j))
+                             : 0;
+            qx_put_real(out, j, qx_add(qx_get_real(in, j), term));
         }
         if (p->normalizes)
             qx_gate_normalize(out, s.in[1], p->cols);
@@ -82,11 +86,11 @@ QX_INLINE void qx_gate_routine(const qx_gate_args *p, qx_span s)
     qx_gate_activate(out, in, first, end, p->activation);
     if (p->has_factor)
         for (size_t j = first; j < end; j++)
-            qx_put_real(out, j, qx_get_real(out, j) * qx_get_real(s.in[3], start + j));
+            qx_put_real(out, j, qx_mul(qx_get_real(out, j), qx_get_real(s.in[3], start + j)));
     float clip = p->clip;
-    if (clip > 0)
+    if (qx_less(0.0F, clip))
         for (size_t j = first; j < end; j++)
-            qx_put_real(out, j, qx_clamp_real(qx_get_real(out, j), -clip, clip));
+            qx_put_real(out, j, qx_clamp_real(qx_get_real(out, j), qx_negate(clip), clip));
 }
 
 /* Inputs: the forget gate, the update, the input gate and the old cell state, which the output may
@@ -100,9 +104,10 @@ QX_INLINE void qx_new_cell_routine(const qx_new_cell_args *p, qx_span s)
 {
     float base = p->coupled ? 1.0F : 0.0F, direction = p->coupled ? -1.0F : 1.0F, clip = p->clip;
     for (size_t j = s.first; j < s.end; j++) {
-        float added = (base + direction * qx_get_real(s.in[2], j)) * qx_get_real(s.in[1], j);
-        float cell = qx_get_real(s.in[0], j) * qx_get_real(s.in[3], j) + added;
-        qx_put_real(s.out, j, qx_clamp_real(cell, -clip, clip));
+        float added =
+            qx_mul(qx_mul_add(direction, qx_get_real(s.in[2], j), base), qx_get_real(s.in[1], j));
+        float cell = qx_mul_add(qx_get_real(s.in[0], j), qx_get_real(s.in[3], j), added);
+        qx_put_real(s.out, j, qx_clamp_real(cell, qx_negate(clip), clip));
     }
 }
 
