@@ -193,7 +193,19 @@ static void take_option(int code, const char *word)
     die_of_usage("%s has no option '%.*s'", current->name, length, word);
 }
 
-const arguments *arguments_parse(const command *which, int count, char **words)
+static exit_status print_help(const command *which)
+{
+    printf("Usage: qexact %s%s\n\n%s\nOptions:\n", which->name, which->usage, which->details);
+    for (const option *o = options; o < options + COUNT(options); o++) {
+        string form = format("%s--%s %s", o->letter ? format("-%c, ", o->letter).text : "", o->name,
+                             o->value ? o->value : "");
+        if (o->commands & which->id)
+            printf("  %-19s %s\n", form.text, o->help);
+    }
+    return STATUS_OK;
+}
+
+exit_status command_execute(const command *which, int count, char **words)
 {
     current = which;
     struct option accepted[COUNT(options) + 1] = {{0}}, *next = accepted;
@@ -205,35 +217,25 @@ const arguments *arguments_parse(const command *which, int count, char **words)
 
     /* "-" keeps files in their order among the options, and ":" leaves the messages to us. */
     size_t files = 0;
-    for (int at = 1, code;
-         !args.help && (code = getopt_long(count, words, "-:ho:", accepted, NULL)) != -1;
+    for (int at = 1, code; (code = getopt_long(count, words, "-:ho:", accepted, NULL)) != -1;
          at = optind) {
         if (code == FILE_CODE)
             words[files++] = optarg;
         else
             take_option(code, words[at]);
+        if (args.help)
+            return print_help(which);
     }
     while (optind < count)
         words[files++] = words[optind++];
 
     size_t models = which->id != BACKENDS;
-    if (!args.help && files < models)
+    if (files < models)
         die_of_usage("%s needs a model", which->name);
-    if (!args.help && files > models && !(which->id & RUNNERS))
+    if (files > models && !(which->id & RUNNERS))
         die_of_usage("unexpected argument '%s'", words[models]);
     args.model = words[0];
     args.inputs = words + models;
     args.input_count = files - models;
-    return &args;
-}
-
-void command_print_help(const command *which)
-{
-    printf("Usage: qexact %s%s\n\n%s\nOptions:\n", which->name, which->usage, which->details);
-    for (const option *o = options; o < options + COUNT(options); o++) {
-        string form = format("%s--%s %s", o->letter ? format("-%c, ", o->letter).text : "", o->name,
-                             o->value ? o->value : "");
-        if (o->commands & which->id)
-            printf("  %-19s %s\n", form.text, o->help);
-    }
+    return which->execute(&args);
 }

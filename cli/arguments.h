@@ -41,10 +41,9 @@ typedef struct {
 extern const command run_command, eval_command, diff_command, bench_command, inspect_command,
     backends_command;
 
-/* Parses a subcommand's name and the words after it, which it reorders. Stops at --help. */
-const arguments *arguments_parse(const command *which, int count, char **words);
-
-void command_print_help(const command *which);
+/* Parses a subcommand's name and the words after it, which it reorders. Then executes the
+ * subcommand, or prints its help. */
+exit_status command_execute(const command *which, int count, char **words);
 
 /* Ends the command with its usage line, after a complaint. */
 _Noreturn void quit_with_usage(void);

@@ -33,14 +33,9 @@ static exit_status dispatch(int argc, char **argv)
         printf("qexact %s\n", qx_version());
         return STATUS_OK;
     }
-    for (size_t i = 0; i < COUNT(commands); i++) {
-        if (strcmp(word, commands[i]->name) != 0)
-            continue;
-        const arguments *args = arguments_parse(commands[i], argc - 1, argv + 1);
-        if (args->help)
-            command_print_help(commands[i]);
-        return args->help ? STATUS_OK : commands[i]->execute(args);
-    }
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (strcmp(word, commands[i]->name) == 0)
+            return command_execute(commands[i], argc - 1, argv + 1);
     complain("there is no command '%s'\nTry 'qexact --help'.", word);
     return STATUS_USAGE;
 }

@@ -14,17 +14,18 @@ size_t array_size(const array *values)
     return bytes;
 }
 
-array array_form(const qx_tensor *tensor, size_t samples)
+array array_form(const qx_tensor *tensor, qx_layout layout)
 {
-    array form = {.type = tensor->type, .rank = tensor->shape.rank + 1, .dims = {samples}};
-    memcpy(form.dims + 1, tensor->shape.dims, tensor->shape.rank * sizeof *form.dims);
+    qx_array all = qx_layout_array(layout, tensor);
+    array form = {.type = all.type, .rank = all.rank};
+    memcpy(form.dims, all.dims, sizeof form.dims);
     form.bytes = array_size(&form);
     return form;
 }
 
-array array_create(const qx_tensor *tensor, size_t samples)
+array array_create(const qx_tensor *tensor, qx_layout layout)
 {
-    array values = array_form(tensor, samples);
+    array values = array_form(tensor, layout);
     if (qx_type_size(tensor->type) == 0)
         die("the command cannot handle inputs or outputs of type %s", qx_type_name(tensor->type));
     if (values.bytes != SIZE_MAX)
@@ -49,20 +50,12 @@ bool array_fill(array *values, FILE *stream, const char *name, size_t most)
     return !ferror(stream) || FAIL_READING(name);
 }
 
-void array_remove_axis(array *values, size_t axis)
+static float from_float16(const uint16_t *bits)
 {
-    values->rank--;
-    memmove(values->dims + axis, values->dims + axis + 1,
-            (values->rank - axis) * sizeof *values->dims);
-}
-
-static double from_float16(uint16_t bits)
-{
-    int exponent = bits >> 10 & 0x1f, fraction = bits & 0x3ff;
-    double size = exponent ? ldexp(fraction + 0x400, exponent - 25) : ldexp(fraction, -24);
-    if (exponent == 0x1f)
-        size = fraction ? NAN : INFINITY;
-    return bits >> 15 ? -size : size;
+    const qx_tensor single = {.type = QX_FLOAT32};
+    float value = NAN;
+    qx_array_convert(&single, &(qx_array){.type = QX_FLOAT16}, bits, &value, &(size_t){0}, NULL);
+    return value;
 }
 
 double array_element(const array *values, size_t index)
@@ -87,7 +80,7 @@ double array_element(const array *values, size_t index)
     case QX_UINT64:
         return (double)((const uint64_t *)data)[index];
     case QX_FLOAT16:
-        return from_float16(((const uint16_t *)data)[index]);
+        return from_float16((const uint16_t *)data + index);
     case QX_FLOAT32:
         return ((const float *)data)[index];
     case QX_FLOAT64:

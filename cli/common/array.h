@@ -17,18 +17,16 @@ typedef struct {
 /* The bytes that an array's type and shape call for, or SIZE_MAX if they do not fit. */
 size_t array_size(const array *values);
 
-/* An array without data, of `samples` tensors along a new leading axis. */
-array array_form(const qx_tensor *tensor, size_t samples);
+#define ONE_SAMPLE ((qx_layout){.kind = QX_LAYOUT_SINGLE, .samples = 1})
+#define SAMPLES(count) ((qx_layout){.kind = QX_LAYOUT_EXTRA_AXIS, .samples = (count)})
 
-/* The same with zeroed data. */
-array array_create(const qx_tensor *tensor, size_t samples);
+/* An array for all the samples of a tensor: without data, and with zeroed data. */
+array array_form(const qx_tensor *tensor, qx_layout layout);
+array array_create(const qx_tensor *tensor, qx_layout layout);
 
 /* Reads up to `most` bytes, at least 1, as the data, and sets `bytes` to what came. Memory grows
  * with that, whatever a header has claimed. */
 bool array_fill(array *values, FILE *stream, const char *name, size_t most);
-
-/* Takes away an axis of size 1. */
-void array_remove_axis(array *values, size_t axis);
 
 /* An element, by its place in memory. Needs a type of at least one byte. */
 double array_element(const array *values, size_t index);

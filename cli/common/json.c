@@ -18,13 +18,6 @@ static void write_number(FILE *stream, double value)
         fputs("null", stream);
 }
 
-void json_write_key(json_writer *json, const char *key)
-{
-    fprintf(json->stream, "%s\"%.*s\": ", json->needs_comma ? ", " : "", (int)strcspn(key, ":"),
-            key);
-    json->needs_comma = false;
-}
-
 void json_write(json_writer *json, const char *layout, ...)
 {
     FILE *stream = json->stream;
@@ -36,15 +29,17 @@ void json_write(json_writer *json, const char *layout, ...)
             json->needs_comma |= *at != '\n';
             continue;
         }
-        if (!strchr("{[%", *at)) {
-            json_write_key(json, at);
-            at = strchr(at, ':');
-            continue;
-        }
         fputs(json->needs_comma ? ", " : "", stream);
         json->needs_comma = *at == '%';
-        if (*at != '%') {
+        if (*at == '{' || *at == '[') {
             putc(*at, stream);
+        } else if (*at != '%' || strncmp(at, "%s:", 3) == 0) {
+            int length = (int)strcspn(at, ":");
+            string key = *at == '%' ? format("%s", va_arg(values, const char *))
+                                    : format("%.*s", length, at);
+            fprintf(stream, "\"%s\": ", key.text);
+            json->needs_comma = false;
+            at += length;
         } else if (*++at == 's') {
             write_string(stream, va_arg(values, const char *));
         } else if (*at == 'g') {

@@ -19,13 +19,10 @@ typedef struct {
  *     %s  a string, or null for NULL      %zu, %d  an integer
  *     %c  a condition: true or false      %g       a number, or null unless it is finite
  *
- * A line feed in the layout is written as it is. */
+ * "%s:" is a key. A line feed in the layout is written as it is. */
 void json_write(json_writer *json, const char *layout, ...) PRINTF_LIKE(2);
 
 #define json_write_null(json) json_write(json, "%g", NAN)
-
-/* Writes a key that is not known when compiling, up to any colon. */
-void json_write_key(json_writer *json, const char *key);
 
 /* Writes a list of sizes, which is empty for NULL. */
 void json_write_shape(json_writer *json, const qx_shape *shape);

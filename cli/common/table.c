@@ -33,7 +33,7 @@ void table_write_object(const table *self, const cell *row, json_writer *json)
         const column *kind = &self->columns[i];
         if (!kind->key)
             continue;
-        json_write_key(json, kind->key);
+        json_write(json, "%s:", kind->key);
         if (kind->is_shape)
             json_write_shape(json, row[i].shape);
         else if (kind->digits)

@@ -7,23 +7,14 @@
 #define LAST_CHARACTER 0x10ffff
 #define REPLACEMENT_CHARACTER 0xfffd
 
-string format(const char *pattern, ...)
-{
-    string made;
-    va_list arguments;
-    va_start(arguments, pattern);
-    vsnprintf(made.text, sizeof made.text, pattern, arguments);
-    va_end(arguments);
-    return made;
-}
-
-void append(string *to, const char *pattern, ...)
+string *append(string *to, const char *pattern, ...)
 {
     size_t used = strlen(to->text);
     va_list arguments;
     va_start(arguments, pattern);
     vsnprintf(to->text + used, sizeof to->text - used, pattern, arguments);
     va_end(arguments);
+    return to;
 }
 
 const char *plural(size_t count)

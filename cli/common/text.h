@@ -9,7 +9,7 @@
 #include <string.h>
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define PRINTF_LIKE(index) __attribute__((format(printf, index, (index) + 1)))
+#define PRINTF_LIKE(index) __attribute__((__format__(printf, index, (index) + 1)))
 
 /* Text that is passed by value, so that nobody has to free it. It holds more than the longest path
  * that a system accepts, so a path that was cut short cannot name another file. */
@@ -17,8 +17,9 @@ typedef struct {
     char text[4200];
 } string;
 
-string format(const char *pattern, ...) PRINTF_LIKE(1);
-void append(string *to, const char *pattern, ...) PRINTF_LIKE(2);
+/* printf() onto the end of a string, which it gives back; and into a new one. */
+string *append(string *to, const char *pattern, ...) PRINTF_LIKE(2);
+#define format(...) (*append(&(string){""}, __VA_ARGS__))
 
 /* The ending of a noun that follows `count`. */
 const char *plural(size_t count);

@@ -3,6 +3,8 @@
 
 #include "common/path.h"
 
+#include <math.h>
+
 static bool is_backend(const char *name)
 {
     qx_backend_info list[32];
@@ -44,21 +46,16 @@ static bool choose_other(arguments *ours, arguments *theirs)
 
 static const runner_options keeping = {.batch = 1, .flags = QX_SESSION_KEEP_TENSORS};
 
-static void start_on_dump(runner *run, const char *folder)
+static void read_inputs_of_dump(runner *run, const char *folder)
 {
-    char **paths = allocate(run->input_count, sizeof *paths);
     for (size_t i = 0; i < run->input_count; i++) {
         qx_tensor_id id = qx_graph_input(run->graph, i);
-        paths[i] = duplicate(dump_find(folder, id).text);
-        if (!paths[i][0])
+        string path = dump_find(folder, id);
+        if (!path.text[0])
             die("%s: input %zu is not there as tensor_%d.npy or .bin; give the input files", folder,
                 i, (int)id);
+        runner_read_input(run, i, path.text);
     }
-    runner_read(run, paths, run->input_count);
-    runner_start(run, keeping);
-    for (size_t i = 0; i < run->input_count; i++)
-        free(paths[i]);
-    free(paths);
 }
 
 /* Gives the other side copies of our inputs, with the samples along an axis of their own. */
@@ -66,12 +63,41 @@ static runner start_other(const arguments *args, const runner *ours)
 {
     runner run = runner_load(args);
     for (size_t i = 0; i < run.input_count; i++) {
-        run.inputs[i] = array_create(qx_session_input(ours->session, i), ours->layout.samples);
-        run.inputs[i].name = args->model;
+        run.inputs[i] =
+            array_create(qx_session_input(ours->session, i), SAMPLES(ours->layout.samples));
         memcpy(run.inputs[i].data, ours->inputs[i].data, run.inputs[i].bytes);
     }
     runner_start(&run, keeping);
     return run;
+}
+
+/* Adds a sample of a layer: its values, and as many of the same type from the other side. */
+static void difference_add(difference *found, const qx_tensor *tensor, const array *ours,
+                           uint8_t *theirs)
+{
+    size_t size = qx_type_size(ours->type), count = ours->bytes / size;
+    const array other = {.type = ours->type, .data = theirs};
+    qx_type type = tensor->type;
+    found->can_saturate =
+        (type == QX_INT8 || type == QX_UINT8 || type == QX_INT16) && tensor->scale != 0;
+    double high = type == QX_INT16 ? INT16_MAX : type == QX_INT8 ? INT8_MAX : UINT8_MAX;
+    double low = type == QX_UINT8 ? 0 : -high - 1;
+    if (low == tensor->zero_point) /* that end means 0, as after a ReLU */
+        low = -INFINITY;
+    bool equal = memcmp(ours->data, theirs, ours->bytes) == 0;
+    for (size_t i = 0; i < count; i++) {
+        double value = array_element(ours, i);
+        found->saturated += found->can_saturate && (value == low || value == high);
+        if (equal || memcmp(ours->data + i * size, theirs + i * size, size) == 0)
+            continue;
+        double error = fabs(value - array_element(&other, i));
+        error = isnan(error) ? INFINITY : error;
+        found->differing++;
+        found->total_error += error;
+        found->largest_error = fmax(found->largest_error, error);
+    }
+    found->elements += count;
+    found->compared = true;
 }
 
 /* Compares with the layers of a dump or, if that is NULL, with those of the other runner. */
@@ -108,11 +134,10 @@ static exit_status diff_model(const arguments *given)
     bool against_dump = choose_other(&args, &their_args);
     runner ours = runner_load(&args);
     if (args.input_count)
-        runner_read(&ours, args.inputs, args.input_count);
-    if (against_dump && !args.input_count)
-        start_on_dump(&ours, args.against);
-    else
-        runner_start(&ours, keeping);
+        runner_read(&ours);
+    else if (against_dump)
+        read_inputs_of_dump(&ours, args.against);
+    runner_start(&ours, keeping);
     runner theirs = against_dump ? (runner){0} : start_other(&their_args, &ours);
     array *dumped = against_dump ? dump_read(args.against, &ours) : NULL;
 

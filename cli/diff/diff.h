@@ -13,9 +13,6 @@ typedef struct {
     double largest_error, total_error;
 } difference;
 
-/* Adds a sample of a layer: its values, and as many of the same type from the other side. */
-void difference_add(difference *found, const qx_tensor *tensor, const array *ours, uint8_t *theirs);
-
 /* A dump is a folder with tensor_N.npy or tensor_N.bin for some of a model's tensors. This gives a
  * tensor's file, or "" if there is none. */
 string dump_find(const char *folder, qx_tensor_id id);

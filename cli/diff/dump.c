@@ -14,21 +14,21 @@ string dump_find(const char *folder, qx_tensor_id id)
     return has_npy ? npy : has_bin ? bin : (string){""};
 }
 
-static array without_ones(array form)
+static array without_ones(const array *values)
 {
-    for (size_t axis = form.rank; axis-- > 0;)
-        if (form.dims[axis] == 1)
-            array_remove_axis(&form, axis);
-    return form;
+    array rest = {.type = values->type, .bytes = values->bytes};
+    for (size_t axis = 0; axis < values->rank; axis++)
+        if (values->dims[axis] != 1)
+            rest.dims[rest.rank++] = values->dims[axis];
+    return rest;
 }
 
 /* Tools add and drop axes of size 1, or flatten. Other shapes mean another order of elements. */
 static bool is_like(const array *found, const array *wanted)
 {
-    array a = without_ones(*found), b = without_ones(*wanted);
-    return a.type == b.type && a.bytes == b.bytes &&
-           (a.rank <= 1 ||
-            (a.rank == b.rank && memcmp(a.dims, b.dims, a.rank * sizeof *a.dims) == 0));
+    array a = without_ones(found), b = without_ones(wanted);
+    bool same_order = a.rank <= 1 || memcmp(a.dims, b.dims, sizeof a.dims) == 0;
+    return a.type == b.type && a.bytes == b.bytes && same_order;
 }
 
 static array read_layer(const char *path, array form)
@@ -55,7 +55,7 @@ array *dump_read(const char *folder, const runner *run)
         const layer *which = &run->layers[i];
         string path = which->tensor ? dump_find(folder, which->id) : (string){""};
         if (path.text[0])
-            values[i] = read_layer(path.text, runner_form(run, which->tensor));
+            values[i] = read_layer(path.text, array_form(which->tensor, run->layout));
         any |= path.text[0] && which->node != LAYER_INPUT;
     }
     if (!any)

@@ -1,4 +1,4 @@
-/* Reading the files of a batch on several threads. */
+/* Reading the samples of a batch: rows of an array, or files on several threads. */
 #include "eval.h"
 
 #ifndef QX_NO_THREADS
@@ -8,69 +8,83 @@
 #include <sys/stat.h>
 
 typedef struct {
-    const runner *run;
-    const recipe *how;
-    const qx_tensor *tensor;
-    sample *samples;
-    size_t count;
-    atomic_size_t next;
-} work;
+    const evaluation *job;
+    atomic_size_t *next; /* the first sample that no worker has taken */
+    input_reader reader;
+} worker;
 
-/* The input has accepted the shape, so only the count of samples and free sizes can be wrong. */
-static bool is_one_sample(const array *values, const qx_tensor *tensor)
-{
-    const qx_shape *shape = &tensor->shape;
-    return values->bytes == qx_tensor_bytes(tensor) &&
-           memcmp(values->dims + values->rank - shape->rank, shape->dims,
-                  shape->rank * sizeof *shape->dims) == 0;
-}
-
-static bool read_sample(const work *shared, sample *each, array *values)
+static bool read_sample(worker *self, const char *path, const qx_tensor *tensor, array *values)
 {
     struct stat info;
-    if (stat(each->path, &info) == 0 && !S_ISREG(info.st_mode)) /* a pipe would never open */
-        return FAIL("%s: not a regular file", each->path);
-    treatment done = {0};
-    if (!input_read(shared->run->graph, 0, each->path, shared->how, values, &done))
+    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) /* a pipe would never open */
+        return FAIL("%s: not a regular file", path);
+    if (!input_read(&self->reader, path, values))
         return false;
-    each->clipped = done.clipped;
-    return is_one_sample(values, shared->tensor) ||
-           FAIL("%s: expected one sample of %s, got %s", each->path,
-                tensor_text(shared->tensor).text, array_text(values).text);
+
+    /* The input has accepted the shape, so only the samples' count and free sizes can be wrong. */
+    const size_t rank = tensor->shape.rank, *dims = values->dims + values->rank - rank;
+    return (values->bytes == qx_tensor_bytes(tensor) &&
+            memcmp(dims, tensor->shape.dims, rank * sizeof *dims) == 0) ||
+           FAIL("%s: expected one sample of %s, got %s", path, tensor_text(tensor).text,
+                array_text(values).text);
 }
 
-static void *read_some(void *argument)
+static void *read_files(void *argument)
 {
-    work *shared = argument;
-    size_t bytes = qx_tensor_bytes(shared->tensor);
-    for (size_t i; (i = atomic_fetch_add(&shared->next, 1)) < shared->count;) {
-        uint8_t *place = shared->run->inputs[0].data + i * bytes;
+    worker *self = argument;
+    const evaluation *job = self->job;
+    const qx_tensor *tensor = qx_session_input(job->run.session, 0);
+    size_t bytes = qx_tensor_bytes(tensor);
+    for (size_t i; (i = atomic_fetch_add(self->next, 1)) < job->waiting;) {
         array values = {0};
-        divert_complaints(&shared->samples[i].error);
-        if (read_sample(shared, &shared->samples[i], &values) && values.data)
-            memcpy(place, values.data, bytes);
+        divert_complaints(&job->batch[i].error);
+        if (read_sample(self, job->batch[i].path, tensor, &values))
+            memcpy(job->run.inputs[0].data + i * bytes, values.data, bytes);
         else
-            memset(place, 0, bytes);
+            memset(job->run.inputs[0].data + i * bytes, 0, bytes);
         divert_complaints(NULL);
         free(values.data);
     }
     return NULL;
 }
 
-void batch_read(const runner *run, const recipe *how, sample *samples, size_t count)
+static void read_rows(evaluation *self)
 {
-    work shared = {.run = run, .how = how, .samples = samples, .count = count};
-    shared.tensor = qx_session_input(run->session, 0);
-#ifdef QX_NO_THREADS
-    read_some(&shared);
-#else
+    array values;
+    or_die(npy_read_rows(&self->rows, self->seen, self->waiting, &values));
+    string name = format("%s, from row %zu on", self->path, self->seen);
+    values.name = name.text;
+    or_die(input_accept(&self->reader, &values));
+    memcpy(self->run.inputs[0].data, values.data, values.bytes);
+    free(values.data);
+}
+
+void batch_read(evaluation *self)
+{
+    if (self->answers) {
+        read_rows(self);
+        return;
+    }
+    size_t count = qx_context_threads(self->run.context), started = 1;
+    atomic_size_t next = 0;
+    worker *workers = allocate(count, sizeof *workers);
+    for (size_t i = 0; i < count; i++)
+        workers[i] = (worker){self, &next, {.graph = self->run.graph, .how = self->reader.how}};
+#ifndef QX_NO_THREADS
     pthread_t threads[QX_MAX_THREADS];
-    size_t started = 0;
-    while (started + 1 < qx_context_threads(run->context) && started + 1 < count &&
-           pthread_create(&threads[started], NULL, read_some, &shared) == 0)
+    while (started < count && started < self->waiting &&
+           pthread_create(&threads[started], NULL, read_files, &workers[started]) == 0)
         started++;
-    read_some(&shared);
-    while (started > 0)
-        pthread_join(threads[--started], NULL);
 #endif
+    read_files(&workers[0]);
+    for (size_t i = 0; i < started; i++) {
+#ifndef QX_NO_THREADS
+        if (i > 0)
+            pthread_join(threads[i], NULL);
+#endif
+        self->reader.clipped += workers[i].reader.clipped;
+        if (workers[i].reader.original.width || !self->reader.steps.text[0]) /* images come first */
+            self->reader.steps = workers[i].reader.steps;
+    }
+    free(workers);
 }

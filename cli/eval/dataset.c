@@ -1,7 +1,6 @@
 /* Finding the samples of a data set, and the classes that their labels mean. */
 #include "common/path.h"
 #include "eval.h"
-#include "formats/npy.h"
 #include "formats/samples.h"
 
 #include <dirent.h>
@@ -10,15 +9,8 @@
 #define MAX_DEPTH 16
 #define ANSWERS_AT_ONCE 256
 
-static bool is_ascii(const char *text)
-{
-    while (*text && (unsigned char)*text < 0x80)
-        text++;
-    return !*text;
-}
-
 /* Finds the class of a name or a number. Gives NULL, or what is wrong. */
-static const char *find_class(dataset *self, const char *text, size_t *answer)
+static const char *find_class(evaluation *self, const char *text, size_t *answer)
 {
     const labels *names = &self->names;
     size_t number = 0, fits = labels_find(names, text, answer);
@@ -29,9 +21,7 @@ static const char *find_class(dataset *self, const char *text, size_t *answer)
     if (!fits && !is_number && !names->count)
         return "is not a number; give the classes' names with --labels";
     if (!fits && !is_number)
-        return is_ascii(text) ? "is not in the label file"
-                              : "is not in the label file, or is encoded or composed (NFC, NFD) "
-                                "otherwise there; save both as UTF-8";
+        return "is not in the label file, or is encoded or composed (NFC, NFD) otherwise there";
     if (!fits && !is_class)
         return "is past the model's last class";
     *answer = fits ? *answer : number + names->offset;
@@ -42,17 +32,6 @@ static const char *find_class(dataset *self, const char *text, size_t *answer)
                ? "could be a name or a class's number, since the label file has numbers for names; "
                  "use only its names, or leave out --labels"
                : NULL;
-}
-
-string dataset_matching(const dataset *self)
-{
-    if (self->order.text[0])
-        return format("assumed from the folders' sorted order: %s", self->order.text);
-    string numbers = format("class numbers, where 0 is class %zu", self->names.offset);
-    if (!self->by_name)
-        return numbers;
-    return format("names in the label file%s",
-                  self->by_number ? format(", and %s", numbers.text).text : "");
 }
 
 static int is_visible(const struct dirent *entry)
@@ -72,7 +51,7 @@ static struct dirent **list_folder(const char *path, size_t *count)
     return entries;
 }
 
-static void walk_class(dataset *self, const char *folder, const char *label, size_t answer,
+static void walk_class(evaluation *self, const char *folder, const char *label, size_t answer,
                        size_t depth)
 {
     if (depth > MAX_DEPTH)
@@ -84,14 +63,14 @@ static void walk_class(dataset *self, const char *folder, const char *label, siz
         if (entries[i]->d_type != DT_REG && is_folder(path.text))
             walk_class(self, path.text, label, answer, depth + 1);
         else if (is_sample_name(path.text))
-            self->visit(self->user, path.text, label, answer);
+            take_sample(self, path.text, label, answer);
         else
             self->ignored++;
     }
     free(entries);
 }
 
-static void walk_folders(dataset *self)
+static void walk_folders(evaluation *self)
 {
     size_t count, folders = 0, number, offset = self->names.offset;
     struct dirent **entries = list_folder(self->path, &count);
@@ -127,7 +106,7 @@ static void walk_folders(dataset *self)
     free(entries);
 }
 
-static void walk_table(dataset *self, FILE *stream)
+static void walk_table(evaluation *self, FILE *stream)
 {
     if (ftello(stream) < 0)
         die("%s: expected a file that can be read twice, not a pipe", self->path);
@@ -145,7 +124,7 @@ static void walk_table(dataset *self, FILE *stream)
         if (strchr(table.path, '\\') && access(path.text, F_OK) != 0) /* written on Windows */
             for (char *at = path.text; (at = strchr(at, '\\'));)
                 *at = '/';
-        self->visit(self->user, path.text, table.label, answer);
+        take_sample(self, path.text, table.label, answer);
     }
     or_die(lines_close(&table.lines));
 }
@@ -163,36 +142,36 @@ static double answer_in(const array *rows, size_t row, size_t width)
     return set == 1 ? (double)hot : NAN;
 }
 
-static void walk_answers(dataset *self, FILE *stream)
+static void walk_answers(evaluation *self, FILE *stream)
 {
     const char *name = self->answers;
+    const size_t rows = self->rows.form.dims[0];
     npy_file file;
     or_die(npy_open(&file, stream, name) && npy_check_length(&file));
     const array *form = &file.form;
     size_t known = self->names.classes - self->names.offset,
            width = form->rank == 2 ? form->dims[1] : 1;
-    if (form->rank < 1 || form->rank > 2 || form->dims[0] != self->rows ||
-        (width != 1 && width != known))
+    if (form->rank < 1 || form->rank > 2 || form->dims[0] != rows || (width != 1 && width != known))
         die("%s: expected a class for each sample, as [%zu] or one-hot [%zu, %zu], got %s", name,
-            self->rows, self->rows, known, dims_text(form->dims, form->rank, 0).text);
-    for (size_t first = 0; first < self->rows; first += ANSWERS_AT_ONCE) {
-        size_t count = self->rows - first < ANSWERS_AT_ONCE ? self->rows - first : ANSWERS_AT_ONCE;
-        array rows;
-        or_die(npy_read_rows(&file, first, count, &rows));
+            rows, rows, known, dims_text(form->dims, form->rank, 0).text);
+    for (size_t first = 0; first < rows; first += ANSWERS_AT_ONCE) {
+        size_t count = rows - first < ANSWERS_AT_ONCE ? rows - first : ANSWERS_AT_ONCE;
+        array part;
+        or_die(npy_read_rows(&file, first, count, &part));
         for (size_t i = 0; i < count; i++) {
-            double answer = answer_in(&rows, i, width);
+            double answer = answer_in(&part, i, width);
             if (width > 1 && isnan(answer))
                 die("%s: row %zu is not one-hot", name, first + i);
             if (!(answer >= 0 && answer < (double)known && answer == floor(answer)))
                 die("%s: row %zu: expected a class from 0 to %zu, got %g", name, first + i,
                     known - 1, answer);
-            self->visit(self->user, NULL, NULL, (size_t)answer + self->names.offset);
+            take_sample(self, NULL, NULL, (size_t)answer + self->names.offset);
         }
-        free(rows.data);
+        free(part.data);
     }
 }
 
-void dataset_visit(dataset *self)
+void dataset_visit(evaluation *self)
 {
     self->ignored = 0;
     if (!self->answers && is_folder(self->path)) {

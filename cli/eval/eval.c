@@ -3,7 +3,6 @@
 #include "eval.h"
 
 #include "common/path.h"
-#include "formats/npy.h"
 
 #include <unistd.h>
 
@@ -13,78 +12,21 @@
 #define BAR "########################"
 #define SECONDS_BETWEEN_BARS 0.1
 
-typedef struct {
-    runner run;
-    recipe images;
-    dataset set;
-    npy_file rows;  /* if the samples are an array */
-    qx_shape shape; /* of a sample */
-    size_t total;
-    bool has_images, has_arrays;
-
-    sample *batch;
-    size_t waiting;      /* samples in the batch */
-    double start, drawn; /* when the first run began, and when the progress bar was last drawn */
-    results found;
-} job;
-
-static void open_rows(job *self)
+/* Opens the array of samples, and gives the shape of one. */
+static void open_rows(evaluation *self, qx_shape *shape)
 {
-    const char *path = self->set.path;
-    FILE *stream = open_file(path);
-    or_die(stream && npy_open(&self->rows, stream, path) && npy_check_length(&self->rows));
+    FILE *stream = open_file(self->path);
+    or_die(stream && npy_open(&self->rows, stream, self->path) && npy_check_length(&self->rows));
     qx_array rows = array_describe(&self->rows.form);
     qx_layout layout;
     qx_message why;
-    if (qx_layout_find(self->run.graph, &rows, QX_PREFER_SAMPLES, &layout, &self->shape, &why) !=
-        QX_OK)
+    if (qx_layout_find(self->run.graph, &rows, QX_PREFER_SAMPLES, &layout, shape, &why) != QX_OK)
         die("%s", why.text);
     if (layout.kind == QX_LAYOUT_SINGLE)
-        die("%s: %s holds no samples along its first axis", path,
-            array_text(&self->rows.form).text);
-    self->set.rows = layout.samples;
+        die("%s: it holds no samples along its first axis", self->path);
 }
 
-static bool plan_images(job *self)
-{
-    return plan_image(self->run.graph, 0, &self->images, self->run.args->model, &self->shape,
-                      &self->found.done);
-}
-
-/* Settles the shape of a sample, and makes a first session to learn the number of classes. */
-static void study_model(job *self)
-{
-    runner *run = &self->run;
-    const arguments *args = run->args;
-    if (run->input_count != 1)
-        die("%s: eval needs a model with one input, and this has %zu", args->model,
-            run->input_count);
-    const qx_tensor_def *def = qx_graph_tensor(run->graph, qx_graph_input(run->graph, 0));
-    self->shape = def->tensor.shape;
-    if (self->set.answers)
-        open_rows(self);
-    else if (args->images.size.width || (self->shape.rank == 4 && def->free_axes >> 1))
-        or_die(plan_images(self));
-    runner_start(run, (runner_options){.batch = 1, .shapes = &self->shape});
-    self->found.scores = require_classes(run, "eval", &self->set.names);
-    const qx_tensor *scores = qx_session_output(run->session, self->found.scores);
-    if (qx_shape_elements(&scores->shape) != self->set.names.classes)
-        die("%s: eval needs one vector of scores for a sample, and the model gives %s", args->model,
-            tensor_text(scores).text);
-}
-
-static void count_sample(void *user, const char *path, const char *label, size_t answer)
-{
-    (void)label;
-    (void)answer;
-    job *self = user;
-    bool is_array = !path || has_extension(path, "npy") || has_extension(path, "bin");
-    self->total++;
-    self->has_arrays |= is_array;
-    self->has_images |= !is_array;
-}
-
-static size_t choose_batch(const job *self)
+static size_t choose_batch(const evaluation *self)
 {
     const runner *run = &self->run;
     size_t batch = run->args->batch;
@@ -97,64 +39,59 @@ static size_t choose_batch(const job *self)
     return batch < self->total ? batch : self->total;
 }
 
-static void prepare(job *self)
+static void prepare(evaluation *self)
 {
-    study_model(self);
-    self->set.visit = count_sample;
-    dataset_visit(&self->set);
+    runner *run = &self->run;
+    const char *model = run->args->model;
+    if (run->input_count != 1)
+        die("%s: eval needs a model with one input, and this has %zu", model, run->input_count);
+    const qx_tensor_def *def = qx_graph_tensor(run->graph, qx_graph_input(run->graph, 0));
+    qx_shape shape = def->tensor.shape;
+    if (self->answers)
+        open_rows(self, &shape);
+    else if (self->reader.how.size.width || (shape.rank == 4 && def->free_axes >> 1))
+        or_die(plan_images(&self->reader, model, &shape));
+
+    /* The labels can be checked only once a first session has told the number of classes. */
+    runner_start(run, (runner_options){.batch = 1, .shapes = &shape});
+    self->scores = require_classes(run, "eval", &self->names);
+    if (qx_shape_elements(&qx_session_output(run->session, self->scores)->shape) !=
+        self->names.classes)
+        die("%s: eval needs one vector of scores for a sample, and the model gives several", model);
+    dataset_visit(self);
     if (self->total == 0)
-        die("%s: there are no samples in it", self->set.path);
+        die("%s: there are no samples in it", self->path);
 
     /* If the model cannot take images, that is one error, or among arrays one for each image. */
-    divert_complaints(self->has_arrays ? &(complaint){""} : NULL);
-    or_die(!self->has_images || plan_images(self) || self->has_arrays);
-    divert_complaints(NULL);
-
+    or_die(self->has_arrays || plan_images(&self->reader, model, &shape));
     size_t batch = choose_batch(self);
-    runner_start(&self->run,
-                 (runner_options){.batch = batch, .samples = batch, .shapes = &self->shape});
+    runner_start(run, (runner_options){.batch = batch, .samples = batch, .shapes = &shape});
     self->batch = allocate(batch, sizeof *self->batch);
-    results_open(&self->found);
 }
 
-static void read_rows(job *self)
+static void draw_progress(const evaluation *self)
 {
-    array values;
-    or_die(npy_read_rows(&self->rows, self->found.seen, self->waiting, &values));
-    string name = format("%s, from row %zu on", self->set.path, self->found.seen);
-    values.name = name.text;
-    or_die(input_accept(self->run.graph, 0, &values, &self->found.done));
-    memcpy(self->run.inputs[0].data, values.data, values.bytes);
-    free(values.data);
-}
-
-static void draw_progress(job *self)
-{
-    if (now() - self->drawn < SECONDS_BETWEEN_BARS || !isatty(STDERR_FILENO))
+    static double drawn;
+    if (now() - drawn < SECONDS_BETWEEN_BARS || !isatty(STDERR_FILENO))
         return;
-    self->drawn = now();
-    size_t done = self->found.seen;
-    double share = fmin((double)done / (double)self->total, 1), spent = self->drawn - self->start;
-    long left = lround(spent / share - spent);
+    drawn = now();
+    double share = fmin((double)self->seen / (double)self->total, 1);
+    long left = lround((drawn - self->start) * (1 / share - 1));
     int width = (int)strlen(BAR);
-    show_progress(format("[%-*.*s] %zu/%zu, %ld:%02ld left", width, (int)(share * width), BAR, done,
-                         self->total, left / 60, left % 60)
-                      .text);
+    string line = format("[%-*.*s] %zu/%zu, %ld:%02ld left", width, (int)(share * width), BAR,
+                         self->seen, self->total, left / 60, left % 60);
+    show_progress(line.text);
 }
 
 /* A last batch that is short runs with what the one before left in the other places. */
-static void run_batch(job *self)
+static void run_batch(evaluation *self)
 {
     runner *run = &self->run;
-    if (self->set.answers)
-        read_rows(self);
-    else
-        batch_read(run, &self->images, self->batch, self->waiting);
+    batch_read(self);
     runner_step(run, 0);
-    self->found.model_seconds +=
-        run->run_seconds * (double)self->waiting / (double)run->layout.samples;
+    self->model_seconds += run->run_seconds * (double)self->waiting / (double)run->layout.samples;
     for (size_t i = 0; i < self->waiting; i++) {
-        results_add(&self->found, &self->batch[i], i);
+        results_add(self, i);
         free(self->batch[i].path);
         free(self->batch[i].label);
     }
@@ -162,11 +99,15 @@ static void run_batch(job *self)
     draw_progress(self);
 }
 
-static void queue_sample(void *user, const char *path, const char *label, size_t answer)
+void take_sample(evaluation *self, const char *path, const char *label, size_t answer)
 {
-    job *self = user;
-    self->batch[self->waiting++] =
-        (sample){.path = duplicate(path), .label = duplicate(label), .answer = answer};
+    if (!self->batch) {
+        self->total++;
+        self->has_arrays |= !path || has_extension(path, "npy") || has_extension(path, "bin");
+        return;
+    }
+    sample taken = {.path = duplicate(path), .label = duplicate(label), .answer = answer};
+    self->batch[self->waiting++] = taken;
     if (self->waiting == self->run.layout.samples)
         run_batch(self);
 }
@@ -175,27 +116,25 @@ static exit_status eval_model(const arguments *args)
 {
     if (args->input_count < 1 || args->input_count > 2)
         die_of_usage("eval needs a folder, a CSV file, or two .npy files");
-    job self = {.run = runner_load(args), .images = args->images};
-    self.set = (dataset){.path = args->inputs[0], .user = &self};
-    self.set.answers = args->input_count == 2 ? args->inputs[1] : NULL;
-    self.found = (results){.run = &self.run, .set = &self.set};
+    evaluation self = {.run = runner_load(args), .path = args->inputs[0]};
+    self.answers = args->input_count == 2 ? args->inputs[1] : NULL;
+    self.reader = (input_reader){.graph = self.run.graph, .how = args->images};
     prepare(&self);
+    results_open(&self);
 
     self.start = now();
-    self.set.visit = queue_sample;
-    dataset_visit(&self.set);
+    dataset_visit(&self);
     if (self.waiting)
         run_batch(&self);
-    self.found.seconds = now() - self.start;
     show_progress(NULL);
-    results_close(&self.found);
+    results_close(&self);
 
     free(self.batch);
-    if (self.rows.stream)
+    if (self.answers)
         fclose(self.rows.stream);
-    labels_free(&self.set.names);
+    labels_free(&self.names);
     runner_close(&self.run);
-    return self.found.unreadable ? STATUS_FAILED : STATUS_OK;
+    return self.unreadable ? STATUS_FAILED : STATUS_OK;
 }
 
 const command eval_command = {

@@ -5,10 +5,7 @@
 #define MAX_LINES_IN_A_ROW 100 /* past that, a quotation mark is surely astray */
 
 #ifdef QX_HAVE_CSV
-
 #include <csv.h>
-
-const bool csv_is_built = true;
 
 static void on_field(void *text, size_t bytes, void *user)
 {
@@ -20,10 +17,12 @@ static void on_field(void *text, size_t bytes, void *user)
     row->fields[row->columns++] = field;
     row->count = field[0] ? row->columns : row->count;
 }
+#endif
 
 bool csv_split(const char *line, char separator, csv_row *row)
 {
     row->count = row->columns = row->used = 0;
+#ifdef QX_HAVE_CSV
     struct csv_parser parser;
     csv_init(&parser, CSV_APPEND_NULL);
     csv_set_delim(&parser, (unsigned char)separator);
@@ -32,27 +31,18 @@ bool csv_split(const char *line, char separator, csv_row *row)
     bool closed = csv_fini(&parser, on_field, NULL, row) == 0;
     csv_free(&parser);
     return closed;
-}
-
 #else
-
-const bool csv_is_built = false;
-
-bool csv_split(const char *line, char separator, csv_row *row)
-{
-    (void)line;
-    (void)separator;
-    row->count = 0;
+    (void)line, (void)separator;
     return false;
-}
-
 #endif
+}
 
 bool csv_check_built(const char *name)
 {
-    return csv_is_built ||
+    csv_row row;
+    return csv_split("", ',', &row) ||
            FAIL("%s: this qexact was built without libcsv, so it cannot read tables or quoted "
-                "names; install libcsv's headers (libcsv-dev) and build it again",
+                "names; install its headers and build again",
                 name);
 }
 

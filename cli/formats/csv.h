@@ -19,11 +19,10 @@ typedef struct {
     char text[MAX_LINE_BYTES + 1];
 } csv_row;
 
-/* Without libcsv no line has fields. The function then says so, about the named file. */
-extern const bool csv_is_built;
+/* Complains about the named file if the command was built without libcsv. */
 bool csv_check_built(const char *name);
 
-/* Gives false, without a complaint, if the line ends between quotes. */
+/* Gives false, without a complaint, if the line ends between quotes, or without libcsv. */
 bool csv_split(const char *line, char separator, csv_row *row);
 
 /* Splits the latest line, with as many more as a quoted field spans. */

@@ -16,25 +16,23 @@ bool image_create(image *picture, const char *name, size_t width, size_t height,
     return memory || FAIL("%s: out of memory for %zu x %zu pixels", name, width, height);
 }
 
-void image_orient(image *picture, unsigned orientation)
+image image_turned(image stored, unsigned orientation)
 {
+    image turned = stored;
     if (orientation >= ORIENTATION_TRANSPOSED) {
-        image stored = *picture;
-        picture->width = stored.height;
-        picture->height = stored.width;
-        picture->x_step = stored.y_step;
-        picture->y_step = stored.x_step;
+        turned.width = stored.height;
+        turned.height = stored.width;
+        turned.x_step = stored.y_step;
+        turned.y_step = stored.x_step;
     }
     /* With or without that transposition, the four are: as is, mirrored, both, upside down. */
     unsigned flips = (orientation - 1) % 4;
-    if (flips == 1 || flips == 2) {
-        picture->origin = image_pixel(picture, picture->width - 1, 0);
-        picture->x_step = -picture->x_step;
-    }
-    if (flips >= 2) {
-        picture->origin = image_pixel(picture, 0, picture->height - 1);
-        picture->y_step = -picture->y_step;
-    }
+    bool mirrored = flips == 1 || flips == 2, upside_down = flips >= 2;
+    turned.origin =
+        image_pixel(&turned, mirrored ? turned.width - 1 : 0, upside_down ? turned.height - 1 : 0);
+    turned.x_step *= mirrored ? -1 : 1;
+    turned.y_step *= upside_down ? -1 : 1;
+    return turned;
 }
 
 void image_make_grey(image *picture)
@@ -46,4 +44,21 @@ void image_make_grey(image *picture)
         }
     }
     picture->channels = 1;
+}
+
+bool image_read(FILE *stream, const char *name, image *picture)
+{
+    bool jpeg = ungetc(getc(stream), stream) == JPEG_FIRST_BYTE;
+#ifdef QX_HAVE_JPEG
+    if (jpeg)
+        return image_read_jpeg(stream, name, picture);
+#endif
+#ifdef QX_HAVE_PNG
+    if (!jpeg)
+        return image_read_png(stream, name, picture);
+#endif
+    (void)picture;
+    return FAIL("%s: this qexact was built without %s, so it cannot read the image; install its "
+                "headers and build again, or give a .npy file",
+                name, jpeg ? "libjpeg" : "libpng");
 }

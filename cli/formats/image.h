@@ -35,14 +35,15 @@ bool image_create(image *picture, const char *name, size_t width, size_t height,
 unsigned exif_orientation(const uint8_t *data, size_t bytes);
 
 /* Turns an image upright, given its EXIF orientation. */
-void image_orient(image *picture, unsigned orientation);
+image image_turned(image stored, unsigned orientation);
 
 /* Replaces colours by their brightness, as ITU-R BT.601 weighs them. */
 void image_make_grey(image *picture);
 
-/* Decode an image and turn it upright. Alpha is dropped, and 16-bit samples keep their high byte.
- * The caller frees picture->memory, which must start as NULL, also after a failure. They fail, and
- * say so, if the command was built without the library for the format. */
+/* Decodes a JPEG or PNG image, if the command was built with its library, and turns it upright.
+ * Alpha is dropped, and 16-bit samples keep their high byte. The caller frees picture->memory,
+ * which must start as NULL, also after a failure. */
+bool image_read(FILE *stream, const char *name, image *picture);
 bool image_read_jpeg(FILE *stream, const char *name, image *picture);
 bool image_read_png(FILE *stream, const char *name, image *picture);
 

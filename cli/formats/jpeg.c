@@ -91,7 +91,7 @@ static bool decode(decoder *self, FILE *stream, image *picture)
         if (space == JCS_CMYK)
             convert_cmyk(inks[0], row, picture->width);
     }
-    image_orient(picture, orientation);
+    *picture = image_turned(*picture, orientation);
     return true;
 }
 
@@ -104,17 +104,6 @@ bool image_read_jpeg(FILE *stream, const char *name, image *picture)
     bool ok = decode(&self, stream, picture);
     jpeg_destroy_decompress(&self.info);
     return ok;
-}
-
-#else
-
-bool image_read_jpeg(FILE *stream, const char *name, image *picture)
-{
-    (void)stream;
-    (void)picture;
-    return FAIL("%s: this qexact was built without libjpeg, so it cannot read JPEG images; install "
-                "libjpeg-turbo's headers (libjpeg-dev) and build it again, or give a .npy file",
-                name);
 }
 
 #endif

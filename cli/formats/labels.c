@@ -9,6 +9,8 @@
 #define NUMBER_HEADINGS " index idx id number classid classindex labelid "
 #define NAME_HEADINGS LABEL_HEADINGS "name names displayname "
 #define BACKGROUND_NAMES " background dummy ??? "
+#define NOT_A_PAIR "expected a class's number and its name"
+#define NUMBER_THEM "start each line with its class and a comma"
 
 static void add_label(labels *self, const char *name, size_t number, size_t line)
 {
@@ -42,7 +44,7 @@ static bool read_table(labels *self, line_reader *lines, const char *line)
     while ((line = lines_next(lines)) && csv_read_row(lines, line, separator, &row)) {
         size_t number, other;
         if (!parse_index(csv_field(&row, numbers), &number) || !csv_field(&row, names)[0])
-            lines_fail(lines, "expected a class's number and its name");
+            lines_fail(lines, NOT_A_PAIR);
         else if (parse_index(csv_field(&row, rival), &other) && other != number)
             lines_fail(lines, "two columns could be the class's number; rename or remove one");
         else
@@ -110,71 +112,62 @@ static pair split_pair(const char *line, side where)
 
 /* What the numbers on one side of the lines are like. */
 typedef struct {
-    bool found;     /* every line has one, after some titles */
-    bool in_names;  /* they can be parts of the names, as in "20 km/h" or "class 3" */
+    bool meant;     /* they are there to number the classes, and are no parts of the names */
     bool fit;       /* they can be the classes' numbers */
-    bool ascending; /* and each is its line's place, from 0 or from 1 */
-    size_t titles, lowest;
+    bool ascending; /* they count the lines, from `start` */
+    size_t titles, start;
 } numbering;
 
 static numbering find_numbering(const labels *self, side where)
 {
-    size_t wanted = self->classes - self->offset, titles = 0;
-    while (titles < self->count && !split_pair(self->list[titles].name, where).length)
-        titles++;
-    size_t pairs = self->count - titles;
-    numbering all = {.fit = true, .ascending = true, .titles = titles, .lowest = SIZE_MAX};
-    all.found = pairs > 0 && titles <= MAX_TITLE_ROWS && (self->count != wanted || pairs > titles);
-    bool *taken = allocate(wanted + 1, sizeof *taken), spaced = false;
-    for (size_t i = 0; all.found && i < pairs; i++) {
-        pair each = split_pair(self->list[titles + i].name, where);
-        all.found = each.length;
-        all.lowest = each.number < all.lowest ? each.number : all.lowest;
-        all.ascending &= each.number == all.lowest + i;
+    size_t wanted = self->classes - self->offset, pairs = 0, separated = 0;
+    bool *taken = allocate(wanted + 1, sizeof *taken);
+    numbering all = {.fit = true, .ascending = true};
+    for (size_t i = 0; i < self->count; i++) {
+        pair each = split_pair(self->list[i].name, where);
+        all.titles += !each.length && !pairs;
+        if (!each.length)
+            continue;
+        all.start = pairs ? all.start : each.number;
+        all.ascending &= each.number == all.start + pairs++;
         all.fit &= each.number <= wanted && !taken[each.number];
-        taken[all.fit ? each.number : 0] = true;
-        spaced |= each.spaced;
+        taken[each.number <= wanted ? each.number : wanted] = true;
+        separated += !each.spaced;
     }
-    all.fit &= all.found && !(taken[0] && taken[wanted]);
-    all.in_names = spaced && (where == NUMBER_LAST || (all.lowest > 0 && self->count == wanted));
+    /* A mere space also stands in "20 km/h" and "class 3". It parts a number from a name only at
+     * the start of every line, where that includes 0 or the lines cannot be a plain list. */
+    bool everywhere = pairs && all.titles + pairs == self->count && all.titles <= MAX_TITLE_ROWS;
+    all.meant = 2 * separated > self->count ||
+                (everywhere && self->count != wanted && (separated || where == NUMBER_FIRST)) ||
+                (everywhere && where == NUMBER_FIRST && taken[0] && pairs > all.titles);
+    all.fit &= everywhere && !(taken[0] && taken[wanted]);
     free(taken);
     return all;
-}
-
-/* Whether numbers that could be parts of the names would, as classes' numbers, reorder the list.
- * They cannot be those if the rest of the names is the same, as in "class 1", "class 10". */
-static bool would_reorder(const labels *self, numbering all, side where)
-{
-    if (!all.in_names || !all.fit || all.ascending || all.titles)
-        return false;
-    const char *a = self->list[0].name, *b = self->list[1].name;
-    pair first = split_pair(a, where), second = split_pair(b, where);
-    return strncmp(a + first.start, b + second.start, first.length) != 0;
 }
 
 /* Takes the numbers out of the lines, if they are the classes' numbers. */
 static bool take_numbers(labels *self, const char *name, bool *numbered)
 {
     numbering first = find_numbering(self, NUMBER_FIRST), last = find_numbering(self, NUMBER_LAST);
-    bool by_first = first.found && !first.in_names, by_last = last.found && !last.in_names;
-    bool alike = first.ascending && last.ascending && first.lowest == last.lowest;
-    if (by_first && by_last && first.fit && last.fit && !alike)
+    bool alike = first.ascending && last.ascending && first.start == last.start;
+    if (first.meant && last.meant && first.fit && last.fit && !alike)
         return FAIL("%s: either column could be the classes' numbers; add a heading with 'index' "
                     "and 'name'",
                     name);
-    *numbered = by_first || by_last;
+    *numbered = first.meant || last.meant;
     if (!*numbered)
-        return !(would_reorder(self, first, NUMBER_FIRST) ||
-                 would_reorder(self, last, NUMBER_LAST)) ||
-               FAIL("%s: the number in '%s' could be its class or a part of its name; start each "
-                    "line with its class and a comma",
-                    name, self->list[0].name);
+        return ((!first.fit || first.ascending) && (!last.fit || last.ascending)) ||
+               FAIL("%s: the number in '%s' could be its class or a part of its name; " NUMBER_THEM,
+                    name, self->list[self->count - 1].name);
 
-    side where = by_first && (first.fit || !by_last || !last.fit) ? NUMBER_FIRST : NUMBER_LAST;
+    side where =
+        first.meant && (first.fit || !last.meant || !last.fit) ? NUMBER_FIRST : NUMBER_LAST;
     size_t titles = where == NUMBER_FIRST ? first.titles : last.titles;
     drop_titles(self, titles);
     for (class_name *each = self->list; each < self->list + self->count; each++) {
         pair found = split_pair(each->name, where);
+        if (!found.length)
+            return FAIL("%s: line %zu: " NOT_A_PAIR, name, each->line);
         memmove(each->name, each->name + found.start, found.length);
         each->name[found.length] = '\0';
         each->index = found.number;
@@ -218,8 +211,8 @@ static bool number_in_order(labels *self, const char *name)
     for (size_t i = 0; i < wanted; i++)
         self->list[i].index = i;
     return extra || !is_heading(self->list[0].name, NAME_HEADINGS) ||
-           FAIL("%s: '%s' looks like a heading, and then a name is missing; if it is a name, start "
-                "each line with its class and a comma",
+           FAIL("%s: '%s' looks like a heading, and then a name is missing; if it is a "
+                "name, " NUMBER_THEM,
                 name, self->list[0].name);
 }
 

@@ -56,7 +56,7 @@ static bool parse_header(npy_file *file, const char *header)
         !parse_shape(find_value(header, "shape"), form))
         return FAIL("%s: the header does not describe a plain array: %.200s", file->form.name,
                     header);
-    file->swapped = descr[0] == '>'; /* the library builds only on little-endian machines */
+    file->swapped = descr[0] == '>';
     file->fortran_order = fortran_order && form->rank > 1;
 
     for (size_t i = 0; i < COUNT(types); i++)
@@ -73,43 +73,25 @@ static bool parse_header(npy_file *file, const char *header)
            FAIL("%s: %s is too large", file->form.name, array_text(form).text);
 }
 
-static bool read_header_bytes(FILE *stream, const char *name, void *data, size_t bytes)
-{
-    if (fread(data, 1, bytes, stream) == bytes)
-        return true;
-    return ferror(stream) ? FAIL_READING(name) : FAIL("%s: the file ends in its header", name);
-}
-
-static bool read_header_length(FILE *stream, const char *name, size_t *length)
-{
-    uint8_t magic[MAGIC_BYTES] = {0}, version[2], field[4] = {0};
-    if (fread(magic, 1, sizeof magic, stream) < sizeof magic && ferror(stream))
-        return FAIL_READING(name);
-    if (memcmp(magic, "PK\3\4", 4) == 0)
-        return FAIL("%s: a .npz or other zip file; unzip it, and give a .npy file from it", name);
-    if (memcmp(magic, MAGIC, sizeof magic) != 0)
-        return FAIL("%s: not a .npy file; save the array with numpy.save()", name);
-    if (!read_header_bytes(stream, name, version, sizeof version))
-        return false;
-    if (version[0] < 1 || version[0] > 3)
-        return FAIL("%s: expected .npy version 1, 2 or 3, got %d.%d", name, version[0], version[1]);
-    if (!read_header_bytes(stream, name, field, version[0] == 1 ? 2 : 4))
-        return false;
-    *length = field[0] | (size_t)field[1] << 8 | (size_t)field[2] << 16 | (size_t)field[3] << 24;
-    if (*length > MAX_HEADER_BYTES)
-        return FAIL("%s: the header has %zu bytes, and the limit is %zu", name, *length,
-                    MAX_HEADER_BYTES);
-    return true;
-}
-
 bool npy_open(npy_file *file, FILE *stream, const char *name)
 {
     *file = (npy_file){.stream = stream, .form = {.name = name}};
-    size_t length = 0;
-    if (!read_header_length(stream, name, &length))
-        return false;
+    uint8_t start[MAGIC_BYTES + 2] = {0}, *version = start + MAGIC_BYTES;
+    if (fread(start, 1, sizeof start, stream) < sizeof start && ferror(stream))
+        return FAIL_READING(name);
+    if (memcmp(start, "PK\3\4", 4) == 0)
+        return FAIL("%s: a .npz or other zip file; unzip it, and give a .npy file from it", name);
+    if (memcmp(start, MAGIC, MAGIC_BYTES) != 0 || feof(stream))
+        return FAIL("%s: not a .npy file; save the array with numpy.save()", name);
+    if (version[0] < 1 || version[0] > 3)
+        return FAIL("%s: expected .npy version 1, 2 or 3, got %d.%d", name, version[0], version[1]);
+    uint32_t length = 0; /* the library builds only on little-endian machines */
+    bool ok = fread(&length, version[0] == 1 ? 2 : 4, 1, stream) == 1;
+    if (length > MAX_HEADER_BYTES)
+        return FAIL("%s: the header is too long; the limit is %zu bytes", name, MAX_HEADER_BYTES);
     char *header = allocate(length + 1, 1);
-    bool ok = read_header_bytes(stream, name, header, length) && parse_header(file, header);
+    ok = ok && fread(header, 1, length, stream) == length;
+    ok = ok ? parse_header(file, header) : FAIL("%s: the file ends in its header", name);
     free(header);
     file->start = ftello(stream);
     return ok;
@@ -131,39 +113,24 @@ bool npy_check_length(const npy_file *file)
     return check_length(file, got > file->form.bytes ? SIZE_MAX : (size_t)got);
 }
 
-static void swap_bytes(array *values)
+/* Brings elements into the machine's byte order, and into C order. */
+static void put_in_order(const npy_file *file, array *values)
 {
-    size_t size = qx_type_size(values->type);
-    for (size_t at = 0; at < values->bytes; at += size) {
-        for (size_t low = at, high = at + size - 1; low < high; low++, high--) {
-            uint8_t byte = values->data[low];
-            values->data[low] = values->data[high];
-            values->data[high] = byte;
-        }
-    }
-}
-
-static void reorder_from_fortran(array *values)
-{
+    if (!file->swapped && !file->fortran_order)
+        return;
     uint8_t *ordered = allocate(values->bytes, 1);
     size_t size = qx_type_size(values->type);
     for (size_t to = 0; to * size < values->bytes; to++) {
         /* The indices that come off a C offset, last axis first, build the Fortran offset. */
-        size_t from = 0, rest = to;
-        for (size_t axis = values->rank; axis-- > 0; rest /= values->dims[axis])
+        size_t from = file->fortran_order ? 0 : to, rest = to;
+        for (size_t axis = values->rank; file->fortran_order && axis-- > 0;
+             rest /= values->dims[axis])
             from = from * values->dims[axis] + rest % values->dims[axis];
-        memcpy(ordered + to * size, values->data + from * size, size);
+        for (size_t i = 0; i < size; i++)
+            ordered[to * size + i] = values->data[from * size + (file->swapped ? size - 1 - i : i)];
     }
     free(values->data);
     values->data = ordered;
-}
-
-static void put_in_order(const npy_file *file, array *values)
-{
-    if (file->swapped)
-        swap_bytes(values);
-    if (file->fortran_order)
-        reorder_from_fortran(values);
 }
 
 bool npy_read(FILE *stream, const char *name, array *values)
@@ -201,7 +168,7 @@ bool npy_read_rows(const npy_file *file, size_t first, size_t count, array *valu
     return true;
 }
 
-void npy_write_header(FILE *stream, const array *values)
+void npy_write(FILE *stream, const array *values)
 {
     const char *code = "";
     for (size_t i = 0; i < COUNT(types); i++)
@@ -217,14 +184,8 @@ void npy_write_header(FILE *stream, const array *values)
     /* Spaces and a line feed fill the header out to where the data is aligned. */
     const size_t before = MAGIC_BYTES + 4;
     size_t length = ((before + strlen(header.text)) / DATA_ALIGNMENT + 1) * DATA_ALIGNMENT - before;
-    const uint8_t fields[] = {1, 0, (uint8_t)length, (uint8_t)(length >> 8)};
-    fputs(MAGIC, stream);
-    fwrite(fields, 1, sizeof fields, stream);
+    fprintf(stream, MAGIC "%c%c%c%c", 1, 0, (int)(length & 0xff), (int)(length >> 8));
     fprintf(stream, "%-*s\n", (int)length - 1, header.text);
-}
-
-void npy_write(FILE *stream, const array *values)
-{
-    npy_write_header(stream, values);
-    fwrite(values->data, 1, values->bytes, stream);
+    if (values->data)
+        fwrite(values->data, 1, values->bytes, stream);
 }

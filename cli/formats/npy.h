@@ -28,8 +28,7 @@ bool npy_check_length(const npy_file *file);
 /* Reads a range of the first axis, which must have it. */
 bool npy_read_rows(const npy_file *file, size_t first, size_t count, array *values);
 
-/* Write version 1. Errors are left on the stream. */
+/* Writes version 1; only the header, for an array without data. Errors are left on the stream. */
 void npy_write(FILE *stream, const array *values);
-void npy_write_header(FILE *stream, const array *values);
 
 #endif

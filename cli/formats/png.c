@@ -56,7 +56,7 @@ static bool decode(png_structp png, png_infop info, const char *name, image *pic
     png_uint_32 bytes;
     png_bytep exif;
     if (png_get_eXIf_1(png, info, &bytes, &exif))
-        image_orient(picture, exif_orientation(exif, bytes));
+        *picture = image_turned(*picture, exif_orientation(exif, bytes));
 #endif
     return true;
 }
@@ -70,17 +70,6 @@ bool image_read_png(FILE *stream, const char *name, image *picture)
     bool ok = info ? decode(png, info, name, picture) : FAIL("out of memory");
     png_destroy_read_struct(&png, &info, NULL);
     return ok;
-}
-
-#else
-
-bool image_read_png(FILE *stream, const char *name, image *picture)
-{
-    (void)stream;
-    (void)picture;
-    return FAIL("%s: this qexact was built without libpng, so it cannot read PNG images; install "
-                "libpng's headers (libpng-dev) and build it again, or give a .npy file",
-                name);
 }
 
 #endif

@@ -29,37 +29,34 @@ typedef struct {
     bool bgr, no_antialias;
 } recipe;
 
-#define ASSUMED_RANGE "that range is assumed from the input's quantization; --mean and --std set it"
-
-/* What was done to an input. Starts zeroed. */
+/* Reads files as one input of a graph. Starts zeroed but for the first three. */
 typedef struct {
-    extent original;    /* of an image */
-    string steps;       /* in words; empty if nothing was */
-    bool assumed_range; /* an image was read with neither --mean nor --std */
-    size_t clipped;     /* values more than a step outside the input's range */
-} treatment;
+    const qx_graph *graph;
+    size_t index;
+    recipe how;
 
-/* Reads an image, a .npy or a .bin file as an input of the graph: of its type, and with one sample
- * or several. The caller frees input->data, also after a failure. Any thread may call it. */
-bool input_read(const qx_graph *graph, size_t index, const char *path, const recipe *how,
-                array *input, treatment *done);
+    extent original; /* the size of the latest image */
+    string steps;    /* what was last done to a file, in words; empty if nothing was */
+    size_t clipped;  /* values so far that were more than a step outside the input's range */
+} input_reader;
+
+/* Reads an image, a .npy or a .bin file: of the input's type, and with one sample or several. The
+ * caller frees input->data, also after a failure. Each thread needs a reader of its own. */
+bool input_read(input_reader *self, const char *path, array *input);
 
 /* Checks the same of an array that has been read, and converts it. */
-bool input_accept(const qx_graph *graph, size_t index, array *input, treatment *done);
+bool input_accept(input_reader *self, array *input);
 
 /* Says so if values were out of range, which is usually a mistake in the preprocessing. */
-void warn_of_clipping(const char *path, size_t clipped);
+void warn_of_clipping(const input_reader *self, const char *path);
 
-/* Checks that an input of the graph can be made from images, and gives its shape and the steps.
- * Sets the recipe's size, so that all images get that shape. */
-bool plan_image(const qx_graph *graph, size_t index, recipe *how, const char *name, qx_shape *shape,
-                treatment *done);
+/* Checks that the input can be made from images, and gives the shape that all will then get. */
+bool plan_images(input_reader *self, const char *name, qx_shape *shape);
 
-/* Makes one sample of an input, and may change the image. The caller frees values->data. */
-bool convert_image(const qx_graph *graph, size_t index, const recipe *how, const char *name,
-                   image *picture, array *values, treatment *done);
+/* Makes one sample of the input, and may change the image. */
+bool convert_image(input_reader *self, const char *name, image *picture, array *values);
 
 /* Fills `to` with all of `from`, which has as many channels. The bytes are those of Pillow. */
-bool resize(const image *from, const image *to, const recipe *how, const char *name);
+bool resize(image from, image to, const recipe *how, const char *name);
 
 #endif

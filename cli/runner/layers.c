@@ -33,7 +33,7 @@ void layers_find(runner *self)
 
 array layer_read(const runner *self, const layer *which)
 {
-    array values = array_form(which->tensor, 1);
+    array values = array_form(which->tensor, ONE_SAMPLE);
     values.data = self->layer_data;
     if (which->node == LAYER_INPUT)
         memcpy(values.data, self->input_data[which->slot], values.bytes);

@@ -55,48 +55,6 @@ static const qx_tensor *find_range(const qx_graph *graph, qx_tensor_id id)
     return is_8_bit(input) ? input : NULL;
 }
 
-static bool choose_size(const qx_tensor_def *def, size_t axis, const recipe *how, const char *name,
-                        extent size, target *goal)
-{
-    size_t *dims = goal->tensor.shape.dims + axis;
-    extent asked = how->size.width ? how->size : size;
-    if (def->free_axes >> axis & 1 && asked.height)
-        dims[0] = asked.height;
-    if (def->free_axes >> (axis + 1) & 1 && asked.width)
-        dims[1] = asked.width;
-    goal->size = (extent){dims[1], dims[0]};
-    if (how->size.width && (dims[1] != asked.width || dims[0] != asked.height))
-        return FAIL("--size is %zux%zu, but the model takes only %s", asked.width, asked.height,
-                    dims_text(def->tensor.shape.dims, def->tensor.shape.rank, def->free_axes).text);
-    if (!asked.width && def->free_axes >> axis & 3 && (dims[0] <= 1 || dims[1] <= 1))
-        return FAIL("%s: the model leaves the size of its images free; give --size", name);
-    return (dims[0] && dims[1]) || FAIL("%s: the model's input has no room for pixels", name);
-}
-
-static bool find_target(const qx_graph *graph, size_t index, const recipe *how, const char *name,
-                        extent size, target *goal)
-{
-    qx_tensor_id id = qx_graph_input(graph, index);
-    const qx_tensor_def *def = qx_graph_tensor(graph, id);
-    const qx_tensor *tensor = &def->tensor;
-    *goal = (target){.tensor = *tensor};
-    size_t axis;
-    bool numeric = is_8_bit(tensor) || has_one_scale(tensor) || tensor->type == QX_FLOAT32;
-    if (!numeric || tensor->channel_scales || !find_axes(def, goal, &axis))
-        return FAIL("%s: input %zu is not an image: expected an array of %s", name, index,
-                    tensor_text(tensor).text);
-    if (how->mean.count > goal->channels || how->deviation.count > goal->channels)
-        return FAIL("the model takes grey images, so --mean and --std need one number each");
-    if (!how->mean.count && !how->deviation.count) {
-        goal->range = find_range(graph, id);
-        if (!goal->range)
-            return FAIL("%s: the %s input does not tell the range of its pixels; give --std 255 "
-                        "for 0 to 1, or --mean 127.5 --std 127.5 for -1 to 1",
-                        name, qx_type_name(tensor->type));
-    }
-    return choose_size(def, axis, how, name, size, goal);
-}
-
 static float pixel_value(const target *goal, const recipe *how, size_t channel, int pixel)
 {
     const qx_tensor *range = goal->range;
@@ -105,45 +63,76 @@ static float pixel_value(const target *goal, const recipe *how, size_t channel, 
         return (float)(has_one_scale(range) ? (stored - range->zero_point) * range->scale : stored);
     }
     const channel_values *mean = &how->mean, *deviation = &how->deviation;
-    double centred = pixel - (mean->count ? mean->values[channel % mean->count] : 0);
-    return (float)(centred /
-                   (deviation->count ? deviation->values[channel % deviation->count] : 1));
+    double divisor = deviation->count ? deviation->values[channel % deviation->count] : 1;
+    return (float)((pixel - (mean->count ? mean->values[channel % mean->count] : 0)) / divisor);
 }
 
-static void describe(const target *goal, const recipe *how, treatment *done)
+static string describe(const target *goal, const recipe *how)
 {
     string steps = how->crop > 0 ? format("middle %g, ", how->crop) : (string){""};
-    const char *colours = how->bgr ? "BGR" : "RGB";
+    const char *colours = goal->channels == 1 ? "grey" : how->bgr ? "BGR" : "RGB";
     append(&steps, "%s to %zux%zu (%s%s), %s, pixels as", fit_names[how->fit], goal->size.width,
            goal->size.height, filter_names[how->filter],
-           how->no_antialias ? ", no antialiasing" : "", goal->channels == 1 ? "grey" : colours);
-    bool alike = how->mean.count < 3 && how->deviation.count < 3;
-    for (size_t c = 0; c < (alike ? 1 : 3); c++)
+           how->no_antialias ? ", no antialiasing" : "", colours);
+    for (size_t c = 0; c == 0 || c < how->mean.count || c < how->deviation.count; c++)
         append(&steps, "%s %.3g to %.3g", c ? "," : "", pixel_value(goal, how, c, 0),
                pixel_value(goal, how, c, 255));
-    done->steps = steps;
-    done->assumed_range = goal->range;
+    append(&steps, "%s", goal->range ? " (assumed; --mean and --std set that)" : "");
+    return steps;
 }
 
-bool plan_image(const qx_graph *graph, size_t index, recipe *how, const char *name, qx_shape *shape,
-                treatment *done)
+/* Works out how images of the latest size become the input, and describes that. */
+static bool find_target(input_reader *self, const char *name, target *goal)
 {
-    target goal;
-    if (!find_target(graph, index, how, name, (extent){0}, &goal))
-        return false;
+    const recipe *how = &self->how;
+    qx_tensor_id id = qx_graph_input(self->graph, self->index);
+    const qx_tensor_def *def = qx_graph_tensor(self->graph, id);
+    const qx_tensor *tensor = &def->tensor;
+    *goal = (target){.tensor = *tensor};
+    size_t axis;
+    bool numeric = is_8_bit(tensor) || has_one_scale(tensor) || tensor->type == QX_FLOAT32;
+    if (!numeric || tensor->channel_scales || !find_axes(def, goal, &axis))
+        return FAIL("%s: input %zu is not an image: expected an array of %s", name, self->index,
+                    tensor_text(tensor).text);
+    if (how->mean.count > goal->channels || how->deviation.count > goal->channels)
+        return FAIL("the model takes grey images, so --mean and --std need one number each");
+    bool range_given = how->mean.count || how->deviation.count;
+    goal->range = range_given ? NULL : find_range(self->graph, id);
+    if (!range_given && !goal->range)
+        return FAIL("%s: the %s input does not tell the range of its pixels; give --std 255 for 0 "
+                    "to 1, or --mean 127.5 --std 127.5 for -1 to 1",
+                    name, qx_type_name(tensor->type));
+
+    size_t *dims = goal->tensor.shape.dims + axis;
+    extent asked = how->size.width ? how->size : self->original;
+    dims[0] = def->free_axes >> axis & 1 && asked.height ? asked.height : dims[0];
+    dims[1] = def->free_axes >> axis & 2 && asked.width ? asked.width : dims[1];
+    goal->size = (extent){.width = dims[1], .height = dims[0]};
+    if (how->size.width && (dims[1] != asked.width || dims[0] != asked.height))
+        return FAIL("--size is %zux%zu, but the model takes only %s", asked.width, asked.height,
+                    dims_text(tensor->shape.dims, tensor->shape.rank, def->free_axes).text);
+    if (!asked.width && def->free_axes >> axis & 3 && (dims[0] <= 1 || dims[1] <= 1))
+        return FAIL("%s: the model leaves the size of its images free; give --size", name);
+    self->steps = describe(goal, how);
+    return (dims[0] && dims[1]) || FAIL("%s: the model's input has no room for pixels", name);
+}
+
+bool plan_images(input_reader *self, const char *name, qx_shape *shape)
+{
+    target goal = {0};
+    bool ok = find_target(self, name, &goal);
     *shape = goal.tensor.shape;
-    how->size = goal.size;
-    describe(&goal, how, done);
-    return true;
+    self->how.size = goal.size;
+    return ok;
 }
 
 /* The middle of an image: the largest part with the proportions of `like`, and a share of that. */
-static image middle(image picture, extent like, double share)
+static image middle(image picture, const image *like, double share)
 {
-    double scale = fmin((double)picture.width / (double)like.width,
-                        (double)picture.height / (double)like.height);
-    size_t width = (size_t)fmax(round((double)like.width * scale * share), 1);
-    size_t height = (size_t)fmax(round((double)like.height * scale * share), 1);
+    double scale = fmin((double)picture.width / (double)like->width,
+                        (double)picture.height / (double)like->height);
+    size_t width = (size_t)fmax(round((double)like->width * scale * share), 1);
+    size_t height = (size_t)fmax(round((double)like->height * scale * share), 1);
     picture.origin =
         image_pixel(&picture, (picture.width - width) / 2, (picture.height - height) / 2);
     picture.width = width;
@@ -151,34 +140,23 @@ static image middle(image picture, extent like, double share)
     return picture;
 }
 
-static bool fit(const image *picture, const image *canvas, const recipe *how, const char *name)
+static void store_channel(input_reader *self, const image *canvas, const target *goal,
+                          size_t channel, array *values)
 {
-    const image *like = how->fit == FIT_CROP ? canvas : picture;
-    image from =
-        middle(*picture, (extent){like->width, like->height}, how->crop > 0 ? how->crop : 1);
-    image to =
-        how->fit == FIT_PAD ? middle(*canvas, (extent){from.width, from.height}, 1) : *canvas;
-    return resize(&from, &to, how, name);
-}
-
-static void store_channel(const image *canvas, const target *goal, const recipe *how,
-                          size_t channel, array *values, treatment *done)
-{
-    /* Each of the 256 levels is converted once. An integer input with no scale takes it as it is.
-     */
+    /* Each of the 256 levels is converted once. An integer input may have no scale. */
     const qx_tensor plain = {.type = values->type, .scale = 1};
     const qx_tensor *tensor = has_one_scale(&goal->tensor) ? &goal->tensor : &plain;
+    const qx_array scalar = {.type = QX_FLOAT32};
     uint8_t stored[256][sizeof(float)] = {{0}};
     size_t clipped[256] = {0};
     for (int pixel = 0; pixel < 256; pixel++) {
-        float value = pixel_value(goal, how, channel, pixel);
-        qx_array_convert(tensor, &(qx_array){.type = QX_FLOAT32}, &value, stored[pixel],
-                         &clipped[pixel], NULL);
+        float value = pixel_value(goal, &self->how, channel, pixel);
+        qx_array_convert(tensor, &scalar, &value, stored[pixel], &clipped[pixel], NULL);
     }
 
     size_t pixels = canvas->width * canvas->height, size = qx_type_size(values->type), count = 0;
     size_t in_step = canvas->channels, out_step = (goal->planar ? 1 : goal->channels) * size;
-    const uint8_t *in = canvas->origin + (in_step == 1 ? 0 : how->bgr ? 2 - channel : channel);
+    const uint8_t *in = canvas->origin + (in_step == 1 ? 0 : self->how.bgr ? 2 - channel : channel);
     uint8_t *out = values->data + channel * (goal->planar ? pixels : 1) * size;
     for (size_t i = 0; i < pixels; i++) {
         uint8_t pixel = in[i * in_step];
@@ -188,28 +166,27 @@ static void store_channel(const image *canvas, const target *goal, const recipe 
         else
             memcpy(out + i * out_step, stored[pixel], size);
     }
-    done->clipped += count;
+    self->clipped += count;
 }
 
-bool convert_image(const qx_graph *graph, size_t index, const recipe *how, const char *name,
-                   image *picture, array *values, treatment *done)
+bool convert_image(input_reader *self, const char *name, image *picture, array *values)
 {
+    const recipe *how = &self->how;
+    self->original = (extent){.width = picture->width, .height = picture->height};
     target goal;
-    done->original = (extent){picture->width, picture->height};
-    if (!find_target(graph, index, how, name, done->original, &goal))
+    if (!find_target(self, name, &goal))
         return false;
-    describe(&goal, how, done);
     if (goal.channels == 1)
         image_make_grey(picture);
-    image canvas = {0};
-    bool ok = image_create(&canvas, name, goal.size.width, goal.size.height, picture->channels) &&
-              fit(picture, &canvas, how, name);
-    if (ok) {
-        *values = array_create(&goal.tensor, 1);
-        array_remove_axis(values, 0);
-    }
+    image canvas;
+    if (!image_create(&canvas, name, goal.size.width, goal.size.height, picture->channels))
+        return false;
+    image from =
+        middle(*picture, how->fit == FIT_CROP ? &canvas : picture, how->crop ? how->crop : 1);
+    bool ok = resize(from, how->fit == FIT_PAD ? middle(canvas, &from, 1) : canvas, how, name);
+    *values = array_create(&goal.tensor, ONE_SAMPLE);
     for (size_t channel = 0; ok && channel < goal.channels; channel++)
-        store_channel(&canvas, &goal, how, channel, values, done);
+        store_channel(self, &canvas, &goal, channel, values);
     free(canvas.memory);
     return ok;
 }

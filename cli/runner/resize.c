@@ -6,36 +6,24 @@
 
 #define WEIGHT_BITS 22 /* leaves room in 32 for a pixel, a sign and an overshoot */
 
-static double triangle(double x)
-{
-    return 1 - x;
-}
-
-/* Keys' cubic, with a = -1/2. */
-static double cubic(double x)
-{
-    return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * -0.5;
-}
+/* How far each filter reaches, in pixels. */
+static const double reaches[] = {
+    [FILTER_BILINEAR] = 1, [FILTER_BICUBIC] = 2, [FILTER_LANCZOS] = 3, [FILTER_NEAREST] = 1};
 
 static double sinc(double x)
 {
     return x == 0 ? 1 : sin(x * M_PI) / (x * M_PI);
 }
 
-static double lanczos(double x)
+/* A filter's weight at a distance. The cubic is Keys', with a = -1/2. */
+static double weight_at(int filter, double x)
 {
-    return sinc(x) * sinc(x / 3);
+    if (x >= reaches[filter])
+        return 0;
+    if (filter == FILTER_BICUBIC)
+        return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : (((x - 5) * x + 8) * x - 4) * -0.5;
+    return filter == FILTER_LANCZOS ? sinc(x) * sinc(x / 3) : 1 - x;
 }
-
-static const struct {
-    double reach;
-    double (*weight)(double distance); /* from 0 to below the reach */
-} filters[] = {
-    [FILTER_BILINEAR] = {1, triangle},
-    [FILTER_BICUBIC] = {2, cubic},
-    [FILTER_LANCZOS] = {3, lanczos},
-    [FILTER_NEAREST] = {1, NULL},
-};
 
 /* The neighbouring pixels that make one new pixel. */
 typedef struct {
@@ -43,20 +31,15 @@ typedef struct {
     int32_t *weights;
 } span;
 
-static double weight_at(int filter, double distance)
-{
-    return fabs(distance) < filters[filter].reach ? filters[filter].weight(fabs(distance)) : 0;
-}
-
 static void weigh(span *taps, int filter, double centre, double width, size_t pixels)
 {
-    double reach = filters[filter].reach * width, total = 0;
+    double reach = reaches[filter] * width, total = 0;
     taps->first = (size_t)fmax(centre - reach + 0.5, 0);
     taps->count = (size_t)fmin(centre + reach + 0.5, (double)pixels) - taps->first;
     for (int pass = 0; pass < 2; pass++) {
         for (size_t i = 0; i < taps->count; i++) {
             double offset = (double)(taps->first + i) - centre + 0.5;
-            double weight = weight_at(filter, offset * (1 / width));
+            double weight = weight_at(filter, fabs(offset * (1 / width)));
             if (pass == 0)
                 total += weight;
             else
@@ -69,7 +52,7 @@ static void weigh(span *taps, int filter, double centre, double width, size_t pi
 static span *plan_spans(size_t from, size_t to, const recipe *how)
 {
     double scale = (double)from / (double)to, width = how->no_antialias ? 1 : fmax(scale, 1);
-    size_t room = (size_t)ceil(filters[how->filter].reach * width) * 2 + 1;
+    size_t room = (size_t)ceil(reaches[how->filter] * width) * 2 + 1;
     span *spans = allocate(to, sizeof *spans + room * sizeof *spans->weights);
     double nearest = scale / 2; /* summed, which decides the ties as Pillow does */
     for (size_t x = 0; x < to; x++) {
@@ -92,48 +75,38 @@ static uint8_t to_byte(int32_t accumulator)
     return level < 0 ? 0 : level > 255 ? 255 : (uint8_t)level;
 }
 
-static void filter_row(const image *from, const image *to, size_t y, const span *spans)
-{
-    ptrdiff_t step = from->x_step;
-    size_t green = from->channels / 3, blue = 2 * green; /* in a grey image, all the same byte */
-    for (size_t x = 0; x < to->width; x++) {
-        const uint8_t *in = image_pixel(from, spans[x].first, y);
-        int32_t r = 0, g = 0, b = 0;
-        for (size_t i = 0; i < spans[x].count; i++) {
-            const uint8_t *pixel = in + (ptrdiff_t)i * step;
-            r += pixel[0] * spans[x].weights[i];
-            g += pixel[green] * spans[x].weights[i];
-            b += pixel[blue] * spans[x].weights[i];
-        }
-        uint8_t *out = image_pixel(to, x, y);
-        out[0] = to_byte(r);
-        out[green] = to_byte(g);
-        out[blue] = to_byte(b);
-    }
-}
-
 /* Changes only the width. */
 static void resize_rows(image from, image to, const recipe *how)
 {
     span *spans = plan_spans(from.width, to.width, how);
-    for (size_t y = 0; y < to.height; y++)
-        filter_row(&from, &to, y, spans);
+    size_t green = from.channels / 3, blue = 2 * green; /* in a grey image, all the same byte */
+    for (size_t y = 0; y < to.height; y++) {
+        for (size_t x = 0; x < to.width; x++) {
+            const uint8_t *in = image_pixel(&from, spans[x].first, y);
+            int32_t r = 0, g = 0, b = 0;
+            for (size_t i = 0; i < spans[x].count; i++) {
+                const uint8_t *pixel = in + (ptrdiff_t)i * from.x_step;
+                r += pixel[0] * spans[x].weights[i];
+                g += pixel[green] * spans[x].weights[i];
+                b += pixel[blue] * spans[x].weights[i];
+            }
+            uint8_t *out = image_pixel(&to, x, y);
+            out[0] = to_byte(r);
+            out[green] = to_byte(g);
+            out[blue] = to_byte(b);
+        }
+    }
     free(spans);
 }
 
-static image transposed(image picture)
-{
-    image_orient(&picture, ORIENTATION_TRANSPOSED);
-    return picture;
-}
-
-bool resize(const image *from, const image *to, const recipe *how, const char *name)
+bool resize(image from, image to, const recipe *how, const char *name)
 {
     image between = {0};
-    if (!image_create(&between, name, to->width, from->height, from->channels))
+    if (!image_create(&between, name, to.width, from.height, from.channels))
         return false;
-    resize_rows(*from, between, how);
-    resize_rows(transposed(between), transposed(*to), how);
+    resize_rows(from, between, how);
+    resize_rows(image_turned(between, ORIENTATION_TRANSPOSED),
+                image_turned(to, ORIENTATION_TRANSPOSED), how);
     free(between.memory);
     return true;
 }

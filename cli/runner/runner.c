@@ -2,6 +2,10 @@
 
 #include <time.h>
 
+#define INDEPENDENT_SAMPLES                                                                        \
+    "The model keeps state, and the %zu samples were read as independent, each from the\ninitial " \
+    "state. If they are steps in time, add --stream.\n"
+
 double now(void)
 {
     struct timespec time;
@@ -30,10 +34,9 @@ qx_context *open_context(const arguments *args)
 
 runner runner_load(const arguments *args)
 {
-    runner self = {.args = args, .context = open_context(args), .layout = {.samples = 1}};
+    runner self = {.args = args, .context = open_context(args), .layout = ONE_SAMPLE};
     double start = now();
-    if (qx_model_load_signature_file(self.context, args->model, args->signature, &self.model) !=
-        QX_OK)
+    if (qx_model_load_signature_file(self.context, args->model, args->signature, &self.model))
         die("%s", qx_context_error(self.context));
     self.load_seconds = now() - start;
 
@@ -47,24 +50,27 @@ runner runner_load(const arguments *args)
     return self;
 }
 
-void runner_read(runner *self, char *const *paths, size_t count)
+void runner_read_input(runner *self, size_t index, const char *path)
 {
+    input_reader reader = {.graph = self->graph, .index = index, .how = self->args->images};
+    or_die(input_read(&reader, path, &self->inputs[index]));
+    warn_of_clipping(&reader, path);
+    string size = format("%zux%zu image, ", reader.original.width, reader.original.height);
+    if (reader.steps.text[0])
+        append(&self->reading, "input %zu: %s%s\n", index, reader.original.width ? size.text : "",
+               reader.steps.text);
+}
+
+void runner_read(runner *self)
+{
+    size_t count = self->args->input_count;
     if (count != self->input_count) {
         complain("%s: expected %zu input file%s, got %zu", self->args->model, self->input_count,
                  plural(self->input_count), count);
         count ? quit(STATUS_FAILED) : quit_with_usage();
     }
-    for (size_t i = 0; i < count; i++) {
-        treatment done = {0};
-        or_die(input_read(self->graph, i, paths[i], &self->args->images, &self->inputs[i], &done));
-        warn_of_clipping(paths[i], done.clipped);
-        if (done.original.width)
-            append(&self->reading, "input %zu: %zux%zu image, %s\n%s", i, done.original.width,
-                   done.original.height, done.steps.text,
-                   done.assumed_range ? "  " ASSUMED_RANGE "\n" : "");
-        else if (done.steps.text[0])
-            append(&self->reading, "input %zu: %s\n", i, done.steps.text);
-    }
+    for (size_t i = 0; i < count; i++)
+        runner_read_input(self, i, self->args->inputs[i]);
 }
 
 void runner_check(const runner *self, qx_status status)
@@ -75,34 +81,32 @@ void runner_check(const runner *self, qx_status status)
 
 static void create_session(runner *self, runner_options how)
 {
+    const arguments *args = self->args;
     qx_session_options options = {.struct_size = sizeof options,
                                   .input_shapes = how.shapes,
                                   .batch = how.batch,
                                   .flags = how.flags,
-                                  .reference = (qx_reference)self->args->reference};
-    if (self->input_count == 0 || !self->inputs[0].name) {
+                                  .reference = (qx_reference)args->reference};
+    if (self->input_count == 0 || !self->inputs[0].data || how.shapes) {
         runner_check(self, qx_session_create(self->model, &options, &self->session));
         return;
     }
     qx_array *arrays = allocate(self->input_count, sizeof *arrays);
-    for (size_t i = 0; i < self->input_count; i++)
+    for (size_t i = 0; i < self->input_count; i++) {
         arrays[i] = array_describe(&self->inputs[i]);
-    bool as_samples = self->args->stream || how.samples;
-    runner_check(self,
-                 qx_session_create_for_arrays(self->model, &options, arrays,
-                                              as_samples ? QX_PREFER_SAMPLES : QX_PREFER_SINGLE,
-                                              &self->layout, &self->session));
+        arrays[i].name = i < args->input_count ? args->inputs[i] : NULL;
+    }
+    qx_layout_preference reading =
+        args->stream || how.samples ? QX_PREFER_SAMPLES : QX_PREFER_SINGLE;
+    runner_check(self, qx_session_create_for_arrays(self->model, &options, arrays, reading,
+                                                    &self->layout, &self->session));
 
     /* Frames that were meant as steps would give plausible numbers, and wrong ones. */
     qx_shape own = qx_graph_tensor(self->graph, qx_graph_input(self->graph, 0))->tensor.shape;
-    size_t frames =
-        self->layout.samples > 1 || (own.rank && own.dims[0] == 1) ? arrays[0].dims[0] : 1;
-    if (qx_graph_has_state(self->graph) && !self->args->stream && frames > 1)
-        append(
-            &self->reading,
-            "The model keeps state, and the %zu samples were read as independent, each from the\n"
-            "initial state. If they are steps in time, add --stream.\n",
-            frames);
+    bool batched =
+        self->layout.samples > 1 || (own.rank && own.dims[0] == 1 && arrays->dims[0] > 1);
+    if (batched && qx_graph_has_state(self->graph) && !args->stream)
+        append(&self->reading, INDEPENDENT_SAMPLES, arrays->dims[0]);
     free(arrays);
 }
 
@@ -126,7 +130,7 @@ static void fill_randomly(array *input)
 static void fill_input(runner *self, size_t index)
 {
     array *given = &self->inputs[index];
-    array filled = array_create(qx_session_input(self->session, index), self->layout.samples);
+    array filled = array_create(qx_session_input(self->session, index), self->layout);
     if (!given->data)
         fill_randomly(&filled);
     for (size_t at = 0; given->data && at < filled.bytes; at += given->bytes) {
@@ -153,28 +157,17 @@ void runner_start(runner *self, runner_options how)
     double start = now();
     create_session(self, how);
     self->load_seconds += now() - start;
-    self->layout.samples = how.samples ? how.samples : self->layout.samples;
+    self->layout = how.samples ? SAMPLES(how.samples) : self->layout;
     for (size_t i = 0; i < self->input_count; i++)
         if (how.samples || !self->inputs[i].data)
             fill_input(self, i);
     for (size_t i = 0; i < self->output_count; i++) {
-        const qx_tensor *tensor = qx_session_output(self->session, i);
         free(self->outputs[i].data);
-        self->outputs[i] = runner_form(self, tensor);
-        self->outputs[i].data = array_create(tensor, self->layout.samples).data;
+        self->outputs[i] = array_create(qx_session_output(self->session, i), self->layout);
     }
     select_samples(self, 0);
     if (how.flags & QX_SESSION_KEEP_TENSORS)
         layers_find(self);
-}
-
-array runner_form(const runner *self, const qx_tensor *tensor)
-{
-    qx_array all = qx_layout_array(self->layout, tensor);
-    array form = {.type = all.type, .rank = all.rank};
-    memcpy(form.dims, all.dims, sizeof form.dims);
-    form.bytes = array_size(&form);
-    return form;
 }
 
 void runner_run(runner *self, double *node_seconds)

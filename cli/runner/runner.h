@@ -53,14 +53,12 @@ qx_context *open_context(const arguments *args);
 /* Makes the context and loads the model. */
 runner runner_load(const arguments *args);
 
-/* Reads a file for each input. Without this call, the inputs are random. */
-void runner_read(runner *self, char *const *paths, size_t count);
+/* Read the arguments' file for each input, or a file for one. Without these, inputs are random. */
+void runner_read(runner *self);
+void runner_read_input(runner *self, size_t index, const char *path);
 
 /* Makes a session and its outputs, in place of any earlier ones. */
 void runner_start(runner *self, runner_options how);
-
-/* An array without data for all samples of a tensor, laid out as the inputs are. */
-array runner_form(const runner *self, const qx_tensor *tensor);
 
 /* Runs once. Fills `node_seconds`, unless it is NULL. */
 void runner_run(runner *self, double *node_seconds);

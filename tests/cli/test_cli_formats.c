@@ -127,7 +127,9 @@ static void label_files(void)
         {BYTES("30,2\n10,0\n20,1\n"), "[10|20|30|]"},
         {BYTES("2,30\n0,10\n1,20\n"), "[10|20|30|]"},
         {BYTES("0,0\n1,1\n2,2\n"), "[0|1|2|]"},
-        {BYTES("type 1\ntype 3\ntype 2\n"), "[type 1|type 3|type 2|]"},
+        {BYTES("type 1\ntype 2\ntype 3\n"), "[type 1|type 2|type 3|]"},
+        {BYTES("red 1\nblue 1\nred 2\n"), "[red 1|blue 1|red 2|]"},
+        {BYTES("cat,2\nant,n/a\nbee,1\n"), "line 2: expected a class's number and its name"},
         {BYTES("[UNK]\nb\nc,1\n"), "[[UNK]|b|c,1|]"},
         {BYTES("0,1\n1,2\n2,3\n"), "either column could be"},
         {BYTES("cat 2\nant 0\nbee 1\n"), "could be its class or a part of its name"},
@@ -265,7 +267,7 @@ static void orientations(void)
 
 int main(void)
 {
-    if (csv_is_built) {
+    if (csv_check_built("file")) {
         RUN(tables);
         RUN(label_tables);
     } else {

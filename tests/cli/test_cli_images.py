@@ -145,9 +145,9 @@ class Preprocessing(ImageTest):
 
     def test_the_steps_are_always_stated(self):
         files = [reshape([1, 4, 6, 3], [-1]), png(COLOURS, pic.RGB)]
-        steps = "3x2 image, stretch to 6x4 (bilinear), RGB, pixels as -64 to 63.5\n"
+        steps = "3x2 image, stretch to 6x4 (bilinear), RGB, pixels as -64 to 63.5 (assumed; "
         for words in (["run"], ["run", "-o", "out"], ["diff", "--against", "portable"]):
-            self.assertIn(f"{steps}  that range is assumed", self.qexact(*words, *files).stdout)
+            self.assertIn(steps, self.qexact(*words, *files).stdout)
         text = self.qexact("run", *files, "-o", "out", "--std", 255).stdout
         self.assertRegex(text, "^input 0: .* pixels as 0 to 1\n$")
 

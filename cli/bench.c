@@ -1,8 +1,12 @@
 /* qexact bench */
 #include "common/table.h"
-#include "timing.h"
+#include "runner/runner.h"
 
 #define DEFAULT_SECONDS 1.0
+#define WARM_UP_SHARE 0.1 /* of the budget */
+#define MIN_RUNS 3
+#define MAX_RUNS 200000
+#define MAX_NODE_RUNS 201
 
 enum { NAME = COLUMN_OP + 1, SHAPE, MACS, TIME, SHARE, RATE, KERNEL, COLUMNS };
 
@@ -19,25 +23,74 @@ static const column columns[COLUMNS] = {
 };
 
 typedef struct {
-    timing runs;
-    double macs;    /* of a sample */
-    table layers;   /* has no rows without --layers or --html */
+    size_t runs;
+    double median, fastest, slowest; /* in milliseconds */
+    double macs;                     /* of a sample */
+    table layers;                    /* has no rows without --layers or --html */
     double host_ms; /* on a device every layer is kernels, and this is the rest of a run */
 } measurement;
 
-/* A multiply-accumulate counts as two operations. */
-static double gops(const runner *run, double macs_per_sample, double seconds)
+static int compare_times(const void *left, const void *right)
 {
-    return seconds > 0 ? 2e-9 * macs_per_sample * (double)run->layout.samples / seconds : 0;
+    double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* Leaves the times sorted. */
+static double median(double *times, size_t count)
+{
+    qsort(times, count, sizeof *times, compare_times);
+    return (times[(count - 1) / 2] + times[count / 2]) / 2;
+}
+
+/* Fills `times`, which has room for MAX_RUNS, with milliseconds, and gives their number. */
+static size_t repeat(runner *run, double budget, size_t least, double *times)
+{
+    size_t runs = 0;
+    for (double spent = 0; runs < least || (runs < MAX_RUNS && spent < budget); runs++) {
+        runner_run(run, NULL);
+        spent += run->run_seconds;
+        times[runs] = run->run_seconds * 1e3;
+    }
+    return runs;
+}
+
+static measurement measure(runner *run, double budget)
+{
+    double *times = allocate(MAX_RUNS, sizeof *times);
+    repeat(run, budget * WARM_UP_SHARE, 1, times);
+    measurement found = {.runs = repeat(run, budget, MIN_RUNS, times)};
+    found.median = median(times, found.runs);
+    found.fastest = times[0];
+    found.slowest = times[found.runs - 1];
+    free(times);
+    for (size_t n = 0; n < qx_graph_node_count(run->graph); n++)
+        found.macs += (double)qx_session_node_macs(run->session, n);
+    return found;
+}
+
+/* A multiply-accumulate counts as two operations. */
+static double gops(const runner *run, double macs_per_sample, double ms)
+{
+    return ms > 0 ? 2e-6 * macs_per_sample * (double)run->layout.samples / ms : 0;
 }
 
 static void measure_layers(runner *run, double budget, measurement *found)
 {
-    size_t nodes = qx_graph_node_count(run->graph);
-    double *seconds = time_nodes(run, budget), total = 0;
+    size_t nodes = qx_graph_node_count(run->graph), runs = 0;
+    double *seconds = allocate(nodes, sizeof *seconds), total = 0;
+    double(*times)[MAX_NODE_RUNS] = allocate(nodes, sizeof *times);
+    for (double spent = 0; runs < MIN_RUNS || (runs < MAX_NODE_RUNS && spent < budget); runs++) {
+        runner_run(run, seconds);
+        spent += run->run_seconds;
+        for (size_t n = 0; n < nodes; n++)
+            times[n][runs] = seconds[n];
+    }
     for (size_t n = 0; n < nodes; n++)
-        total += seconds[n];
-    found->host_ms = fmax(found->runs.median - total, 0) * 1e3;
+        total += seconds[n] = median(times[n], runs);
+    free(times);
+
+    found->host_ms = fmax(found->median - total * 1e3, 0);
     found->layers = (table){.columns = columns, .width = COLUMNS, .rows = nodes};
     found->layers.cells = allocate(nodes, COLUMNS * sizeof(cell));
     for (size_t n = 0; n < nodes; n++) {
@@ -52,7 +105,7 @@ static void measure_layers(runner *run, double budget, measurement *found)
         row[MACS].number = (double)qx_session_node_macs(run->session, n);
         row[TIME].number = seconds[n] * 1e3;
         row[SHARE].number = 100 * seconds[n] / total;
-        row[RATE].number = gops(run, row[MACS].number, seconds[n]);
+        row[RATE].number = gops(run, row[MACS].number, row[TIME].number);
         row[KERNEL].text = qx_session_node_kernel(run->session, n);
     }
     free(seconds);
@@ -61,13 +114,12 @@ static void measure_layers(runner *run, double budget, measurement *found)
 static string summarize(const runner *run, const measurement *found)
 {
     const qx_backend_info *backend = qx_context_backend(run->context);
-    const timing *runs = &found->runs;
     string text = format("back end  %s (%s)\n", backend->name, backend->device);
     append(&text, "threads   %zu\n", qx_context_threads(run->context));
     append(&text, "batch     %zu\n", run->layout.samples);
-    append(&text, "median    %.4f ms (%.4f to %.4f in %zu runs)\n", runs->median * 1e3,
-           runs->fastest * 1e3, runs->slowest * 1e3, runs->runs);
-    append(&text, "rate      %.1f GOPS\n", gops(run, found->macs, runs->median));
+    append(&text, "median    %.4f ms (%.4f to %.4f in %zu runs)\n", found->median, found->fastest,
+           found->slowest, found->runs);
+    append(&text, "rate      %.1f GOPS\n", gops(run, found->macs, found->median));
     append(&text, "load      %.3f ms\n", run->load_seconds * 1e3);
     append(&text, "arena     %zu bytes\n", qx_session_arena_bytes(run->session));
     if (qx_opencl_context_queue(run->context))
@@ -80,15 +132,13 @@ static string summarize(const runner *run, const measurement *found)
 static void print_json(const runner *run, const measurement *found)
 {
     const qx_backend_info *backend = qx_context_backend(run->context);
-    const timing *runs = &found->runs;
     json_writer json = {.stream = stdout};
     json_write(&json, "{ backend:%s device:%s threads:%zu batch:%zu", backend->name,
                backend->device, qx_context_threads(run->context), run->layout.samples);
-    json_write(&json, "runs:%zu median_ms:%g min_ms:%g max_ms:%g load_ms:%g", runs->runs,
-               runs->median * 1e3, runs->fastest * 1e3, runs->slowest * 1e3,
-               run->load_seconds * 1e3);
+    json_write(&json, "runs:%zu median_ms:%g min_ms:%g max_ms:%g load_ms:%g", found->runs,
+               found->median, found->fastest, found->slowest, run->load_seconds * 1e3);
     json_write(&json, "arena_bytes:%zu macs:%g gops:%g", qx_session_arena_bytes(run->session),
-               found->macs, gops(run, found->macs, runs->median));
+               found->macs, gops(run, found->macs, found->median));
     if (qx_opencl_context_queue(run->context))
         json_write(&json, "programs_compiled:%zu", qx_opencl_programs_compiled(run->context));
     if (qx_opencl_context_queue(run->context) && run->args->layers)
@@ -104,12 +154,10 @@ static exit_status bench_model(const arguments *args)
 {
     runner run = runner_load(args);
     if (args->input_count)
-        runner_read(&run, args->inputs, args->input_count);
+        runner_read(&run);
     runner_start(&run, (runner_options){.batch = args->batch, .samples = args->batch});
     double budget = args->seconds > 0 ? args->seconds : DEFAULT_SECONDS;
-    measurement found = {.runs = time_runs(&run, budget)};
-    for (size_t n = 0; n < qx_graph_node_count(run.graph); n++)
-        found.macs += (double)qx_session_node_macs(run.session, n);
+    measurement found = measure(&run, budget);
     if (args->layers || args->html)
         measure_layers(&run, budget, &found);
 

@@ -1,0 +1,252 @@
+/* qexact inspect. docs/command.md lists the keys of --json. */
+#include "common/json.h"
+#include "runner/runner.h"
+
+#include <inttypes.h>
+
+typedef struct {
+    const qx_graph *graph;
+    const qx_session *session; /* at the model's own shapes; NULL if it cannot run */
+    const char *refusal;       /* why it cannot; NULL if it can */
+    uint64_t macs;             /* of one sample; known only with a session */
+} inspection;
+
+/* A tensor with its shape resolved if the model can run, and as the file has it if not. */
+static const qx_tensor *resolved(const inspection *found, qx_tensor_id id)
+{
+    if (found->session)
+        return qx_session_tensor(found->session, id);
+    const qx_tensor_def *def = qx_graph_tensor(found->graph, id);
+    return def ? &def->tensor : NULL;
+}
+
+/* Leaves the second line open. */
+static void print_tensor(size_t index, const char *name, const qx_tensor *tensor)
+{
+    print_name(format("%5zu  ", index).text, name, "\n");
+    printf("       %s", tensor_text(tensor).text);
+}
+
+/* An input or an output of the model. */
+static void print_end(const inspection *found, size_t index, qx_tensor_id id)
+{
+    const qx_tensor_def *def = qx_graph_tensor(found->graph, id);
+    const qx_tensor *tensor = resolved(found, id);
+    print_tensor(index, def->name, tensor);
+    if (def->free_axes)
+        printf(", free as %s",
+               dims_text(tensor->shape.dims, tensor->shape.rank, def->free_axes).text);
+    if (tensor->channel_scales)
+        printf(", quantized per channel along axis %zu", tensor->channel_axis);
+    else if (tensor->scale != 0)
+        printf(", scale %.9g, zero point %" PRId32, tensor->scale, tensor->zero_point);
+    putchar('\n');
+}
+
+static void print_node(const inspection *found, size_t index)
+{
+    const qx_node_def *node = qx_graph_node(found->graph, index);
+    print_name("", format("%5zu  %-20s", index, node->op).text, "");
+    for (size_t i = 0; i < node->output_count; i++) {
+        const qx_tensor *tensor = resolved(found, node->outputs[i]);
+        if (tensor)
+            printf("%s %s", i ? "," : "", tensor_text(tensor).text);
+    }
+    uint64_t macs = found->session ? qx_session_node_macs(found->session, index) : 0;
+    if (macs)
+        printf(", %" PRIu64 " MACs", macs);
+    if (qx_graph_check_node(found->graph, index, NULL) != QX_OK)
+        fputs("  (unsupported)", stdout);
+    putchar('\n');
+}
+
+static void print_signature(const qx_signature *signature)
+{
+    print_name("       ", signature->name, "(");
+    for (size_t i = 0; i < signature->input_count; i++)
+        print_name(i ? ", " : "", signature->input_names[i], "");
+    fputs(") -> (", stdout);
+    for (size_t i = 0; i < signature->output_count; i++)
+        print_name(i ? ", " : "", signature->output_names[i], "");
+    printf("), subgraph %zu\n", signature->subgraph);
+}
+
+static void print_report(const inspection *found)
+{
+    const qx_graph *graph = found->graph;
+    puts("Inputs");
+    for (size_t i = 0; i < qx_graph_input_count(graph); i++)
+        print_end(found, i, qx_graph_input(graph, i));
+    puts("Outputs");
+    for (size_t i = 0; i < qx_graph_output_count(graph); i++)
+        print_end(found, i, qx_graph_output(graph, i));
+    fputs(qx_graph_signature_count(graph) ? "Signatures\n" : "", stdout);
+    for (size_t i = 0; i < qx_graph_signature_count(graph); i++)
+        print_signature(qx_graph_signature(graph, i));
+    for (size_t i = 0; found->session && i < qx_session_variable_count(found->session); i++) {
+        const qx_variable *variable = qx_session_variable(found->session, i);
+        fputs(i ? "" : "State\n", stdout);
+        print_tensor(i, variable->name, &variable->tensor);
+        putchar('\n');
+    }
+    puts("Operators");
+    for (size_t n = 0; n < qx_graph_node_count(graph); n++)
+        print_node(found, n);
+
+    putchar('\n');
+    if (qx_graph_has_state(graph))
+        puts("The model keeps state from one step to the next; see --stream.");
+    if (qx_graph_computes_in_float(graph))
+        puts("The model computes in float32: its outputs are the same on every back end,\n"
+             "and close to the reference's rather than equal to them.");
+    if (found->session)
+        printf("The model can run: %" PRIu64 " MACs, with an arena of %zu bytes.", found->macs,
+               qx_session_arena_bytes(found->session));
+    else
+        puts("The model cannot run.");
+    print_text(stdout, found->refusal, AS_LINES);
+    putchar('\n');
+}
+
+static void write_quantization(json_writer *json, const qx_tensor *tensor)
+{
+    if (!tensor->channel_scales) {
+        if (tensor->scale != 0)
+            json_write(json, "{ scale:%g zero_point:%d }", tensor->scale, tensor->zero_point);
+        else
+            json_write_null(json);
+        return;
+    }
+    size_t count = tensor->shape.dims[tensor->channel_axis];
+    const int32_t *zeros = tensor->channel_zero_points;
+    json_write(json, "{ axis:%zu scales:[", tensor->channel_axis);
+    for (size_t i = 0; i < count; i++)
+        json_write(json, "%g", tensor->channel_scales[i]);
+    json_write(json, "] zero_points:[");
+    for (size_t i = 0; i < count; i++)
+        json_write(json, "%d", zeros ? zeros[i] : tensor->zero_point);
+    json_write(json, "] }");
+}
+
+/* An input or an output of the model. */
+static void write_end(json_writer *json, const inspection *found, qx_tensor_id id)
+{
+    const qx_tensor_def *def = qx_graph_tensor(found->graph, id);
+    const qx_tensor *tensor = resolved(found, id);
+    json_write(json, "{ tensor:%d name:%s type:%s shape:", id, def->name,
+               qx_type_name(tensor->type));
+    json_write_shape(json, &tensor->shape);
+    json_write(json, "free_axes:[");
+    for (int axis = 0; axis < QX_MAX_RANK; axis++)
+        if (def->free_axes >> axis & 1)
+            json_write(json, "%d", axis);
+    json_write(json, "] quantization:");
+    write_quantization(json, tensor);
+    json_write(json, "}");
+}
+
+static void write_signature(json_writer *json, const qx_signature *signature)
+{
+    json_write(json, "{ name:%s subgraph:%zu inputs:[", signature->name, signature->subgraph);
+    for (size_t i = 0; i < signature->input_count; i++)
+        json_write(json, "%s", signature->input_names[i]);
+    json_write(json, "] outputs:[");
+    for (size_t i = 0; i < signature->output_count; i++)
+        json_write(json, "%s", signature->output_names[i]);
+    json_write(json, "] }");
+}
+
+static void write_variables(json_writer *json, const qx_session *session)
+{
+    json_write(json, "[");
+    for (size_t i = 0; i < qx_session_variable_count(session); i++) {
+        const qx_variable *variable = qx_session_variable(session, i);
+        json_write(json, "{ name:%s type:%s shape:", variable->name,
+                   qx_type_name(variable->tensor.type));
+        json_write_shape(json, &variable->tensor.shape);
+        json_write(json, "}");
+    }
+    json_write(json, "]");
+}
+
+static void write_operator(json_writer *json, const inspection *found, size_t index)
+{
+    const qx_node_def *node = qx_graph_node(found->graph, index);
+    json_write(json, "{ index:%zu op:%s inputs:[", index, node->op);
+    for (size_t i = 0; i < node->input_count; i++)
+        json_write(json, "%d", node->inputs[i]);
+    json_write(json, "] outputs:[");
+    for (size_t i = 0; i < node->output_count; i++)
+        json_write(json, "%d", node->outputs[i]);
+    json_write(json, "] macs:%g }",
+               found->session ? (double)qx_session_node_macs(found->session, index) : NAN);
+}
+
+static void write_report(const inspection *found)
+{
+    const qx_graph *graph = found->graph;
+    const qx_session *session = found->session;
+    size_t nodes = qx_graph_node_count(graph);
+    json_writer *json = &(json_writer){.stream = stdout};
+    json_write(json, "{ inputs:[");
+    for (size_t i = 0; i < qx_graph_input_count(graph); i++)
+        write_end(json, found, qx_graph_input(graph, i));
+    json_write(json, "] outputs:[");
+    for (size_t i = 0; i < qx_graph_output_count(graph); i++)
+        write_end(json, found, qx_graph_output(graph, i));
+    json_write(json, "] signatures:[");
+    for (size_t i = 0; i < qx_graph_signature_count(graph); i++)
+        write_signature(json, qx_graph_signature(graph, i));
+    json_write(json, "] variables:");
+    session ? write_variables(json, session) : json_write_null(json);
+    json_write(json, "has_state:%c computes_in_float:%c operators:[", qx_graph_has_state(graph),
+               qx_graph_computes_in_float(graph));
+    for (size_t n = 0; n < nodes; n++)
+        write_operator(json, found, n);
+    json_write(json, "] unsupported:[");
+    qx_message why;
+    for (size_t n = 0; n < nodes; n++)
+        if (qx_graph_check_node(graph, n, &why) != QX_OK)
+            json_write(json, "{ index:%zu op:%s reason:%s }", n, qx_graph_node(graph, n)->op,
+                       why.text);
+    json_write(json, "] runnable:%c macs:%g arena_bytes:%g error:%s }\n", session != NULL,
+               session ? (double)found->macs : NAN,
+               session ? (double)qx_session_arena_bytes(session) : NAN, found->refusal);
+}
+
+static exit_status inspect_model(const arguments *args)
+{
+    qx_context *context = open_context(args);
+    qx_graph *graph;
+    if (qx_graph_read_signature_file(context, args->model, args->signature, &graph) != QX_OK)
+        die("%s", qx_context_error(context));
+    qx_model *model = NULL;
+    qx_session *session = NULL;
+    qx_session_options options = {.struct_size = sizeof options, .reference = args->reference};
+    bool runs = qx_model_create(graph, &model) == QX_OK &&
+                qx_session_create(model, &options, &session) == QX_OK;
+    inspection found = {.graph = graph, .session = session};
+    found.refusal = runs ? NULL : qx_context_error(context);
+    for (size_t n = 0; runs && n < qx_graph_node_count(graph); n++)
+        found.macs += qx_session_node_macs(session, n);
+
+    (args->json ? write_report : print_report)(&found);
+    qx_session_destroy(session);
+    qx_model_destroy(model);
+    qx_graph_destroy(graph);
+    qx_context_destroy(context);
+    return STATUS_OK;
+}
+
+const command inspect_command = {
+    .id = INSPECT,
+    .name = "inspect",
+    .usage = " MODEL [OPTIONS]",
+    .summary = "describe a model, and say whether it can run",
+    .details = "Prints a .tflite model's inputs and outputs with their quantization, and its\n"
+               "signatures, state and operators. If the model can run, it adds the\n"
+               "multiply-accumulates (MACs) and the arena that one sample needs with the default\n"
+               "back end and threads. If not, it says what is unsupported; the exit status is\n"
+               "still 0.\n",
+    .execute = inspect_model,
+};
