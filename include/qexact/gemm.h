@@ -1,5 +1,5 @@
 /* GEMMLowp: the 8-bit matrix product, its parts, and its output stages (section 2 of
- * docs/arithmetic.md). qexact/op.h says how operators are used. Sums wrap modulo 2^32. */
+ * docs/arithmetic.md). qexact/op.h says how operators are used. Accumulators wrap modulo 2^32. */
 #ifndef QEXACT_GEMM_H
 #define QEXACT_GEMM_H
 
@@ -12,15 +12,17 @@
 extern "C" {
 #endif
 
-/* How a sum v becomes t. In each, a positive shift goes left, and -31 <= shift <= 30. */
+/* How an accumulator v becomes t. In each, a positive shift goes left, and -31 <= shift <= 30. With
+ * a multiplier above 1, t is exact where these formulas would wrap, so the output saturates.
+ * Otherwise the integer stage's product has 32 bits. */
 typedef enum {
     QX_STAGE_FIXED_POINT = 0,        /* t = qx_multiply_double(v, multiplier) + offset */
     QX_STAGE_FIXED_POINT_SINGLE = 1, /* t = qx_multiply_single(v, multiplier) + offset */
-    QX_STAGE_INTEGER = 2,            /* t = floor((v + offset) * mantissa * 2^shift), wrapping */
+    QX_STAGE_INTEGER = 2,            /* t = floor((v + offset) * mantissa * 2^shift) */
     QX_STAGE_FLOAT = 3               /* t = v * scale + offset in binary32, ties away from zero */
 } qx_stage_kind;
 
-/* Takes int32 sums to an output of uint8, int8, int16 or int32: t, saturated. */
+/* Takes int32 accumulators to an output of uint8, int8, int16 or int32: t, saturated. */
 typedef struct {
     size_t struct_size;
     qx_stage_kind kind;
@@ -52,7 +54,7 @@ typedef struct {
     bool transpose_a, transpose_b;
     qx_tensor bias; /* optional: int32 [N] */
     const void *bias_data;
-    const qx_output_stage *stage; /* NULL for the int32 sums themselves */
+    const qx_output_stage *stage; /* NULL for the int32 accumulators themselves */
     qx_tensor output;             /* [..., M, N] */
 } qx_gemm_desc;
 

@@ -1,7 +1,7 @@
 /* Layers as stand-alone operators. They compute what a model's nodes do, from the scales and zero
- * points of their tensors. qexact/op.h says how operators are used, and the sections are those of
- * docs/arithmetic.md. "8-bit" means int8 throughout or uint8 throughout, and images are
- * [N, H, W, C]. */
+ * points of their tensors, except that a multiplier above 1 saturates and never wraps. qexact/op.h
+ * says how operators are used, and the sections are those of docs/arithmetic.md. "8-bit" means int8
+ * throughout or uint8 throughout, and images are [N, H, W, C]. */
 #ifndef QEXACT_LAYERS_H
 #define QEXACT_LAYERS_H
 

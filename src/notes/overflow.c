@@ -7,8 +7,8 @@
 #include "ops/products/rounding.h"
 #include "ops/state/lstm_node.h"
 
-/* What can go wrong, as bits of a set. */
-enum { HUGE_MULTIPLIER = 1, ACCUMULATOR = 2, SCALED_ACCUMULATOR = 4, RESULT = 8 };
+/* What can go wrong, as bits of a set. A layer gets the note of only the highest. */
+enum { ACCUMULATOR = 1, SCALED_ACCUMULATOR = 2, RESULT = 4, HUGE_MULTIPLIER = 8 };
 
 typedef enum { BY_M2, BY_M64, BY_BINARY64 } rounding;
 
@@ -105,9 +105,7 @@ static unsigned judge_channels(const weighted_layer *layer)
     unsigned found = 0;
     for (size_t j = 0; j < layer->channels; j++)
         found |= judge_channel(layer, j);
-
-    /* A layer with a huge multiplier saturates in all its channels. */
-    return found & HUGE_MULTIPLIER ? found & (HUGE_MULTIPLIER | ACCUMULATOR) : found;
+    return found;
 }
 
 /* A layer whose weights have their channels along the first axis. */
@@ -282,24 +280,30 @@ static unsigned overflows_of(const qx_node *node)
     return judge_unary(node);
 }
 
+static bool is_highest(const qx_node *node, unsigned bit)
+{
+    unsigned found = overflows_of(node);
+    return found >= bit && found < 2 * bit;
+}
+
 static bool has_huge_multiplier(const qx_node *node)
 {
-    return overflows_of(node) & HUGE_MULTIPLIER;
+    return is_highest(node, HUGE_MULTIPLIER);
 }
 
 static bool accumulator_overflows(const qx_node *node)
 {
-    return overflows_of(node) & ACCUMULATOR;
+    return is_highest(node, ACCUMULATOR);
 }
 
 static bool scaled_accumulator_overflows(const qx_node *node)
 {
-    return overflows_of(node) & SCALED_ACCUMULATOR;
+    return is_highest(node, SCALED_ACCUMULATOR);
 }
 
 static bool result_overflows(const qx_node *node)
 {
-    return overflows_of(node) & RESULT;
+    return is_highest(node, RESULT);
 }
 
 const qx_rule qx_overflow_rules[] = {
@@ -320,8 +324,8 @@ const qx_rule qx_overflow_rules[] = {
      .is_met = scaled_accumulator_overflows},
     {.note =
          {"offset_overflow",
-          "For some inputs the requantized value and the output's zero point add up to more than "
-          "32 bits. The reference then overflows, and Qexact saturates."},
+          "For some inputs the result overflows when the reference adds the output's zero point. "
+          "Qexact saturates there, though it wraps with the reference in any earlier step."},
      .references = QX_ALL_REFERENCES,
      .is_met = result_overflows},
     {.is_met = NULL}};

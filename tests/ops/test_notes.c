@@ -62,8 +62,7 @@ static void files_get_the_notes_of_their_reference(void)
         {"tests/data/faults/huge_multiplier.tflite",
          {"huge_multiplier ", "huge_multiplier ", "not_in_tflm huge_multiplier "}},
         {"tests/data/faults/offset_overflow.tflite",
-         {"multiplier_overflow offset_overflow ", "multiplier_overflow offset_overflow ",
-          "multiplier_overflow offset_overflow "}},
+         {"offset_overflow ", "offset_overflow ", "offset_overflow "}},
     };
     qx_context *context = make_context(1);
     for (size_t i = 0; i < COUNT(cases); i++) {

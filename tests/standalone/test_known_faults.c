@@ -1,5 +1,5 @@
 /* Faults that users have met in other quantized libraries, each with its answer written out.
- * The first six are those of sections 1.7 and 5.1 of docs/arithmetic.md. */
+ * The first eight are those of the stand-alone operators in docs/rules.md. */
 #include "standalone/formulas.h"
 #include "standalone/sums.h"
 #include "standalone/table.h"
