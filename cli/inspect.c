@@ -94,6 +94,11 @@ static void print_report(const inspection *found)
         print_node(found, n);
 
     putchar('\n');
+    const qx_note *note;
+    for (size_t n = 0; found->session && n < qx_graph_node_count(graph); n++)
+        for (size_t i = 0; (note = qx_session_note(found->session, n, i)); i++)
+            printf("Note on operator %zu (%s), %s: %s\n", n, qx_graph_node(graph, n)->op,
+                   note->rule, note->text);
     if (qx_graph_has_state(graph))
         puts("The model keeps state from one step to the next; see --stream.");
     if (qx_graph_computes_in_float(graph))
@@ -203,6 +208,12 @@ static void write_report(const inspection *found)
                qx_graph_computes_in_float(graph));
     for (size_t n = 0; n < nodes; n++)
         write_operator(json, found, n);
+    json_write(json, "] notes:[");
+    const qx_note *note;
+    for (size_t n = 0; session && n < nodes; n++)
+        for (size_t i = 0; (note = qx_session_note(session, n, i)); i++)
+            json_write(json, "{ index:%zu op:%s rule:%s text:%s }", n, qx_graph_node(graph, n)->op,
+                       note->rule, note->text);
     json_write(json, "] unsupported:[");
     qx_message why;
     for (size_t n = 0; n < nodes; n++)
@@ -247,6 +258,6 @@ const command inspect_command = {
                "signatures, state and operators. If the model can run, it adds the\n"
                "multiply-accumulates (MACs) and the arena that one sample needs with the default\n"
                "back end and threads. If not, it says what is unsupported; the exit status is\n"
-               "still 0.\n",
+               "still 0. Notes name the layers whose answer is not simply that of --reference.\n",
     .execute = inspect_model,
 };

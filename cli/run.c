@@ -1,6 +1,5 @@
 /* qexact run */
-#include "common/path.h"
-#include "common/staging.h"
+#include "common/files.h"
 #include "formats/npy.h"
 #include "runner/scores.h"
 

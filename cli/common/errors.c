@@ -1,6 +1,6 @@
 #include "errors.h"
 
-#include "staging.h"
+#include "files.h"
 
 #include <stdarg.h>
 

@@ -1,5 +1,5 @@
 /* A table as one HTML page, with no script and nothing to fetch. */
-#include "staging.h"
+#include "files.h"
 #include "table.h"
 
 /* A chart, in the units of its view box. */
@@ -43,17 +43,6 @@ static size_t colour_of(const char *op, const char **seen)
         i++;
     seen[i] = i < OTHER ? op : "others";
     return i;
-}
-
-static void write_legend(FILE *stream, const table *self, const char **seen)
-{
-    for (size_t row = 0; row < self->rows; row++)
-        if (table_row(self, row)[COLUMN_OP].text)
-            colour_of(table_row(self, row)[COLUMN_OP].text, seen);
-    for (size_t i = 0; i < COUNT(colours) && seen[i]; i++) {
-        fprintf(stream, "<span class=\"key\"><span style=\"color:%s\">", colours[i]);
-        write_text(stream, "&#9632;</span> ", seen[i], "</span>\n");
-    }
 }
 
 /* The smallest of 1, 2, 5, 10, 20 and so on, also below 1, that is at least a positive number. */
@@ -140,10 +129,13 @@ void table_write_page(const table *self, const char *path, const char *title, co
     for (const char *line = summary, *end; (end = strchr(line, '\n')); line = end + 1)
         write_text(stream, "<p>", format("%.*s", (int)(end - line), line).text, "</p>\n");
     const char *seen[COUNT(colours)] = {0};
-    write_legend(stream, self, seen);
     for (size_t i = 0; i < self->width; i++)
         if (self->columns[i].chart)
             write_chart(stream, self, i, seen);
+    for (size_t i = 0; i < COUNT(colours) && seen[i]; i++) {
+        fprintf(stream, "<span class=\"key\"><span style=\"color:%s\">", colours[i]);
+        write_text(stream, "&#9632;</span> ", seen[i], "</span>\n");
+    }
     write_rows(stream, self);
     fputs("</html>\n", stream);
     staging_commit();

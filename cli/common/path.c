@@ -1,4 +1,4 @@
-#include "path.h"
+#include "files.h"
 
 #include <strings.h>
 #include <sys/stat.h>

@@ -1,6 +1,4 @@
-#include "staging.h"
-
-#include "path.h"
+#include "files.h"
 
 #include <fcntl.h>
 #include <limits.h>

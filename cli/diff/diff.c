@@ -1,7 +1,7 @@
 /* qexact diff */
 #include "diff.h"
 
-#include "common/path.h"
+#include "common/files.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 /* Reading a dump. */
-#include "common/path.h"
+#include "common/files.h"
 #include "diff.h"
 #include "formats/npy.h"
 

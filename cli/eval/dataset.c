@@ -1,5 +1,4 @@
 /* Finding the samples of a data set, and the classes that their labels mean. */
-#include "common/path.h"
 #include "eval.h"
 #include "formats/samples.h"
 

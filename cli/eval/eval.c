@@ -2,8 +2,6 @@
  * before any long work, and once to run them, a batch at a time. */
 #include "eval.h"
 
-#include "common/path.h"
-
 #include <unistd.h>
 
 #define LEAST_BATCH 32

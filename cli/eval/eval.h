@@ -2,8 +2,8 @@
 #ifndef QX_CLI_EVAL_H
 #define QX_CLI_EVAL_H
 
+#include "common/files.h"
 #include "common/json.h"
-#include "common/staging.h"
 #include "formats/npy.h"
 #include "runner/scores.h"
 

@@ -1,5 +1,4 @@
 /* What `eval` reports. docs/eval.md has the columns and the keys. */
-#include "common/path.h"
 #include "eval.h"
 #include "formats/csv.h"
 

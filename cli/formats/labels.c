@@ -244,17 +244,15 @@ static bool assign_classes(labels *self, const char *name)
     return true;
 }
 
-static int plain(char c)
-{
-    return c == '_' ? ' ' : tolower((unsigned char)c);
-}
-
 /* Compares up to `most` bytes of two names, in any case and with _ for a space. */
 static int compare_names(const char *a, const char *b, size_t most)
 {
-    for (; most > 1 && *a && plain(*a) == plain(*b); most--, b++)
-        a++;
-    return plain(*a) - plain(*b);
+    for (size_t i = 0;; i++) {
+        int left = a[i] == '_' ? ' ' : tolower((unsigned char)a[i]);
+        int right = b[i] == '_' ? ' ' : tolower((unsigned char)b[i]);
+        if (left != right || !left || i + 1 >= most)
+            return left - right;
+    }
 }
 
 static int compare_labels(const void *a, const void *b)

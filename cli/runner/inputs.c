@@ -1,6 +1,6 @@
 #include "inputs.h"
 
-#include "common/path.h"
+#include "common/files.h"
 #include "formats/npy.h"
 
 static const qx_tensor *input_tensor(const input_reader *self)

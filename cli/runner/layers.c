@@ -1,5 +1,5 @@
 /* The layers of a model, and the files of a dump. */
-#include "common/path.h"
+#include "common/files.h"
 #include "runner.h"
 
 static void add_layer(runner *self, layer found, size_t *largest)

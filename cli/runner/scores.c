@@ -1,6 +1,6 @@
 #include "scores.h"
 
-#include "common/path.h"
+#include "common/files.h"
 
 #include <math.h>
 
@@ -81,9 +81,12 @@ static bool may_be_logits(const runner *run)
 size_t find_scores(const runner *run)
 {
     const arguments *args = run->args;
-    if (args->scores != NOT_GIVEN)
-        return args->scores < run->output_count && vector_length(run, args->scores) ? args->scores
-                                                                                    : NO_SCORES;
+    size_t chosen = args->scores;
+    if (chosen < run->output_count && vector_length(run, chosen) &&
+        !strstr(find_source(run, chosen), "Detection"))
+        return chosen;
+    if (chosen != NOT_GIVEN)
+        return NO_SCORES;
     size_t found = NO_SCORES, count = 0;
     for (size_t i = 0; i < run->output_count; i++) {
         found = ends_in_softmax(run, i) ? i : found;
@@ -104,8 +107,8 @@ size_t require_classes(const runner *run, const char *user, labels *names)
         for (size_t i = 0; i < run->output_count; i++)
             append(&outputs, "\n  output %zu: %s %s", i,
                    tensor_text(qx_session_output(run->session, i)).text, find_source(run, i));
-        die("%s: %s needs a classifier, with one vector of scores, and this model does not look "
-            "like\none. If output N is such a vector after all, add --scores N.%s",
+        die("%s: %s needs a classifier, and no output is known to be its vector of scores.\nIf "
+            "output N is one, add --scores N.%s",
             args->model, user, outputs.text);
     }
     *names = (labels){.classes = vector_length(run, output),

@@ -123,7 +123,7 @@ class Pages(CommandTest):
         self.assertNotIn("layers", self.json(*words))
         texts = self.page(charts=2).texts
         self.assertIn("Time by layer: <i>.tflite", texts)
-        self.assertIn("kernel", texts)
+        self.assertIn(self.json(*words, "--layers")["layers"][-1]["kernel"], texts)
 
     def test_diff(self):
         self.write("<i>/tensor_2.npy", npy([4], [4, 8, 120, -128]))

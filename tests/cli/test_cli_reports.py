@@ -1,8 +1,11 @@
 """qexact bench and qexact inspect. Usage: test_cli_reports.py QEXACT"""
 
+from pathlib import Path
+
 from support import tiny_model as tm
 from support.command import DIGITS, CommandTest, main, npy
 
+FAULTS = Path(__file__).resolve().parents[1] / "data" / "faults"
 MODEL = DIGITS / "model.tflite"
 SAMPLE = DIGITS / "case0" / "input_0.npy"
 
@@ -33,9 +36,10 @@ class Bench(CommandTest):
             [(node["op"], node["macs"]) for node in described["operators"]],
         )
         self.assertGreater(found["layers"][0]["gops"], 0)
-        self.assertIn("kernel", found["layers"][0])
+        for layer in found["layers"]:
+            self.assertRegex(layer["kernel"], r"^\w+$")
         text = self.qexact("bench", MODEL, SAMPLE, "--layers", "--seconds", "0.01").stdout
-        self.assertRegex(text, r"0  CONV_2D +\[1, 8, 8, \d+\] +[\d.]+ +[\d.]+% +[\d.]+  \S+\n")
+        self.assertRegex(text, r"0  CONV_2D +\[1, 8, 8, \d+\] +[\d.]+ +[\d.]+% +[\d.]+  \w+\n")
         self.assertRegex(text, r"median +[\d.]+ ms")
 
 
@@ -49,6 +53,14 @@ class Inspect(CommandTest):
         text = self.qexact("inspect", MODEL).stdout
         self.assertIn("scale 0.00390625, zero point -128", text)
         self.assertIn(f"{found['macs']} MACs, with an arena of {found['arena_bytes']} bytes", text)
+
+    def test_notes_follow_the_reference(self):
+        model = FAULTS / "sum_int8.tflite"
+        (note,) = self.json("inspect", model)["notes"]
+        self.assertEqual([note[key] for key in ("index", "op", "rule")], [0, "SUM", "int8_sum"])
+        self.assertIn(f"(SUM), int8_sum: {note['text']}\n", self.qexact("inspect", model).stdout)
+        self.assertEqual(self.json("inspect", model, "--reference", "litert")["notes"], [])
+        self.assertEqual(self.json("inspect", MODEL)["notes"], [])
 
     def test_a_model_that_cannot_run(self):
         codes = [tm.custom(b"first-op"), tm.builtin(tm.ADD), tm.custom(b"second-op")]

@@ -1,13 +1,28 @@
-/* Writing files so that a failure, a signal or a power cut leaves none half written and spoils no
- * earlier one: each is written under a temporary name, and all are renamed once all are on disk.
+/* Paths, and reading and writing files. */
+#ifndef QX_CLI_FILES_H
+#define QX_CLI_FILES_H
+
+#include "errors.h"
+
+/* "folder/name" */
+string join_path(const char *folder, const char *name);
+
+/* What `name` means from the folder that holds `file`. An absolute name stays as it is. */
+string path_beside(const char *file, const char *name);
+
+/* Whether a path ends in a dot and `extension`, in either case. */
+bool has_extension(const char *path, const char *extension);
+
+bool is_folder(const char *path);
+
+/* Opens a file to read; NULL after a complaint. */
+FILE *open_file(const char *path);
+
+/* Files are staged, so that a failure, a signal or a power cut leaves none half written and spoils
+ * no earlier one: each is written under a temporary name, and all are renamed once all are on disk.
  *
  * A process has one set of them, since a signal handler must find it. Only the main thread may add
  * to it. A failure ends the command. */
-#ifndef QX_CLI_STAGING_H
-#define QX_CLI_STAGING_H
-
-#include <stdio.h>
-
 typedef struct staged_file {
     FILE *stream; /* NULL while it is closed; the rest is private */
     struct staged_file *next;
