@@ -156,7 +156,7 @@ static unsigned judge_weighted(const qx_node *node)
     return outside_int32(-largest, largest) ? ACCUMULATOR : 0;
 }
 
-/* Only the gates' two GEMMs. */
+/* Only the gates' two GEMMs and their normalization. */
 static unsigned judge_lstm(const qx_node *node)
 {
     unsigned found = 0;
@@ -174,6 +174,8 @@ static unsigned judge_lstm(const qx_node *node)
             layers[i].stage.rounding = layers[i].stage.has_64_bits ? BY_M64 : BY_M2;
             found |= judge_channels(&layers[i]);
         }
+        if (qx_input(node, QX_LSTM_NORMS + g)) /* the last step of section 5.1 */
+            found |= judge_m2(node, 0x1p21, 4096.0 * qx_input(node, QX_LSTM_NORMS + g)->scale);
     }
     return found;
 }

@@ -2,6 +2,7 @@
  *
  *   test_notes ROOT PACK...  */
 #include "notes/notes.h"
+#include "ops/state/lstm_node.h"
 #include "support/builder.h"
 #include "support/node.h"
 #include "support/pack.h"
@@ -196,6 +197,115 @@ static void layers_without_weights(void)
     check_cases(cases, COUNT(cases));
 }
 
+static void check_graph(builder b, const char *want, qx_reference reference)
+{
+    size_t nodes = qx_graph_node_count(b.graph);
+    qx_session *session = NULL;
+    CHECK_OK(b.context, try_session(b, reference, &session));
+    check_names(notes_of(session, nodes), want, "the graph");
+    qx_session_destroy(session);
+}
+
+/* A node with several outputs, or with none. */
+static void add_node(builder b, qx_node_def def)
+{
+    def.struct_size = sizeof def;
+    CHECK_OK(b.context, qx_graph_add_node(b.graph, &def));
+    for (size_t i = 0; i < def.output_count && !def.variable; i++)
+        build_output(b, def.outputs[i]);
+}
+
+static void check_lstm(qx_context *context, const char *want, double activation, qx_type type,
+                       qx_shape recurrent, size_t outputs)
+{
+    enum { CELLS = 2 };
+    static const float zeros[16];
+    builder b = build_graph(context);
+    qx_tensor_id ids[QX_LSTM_NORMS];
+    for (size_t i = 0; i < COUNT(ids); i++)
+        ids[i] = QX_NO_TENSOR;
+    ids[0] = build_input(b, TENSOR(QX_FLOAT32, 1, 1));
+    for (size_t g = 0; g < QX_LSTM_GATES; g++) {
+        ids[QX_LSTM_INPUT_WEIGHTS + g] = build_tensor(b, TENSOR(type, CELLS, 1), zeros);
+        ids[QX_LSTM_RECURRENT_WEIGHTS + g] =
+            build_tensor(b, (qx_tensor){type, recurrent, .scale = 1}, zeros);
+        ids[QX_LSTM_BIASES + g] = build_tensor(b, TENSOR(QX_FLOAT32, CELLS), zeros);
+    }
+    if (outputs != CELLS)
+        ids[QX_LSTM_PROJECTION] = build_tensor(b, TENSOR(type, outputs, CELLS), zeros);
+    ids[QX_LSTM_OUTPUT_STATE] = build_variable(b, TENSOR(QX_FLOAT32, 1, outputs));
+    ids[QX_LSTM_CELL_STATE] = build_variable(b, TENSOR(QX_FLOAT32, 1, CELLS));
+    build_output(b, build_node(b, "LSTM", ids, COUNT(ids), TENSOR(QX_FLOAT32, 1),
+                               OPTIONS({"activation", activation})));
+    check_graph(b, want, QX_REFERENCE_TFLITE);
+}
+
+static void lstms(void)
+{
+    enum { TANH = 4 };
+    qx_context *context = make_context(1);
+    check_lstm(context, "", TANH, QX_INT8, SHAPE(2, 2), 2);
+    check_lstm(context, "", TANH, QX_FLOAT32, SHAPE(2), 2);
+    check_lstm(context, "lstm_identity ", QX_ACTIVATION_NONE, QX_FLOAT32, SHAPE(2, 2), 2);
+    check_lstm(context, "lstm_diagonal_hybrid ", TANH, QX_INT8, SHAPE(2), 2);
+    check_lstm(context, "lstm_wide_projection ", TANH, QX_FLOAT32, SHAPE(2, 3), 3);
+    qx_context_destroy(context);
+}
+
+static void variables(void)
+{
+    qx_context *context = make_context(1);
+    for (int assigned = 0; assigned < 2; assigned++) {
+        builder b = build_graph(context);
+        qx_tensor_id x = build_input(b, TENSOR(QX_INT8, 2));
+        qx_tensor_id handle = build_tensor(b, (qx_tensor){.type = QX_OPAQUE}, NULL);
+        add_node(b,
+                 (qx_node_def){
+                     .op = "VAR_HANDLE", .outputs = &handle, .output_count = 1, .variable = "v"});
+        if (assigned)
+            add_node(b, (qx_node_def){.op = "ASSIGN_VARIABLE",
+                                      .inputs = (qx_tensor_id[]){handle, x},
+                                      .input_count = 2});
+        build_output(b, build_node(b, "READ_VARIABLE", &handle, 1, TENSOR(QX_INT8, 2), NULL));
+        check_graph(b, assigned ? "" : "variable_without_value ", QX_REFERENCE_TFLITE);
+    }
+    qx_context_destroy(context);
+}
+
+static void layers_with_several_outputs(void)
+{
+    qx_context *context = make_context(1);
+    builder b = build_graph(context);
+    qx_tensor_id in[] = {build_input(b, TENSOR(QX_INT8, 4)),
+                         build_tensor(b, TENSOR(QX_INT32, 1), INTEGERS(0)), 0};
+    qx_tensor_id out[4] = {build_tensor(b, TENSOR(QX_INT8, 1), NULL),
+                           build_tensor(b, TENSOR(QX_INT32, 1), NULL)};
+    add_node(
+        b, (qx_node_def){
+               .op = "TOPK_V2", .inputs = in, .input_count = 2, .outputs = out, .output_count = 2});
+    check_graph(b, "top_k_zero ", QX_REFERENCE_TFLITE);
+
+    b = build_graph(context);
+    in[0] = build_input(b, TENSOR(QX_FLOAT32, 1, 3, 4));
+    in[1] = build_input(b, TENSOR(QX_FLOAT32, 1, 3, 2));
+    in[2] = build_input(b, TENSOR(QX_FLOAT32, 3, 4));
+    for (size_t i = 0; i < COUNT(out); i++)
+        out[i] = build_tensor(b, TENSOR(QX_FLOAT32, 1), NULL);
+    const qx_option options[] = {{"y_scale", 1},           {"x_scale", 1},
+                                 {"h_scale", 1},           {"w_scale", 1},
+                                 {"num_classes", 2},       {"max_detections", 1},
+                                 {"nms_iou_threshold", 1}, {"max_classes_per_detection", 2}};
+    add_node(b, (qx_node_def){.op = "TFLite_Detection_PostProcess",
+                              .inputs = in,
+                              .input_count = 3,
+                              .outputs = out,
+                              .output_count = 4,
+                              .options = options,
+                              .option_count = COUNT(options)});
+    check_graph(b, "tflm_detection_classes ", QX_REFERENCE_TFLM);
+    qx_context_destroy(context);
+}
+
 /* The stored cases have no answer from a reference that cannot run them, or that a Rule always
  * departs from. So a note that says either, beside an answer, is false. */
 static void stored_answers_contradict_no_note(void)
@@ -289,6 +399,9 @@ int main(int argc, char **argv)
     RUN(files_get_the_notes_of_their_reference);
     RUN(layers_with_weights);
     RUN(layers_without_weights);
+    RUN(lstms);
+    RUN(variables);
+    RUN(layers_with_several_outputs);
     RUN(stored_answers_contradict_no_note);
     RUN(the_docs_list_every_rule);
     return check_finish();

@@ -195,7 +195,7 @@ array expected_layer_norm(const qx_layer_norm_desc *desc, const array *input, co
                 qx_wrap(normal * array_get(weights, j) + (bias->data ? array_get(bias, j) : 0));
             t = desc->form == QX_NORM_ACL ? (int32_t)qx_divide_pow2_up(t, 10)
                                           : qx_divide_pow2(t, 10);
-            array_set(&want, first + j, qx_saturate(qx_multiply_double(t, scale), 16));
+            array_set(&want, first + j, saturated(scaled_twice(t, scale), QX_INT16));
         }
     }
     return want;

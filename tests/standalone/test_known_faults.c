@@ -1,5 +1,5 @@
 /* Faults that users have met in other quantized libraries, each with its answer written out.
- * The first eight are those of the stand-alone operators in docs/rules.md. */
+ * The first nine are those of the stand-alone operators in docs/rules.md. */
 #include "standalone/formulas.h"
 #include "standalone/sums.h"
 #include "standalone/table.h"
@@ -56,6 +56,22 @@ static void multiplies_saturate(qx_context *context)
     desc.output.scale = 0x1p18F;
     want = ARRAY(desc.output, 16384, 0, 4096);
     CHECK(gives(context, &op_mul, &desc, INPUTS(&a, &b), &want));
+}
+
+/* The row normalizes to 1 and -1, and the weights stand for 2^19 or more. */
+static void layer_norm_saturates(qx_context *context)
+{
+    static const float scales[] = {32, 1e20F};
+    for (size_t i = 0; i < COUNT(scales); i++) {
+        array x = ARRAY(plain(QX_INT16, SHAPE(1, 16)), 1000, -1000);
+        array weights = ARRAY(quantized(QX_INT16, SHAPE(16), scales[i], 0), 16384);
+        array want = ARRAY(x.tensor, 32767, -32768);
+        qx_layer_norm_desc desc = {.struct_size = sizeof desc,
+                                   .input = x.tensor,
+                                   .weights = weights.tensor,
+                                   .output = x.tensor};
+        CHECK(gives(context, &op_layer_norm, &desc, INPUTS(&x, &weights), &want));
+    }
 }
 
 static array filled(qx_tensor tensor, placement where, double value)
@@ -324,6 +340,7 @@ int main(void)
     RUN_AND_FREE(integer_stage_shifts_left_in_body_and_tail);
     RUN_AND_FREE(stages_saturate_on_a_multiplier_above_1);
     RUN_AND_FREE(multiplies_saturate);
+    RUN_AND_FREE(layer_norm_saturates);
     RUN_AND_FREE(softmax_touches_exactly_its_row);
     RUN_AND_FREE(softmax_overflows_neither_differences_nor_sums);
     RUN_AND_FREE(per_channel_stage_takes_the_longest_shifts_both_ways);

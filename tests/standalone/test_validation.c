@@ -275,7 +275,6 @@ static void wrong_softmax_and_layer_norm(qx_context *context)
     REFUSED("input", norm->input.shape.rank = 0);
     REFUSED("weights", norm->weights.type = QX_INT8);
     REFUSED("weights", norm->weights.shape = SHAPE(4));
-    REFUSED("weights", norm->weights.scale = 1e9f);
     REFUSED("form", norm->form = (qx_norm_form)2);
 }
 

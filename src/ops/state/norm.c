@@ -12,20 +12,30 @@ qx_status qx_emit_norm(qx_program *program, const qx_view *out, const qx_view *i
                     .flat_variance = 1};
     QX_TRY(qx_derive_multiplier(weight_scale, &norm.multiplier, why));
     norm.multiplier.shift += 12;
-    if (norm.multiplier.shift > 30)
-        return QX_FAIL(why, QX_UNSUPPORTED,
-                       "the normalization weights have scale %g, expected less than 2^18",
-                       weight_scale);
     if (form == QX_NORM_TFLITE)
-        norm.flat_variance = qx_clamp((int64_t)(10000 * weight_scale), 1, INT32_MAX);
+        norm.flat_variance = qx_clamp((int64_t)fminf(10000 * weight_scale, 0x1p31F), 1, INT32_MAX);
     if (!qx_shape_elements(&in->shape))
         return QX_OK;
 
+    /* What the last step multiplies has 22 bits. Where that could wrap and must not, the step only
+     * clamps to int16, which is far past where such a multiplier saturates, and a map follows. */
+    enum { SAFE_SHIFT = 9 };
+    qx_multiplier multiplier = norm.multiplier;
+    bool scales_after =
+        qx_multiplier_is_huge(multiplier) || (program->saturates && multiplier.shift > SAFE_SHIFT);
+    if (scales_after)
+        norm.multiplier = qx_split_real(1);
+
     norm.rows = qx_shape_elements(&in->shape) / norm.length;
     qx_operand rows = qx_densify(program, in);
-    qx_view target = qx_dense_target(program, out);
-    qx_program_add(program, &(qx_step){.primitive = {QX_PRIMITIVE_NORM, .norm = norm},
+    qx_view target = scales_after ? qx_temporary_view(program, QX_INT16, &out->shape)
+                                  : qx_dense_target(program, out);
+    qx_program_add(program, &(qx_step){.primitive = {.kind = QX_PRIMITIVE_NORM, .norm = norm},
                                        .operands = {target.place, rows, weights, bias}});
-    qx_deliver(program, out, &target);
+    qx_map scale = {.kind = QX_MAP_REQUANTIZE, .binary.stage = qx_lstm_stage(QX_INT16, multiplier)};
+    if (scales_after)
+        qx_emit_map(program, scale, out, &target, NULL);
+    else
+        qx_deliver(program, out, &target);
     return QX_OK;
 }
