@@ -16,6 +16,10 @@ struct qx_context {
     struct qx_backend *backend; /* runs sessions */
     struct qx_backend *serial;  /* that CPU back end with one thread, if it has more */
     struct qx_backend *host;    /* folds constants */
+    struct qx_weight_store *store;
+
+    qx_lock plans_lock; /* guards the list of models, and their lists of plans */
+    struct qx_model *models;
 
     qx_lock lock;                   /* guards the two below */
     struct qx_thread_error *errors; /* the latest message of each thread that has failed */

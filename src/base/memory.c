@@ -31,21 +31,36 @@ static bool take_from_budget(qx_budget *budget, size_t bytes)
     while (bytes <= budget->limit - used)
         if (atomic_compare_exchange_weak(&budget->used, &used, used + bytes))
             return true;
-    budget->reached = true;
     return false;
+}
+
+/* NULL if the budget or the allocator refuses, even once nothing is left to reclaim. */
+static uint8_t *obtain(const qx_allocator *allocator, size_t bytes, bool possible)
+{
+    qx_budget *budget = allocator->budget;
+    if (!budget)
+        return possible ? allocator->allocate(allocator->user, bytes) : NULL;
+    for (;;) {
+        bool fits = take_from_budget(budget, bytes);
+        uint8_t *start = fits && possible ? allocator->allocate(allocator->user, bytes) : NULL;
+        if (start)
+            return start;
+        if (fits)
+            budget->used -= bytes;
+        if (!budget->reclaim || !budget->reclaim(budget->owner)) {
+            if (!fits)
+                budget->reached = true;
+            return NULL;
+        }
+    }
 }
 
 void *qx_alloc(const qx_allocator *allocator, size_t bytes)
 {
     size_t whole = qx_size_add(bytes, sizeof(header) + QX_ALIGNMENT - 1);
-    if (allocator->budget && !take_from_budget(allocator->budget, whole))
+    uint8_t *start = obtain(allocator, whole, bytes <= QX_MAX_BYTES);
+    if (!start)
         return NULL;
-    uint8_t *start = bytes <= QX_MAX_BYTES ? allocator->allocate(allocator->user, whole) : NULL;
-    if (!start) {
-        if (allocator->budget)
-            allocator->budget->used -= whole;
-        return NULL;
-    }
     uint8_t *aligned = start + sizeof(header);
     aligned += (0 - (uintptr_t)aligned) % QX_ALIGNMENT;
     ((header *)(void *)aligned)[-1] = (header){start, whole};

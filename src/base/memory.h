@@ -23,6 +23,11 @@ typedef struct {
     size_t limit;
     atomic_size_t used;
     atomic_bool reached; /* it has refused an allocation */
+
+    /* Optional. Frees something that is only cached, and says whether there was any. It is called
+     * before an allocation fails, so nothing may allocate while it holds a lock that this takes. */
+    bool (*reclaim)(void *owner);
+    void *owner;
 } qx_budget;
 
 typedef struct {

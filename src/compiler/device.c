@@ -47,31 +47,3 @@ void qx_device_size_chunks(qx_executable *executable, size_t sample_arena_bytes)
         }
     }
 }
-
-qx_status qx_device_upload(qx_executable *executable, qx_message *why)
-{
-    const qx_program *program = &executable->program;
-    qx_backend *backend = executable->backend;
-    void **constants = executable->constants =
-        qx_alloc_zeroed(program->memory.allocator, program->buffer_count, sizeof(void *));
-    if (!constants)
-        return QX_FAIL_MEMORY(why);
-    for (size_t i = 0; i < program->step_count; i++) {
-        for (size_t k = 1; k < QX_MAX_OPERANDS; k++) {
-            size_t b = program->steps[i].operands[k].buffer;
-            const qx_buffer *buffer = &program->buffers[b];
-            if (!buffer->data || constants[b])
-                continue;
-            QX_TRY(
-                backend->device->upload(backend, buffer->data, buffer->bytes, &constants[b], why));
-        }
-    }
-    return QX_OK;
-}
-
-void qx_device_free_constants(qx_executable *executable)
-{
-    for (size_t b = 0; executable->constants && b < executable->program.buffer_count; b++)
-        executable->backend->device->free(executable->backend, executable->constants[b]);
-    qx_free(executable->program.memory.allocator, (void *)executable->constants);
-}

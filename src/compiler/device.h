@@ -12,8 +12,4 @@
 /* Chooses the samples of a chunk, given the arena that one needs, and tells every primitive. */
 void qx_device_size_chunks(qx_executable *executable, size_t sample_arena_bytes);
 
-/* Uploads the constants that the prepared steps did not pack. */
-qx_status qx_device_upload(qx_executable *executable, qx_message *why);
-void qx_device_free_constants(qx_executable *executable);
-
 #endif

@@ -15,15 +15,17 @@ typedef struct {
 
 typedef struct {
     qx_program program;
-    size_t batch;     /* for a device: the samples of a run; 0 means 1 */
-    bool whole_batch; /* for a device: do not split them just to overlap copies */
+    size_t batch;       /* for a device: the samples of a run; 0 means 1 */
+    bool whole_batch;   /* for a device: do not split them just to overlap copies */
+    size_t model_bytes; /* see qx_constants */
 
     qx_backend *backend;
     qx_prepared_step *steps;
-    size_t arena_bytes; /* with room to align an arena that starts anywhere */
-    size_t samples;     /* computed at once, which is 1 without a device */
-    void **constants;   /* by buffer: its copy on the device, if it needs one */
-    size_t *faults;     /* the steps that write a qx_program_fault() */
+    size_t arena_bytes;    /* with room to align an arena that starts anywhere */
+    size_t samples;        /* computed at once, which is 1 without a device */
+    void **constants;      /* by buffer: its copy on the device, if it needs one */
+    qx_pack_list *uploads; /* holds those copies */
+    size_t *faults;        /* the steps that write a qx_program_fault() */
     size_t fault_count;
     const qx_node_def *const *nodes; /* to name one in a message; may be NULL */
 } qx_executable;
@@ -37,9 +39,5 @@ void qx_executable_free(qx_executable *executable);
 
 /* Fails with the message of fault number `index`. */
 qx_status qx_executable_fault(const qx_executable *executable, size_t index, qx_message *why);
-
-/* The back end's prepare(), given those of the step's operands that are constant. */
-qx_status qx_step_prepare(const qx_program *program, const qx_step *step, qx_backend *backend,
-                          void **prepared, size_t *scratch_bytes, qx_message *why);
 
 #endif

@@ -114,8 +114,9 @@ static qx_value *make_values(qx_program *program, const qx_graph *graph)
         const qx_tensor_def *def = graph->tensors[i];
         values[i] = (qx_value){.tensor = def->tensor, .placed = def->data};
         if (def->data)
-            values[i].place = qx_program_buffer(
-                program, (qx_buffer){QX_BUFFER_CONSTANT, def->data_bytes, .data = def->data});
+            values[i].place =
+                qx_program_buffer(program, (qx_buffer){QX_BUFFER_CONSTANT, def->data_bytes,
+                                                       .data = def->data, .in_graph = true});
         qx_program_variable *variable =
             def->flags & QX_TENSOR_VARIABLE
                 ? qx_program_add_variable(program, def->name, (int32_t)i)
@@ -158,7 +159,7 @@ static qx_status expect_folded(const qx_node *node)
     for (size_t i = 0; i < node->def->input_count && node->op->known_inputs >> i; i++)
         if (node->op->known_inputs >> i & 1 && qx_input(node, i) &&
             qx_tensor_bytes(qx_input(node, i)) &&
-            !qx_program_data(node->program, qx_input_value(node, i)->place))
+            !qx_program_is_constant(node->program, qx_input_value(node, i)->place))
             return fail_to_fold(node->why);
     return QX_OK;
 }
@@ -207,10 +208,10 @@ static qx_status lower_node(qx_plan *plan, const qx_graph *graph, qx_value *valu
     detach_outputs(plan, def, values);
     if (!program->initializing)
         plan->macs[index] = macs == UINT64_MAX ? count_macs(program, first_step) : macs;
-    QX_TRY(qx_fold(program, first_step, graph->context->host, why));
+    QX_TRY(qx_fold(program, first_step, why));
     if (program->initializing && program->postponed && program->step_count > first_step)
         return fail_to_fold(why);
-    qx_tabulate(&node, graph->context->host);
+    qx_tabulate(&node);
     return QX_OK;
 }
 
@@ -254,7 +255,7 @@ static void place_variables(qx_program *program, size_t first_external)
     program->variable_count = count;
 }
 
-static void keep_all(qx_plan *plan)
+static void keep_all(qx_plan *plan, const qx_graph *graph)
 {
     qx_program *program = &plan->executable.program;
     for (size_t i = 0; i < program->variable_count; i++) {
@@ -266,6 +267,8 @@ static void keep_all(qx_plan *plan)
     for (size_t i = 0; i < program->buffer_count; i++)
         if (program->buffers[i].kind == QX_BUFFER_ARENA)
             program->buffers[i].kind = QX_BUFFER_KEPT;
+    for (size_t i = 0; i < graph->tensor_count && !program->failed; i++)
+        qx_program_values(program, plan->values[i].place); /* so that constants can be read too */
 }
 
 /* A convolution or GEMM counts for more than the steps that prepare its input or its output. */
@@ -315,7 +318,7 @@ static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key
         return QX_OK;
     program->node = QX_NO_NODE;
     if (plan->keep_tensors)
-        keep_all(plan);
+        keep_all(plan, graph);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const qx_value *output = &plan->values[graph->outputs.ids[i]];
         deliver(program, &output->tensor, output->place, graph->inputs.count + i);
@@ -340,7 +343,10 @@ qx_status qx_plan_create(const qx_graph *graph, const qx_plan_key *key, qx_plan 
     plan->serial = key->serial;
     plan->executable.batch = key->batch;
     plan->executable.whole_batch = key->whole_batch;
+    plan->executable.model_bytes = graph->file ? graph->file->bytes : graph->constant_bytes;
     qx_program_init(&plan->executable.program, allocator);
+    plan->executable.program.host = graph->context->host;
+    plan->executable.program.store = graph->context->store;
     qx_status status = QX_OK;
     QX_IN_DEFAULT_FLOAT_MODE(status = compile(plan, graph, key, why));
     if (status == QX_OK)

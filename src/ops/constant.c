@@ -7,9 +7,8 @@ qx_operand qx_constant_at(qx_program *program, const void *data, size_t bytes)
 
 void *qx_new_table(qx_program *program, size_t count, size_t size, qx_operand *table)
 {
-    void *data = qx_program_alloc(program, count, size);
-    *table = qx_constant_at(program, data, count * size);
-    return data;
+    *table = qx_program_temporary(program, qx_size_mul(count, size));
+    return qx_program_table(program, table->buffer);
 }
 
 qx_operand qx_zeros(qx_program *program, size_t count, size_t size)

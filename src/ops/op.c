@@ -38,7 +38,7 @@ qx_operand qx_input_place(const qx_node *node, size_t index)
 
 const void *qx_input_data(const qx_node *node, size_t index)
 {
-    return qx_program_data(node->program, qx_input_place(node, index));
+    return qx_program_values(node->program, qx_input_place(node, index));
 }
 
 const qx_tensor *qx_output_at(const qx_node *node, size_t index)

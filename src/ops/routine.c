@@ -33,7 +33,7 @@ qx_status qx_emit_screen(const qx_node *node, const qx_view *values, qx_screen_a
     rule.count = (uint32_t)qx_min(qx_shape_elements(&values->shape), INT32_MAX);
     rule.type = values->type;
     rule.period += !rule.period;
-    const uint8_t *known = qx_program_data(program, values->place);
+    const uint8_t *known = qx_program_values(program, values->place);
     if (!known && rule.count)
         return qx_emit_routine(node, (qx_routine){QX_ROUTINE(screen, &rule), .rows = 1, .cols = 1},
                                QX_OPERANDS(qx_program_fault(program, cause), values->place));

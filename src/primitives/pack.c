@@ -15,6 +15,7 @@ typedef struct {
     qx_backend *backend;
     const qx_packing *packing;
     qx_pack_job job;
+    const uint8_t *buffer; /* for qx_upload(), whose packing has no function: the operand's */
 } packer;
 
 static void free_on_device(void *owner, void *memory)
@@ -23,8 +24,8 @@ static void free_on_device(void *owner, void *memory)
     backend->device->free(backend, memory);
 }
 
-qx_status qx_device_contents(qx_backend *backend, const void *data, size_t bytes,
-                             qx_contents *contents, qx_message *why)
+static qx_status copy_to_device(qx_backend *backend, const void *data, size_t bytes,
+                                qx_contents *contents, qx_message *why)
 {
     *contents = (qx_contents){.free = free_on_device, .owner = backend};
     return backend->device->upload(backend, data, bytes, &contents->memory, why);
@@ -63,6 +64,8 @@ static qx_status make(void *argument, qx_contents *contents, qx_message *why)
     packer *self = argument;
     qx_backend *backend = self->backend;
     size_t bytes = self->packing->bytes;
+    if (!self->packing->pack)
+        return copy_to_device(backend, self->buffer, bytes, contents, why);
     qx_contents host = qx_host_contents(backend->allocator, bytes);
     qx_status status = host.memory ? pack_on_host(self, host.memory, why) : QX_FAIL_MEMORY(why);
     if (status == QX_OK && !qx_on_device(backend)) {
@@ -70,7 +73,7 @@ static qx_status make(void *argument, qx_contents *contents, qx_message *why)
         return QX_OK;
     }
     if (status == QX_OK)
-        status = qx_device_contents(backend, host.memory, bytes, contents, why);
+        status = copy_to_device(backend, host.memory, bytes, contents, why);
     qx_free(backend->allocator, host.memory);
     return status;
 }
@@ -88,6 +91,7 @@ static qx_status gather_constants(packer *self, qx_constants *constants, qx_mess
         if (!constants->data[k])
             QX_TRY(constants->compute(constants, k, why));
         self->job.constants[k] = constants->data[k];
+        self->buffer = (const uint8_t *)constants->data[k] - constants->offsets[k];
     }
     return QX_OK;
 }
@@ -105,7 +109,8 @@ static qx_entry *find_entry(const qx_constants *constants, const qx_packing *pac
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
         head.offsets[k] = SIZE_MAX;
         if (reads(packing, constants, k)) {
-            head.offsets[k] = constants->offsets[k];
+            if (packing->pack) /* a plain copy serves any operand, at any offset */
+                head.offsets[k] = constants->offsets[k];
             sources[key.source_count++] = constants->entries[k];
         }
     }
@@ -153,6 +158,16 @@ qx_status qx_pack(qx_backend *backend, qx_constants *constants, const qx_packing
     *packed = item->contents.memory;
     if (!packing->in_place)
         constants->packed |= packing->operands;
+    return QX_OK;
+}
+
+qx_status qx_upload(qx_backend *backend, qx_constants *constants, size_t operand, size_t bytes,
+                    qx_pack_list **held, void **memory, qx_message *why)
+{
+    qx_packing plain = {.operands = 1u << operand, .bytes = bytes, .in_place = true};
+    const void *copy = NULL;
+    QX_TRY(qx_pack(backend, constants, &plain, held, &copy, why));
+    *memory = (void *)copy;
     return QX_OK;
 }
 

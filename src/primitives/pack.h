@@ -78,10 +78,10 @@ typedef struct qx_pack_list qx_pack_list;
 qx_status qx_pack(qx_backend *backend, qx_constants *constants, const qx_packing *packing,
                   qx_pack_list **held, const void **packed, qx_message *why);
 
-void qx_pack_list_release(const qx_backend *backend, qx_pack_list *held);
+/* Likewise gives a plain copy, on the device, of the whole buffer that a constant operand is in. */
+qx_status qx_upload(qx_backend *backend, qx_constants *constants, size_t operand, size_t bytes,
+                    qx_pack_list **held, void **memory, qx_message *why);
 
-/* A copy of `data` on the back end's device. */
-qx_status qx_device_contents(qx_backend *backend, const void *data, size_t bytes,
-                             qx_contents *contents, qx_message *why);
+void qx_pack_list_release(const qx_backend *backend, qx_pack_list *held);
 
 #endif

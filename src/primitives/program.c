@@ -1,6 +1,7 @@
 #include "primitives/program.h"
 
 #include "base/limits.h"
+#include "primitives/constants.h"
 
 static bool recording(const qx_program *program)
 {
@@ -16,6 +17,7 @@ void qx_program_init(qx_program *program, const qx_allocator *allocator)
 
 void qx_program_free(qx_program *program)
 {
+    qx_program_free_constants(program);
     qx_free(program->memory.allocator, program->buffers);
     qx_free(program->memory.allocator, program->steps);
     qx_free(program->memory.allocator, program->variables);
@@ -60,10 +62,11 @@ qx_operand qx_program_temporary(qx_program *program, size_t bytes)
 
 qx_operand qx_program_constant(qx_program *program, const void *data, size_t bytes)
 {
-    void *copy = qx_program_alloc(program, bytes, 1);
+    qx_operand constant = qx_program_temporary(program, bytes);
+    void *copy = qx_program_table(program, constant.buffer);
     if (copy && bytes)
         memcpy(copy, data, bytes);
-    return qx_program_buffer(program, (qx_buffer){QX_BUFFER_CONSTANT, bytes, .data = copy});
+    return constant;
 }
 
 qx_operand qx_program_fault(qx_program *program, const char *cause)
@@ -141,12 +144,6 @@ void qx_program_repeat(qx_program *program, size_t first, size_t end, const qx_m
         step.varies = original->varies;
         qx_program_add(program, &step);
     }
-}
-
-const void *qx_program_data(const qx_program *program, qx_operand operand)
-{
-    const uint8_t *data = operand.buffer ? program->buffers[operand.buffer].data : NULL;
-    return data ? data + operand.offset : NULL;
 }
 
 void qx_program_prune(qx_program *program)

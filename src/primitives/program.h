@@ -8,6 +8,7 @@
 #define QX_PRIMITIVES_PROGRAM_H
 
 #include "primitives/primitive.h"
+#include "primitives/store.h"
 
 #define QX_NO_NODE SIZE_MAX
 
@@ -18,13 +19,17 @@ typedef enum {
     QX_BUFFER_CONSTANT
 } qx_buffer_kind;
 
+typedef struct qx_constant qx_constant; /* see constants.h */
+
 typedef struct {
     qx_buffer_kind kind;
     size_t bytes;
     size_t place;      /* an external's number; in the arena, its offset once that is planned */
-    const void *data;  /* of a constant */
+    const void *data;  /* of a constant that launches read; before then, see qx_program_data() */
     const char *fault; /* see qx_program_fault() */
     size_t variable;   /* the number, from 1, of the variable whose home it is */
+    bool in_graph;     /* a constant whose data is the graph's, and so outlives the program */
+    qx_constant *constant; /* may be NULL for a constant that is not deferred */
 } qx_buffer;
 
 typedef struct {
@@ -70,6 +75,11 @@ typedef struct {
     bool failed;
     size_t fold_allowance; /* the work that may still be folded; SIZE_MAX for any */
     bool postponed;        /* a step that could have been folded was left for the run */
+
+    struct qx_backend *host;  /* folds constants */
+    qx_weight_store *store;   /* may be NULL */
+    qx_constant *constants;   /* the newest first */
+    qx_constant *last_shared; /* the newest that qx_share_tables() has seen */
 } qx_program;
 
 void qx_program_init(qx_program *program, const qx_allocator *allocator);
@@ -88,6 +98,26 @@ qx_operand qx_program_temporary(qx_program *program, size_t bytes);
 
 /* A constant buffer that holds a copy of `data`. */
 qx_operand qx_program_constant(qx_program *program, const void *data, size_t bytes);
+
+/* Makes a constant of a new arena buffer, and gives the memory for its values. That may move once
+ * the node is lowered, so nothing may keep the pointer. NULL if the program is not recording. */
+void *qx_program_table(qx_program *program, size_t buffer);
+
+typedef struct qx_table_recipe qx_table_recipe;
+
+/* Works out a table from its recipe alone. If `table` is NULL, it only checks that it could. */
+typedef qx_status qx_fill_fn(const qx_table_recipe *recipe, void *table, qx_message *why);
+
+struct qx_table_recipe {
+    qx_fill_fn *fill;
+    qx_bytes settings, list; /* compared as bytes, so they have no padding and no pointers */
+    size_t bytes;            /* of the table */
+};
+
+/* Gives a table for a primitive to point to, which lives as long as the program. It is worked out
+ * once for all the plans that have the same recipe. */
+qx_status qx_program_derive(qx_program *program, const qx_table_recipe *recipe, const void **table,
+                            qx_message *why);
 
 /* One byte that a step writes in every run: not 0 if the run is to fail, because of `cause`. */
 qx_operand qx_program_fault(qx_program *program, const char *cause);
@@ -115,7 +145,16 @@ typedef struct {
 void qx_program_repeat(qx_program *program, size_t first, size_t end, const qx_move *moves,
                        size_t move_count);
 
-/* An operand's bytes if it is constant, and otherwise NULL. */
+static inline bool qx_program_is_constant(const qx_program *program, qx_operand operand)
+{
+    return operand.buffer && program->buffers[operand.buffer].kind == QX_BUFFER_CONSTANT;
+}
+
+/* An operand's bytes if it is constant, and otherwise NULL. They are computed if they were
+ * deferred, and then last as long as the program. If that fails, the program stops recording. */
+const void *qx_program_values(qx_program *program, qx_operand operand);
+
+/* An operand's bytes if it is constant and the program has them now, and otherwise NULL. */
 const void *qx_program_data(const qx_program *program, qx_operand operand);
 
 /* Drops the steps whose results reach no external or kept buffer. */

@@ -36,8 +36,7 @@ typedef enum {
     QX_ENTRY_LITERAL, /* a constant that lowering wrote: the key is its bytes */
     QX_ENTRY_TABLE,   /* a table that lowering works out from the key */
     QX_ENTRY_FOLDED,  /* the result of steps that read only constants */
-    QX_ENTRY_PACKED,  /* see pack.h */
-    QX_ENTRY_UPLOADED /* a constant's copy on a device */
+    QX_ENTRY_PACKED,  /* see pack.h; or a constant's plain copy on a device */
 } qx_entry_kind;
 
 #define QX_KEY_PARTS 3

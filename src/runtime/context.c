@@ -5,6 +5,7 @@
 #include "cpu/cpu.h"
 #include "opencl/opencl.h"
 #include "qexact/opencl.h"
+#include "runtime/model.h"
 
 size_t qx_backend_list(qx_backend_info *list, size_t capacity)
 {
@@ -87,7 +88,10 @@ static qx_status create(const qx_context_options *given, void *queue, qx_context
     context->allocator = context->unlimited = allocator;
     context->allocator.budget = &context->budget;
     context->budget.limit = options.memory_limit ? options.memory_limit : qx_memory_size();
+    context->budget.reclaim = qx_free_an_idle_plan;
+    context->budget.owner = context;
     qx_lock_init(&context->lock);
+    qx_lock_init(&context->plans_lock);
     qx_status status = QX_OK;
     QX_IN_DEFAULT_FLOAT_MODE(status = create_backend(context, &options, queue, why));
     if (status == QX_OK)
@@ -95,6 +99,10 @@ static qx_status create(const qx_context_options *given, void *queue, qx_context
     if (status == QX_OK && context->backend->pool && context->backend->threads > 1)
         status = qx_cpu_create(&context->allocator, context->backend->info.name, 1,
                                &context->serial, why);
+    if (status == QX_OK) {
+        context->store = qx_store_create(&context->allocator);
+        status = context->store ? QX_OK : QX_FAIL_MEMORY(why);
+    }
     if (status == QX_NO_MEMORY)
         qx_context_name_limit(context, why);
     if (status == QX_OK)
@@ -127,7 +135,9 @@ void qx_context_destroy(qx_context *context)
         context->serial->destroy(context->serial);
     if (context->host)
         context->host->destroy(context->host);
+    qx_store_destroy(context->store);
     qx_context_free_errors(context);
+    qx_lock_destroy(&context->plans_lock);
     qx_lock_destroy(&context->lock);
     qx_allocator allocator = context->unlimited;
     qx_free(&allocator, context);

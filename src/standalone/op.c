@@ -34,7 +34,12 @@ static qx_status build(qx_op *op, qx_describe_fn *describe, const void *desc, qx
 {
     qx_context *context = op->context;
     QX_TRY(lower(op, &context->allocator, describe, desc, why));
-    QX_TRY(qx_fold(&op->executable.program, 0, context->host, why));
+    qx_program *program = &op->executable.program;
+    program->host = context->host;
+    for (size_t i = 0; i < program->buffer_count; i++)
+        if (program->buffers[i].kind == QX_BUFFER_CONSTANT)
+            op->executable.model_bytes += program->buffers[i].bytes;
+    QX_TRY(qx_fold(program, 0, why));
     QX_TRY(qx_executable_build(&op->executable, context->backend, why));
     if (qx_on_device(context->backend))
         return set_up_offload(op, why);

@@ -83,10 +83,12 @@ static void run_apart(const qx_executable *executable, uint8_t fill)
     for (size_t i = 0; i < program->buffer_count; i++) {
         const qx_buffer *buffer = &program->buffers[i];
         memory[i] = allocate(buffer->bytes, fill);
-        if (buffer->kind == QX_BUFFER_CONSTANT && buffer->bytes)
-            memcpy(memory[i], buffer->data, buffer->bytes);
+        /* The plan has dropped the constants that it only packed. */
+        const void *values = qx_program_values((qx_program *)program, (qx_operand){.buffer = i});
+        if (values && buffer->bytes)
+            memcpy(memory[i], values, buffer->bytes);
     }
-    for (size_t i = 0; i < program->step_count; i++) {
+    for (size_t i = 0; i < program->step_count && !program->failed; i++) {
         const qx_step *step = &program->steps[i];
         qx_constants constants = {0};
         qx_address at[QX_MAX_OPERANDS] = {0};

@@ -1,23 +1,9 @@
 #include "compiler/passes/fold.h"
 
-#include "compiler/executable.h"
+#include "primitives/constants.h"
 
-static qx_status run_on_host(const qx_program *program, const qx_step *step, qx_backend *host,
-                             qx_message *why)
-{
-    void *prepared = NULL;
-    size_t scratch_bytes = 0;
-    QX_TRY(qx_step_prepare(program, step, host, &prepared, &scratch_bytes, why));
-    qx_address operands[QX_MAX_OPERANDS],
-        scratch = {qx_alloc(program->memory.allocator, scratch_bytes), 0};
-    for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
-        operands[k] = (qx_address){(void *)qx_program_data(program, step->operands[k]), 0};
-    qx_status status =
-        scratch.base ? host->launch(host, prepared, operands, scratch, why) : QX_FAIL_MEMORY(why);
-    qx_free(program->memory.allocator, scratch.base);
-    host->release(host, prepared);
-    return status;
-}
+/* As qx_primitive_work() counts it. Less is done again sooner than it is found in the store. */
+enum { LEAST_DEFERRED_WORK = 8192 };
 
 static bool reads_only_constants(const qx_program *program, const qx_step *step)
 {
@@ -27,11 +13,16 @@ static bool reads_only_constants(const qx_program *program, const qx_step *step)
     return true;
 }
 
-static bool can_afford(qx_program *program, size_t first, size_t end, size_t bytes)
+static size_t work_of(const qx_program *program, const qx_step *steps, size_t count)
 {
-    size_t work = bytes;
-    for (size_t i = first; i < end; i++)
-        work = qx_size_add(work, qx_primitive_work(&program->steps[i].primitive));
+    size_t work = program->buffers[steps->operands[QX_OPERAND_OUTPUT].buffer].bytes;
+    for (size_t i = 0; i < count; i++)
+        work = qx_size_add(work, qx_primitive_work(&steps[i].primitive));
+    return work;
+}
+
+static bool can_afford(qx_program *program, size_t work)
+{
     if (work > program->fold_allowance) {
         program->postponed = true;
         return false;
@@ -41,8 +32,49 @@ static bool can_afford(qx_program *program, size_t first, size_t end, size_t byt
     return true;
 }
 
+/* A small result is deferred too if it reads a deferred constant, which it would otherwise force.
+ */
+static bool should_defer(const qx_program *program, const qx_step *steps, size_t count)
+{
+    bool costly = work_of(program, steps, count) >= LEAST_DEFERRED_WORK;
+    for (size_t i = 0; i < count; i++) {
+        if (!qx_can_defer(&steps[i].primitive))
+            return false;
+        for (size_t k = QX_OPERAND_INPUT; k < QX_MAX_OPERANDS; k++) {
+            const qx_constant *input = program->buffers[steps[i].operands[k].buffer].constant;
+            costly = costly || (input && input->steps);
+        }
+    }
+    return costly && program->store;
+}
+
+static qx_status run_now(qx_program *program, const qx_step *step, qx_message *why)
+{
+    const void *operands[QX_MAX_OPERANDS];
+    for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
+        qx_constant *constant = program->buffers[step->operands[k].buffer].constant;
+        if (constant)
+            QX_TRY(qx_constant_compute(program, constant, why));
+        operands[k] = qx_program_data(program, step->operands[k]);
+    }
+    return qx_run_on_host(program, &step->primitive, operands, why);
+}
+
+/* Makes a constant of the buffer that these steps fill. */
+static qx_status fold_steps(qx_program *program, const qx_step *steps, size_t count,
+                            qx_message *why)
+{
+    if (should_defer(program, steps, count))
+        return qx_defer(program, steps, count) ? QX_OK : QX_FAIL_MEMORY(why);
+    if (!qx_program_table(program, steps->operands[QX_OPERAND_OUTPUT].buffer))
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = 0; i < count; i++)
+        QX_TRY(run_now(program, &steps[i], why));
+    return QX_OK;
+}
+
 /* The steps that first fill a buffer follow one another, and are folded together or not at all. */
-qx_status qx_fold(qx_program *program, size_t first_step, qx_backend *host, qx_message *why)
+qx_status qx_fold(qx_program *program, size_t first_step, qx_message *why)
 {
     QX_TRY(qx_program_status(program, why));
     size_t kept = first_step;
@@ -62,18 +94,15 @@ qx_status qx_fold(qx_program *program, size_t first_step, qx_backend *host, qx_m
              end++)
             foldable = foldable && !program->steps[end].varies &&
                        reads_only_constants(program, &program->steps[end]);
-        foldable = foldable && can_afford(program, first, end, buffer->bytes);
-        if (foldable) {
-            buffer->kind = QX_BUFFER_CONSTANT;
-            buffer->data = qx_program_alloc(program, buffer->bytes, 1);
+        const qx_step *steps = &program->steps[first];
+        if (foldable && can_afford(program, work_of(program, steps, end - first))) {
+            QX_TRY(fold_steps(program, steps, end - first, why));
+            continue;
         }
-        for (size_t i = first; i < end && !program->failed; i++) {
-            if (foldable)
-                QX_TRY(run_on_host(program, &program->steps[i], host, why));
-            else
-                program->steps[kept++] = program->steps[i];
-        }
+        for (size_t i = first; i < end; i++)
+            program->steps[kept++] = program->steps[i];
     }
     program->step_count = kept;
+    qx_share_tables(program);
     return qx_program_status(program, why);
 }

@@ -17,20 +17,20 @@ static const qx_value *find_origin(const qx_node *node)
         const qx_value *in = qx_input_value(node, i), *source = in->origin ? in->origin : in;
         if (in->tensor.channel_scales)
             return NULL;
-        if (elements_of(in) == 1 && qx_program_data(node->program, in->place))
+        if (elements_of(in) == 1 && qx_program_is_constant(node->program, in->place))
             continue;
         if (origin && origin != source)
             return NULL;
         origin = source;
     }
     bool usable = origin && qx_type_in(origin->tensor.type, QX_8_BIT) &&
-                  !out->tensor.channel_scales && !qx_program_data(node->program, out->place);
+                  !out->tensor.channel_scales && !qx_program_is_constant(node->program, out->place);
     return usable ? origin : NULL;
 }
 
 /* The node's results for each value of its origin, or NULL if it refuses any. Leaves no trace in
  * the program but their memory. */
-static const void *evaluate(const qx_node *node, const qx_value *origin, qx_backend *host)
+static const void *evaluate(const qx_node *node, const qx_value *origin)
 {
     qx_program *program = node->program;
     size_t steps = program->step_count, buffers = program->buffer_count;
@@ -61,8 +61,8 @@ static const void *evaluate(const qx_node *node, const qx_value *origin, qx_back
     trial.why = NULL;
     program->fold_allowance = SIZE_MAX;
     bool done = !program->failed && node->op->lower(&trial) == QX_OK &&
-                qx_fold(program, steps, host, NULL) == QX_OK;
-    const void *table = done ? qx_program_data(program, values[count].place) : NULL;
+                qx_fold(program, steps, NULL) == QX_OK;
+    const void *table = done ? qx_program_values(program, values[count].place) : NULL;
     program->fold_allowance = allowance;
     if (!program->failed) { /* or else they tell which limit it reached */
         program->step_count = steps;
@@ -71,14 +71,14 @@ static const void *evaluate(const qx_node *node, const qx_value *origin, qx_back
     return table;
 }
 
-void qx_tabulate(const qx_node *node, qx_backend *host)
+void qx_tabulate(const qx_node *node)
 {
     qx_program *program = node->program;
     if (!node->op->elementwise || node->def->input_count > MOST_INPUTS)
         return;
     qx_value *out = qx_output_value(node);
     const qx_value *origin = find_origin(node);
-    const void *table = origin ? evaluate(node, origin, host) : NULL;
+    const void *table = origin ? evaluate(node, origin) : NULL;
     if (!table)
         return;
 

@@ -10,6 +10,6 @@
  * that tensor. An output of one byte then comes from one lookup, however long the chain and
  * whatever types it passes through. The steps that this replaces are pruned, unless something reads
  * them. Fails only through the program's `failed`. */
-void qx_tabulate(const qx_node *node, qx_backend *host);
+void qx_tabulate(const qx_node *node);
 
 #endif

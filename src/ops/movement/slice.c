@@ -136,7 +136,7 @@ static qx_status lower_slice(const qx_node *node)
     size_t begin[QX_MAX_RANK] = {0};
     int64_t sizes[QX_MAX_RANK];
     bool shifts = qx_shape_elements(&from.shape) == whole.rank && whole.rank &&
-                  !qx_program_data(node->program, from.place);
+                  !qx_program_is_constant(node->program, from.place);
     if (!shifts)
         QX_TRY(qx_input_sizes(node, 1, "begin", 0, begin, whole.rank));
     QX_TRY(qx_input_list(node, 2, "size", sizes, whole.rank));

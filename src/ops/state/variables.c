@@ -86,7 +86,7 @@ static qx_status lower_assign(const qx_node *node)
     if (variable->used)
         variable->value = value->place;
     else
-        variable->initial = qx_program_data(node->program, value->place);
+        variable->initial = qx_program_values(node->program, value->place);
     return QX_OK;
 }
 
