@@ -21,7 +21,7 @@
 #define QX_OPENCL_DRIVER_H
 
 #include "opencl/facts.h"
-#include "primitives/primitive.h"
+#include "primitives/pack.h"
 
 typedef struct {
     /* On the plain rung, these report no dot-product extension. */
@@ -31,8 +31,8 @@ typedef struct {
      * allow that, is run by repeating the launches. */
     const qx_primitive *primitive;
 
-    /* The host's copy of each operand that never changes, or NULL. */
-    const void *const *constants;
+    /* The operands that never change: see qx_is_constant() and qx_cl_pack(). */
+    qx_constants *constants;
 
     /* A power of two, at most 128, that divides each operand's address in every launch. */
     size_t alignments[QX_MAX_OPERANDS];
@@ -102,7 +102,7 @@ typedef struct {
 } qx_cl_argument;
 
 /* Two parameters, `global T *base, ulong offset`, with the offset in bytes. The base is NULL for an
- * absent operand. A constant operand is uploaded if any launch names it. */
+ * absent operand. A constant operand is uploaded, unless it was packed. */
 static inline qx_cl_argument qx_cl_operand(size_t number)
 {
     return (qx_cl_argument){QX_CL_OPERAND, .size = number};
@@ -113,6 +113,16 @@ qx_cl_argument qx_cl_scratch(qx_cl_plan *plan, size_t bytes);
 
 /* One parameter, `global const T *`: a copy of `data`, aligned to 128; NULL if `data` is. */
 qx_cl_argument qx_cl_table(qx_cl_plan *plan, const void *data, size_t bytes);
+
+/* One parameter likewise: what qx_pack() gives, which all the model's plans share. */
+qx_cl_argument qx_cl_pack(qx_cl_plan *plan, const qx_packing *packing);
+
+/* Whether a convolution's weights, and its bias if it has one, can be packed before any run. */
+static inline bool qx_cl_has_constant_weights(const qx_cl_plan *plan)
+{
+    return qx_is_constant(plan->constants, QX_OPERAND_WEIGHTS) &&
+           (!plan->primitive->conv.has_bias || qx_is_constant(plan->constants, QX_OPERAND_BIAS));
+}
 
 /* The same table as two parameters, for a kernel that may be given scratch in its place. */
 static inline qx_cl_argument qx_cl_with_offset(qx_cl_argument table)

@@ -45,7 +45,7 @@ qx_status qx_cl_prepare(qx_backend *backend, const qx_primitive *primitive, qx_c
     for (size_t i = 0; i < QX_COUNT(lists); i++) {
         for (const qx_cl_method *method = lists[i]; method->name && !prepared; method++) {
             qx_cl_attempt request = {
-                .primitive = primitive, .constants = constants->data, .choice = {.method = method}};
+                .primitive = primitive, .constants = constants, .choice = {.method = method}};
             if (method->kind == primitive->kind && has_rung(&cl->facts, method->rung))
                 QX_TRY(try_method(cl, request, &prepared, &failure, why));
         }

@@ -73,26 +73,30 @@ qx_cl_argument qx_cl_scratch(qx_cl_plan *plan, size_t bytes)
     return (qx_cl_argument){QX_CL_SCRATCH, .size = offset};
 }
 
-static qx_status add_table(builder *self, const void *data, size_t bytes, cl_mem *table)
+qx_cl_argument qx_cl_pack(qx_cl_plan *plan, const qx_packing *packing)
 {
-    qx_cl_prepared *prepared = self->prepared;
-    cl_mem *tables = qx_grow(self->cl->allocator, (void *)prepared->tables, prepared->table_count,
-                             &prepared->table_capacity, sizeof *tables);
-    if (!tables)
-        return QX_FAIL_MEMORY(self->why);
-    prepared->tables = tables;
-    QX_TRY(qx_cl_buffer(self->cl, CL_MEM_READ_ONLY, data, bytes, table, self->why));
-    tables[prepared->table_count++] = *table;
-    return QX_OK;
+    builder *self = (builder *)plan;
+    const void *table = NULL;
+    if (self->status == QX_OK)
+        self->status = qx_pack(&self->cl->backend, plan->constants, packing, &self->prepared->packs,
+                               &table, self->why);
+    return (qx_cl_argument){QX_CL_TABLE, .table = (void *)table};
+}
+
+static void copy_table(const qx_pack_job *job, size_t first, size_t end)
+{
+    (void)first;
+    (void)end;
+    memcpy(job->out, job->table, *(const size_t *)job->format);
 }
 
 qx_cl_argument qx_cl_table(qx_cl_plan *plan, const void *data, size_t bytes)
 {
-    builder *self = (builder *)plan;
-    cl_mem table = NULL;
-    if (data && self->status == QX_OK)
-        self->status = add_table(self, data, bytes, &table);
-    return (qx_cl_argument){QX_CL_TABLE, .table = table};
+    qx_packing copy = {.pack = copy_table,
+                       .format = {&bytes, sizeof bytes},
+                       .table = {data, bytes},
+                       .bytes = bytes};
+    return data ? qx_cl_pack(plan, &copy) : (qx_cl_argument){QX_CL_TABLE, .table = NULL};
 }
 
 /* Gives a kernel object, which is the caller's even after a failure, and its largest group. */
@@ -271,6 +275,7 @@ qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
             qx_alignment_of(qx_max(1, single.alignments[k]) | prepared->strides[k]);
     }
 
+    attempt->constants->packed = 0; /* by a choice that then failed */
     prepared->method->drive(&self.plan);
     qx_region_free(&self.temporaries);
     prepared->scratch_bytes = self.scratch_bytes;
@@ -293,9 +298,7 @@ void qx_cl_release(qx_backend *backend, void *made)
             cl->api.ReleaseKernel(command->kernel);
         qx_free(cl->allocator, command);
     }
-    for (size_t i = 0; i < prepared->table_count; i++)
-        cl->api.ReleaseMemObject(prepared->tables[i]);
-    qx_free(cl->allocator, (void *)prepared->tables);
+    qx_pack_list_release(backend, prepared->packs);
     qx_lock_destroy(&prepared->lock);
     qx_free(cl->allocator, prepared);
 }

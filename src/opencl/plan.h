@@ -28,9 +28,8 @@ typedef struct {
     size_t scratch_bytes;
     size_t repeats; /* of all the commands, with the operands moved on by `strides` */
     size_t strides[QX_MAX_OPERANDS];
-    cl_mem *tables;
-    size_t table_count, table_capacity;
-    qx_lock lock; /* held from setting a kernel's arguments until it is in a queue */
+    qx_pack_list *packs; /* its weights and tables */
+    qx_lock lock;        /* held from setting a kernel's arguments until it is in a queue */
 } qx_cl_prepared;
 
 /* One way to compute a primitive. */
@@ -42,7 +41,7 @@ typedef struct {
 /* One call of a driver. The caller sets the first three members, and zeroes the rest. */
 typedef struct {
     const qx_primitive *primitive;
-    const void *const *constants;
+    qx_constants *constants;
     qx_cl_choice choice;
 
     qx_cl_prepared *prepared; /* the caller's to release; NULL if the driver declined or failed */

@@ -13,6 +13,7 @@ struct qx_weight_store {
     qx_lock lock; /* guards the rest, and each entry's `next`, counts and contents */
     qx_entry **buckets;
     size_t bucket_count, entry_count;
+    qx_entry *first_buckets[FIRST_BUCKETS]; /* to which an empty store goes back */
 };
 
 struct qx_entry {
@@ -27,14 +28,12 @@ struct qx_entry {
 
 qx_weight_store *qx_store_create(const qx_allocator *allocator)
 {
-    qx_weight_store *store = qx_alloc(allocator, sizeof *store);
-    qx_entry **buckets = store ? qx_alloc_zeroed(allocator, FIRST_BUCKETS, sizeof(void *)) : NULL;
-    if (!buckets) {
-        qx_free(allocator, store);
+    qx_weight_store *store = qx_alloc_zeroed(allocator, 1, sizeof *store);
+    if (!store)
         return NULL;
-    }
-    *store = (qx_weight_store){
-        .allocator = allocator, .buckets = buckets, .bucket_count = FIRST_BUCKETS};
+    store->allocator = allocator;
+    store->buckets = store->first_buckets;
+    store->bucket_count = FIRST_BUCKETS;
     qx_lock_init(&store->lock);
     return store;
 }
@@ -44,7 +43,6 @@ void qx_store_destroy(qx_weight_store *store)
     if (!store)
         return;
     qx_lock_destroy(&store->lock);
-    qx_free(store->allocator, (void *)store->buckets);
     qx_free(store->allocator, store);
 }
 
@@ -170,7 +168,7 @@ static bool grow(qx_weight_store *store, size_t bucket_count)
                 link_entry(store, entry);
             }
         }
-        spare = old;
+        spare = old == store->first_buckets ? NULL : old;
     }
     qx_lock_release(&store->lock);
     qx_free(store->allocator, (void *)spare);
@@ -234,7 +232,14 @@ void qx_entry_release(qx_entry *entry)
     for (const qx_entry *gone = unused; gone; gone = gone->next)
         for (size_t i = 0; i < gone->key.source_count; i++)
             drop_reference(gone->key.sources[i], &last);
+    qx_entry **spare = NULL;
+    if (!store->entry_count && store->buckets != store->first_buckets) {
+        spare = store->buckets;
+        store->buckets = store->first_buckets;
+        store->bucket_count = FIRST_BUCKETS;
+    }
     qx_lock_release(&store->lock);
+    qx_free(store->allocator, (void *)spare);
     while (unused) {
         qx_entry *next = unused->next;
         free_entry(unused);

@@ -14,41 +14,151 @@ static size_t elements_of(const qx_conv *conv)
 
 bool qx_nv_weights_are_fixed(const qx_cl_plan *plan, const qx_conv *conv)
 {
-    return plan->constants[QX_CL_WEIGHTS] && !conv->weights.batch &&
-           (!conv->has_bias || plan->constants[QX_CL_BIAS]);
+    return qx_cl_has_constant_weights(plan) && !conv->weights.batch;
 }
 
-static int8_t weight_at(const qx_cl_plan *plan, const qx_conv *conv, size_t channel, size_t element)
+/* The format of a layer's table. It has no padding, and its list is the multipliers. */
+typedef struct {
+    size_t channels, y_taps, x_taps, depth, channel_stride, element_stride;
+    qx_nv_tap_strides taps; /* this and the next two are zero for a depthwise layer */
+    size_t columns;
+    qx_nv_panel panel;
+    int32_t type, in_zero, weight_zero;
+    int32_t fixed; /* it has the weights and the bias, and not only the multipliers */
+} table_format;
+
+static table_format format_of(const qx_cl_plan *plan, const qx_conv *conv)
 {
-    const uint8_t *weights = plan->constants[QX_CL_WEIGHTS];
-    uint8_t stored = weights[channel * conv->weights.channel + element * conv->weights.element];
-    return (int8_t)(conv->weight_type == QX_UINT8 ? stored ^ 128 : stored);
+    return (table_format){.channels = conv->channels,
+                          .y_taps = conv->y.taps,
+                          .x_taps = conv->x.taps,
+                          .depth = conv->depth,
+                          .channel_stride = conv->weights.channel,
+                          .element_stride = conv->weights.element,
+                          .type = conv->weight_type,
+                          .in_zero = conv->in_zero,
+                          .weight_zero = qx_nv_weight_zero(conv),
+                          .fixed = qx_nv_weights_are_fixed(plan, conv)};
 }
 
-static void write_bias(void *to, const qx_cl_plan *plan, const qx_conv *conv)
+/* The tensor cores take int8, so int4 weights are widened here. */
+static int8_t weight_at(const qx_pack_job *job, size_t channel, size_t element)
 {
-    for (size_t j = 0; j < conv->channels; j++) {
-        int64_t sum = 0;
-        for (size_t k = 0; k < elements_of(conv); k++)
-            sum += weight_at(plan, conv, j, k) - qx_nv_weight_zero(conv);
-        int32_t bias = conv->has_bias ? qx_load(plan->constants[QX_CL_BIAS], j, QX_INT32) : 0;
-        qx_store(to, j, QX_INT32, qx_wrap(bias - conv->in_zero * sum));
-    }
+    const table_format *format = job->format;
+    const uint8_t *weights = job->constants[QX_OPERAND_WEIGHTS];
+    size_t at = channel * format->channel_stride + element * format->element_stride;
+    if (format->type == QX_INT4)
+        return (int8_t)(((weights[at / 2] >> at % 2 * 4 & 15) ^ 8) - 8);
+    return (int8_t)(format->type == QX_UINT8 ? weights[at] ^ 128 : weights[at]);
 }
 
-static void write_panel(int8_t *to, const qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
-                        qx_nv_tap_strides taps)
+/* Every table starts with the multipliers. */
+static void write_multiplier(const qx_pack_job *job, size_t channel)
 {
-    for (size_t j = 0; j < conv->channels; j++) {
-        for (size_t tap = 0; tap < conv->y.taps * conv->x.taps; tap++) {
-            size_t start = tap / conv->x.taps * taps.row + tap % conv->x.taps * taps.pixel;
-            for (size_t c = 0; c < conv->depth; c += 4) {
-                int8_t *word = to + qx_nv_panel_byte(panel, j, start + c);
-                for (size_t i = 0; i < 4 && c + i < conv->depth; i++)
-                    word[i] = weight_at(plan, conv, j, tap * conv->depth + c + i);
-            }
+    size_t at = channel * sizeof(qx_multiplier);
+    memcpy(job->out + at, (const uint8_t *)job->table + at, sizeof(qx_multiplier));
+}
+
+static void write_bias(void *to, const qx_pack_job *job, size_t channel)
+{
+    const table_format *format = job->format;
+    const void *given = job->constants[QX_OPERAND_BIAS];
+    int64_t total = 0;
+    for (size_t k = 0; k < format->y_taps * format->x_taps * format->depth; k++)
+        total += weight_at(job, channel, k) - format->weight_zero;
+    int32_t bias = given ? qx_load(given, channel, QX_INT32) : 0;
+    qx_store(to, channel, QX_INT32, qx_wrap(bias - format->in_zero * total));
+}
+
+/* Where a tap starts in the panel's depth. */
+static size_t tap_start(const table_format *format, size_t tap)
+{
+    return tap / format->x_taps * format->taps.row + tap % format->x_taps * format->taps.pixel;
+}
+
+static void write_column(int8_t *panel, const qx_pack_job *job, size_t channel)
+{
+    const table_format *format = job->format;
+    for (size_t tap = 0; tap < format->y_taps * format->x_taps; tap++) {
+        for (size_t c = 0; c < format->depth; c += 4) {
+            int8_t *word =
+                panel + qx_nv_panel_byte(format->panel, channel, tap_start(format, tap) + c);
+            for (size_t i = 0; i < 4 && c + i < format->depth; i++)
+                word[i] = weight_at(job, channel, tap * format->depth + c + i);
         }
     }
+}
+
+/* Offsets in a table. `used` has a 1 for each byte of the panel's depth that is a real tap's. */
+typedef struct {
+    size_t used, weights, bias, end;
+} table_layout;
+
+static table_layout gemm_layout(const table_format *format)
+{
+    size_t depth = (size_t)format->panel.steps * 32;
+    table_layout at = {.used = format->columns * sizeof(qx_multiplier)};
+    at.weights = at.used + qx_round_up(depth, 128);
+    at.bias = at.weights + format->columns * depth;
+    at.end = format->fixed ? at.bias + format->columns * sizeof(int32_t) : at.weights;
+    return at;
+}
+
+/* In this and pack_depthwise(), a part is a channel. */
+static void pack_gemm(const qx_pack_job *job, size_t first, size_t end)
+{
+    const table_format *format = job->format;
+    table_layout at = gemm_layout(format);
+    for (size_t tap = 0; first == 0 && tap < format->y_taps * format->x_taps; tap++)
+        memset(job->out + at.used + tap_start(format, tap), 1, format->depth);
+    for (size_t channel = first; channel < end; channel++) {
+        write_multiplier(job, channel);
+        if (format->fixed) {
+            write_column((int8_t *)job->out + at.weights, job, channel);
+            write_bias(job->out + at.bias, job, channel);
+        }
+    }
+}
+
+static table_layout depthwise_layout(const table_format *format)
+{
+    table_layout at = {.bias = format->channels * sizeof(qx_multiplier)};
+    at.weights = at.bias + format->channels * sizeof(int32_t);
+    at.end = at.weights + format->y_taps * qx_round_up(format->x_taps, 4) * format->channels;
+    return at;
+}
+
+static void pack_depthwise(const qx_pack_job *job, size_t first, size_t end)
+{
+    const table_format *format = job->format;
+    table_layout at = depthwise_layout(format);
+    int8_t *taps = (int8_t *)job->out + at.weights;
+    size_t words = qx_div_up(format->x_taps, 4);
+    for (size_t channel = first; channel < end; channel++) {
+        write_multiplier(job, channel);
+        write_bias(job->out + at.bias, job, channel);
+        for (size_t y = 0; y < format->y_taps; y++)
+            for (size_t x = 0; x < format->x_taps; x++)
+                taps[((y * words + x / 4) * format->channels + channel) * 4 + x % 4] =
+                    weight_at(job, channel, y * format->x_taps + x);
+    }
+}
+
+static qx_cl_argument pack_table(qx_cl_plan *plan, const qx_conv *conv, const table_format *format,
+                                 qx_pack_fn *pack, size_t bytes)
+{
+    qx_multiplier *multipliers = qx_cl_temporary(plan, conv->channels, sizeof *multipliers);
+    if (!multipliers)
+        return (qx_cl_argument){0};
+    qx_nv_write_multipliers(multipliers, conv);
+    unsigned operands = conv->has_bias ? QX_WEIGHTS_AND_BIAS : 1u << QX_OPERAND_WEIGHTS;
+    qx_packing packing = {.pack = pack,
+                          .format = {format, sizeof *format},
+                          .table = {multipliers, conv->channels * sizeof *multipliers},
+                          .operands = format->fixed ? operands : 0,
+                          .bytes = bytes,
+                          .parts = conv->channels};
+    return qx_cl_pack(plan, &packing);
 }
 
 static qx_cl_argument pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
@@ -85,40 +195,19 @@ static qx_cl_argument pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_n
 qx_nv_weights qx_nv_pack_product(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
                                  qx_nv_tap_strides taps, size_t columns)
 {
-    bool fixed = qx_nv_weights_are_fixed(plan, conv);
-    size_t depth = (size_t)panel.steps * 32, used_at = columns * sizeof(qx_multiplier);
-    size_t panel_at = used_at + qx_round_up(depth, 128), bias_at = panel_at + columns * depth;
-    size_t bytes = fixed ? bias_at + columns * sizeof(int32_t) : panel_at;
-    int8_t *table = qx_cl_temporary(plan, bytes, 1);
-    if (!table)
-        return (qx_nv_weights){0};
-    qx_nv_write_multipliers((void *)table, conv);
-    for (size_t y = 0; y < conv->y.taps; y++)
-        for (size_t x = 0; x < conv->x.taps; x++)
-            memset(table + used_at + y * taps.row + x * taps.pixel, 1, conv->depth);
-    if (!fixed)
-        return (qx_nv_weights){qx_cl_table(plan, table, bytes),
-                               pack_on_device(plan, conv, panel, columns)};
-    write_panel(table + panel_at, plan, conv, panel, taps);
-    write_bias(table + bias_at, plan, conv);
-    return (qx_nv_weights){.table = qx_cl_table(plan, table, bytes)};
+    table_format format = format_of(plan, conv);
+    format.taps = taps;
+    format.columns = columns;
+    format.panel = panel;
+    qx_nv_weights weights = {
+        .table = pack_table(plan, conv, &format, pack_gemm, gemm_layout(&format).end)};
+    if (!format.fixed)
+        weights.packed = pack_on_device(plan, conv, panel, columns);
+    return weights;
 }
 
 qx_cl_argument qx_nv_pack_depthwise(qx_cl_plan *plan, const qx_conv *conv)
 {
-    size_t channels = conv->channels, words = qx_div_up(conv->x.taps, 4);
-    size_t bias_at = channels * sizeof(qx_multiplier);
-    size_t taps_at = bias_at + channels * sizeof(int32_t);
-    size_t bytes = taps_at + conv->y.taps * words * channels * 4;
-    int8_t *table = qx_cl_temporary(plan, bytes, 1);
-    if (!table)
-        return (qx_cl_argument){0};
-    qx_nv_write_multipliers((void *)table, conv);
-    write_bias(table + bias_at, plan, conv);
-    for (size_t y = 0; y < conv->y.taps; y++)
-        for (size_t x = 0; x < conv->x.taps; x++)
-            for (size_t j = 0; j < channels; j++)
-                table[taps_at + ((y * words + x / 4) * channels + j) * 4 + x % 4] =
-                    weight_at(plan, conv, j, y * conv->x.taps + x);
-    return qx_cl_table(plan, table, bytes);
+    table_format format = format_of(plan, conv);
+    return pack_table(plan, conv, &format, pack_depthwise, depthwise_layout(&format).end);
 }

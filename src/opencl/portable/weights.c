@@ -1,6 +1,8 @@
 /* Packing a convolution's weights, in the format of weights.cl.h. */
 #include "opencl/portable/weights.h"
 
+enum { PART_COLS = 16 }; /* which one thread packs: a cache line of each packed row */
+
 bool qx_cl_is_depthwise(const qx_conv *conv)
 {
     return conv->depth == 1 && conv->groups == conv->channels && conv->groups > 1;
@@ -35,21 +37,35 @@ static size_t packed_words(const qx_cl_packing *p)
     return qx_size_mul(qx_size_mul(p->matrices, p->pitch), (size_t)p->words + 1);
 }
 
+/* A part is PART_COLS columns of one matrix. */
+static void pack_columns(const qx_pack_job *job, size_t first, size_t end)
+{
+    const qx_cl_packing p = *(const qx_cl_packing *)job->format;
+    const unsigned char *weights = job->constants[QX_OPERAND_WEIGHTS];
+    uint32_t *packed = (uint32_t *)(void *)job->out;
+    size_t matrix_parts = qx_div_up(p.cols, PART_COLS);
+    for (size_t part = first; part < end; part++) {
+        uint32_t m = (uint32_t)(part / matrix_parts);
+        uint32_t from = (uint32_t)(part % matrix_parts * PART_COLS);
+        uint32_t to = (uint32_t)qx_min(p.cols, from + PART_COLS);
+        for (uint32_t k = 0; k < p.words; k++)
+            for (uint32_t col = from; col < to; col++)
+                packed[qx_cl_packed_index(p, m, k, col)] = qx_cl_weight_word(p, weights, m, k, col);
+        for (uint32_t col = from; col < to; col++)
+            packed[qx_cl_packed_index(p, m, p.words, col)] =
+                qx_cl_start_word(p, packed, job->constants[QX_OPERAND_BIAS], m, col);
+    }
+}
+
 static qx_cl_argument pack_on_host(qx_cl_plan *plan, qx_cl_packing p)
 {
-    const unsigned char *weights = plan->constants[QX_OPERAND_WEIGHTS];
-    const unsigned char *bias =
-        plan->primitive->conv.has_bias ? plan->constants[QX_OPERAND_BIAS] : NULL;
-    uint32_t *packed = qx_cl_temporary(plan, packed_words(&p), sizeof *packed);
-    for (uint32_t m = 0; packed && m < p.matrices; m++) {
-        for (uint32_t col = 0; col < p.cols; col++) {
-            for (uint32_t k = 0; k < p.words; k++)
-                packed[qx_cl_packed_index(p, m, k, col)] = qx_cl_weight_word(p, weights, m, k, col);
-            packed[qx_cl_packed_index(p, m, p.words, col)] =
-                qx_cl_start_word(p, packed, bias, m, col);
-        }
-    }
-    return qx_cl_with_offset(qx_cl_table(plan, packed, packed_words(&p) * sizeof *packed));
+    qx_packing packing = {.pack = pack_columns,
+                          .format = {&p, sizeof p},
+                          .operands = plan->primitive->conv.has_bias ? QX_WEIGHTS_AND_BIAS
+                                                                     : 1u << QX_OPERAND_WEIGHTS,
+                          .bytes = qx_size_mul(packed_words(&p), sizeof(uint32_t)),
+                          .parts = p.matrices * qx_div_up(p.cols, PART_COLS)};
+    return qx_cl_with_offset(qx_cl_pack(plan, &packing));
 }
 
 static qx_cl_argument pack_on_device(qx_cl_plan *plan, qx_cl_packing p)
@@ -70,8 +86,6 @@ static qx_cl_argument pack_on_device(qx_cl_plan *plan, qx_cl_packing p)
 
 qx_cl_argument qx_cl_packed_weights(qx_cl_plan *plan, qx_cl_packing packing)
 {
-    bool has_bias = plan->primitive->conv.has_bias;
-    bool fixed =
-        plan->constants[QX_OPERAND_WEIGHTS] && (!has_bias || plan->constants[QX_OPERAND_BIAS]);
-    return fixed ? pack_on_host(plan, packing) : pack_on_device(plan, packing);
+    return qx_cl_has_constant_weights(plan) ? pack_on_host(plan, packing)
+                                            : pack_on_device(plan, packing);
 }
