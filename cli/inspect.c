@@ -204,7 +204,7 @@ static void write_report(const inspection *found)
         write_signature(json, qx_graph_signature(graph, i));
     json_write(json, "] variables:");
     session ? write_variables(json, session) : json_write_null(json);
-    json_write(json, "has_state:%c computes_in_float:%c operators:[", qx_graph_has_state(graph),
+    json_write(json, "has_state:%i computes_in_float:%i operators:[", qx_graph_has_state(graph),
                qx_graph_computes_in_float(graph));
     for (size_t n = 0; n < nodes; n++)
         write_operator(json, found, n);
@@ -220,7 +220,7 @@ static void write_report(const inspection *found)
         if (qx_graph_check_node(graph, n, &why) != QX_OK)
             json_write(json, "{ index:%zu op:%s reason:%s }", n, qx_graph_node(graph, n)->op,
                        why.text);
-    json_write(json, "] runnable:%c macs:%g arena_bytes:%g error:%s }\n", session != NULL,
+    json_write(json, "] runnable:%i macs:%g arena_bytes:%g error:%s }\n", session != NULL,
                session ? (double)found->macs : NAN,
                session ? (double)qx_session_arena_bytes(session) : NAN, found->refusal);
 }

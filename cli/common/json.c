@@ -44,7 +44,7 @@ void json_write(json_writer *json, const char *layout, ...)
             write_string(stream, va_arg(values, const char *));
         } else if (*at == 'g') {
             write_number(stream, va_arg(values, double));
-        } else if (*at == 'c') {
+        } else if (*at == 'i') {
             fputs(va_arg(values, int) ? "true" : "false", stream);
         } else if (*at == 'd') {
             fprintf(stream, "%d", va_arg(values, int));

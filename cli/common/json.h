@@ -17,7 +17,7 @@ typedef struct {
  *     json_write(json, "{ op:%s index:%zu inputs:[", node->op, n);
  *
  *     %s  a string, or null for NULL      %zu, %d  an integer
- *     %c  a condition: true or false      %g       a number, or null unless it is finite
+ *     %i  a condition: true or false      %g       a number, or null unless it is finite
  *
  * "%s:" is a key. A line feed in the layout is written as it is. */
 void json_write(json_writer *json, const char *layout, ...) PRINTF_LIKE(2);

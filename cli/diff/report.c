@@ -93,7 +93,7 @@ bool report_differences(const runner *run, const difference *list, const char *s
                          summary.text);
     if (args->json) {
         json_writer json = {.stream = stdout};
-        json_write(&json, "{ equal:%c reading:%s first:", !first, run->reading.text);
+        json_write(&json, "{ equal:%i reading:%s first:", !first, run->reading.text);
         first ? table_write_object(&layers, layers.marked, &json) : json_write_null(&json);
         json_write(&json, "layers:");
         table_write_list(&layers, &json);

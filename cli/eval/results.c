@@ -41,7 +41,7 @@ static void write_row(evaluation *self, const sample *each, const ranked *best, 
         if (error)
             json_write(json, "top1:%g top5:%g error:%s }", NAN, NAN, error);
         else
-            json_write(json, "top1:%c top5:%c error:%s }", top1, top5, error);
+            json_write(json, "top1:%i top5:%i error:%s }", top1, top5, error);
         return;
     }
     FILE *stream = self->file->stream;
@@ -129,7 +129,7 @@ void results_close(evaluation *self)
                    self->unreadable, ignored, top1, top5);
         json_write(&json, "samples_per_second:%g model_samples_per_second:%g", count / seconds,
                    count / self->model_seconds);
-        json_write(&json, "preprocessing:%s labels:%s scores:%zu softmax:%c", steps, matching.text,
+        json_write(&json, "preprocessing:%s labels:%s scores:%zu softmax:%i", steps, matching.text,
                    self->scores, softmax);
         json_write(&json, "backend:%s threads:%zu batch:%zu }\n",
                    qx_context_backend(run->context)->name, qx_context_threads(run->context),

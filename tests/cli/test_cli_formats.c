@@ -183,7 +183,7 @@ static void json_documents(void)
     char text[128] = "";
     json_writer json = {.stream = fmemopen(text, sizeof text, "w")};
     json_write(&json, "{ a:[ %d %zu [ ] %g %g", -1, (size_t)2, 0.1f, 1e12);
-    json_write(&json, "] b:{ } c:%s d:%s e:%c f:%g }\n", "\"\n", "", 1, NAN);
+    json_write(&json, "] b:{ } c:%s d:%s e:%i f:%g }\n", "\"\n", "", 1, NAN);
     fclose(json.stream);
     CHECK_CONTAINS(text, "{\"a\": [-1, 2, [], 0.100000001, 1000000000000], \"b\": {}, "
                          "\"c\": \"\\\"\\u000a\", \"d\": \"\", \"e\": true, \"f\": null}\n");
