@@ -3,8 +3,9 @@
 from qexact import _core, kernels
 from qexact._context import backends
 from qexact._errors import ClippingWarning, DeviceError, Error, InvalidError, UnsupportedError
-from qexact._graph import Layer, Signature, TensorInfo
+from qexact._graph import Layer, LayerProfile, Note, Signature, TensorInfo
 from qexact._model import Model, Trace
+from qexact._prepared import Prepared
 from qexact.interpreter import Interpreter, OpResolverType
 
 __version__ = _core.version
@@ -15,8 +16,11 @@ __all__ = [
     "Interpreter",
     "InvalidError",
     "Layer",
+    "LayerProfile",
     "Model",
+    "Note",
     "OpResolverType",
+    "Prepared",
     "Signature",
     "TensorInfo",
     "Trace",
@@ -32,7 +36,9 @@ for _public in (
     Error,
     InvalidError,
     Layer,
+    LayerProfile,
     Model,
+    Note,
     Signature,
     TensorInfo,
     Trace,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import weakref
 from typing import NamedTuple, Protocol
 
@@ -22,7 +23,7 @@ class Forkable(Protocol):
         """Stops using the parent's handles and locks."""
 
 
-_contexts: dict[tuple[str, int, str | None], Context] = {}
+_contexts: dict[tuple[str, int, str | None, bool], Context] = {}
 _opencl_process: int | None = None  # the one that loaded the drivers
 forkables: weakref.WeakSet[Forkable] = weakref.WeakSet()
 
@@ -44,7 +45,11 @@ def backends() -> dict[str, str]:
 
 
 def make_context(
-    backend: str, threads: int | None, device: str | None, memory_limit: int | None = None
+    backend: str,
+    threads: int | None,
+    device: str | None,
+    portable_kernels: bool,
+    memory_limit: int | None = None,
 ) -> Context:
     if threads is not None and threads < 0:
         raise InvalidError(f"threads is {threads}, expected None or a positive number")
@@ -52,21 +57,27 @@ def make_context(
         raise InvalidError(f"memory_limit is {memory_limit}, expected None or a positive number")
     if backend == "opencl":
         _claim_opencl()
-    handle, names, count = _core.make_context(backend, threads or 0, device, memory_limit or 0)
+    handle, names, count = _core.make_context(
+        backend, threads or 0, device, portable_kernels, memory_limit or 0
+    )
     return Context(handle, *names, count)
 
 
-def context(backend: str, threads: int | None, device: str | None = None) -> Context:
-    key = (backend, threads or 0, device)
+def context(
+    backend: str, threads: int | None, device: str | None, portable_kernels: bool
+) -> Context:
+    key = (backend, threads or 0, device, portable_kernels)
     if key not in _contexts:
         _contexts.setdefault(key, make_context(*key))
     return _contexts[key]
 
 
 def _after_fork() -> None:
+    _core.set_main_thread(threading.get_ident())
     _contexts.clear()
     for each in list(forkables):
         each._after_fork()
 
 
+_core.set_main_thread(threading.main_thread().ident or 0)
 os.register_at_fork(after_in_child=_after_fork)

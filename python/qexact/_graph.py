@@ -96,6 +96,24 @@ class Layer:
 
 
 @dataclass(frozen=True)
+class Note:
+    """A layer whose answer is not simply the reference's, or whose arithmetic can overflow."""
+
+    index: int  # of the layer
+    op: str
+    rule: str  # its name in docs/rules.md
+    text: str
+
+
+@dataclass(frozen=True)
+class LayerProfile:
+    layer: Layer
+    seconds: float
+    kernel: str | None  # None if the layer was folded, or fused into another
+    macs: int  # the multiply-accumulates that define it, for all the samples
+
+
+@dataclass(frozen=True)
 class Signature:
     """The names of a signature's inputs and outputs, with their indices in its subgraph."""
 

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
-from qexact import _context, _core
+from qexact import _core
 from qexact._arrays import Array, Shape
 from qexact._errors import Error, InvalidError, UnsupportedError
+from qexact._file import File, Options, Reference, Subgraph
 from qexact._graph import Signature, TensorInfo
-from qexact._session import Loaded, Options, Reference, Session, read_source
+from qexact._session import KEEP_TENSORS, RESOURCE, Session
+from qexact._state import State
 
 __all__ = ["Interpreter", "OpResolverType", "SignatureRunner"]
 
@@ -35,18 +39,24 @@ def _changes_only_free_axes(tensor: TensorInfo, shape: Shape) -> bool:
     )
 
 
-class _Subgraph:
+def _unbound() -> None:
+    raise Error("call allocate_tensors() before invoke()")
+
+
+class _Tensors:
     """The tensors of one subgraph, by the file's indices."""
 
-    def __init__(self, loaded: Loaded, keep: bool) -> None:
-        self.loaded, self.graph, self.keep = loaded, loaded.graph, keep
+    def __init__(self, subgraph: Subgraph, state: State, keep: bool) -> None:
+        self.subgraph, self.graph, self.state, self.keep = subgraph, subgraph.graph, state, keep
         self.shapes = {each.index: each.shape for each in self.graph.inputs}
         self.session: Session | None = None  # perhaps for shapes that have since been changed
         self.allocated = False
         self.arrays: tuple[Array, ...] = ()  # the inputs, then the outputs
         self.ports: dict[int, Array] = {}  # the same by index; empty unless they are allocated
-        self.run: Callable[[], None] | None = None  # None until bind() makes it
-        _context.forkables.add(self)
+
+        # The bound session, which is good while `store` is the state's `in_use`.
+        self.run: Callable[[], None] = _unbound
+        self.store: object = None
 
     def check_index(self, index: int) -> None:
         if not 0 <= index < len(self.graph.tensors):
@@ -64,39 +74,45 @@ class _Subgraph:
             )
         if shape != self.shapes[index]:
             self.shapes[index] = shape
-            self.allocated, self.ports, self.run = False, {}, None
+            self.allocated, self.ports, self.store = False, {}, None
 
     def allocate(self) -> None:
         if self.allocated:
             return
-        resources = self.resources()
-        self.session = Session(self.loaded, tuple(self.shapes.values()), 1, self.keep)
-        self.set_resources(resources)
+        self.session, self.run = None, _unbound  # first, so that their memory is free
+        self.session = self._join()
+        self.reset_variable_tensors()
         tensors = (*self.graph.inputs, *self.graph.outputs)
         self.arrays = tuple(np.zeros(self.shape(each.index), each.dtype) for each in tensors)
         for each, array in zip(tensors, self.arrays, strict=True):
             self.ports.setdefault(each.index, array)
         self.allocated = True
 
-    def bind(self) -> Callable[[], None]:
-        if not self.allocated or not self.session:
-            raise Error("call allocate_tensors() before invoke()")
-        self.run = _core.bind(self.session.handle(), self.arrays)
-        return self.run
+    def _join(self) -> Session:
+        flags = KEEP_TENSORS if self.keep else 0
+        make = partial(self.subgraph.session, tuple(self.shapes.values()), 1, flags)
+        session = self.state.join(make, 1, replace_unfit=True)
+        self.state.use(session)
+        return session
 
-    def resources(self) -> dict[str, Array]:
-        if not self.session:
-            return {}
-        pairs = zip(self.session.variables, self.session.state(), strict=True)
-        return {each.name: values for each, values in pairs if each.tensor < 0}
+    def bind(self) -> None:
+        if not self.allocated:
+            _unbound()
+        session = self._allocated_session()
+        self.run, self.store = _core.bind(session.handle, self.arrays), session.store
+        self.state.use(session)
 
-    def set_resources(self, resources: dict[str, Array]) -> None:
-        if not self.session:
+    def reset_variable_tensors(self) -> None:
+        """Leaves resource variables alone."""
+        if not self.session or all(each.tensor == RESOURCE for each in self.session.variables):
             return
-        for index, each in enumerate(self.session.variables):
-            values = resources.get(each.name) if each.tensor < 0 else None
-            if values is not None and values.shape[1:] == each.shape:
-                _core.write_variable(self.session.handle(), index, values)
+        session = self._current_session()
+        numbers = [i for i, each in enumerate(session.variables) if each.tensor == RESOURCE]
+        resources = {number: session.read_variable(number) for number in numbers}
+        with self.state.all_or_nothing() if resources else contextlib.nullcontext():
+            _core.reset(session.handle)
+            for number, values in resources.items():
+                session.write_variable(number, values)
 
     def shape(self, index: int) -> Shape:
         if index in self.shapes or not self.session:
@@ -108,12 +124,12 @@ class _Subgraph:
         if index in self.ports:
             return self.ports[index]
         self.check_index(index)
-        if (constant := self.loaded.constant(index)) is not None:
+        if (constant := self.subgraph.constant(index)) is not None:
             return constant
         session = self._allocated_session()
-        for each, values in zip(session.variables, session.state(), strict=True):
+        for number, each in enumerate(session.variables):
             if each.tensor == index:
-                return np.asarray(values[0])
+                return np.asarray(session.read_variable(number)[0])
         if not self.keep:
             raise InvalidError(
                 f"tensor {index} is kept only with experimental_preserve_all_tensors"
@@ -134,7 +150,7 @@ class _Subgraph:
         variables = [each.tensor for each in session.variables]
         if index not in variables:
             raise InvalidError(f"tensor {index} is neither an input nor a variable")
-        _core.write_variable(session.handle(), variables.index(index), np.asarray(given, order="C"))
+        session.write_variable(variables.index(index), given)
 
     def details(self, index: int) -> Details:
         tensor, shape = self.graph.tensors[index], self.shape(index)
@@ -158,12 +174,15 @@ class _Subgraph:
         }
 
     def _allocated_session(self) -> Session:
-        if not self.allocated or not self.session:
+        if not self.allocated:
             raise InvalidError("call allocate_tensors() first")
-        return self.session
+        return self._current_session()
 
-    def _after_fork(self) -> None:
-        self.run = None
+    def _current_session(self) -> Session:
+        """A fork, or a variable that changes its shape, leaves sessions without the state."""
+        if not self.session or not self.state.has(self.session):
+            self.session = self._join()
+        return self.session
 
 
 class Interpreter:
@@ -196,27 +215,26 @@ class Interpreter:
         source = model_content if model_path is None else model_path
         if source is None or (model_path is not None and model_content is not None):
             raise InvalidError("give one of model_path and model_content")
-        try:
-            content = read_source(source)
-        except OSError as error:
-            raise InvalidError(f"cannot read {model_path}: {error.strerror}") from error
         if reference is None:
             reference = (
                 "litert" if experimental_op_resolver_type.name == "BUILTIN_REF" else "tflite"
             )
-        loaded = Loaded(content, Options(backend, num_threads or 1, device, reference, None))
-        self._main = self._latest = _Subgraph(loaded, experimental_preserve_all_tensors)
+        try:
+            file = File(source, Options(backend, num_threads or 1, device, reference, None))
+        except OSError as error:
+            raise InvalidError(f"cannot read {model_path}: {error.strerror or error}") from error
+        self._state = State(file.context)
+        self._main = _Tensors(Subgraph(file, None), self._state, experimental_preserve_all_tensors)
         self._subgraphs = {0: self._main}
-        self._resources: dict[str, Array] = {}
 
     def allocate_tensors(self) -> None:
         self._main.allocate()
 
     def invoke(self) -> None:
         main = self._main
-        if self._latest is not main and main.allocated:
-            self._switch_to(main)
-        (main.run or main.bind())()
+        if main.store is not self._state.in_use:
+            main.bind()
+        main.run()
 
     def get_input_details(self) -> list[Details]:
         return [self._main.details(each.index) for each in self._main.graph.inputs]
@@ -248,10 +266,7 @@ class Interpreter:
 
     def reset_all_variables(self) -> None:
         """As in LiteRT, this resets variable tensors, and leaves resource variables alone."""
-        if self._main.session:
-            resources = self._main.resources()
-            _core.reset(self._main.session.handle())
-            self._main.set_resources(resources)
+        self._main.reset_variable_tensors()
 
     def get_signature_list(self) -> dict[str, dict[str, list[str]]]:
         return {
@@ -269,30 +284,24 @@ class Interpreter:
             )
         return SignatureRunner(self, signatures[signature_key])
 
-    def _subgraph(self, number: int) -> _Subgraph:
+    def _subgraph(self, number: int) -> _Tensors:
         if number not in self._subgraphs:
-            main = self._main.loaded
+            main = self._main
             names = [
                 name for name, each in main.graph.signatures.items() if each.subgraph == number
             ]
             if not names:
                 raise InvalidError(f"subgraph {number} is neither the first nor a signature's")
-            loaded = Loaded(main.content, main.options._replace(signature=names[0]))
-            self._subgraphs[number] = _Subgraph(loaded, self._main.keep)
+            subgraph = Subgraph(main.subgraph.file, names[0])
+            self._subgraphs[number] = _Tensors(subgraph, self._state, main.keep)
         return self._subgraphs[number]
-
-    def _switch_to(self, subgraph: _Subgraph) -> None:
-        """Subgraphs share resource variables, and the one that ran last has the newest values."""
-        self._resources |= self._latest.resources()
-        subgraph.set_resources(self._resources)
-        self._latest = subgraph
 
 
 class SignatureRunner:
     """Called with a signature's inputs by name, it gives its outputs by name."""
 
     def __init__(self, interpreter: Interpreter, signature: Signature) -> None:
-        self._interpreter, self._signature = interpreter, signature
+        self._signature = signature
         self._subgraph = interpreter._subgraph(signature.subgraph)
 
     def __call__(self, **inputs: npt.ArrayLike) -> dict[str, Array]:
@@ -302,11 +311,11 @@ class SignatureRunner:
         for name, value in inputs.items():
             subgraph.resize(indices[name], np.shape(value), strict=False)
         subgraph.allocate()
-        if self._interpreter._latest is not subgraph:
-            self._interpreter._switch_to(subgraph)
         for name, value in inputs.items():
             subgraph.set(indices[name], value)
-        (subgraph.run or subgraph.bind())()
+        if subgraph.store is not subgraph.state.in_use:
+            subgraph.bind()
+        subgraph.run()
         return {name: subgraph.get(i).copy() for name, i in sorted(self._signature.outputs.items())}
 
     def get_input_details(self) -> dict[str, Details]:

@@ -11,16 +11,21 @@
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 
-/* A context, a model or a session, with what it was made from. It owns the last that is set. */
+/* A context, a model, a session or an operator, with what it was made from. It owns the last that
+ * is set. */
 typedef struct {
     qx_context *context;
     qx_model *model;
     qx_session *session;
-    size_t batch;
+    qx_op *op;
+    qx_session **cell; /* holds `session`, for its callback, which is set before it exists */
+    size_t batch;      /* of a session */
+    size_t input_count, output_count; /* of a session or an operator */
+    PyObject *file_owner; /* keeps alive the file's bytes, where the library only borrows them */
     pid_t process;
 } handle;
 
-/* Takes ownership, even if it fails. */
+/* Takes ownership of the library's object, even if it fails, and a reference to `file_owner`. */
 PyObject *wrap_handle(handle made);
 
 /* A converter for "O&", to a `const handle *`. */
@@ -31,6 +36,14 @@ PyObject *raise_status(qx_status status, const char *text);
 
 /* None, or the context's error. */
 PyObject *result_of(const handle *from, qx_status status);
+
+/* For qx_session_options.should_cancel, with the handle's `cell`. It runs Python's signal
+ * handlers, and is true if one raised an exception, as that for Ctrl-C does. */
+bool run_signal_handlers(void *cell);
+
+/* False, with an exception set, if a signal handler is about to disturb the run that it
+ * interrupted. */
+bool may_change(const handle *target);
 
 /* The buffers that a call has borrowed. Starts as zero. */
 enum { FEW_BUFFERS = 8 };
@@ -45,7 +58,7 @@ const Py_buffer *borrow(borrowed *list, PyObject *object, int flags);
 void give_back(borrowed *list);
 
 extern PyMethodDef input_functions[], model_functions[], session_functions[], run_functions[],
-    kernel_functions[];
+    signal_functions[], kernel_functions[], opencl_functions[];
 
 /* An entry for a function that takes its arguments as an array. */
 #define FAST_FUNCTION(name, function)                                                              \

@@ -16,7 +16,7 @@ typedef union {
     qx_lstm_desc lstm;
 } description;
 
-typedef enum { TENSOR, STAGE, MULTIPLIER, DATA, SIZE, INTEGER, REAL, FLAG } field_kind;
+typedef enum { TENSOR, STAGE, MULTIPLIER, DATA, SIZE, INTEGER, FLOAT, FLAG } field_kind;
 
 typedef struct {
     const char *name;
@@ -27,8 +27,8 @@ typedef struct {
 /* clang-format off */
 #define F(name, kind) {#name, offsetof(DESC, name), kind}
 #define IN_OUT F(input, TENSOR), F(output, TENSOR)
-#define BIAS F(bias, TENSOR)
-#define WEIGHTS IN_OUT, F(weights, TENSOR), BIAS
+#define BIAS F(bias, TENSOR), F(bias_data, DATA)
+#define WEIGHTS IN_OUT, F(weights, TENSOR), F(weights_data, DATA), BIAS
 #define WINDOW \
     F(window.stride_h, SIZE), F(window.stride_w, SIZE), F(window.padding, INTEGER), \
     F(window.pad_top, SIZE), F(window.pad_bottom, SIZE), F(window.pad_left, SIZE), \
@@ -36,20 +36,20 @@ typedef struct {
 /* NOLINTBEGIN(bugprone-macro-parentheses): these are names of members */
 #define GATE(g) \
     F(g.input_weights, DATA), F(g.recurrent_weights, DATA), F(g.bias, DATA), \
-    F(g.peephole_weights, DATA), F(g.norm_weights, DATA), F(g.input_weights_scale, REAL), \
-    F(g.recurrent_weights_scale, REAL), F(g.peephole_scale, REAL), F(g.norm_scale, REAL), \
-    F(g.scale, REAL)
+    F(g.peephole_weights, DATA), F(g.norm_weights, DATA), F(g.input_weights_scale, FLOAT), \
+    F(g.recurrent_weights_scale, FLOAT), F(g.peephole_scale, FLOAT), F(g.norm_scale, FLOAT), \
+    F(g.scale, FLOAT)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #define DESC qx_output_stage
 static const field output_stage_fields[] = {
-    F(kind, INTEGER), F(multiplier, MULTIPLIER), F(channel_multipliers, DATA), F(scale, REAL),
+    F(kind, INTEGER), F(multiplier, MULTIPLIER), F(channel_multipliers, DATA), F(scale, FLOAT),
     F(channel_scales, DATA), F(offset, INTEGER), F(clamp, FLAG), F(min, INTEGER), F(max, INTEGER),
     {0}};
 #undef DESC
 #define DESC qx_gemm_desc
 static const field gemm_fields[] = {
-    F(a, TENSOR), F(b, TENSOR), BIAS, F(stage, STAGE), F(output, TENSOR), {0}};
+    F(a, TENSOR), F(b, TENSOR), F(b_data, DATA), BIAS, F(stage, STAGE), F(output, TENSOR), {0}};
 #undef DESC
 #define DESC qx_sum_desc
 static const field sum_fields[] = {IN_OUT, F(axis_from_last, SIZE), {0}};
@@ -68,7 +68,7 @@ static const field binary_fields[] = {
     F(a, TENSOR), F(b, TENSOR), F(output, TENSOR), F(formula, INTEGER), F(activation, INTEGER), {0}};
 #undef DESC
 #define DESC qx_softmax_desc
-static const field softmax_fields[] = {IN_OUT, F(beta, REAL), F(axis_from_last, SIZE), {0}};
+static const field softmax_fields[] = {IN_OUT, F(beta, FLOAT), F(axis_from_last, SIZE), {0}};
 #undef DESC
 #define DESC qx_conv2d_desc
 static const field conv_fields[] = {WEIGHTS, WINDOW, F(dilation_h, SIZE), F(dilation_w, SIZE), {0}};
@@ -88,9 +88,9 @@ static const field norm_fields[] = {WEIGHTS, F(form, INTEGER), {0}};
 #define DESC qx_lstm_desc
 static const field lstm_fields[] = {
     F(input, TENSOR), F(output_state, TENSOR), F(cell_state, TENSOR), GATE(input_gate),
-    GATE(forget_gate), GATE(update_gate), GATE(output_gate), F(hidden_scale, REAL),
+    GATE(forget_gate), GATE(update_gate), GATE(output_gate), F(hidden_scale, FLOAT),
     F(hidden_zero_point, INTEGER), F(projection_weights, DATA), F(projection_bias, DATA),
-    F(projection_scale, REAL), F(cell_clip, REAL), F(projection_clip, REAL), {0}};
+    F(projection_scale, FLOAT), F(cell_clip, FLOAT), F(projection_clip, FLOAT), {0}};
 
 #define KERNELS(X) \
     X(gemm, gemm) X(sum, sum) X(offsets, offsets) X(stage, stage) X(add, binary) X(sub, binary) \
@@ -184,7 +184,7 @@ static bool read_field(call *in, field_kind kind, PyObject *value, void *to)
         *(bool *)to = value == Py_True;
         return true;
     default:
-        return PyArg_Parse(value, kind == REAL ? "f" : "i", to);
+        return PyArg_Parse(value, kind == FLOAT ? "f" : "i", to);
     }
 }
 
@@ -200,24 +200,15 @@ static bool read_fields(call *in, const field *fields, PyObject *values, void *d
     return true;
 }
 
-enum { MOST_ARRAYS = 4 };
-
-static bool read_arrays(call *in, PyObject *arrays, int flags, void *pointers[MOST_ARRAYS])
-{
-    for (Py_ssize_t i = 0; i < PyTuple_Size(arrays) && i < MOST_ARRAYS; i++)
-        if (!read_data(in, PyTuple_GetItem(arrays, i), flags, &pointers[i]))
-            return false;
-    return true;
-}
-
-static PyObject *compute(PyObject *module, PyObject *args)
+static PyObject *configure(PyObject *module, PyObject *args)
 {
     (void)module;
     const handle *on = NULL;
     const char *name = NULL;
-    PyObject *values = NULL, *inputs = NULL, *outputs = NULL, *result = NULL;
-    if (!PyArg_ParseTuple(args, "O&sO!O!O!", read_handle, &on, &name, &PyDict_Type, &values,
-                          &PyTuple_Type, &inputs, &PyTuple_Type, &outputs))
+    PyObject *values = NULL, *result = NULL;
+    Py_ssize_t inputs = 0, outputs = 0;
+    if (!PyArg_ParseTuple(args, "O&sO!nn", read_handle, &on, &name, &PyDict_Type, &values, &inputs,
+                          &outputs))
         return NULL;
     size_t k = 0;
     while (strcmp(kernels[k].name, name) != 0)
@@ -227,27 +218,22 @@ static PyObject *compute(PyObject *module, PyObject *args)
     description desc;
     memset(&desc, 0, sizeof desc);
     call in = {.stage.struct_size = sizeof in.stage};
-    void *from[MOST_ARRAYS] = {0}, *to[MOST_ARRAYS] = {0};
-    if (read_fields(&in, kernels[k].fields, values, &desc) &&
-        read_arrays(&in, inputs, PyBUF_STRIDES, from) &&
-        read_arrays(&in, outputs, PyBUF_WRITABLE, to)) {
-        qx_op *op = NULL;
+    if (read_fields(&in, kernels[k].fields, values, &desc)) {
+        handle made = {
+            .context = on->context, .input_count = (size_t)inputs, .output_count = (size_t)outputs};
         PyThreadState *waiting = PyEval_SaveThread();
-        qx_status status = kernels[k].configure(on->context, &desc, &op);
-        if (status == QX_OK)
-            status = qx_op_run(op, (const void **)from, to);
-        qx_op_destroy(op);
+        qx_status status = kernels[k].configure(on->context, &desc, &made.op);
         PyEval_RestoreThread(waiting);
-        result = result_of(on, status);
+        result = status == QX_OK ? wrap_handle(made) : result_of(on, status);
     }
     give_back(&in.buffers);
     return result;
 }
 
-static PyObject *multiplier(PyObject *module, PyObject *real)
+static PyObject *multiplier(PyObject *module, PyObject *number)
 {
     (void)module;
-    double value = PyFloat_AsDouble(real);
+    double value = PyFloat_AsDouble(number);
     if (PyErr_Occurred())
         return NULL;
     qx_multiplier m;
@@ -258,4 +244,4 @@ static PyObject *multiplier(PyObject *module, PyObject *real)
 }
 
 PyMethodDef kernel_functions[] = {
-    {"compute", compute, METH_VARARGS, NULL}, {"multiplier", multiplier, METH_O, NULL}, {0}};
+    {"configure", configure, METH_VARARGS, NULL}, {"multiplier", multiplier, METH_O, NULL}, {0}};

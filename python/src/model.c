@@ -93,20 +93,76 @@ static PyObject *describe_model(PyObject *module, PyObject *capsule)
                          PyBool_FromLong(qx_graph_computes_in_float(graph)));
 }
 
-static PyObject *load_model(PyObject *module, PyObject *args)
+static PyObject *load_file(PyObject *module, PyObject *args)
 {
     (void)module;
-    const handle *from = NULL;
-    const char *data = NULL, *signature = NULL;
-    Py_ssize_t bytes = 0;
-    if (!PyArg_ParseTuple(args, "O&y#z", read_handle, &from, &data, &bytes, &signature))
+    const handle *on = NULL;
+    const char *path = NULL, *signature = NULL;
+    if (!PyArg_ParseTuple(args, "O&yz", read_handle, &on, &path, &signature))
         return NULL;
-    handle made = {.context = from->context};
+    handle made = {.context = on->context};
     PyThreadState *waiting = PyEval_SaveThread();
-    qx_status status =
-        qx_model_load_signature_memory(made.context, data, (size_t)bytes, signature, &made.model);
+    qx_status status = qx_model_load_signature_file(made.context, path, signature, &made.model);
     PyEval_RestoreThread(waiting);
-    return status == QX_OK ? wrap_handle(made) : result_of(from, status);
+    return status == QX_OK ? wrap_handle(made) : result_of(on, status);
+}
+
+/* Finds the file in a bytes object, or in a model, which may be a parent process's. */
+static const void *file_in(PyObject *owner, size_t *bytes)
+{
+    const handle *of = NULL;
+    if (!PyBytes_Check(owner))
+        return read_handle(owner, (void *)&of) ? qx_graph_file(qx_model_graph(of->model), bytes)
+                                               : NULL;
+    *bytes = (size_t)PyBytes_Size(owner);
+    return PyBytes_AsString(owner);
+}
+
+static PyObject *load_in_place(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const handle *on = NULL;
+    PyObject *owner = NULL;
+    const char *signature = NULL;
+    if (!PyArg_ParseTuple(args, "O&Oz", read_handle, &on, &owner, &signature))
+        return NULL;
+    size_t bytes = 0;
+    const void *file = file_in(owner, &bytes);
+    if (PyErr_Occurred())
+        return NULL;
+    handle made = {.context = on->context, .file_owner = owner};
+    qx_graph *graph = NULL;
+    PyThreadState *waiting = PyEval_SaveThread();
+    qx_status status = qx_graph_borrow_memory(made.context, file, bytes, signature, &graph);
+    if (status == QX_OK)
+        status = qx_model_create(graph, &made.model);
+    qx_graph_destroy(graph);
+    PyEval_RestoreThread(waiting);
+    return status == QX_OK ? wrap_handle(made) : result_of(on, status);
+}
+
+static PyObject *open_signature(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const handle *of = NULL;
+    const char *signature = NULL;
+    if (!PyArg_ParseTuple(args, "O&z", read_handle, &of, &signature))
+        return NULL;
+    handle made = {.context = of->context, .file_owner = of->file_owner};
+    PyThreadState *waiting = PyEval_SaveThread();
+    qx_status status = qx_model_open_signature(of->model, signature, &made.model);
+    PyEval_RestoreThread(waiting);
+    return status == QX_OK ? wrap_handle(made) : result_of(of, status);
+}
+
+static PyObject *copy_file(PyObject *module, PyObject *owner)
+{
+    (void)module;
+    if (PyBytes_Check(owner))
+        return Py_NewRef(owner);
+    size_t bytes = 0;
+    const void *file = file_in(owner, &bytes);
+    return PyErr_Occurred() ? NULL : PyBytes_FromStringAndSize(file, (Py_ssize_t)bytes);
 }
 
 static PyObject *read_constant(PyObject *module, PyObject *args)
@@ -121,7 +177,10 @@ static PyObject *read_constant(PyObject *module, PyObject *args)
                             : Py_NewRef(Py_None);
 }
 
-PyMethodDef model_functions[] = {{"load_model", load_model, METH_VARARGS, NULL},
+PyMethodDef model_functions[] = {{"load_file", load_file, METH_VARARGS, NULL},
+                                 {"load_in_place", load_in_place, METH_VARARGS, NULL},
+                                 {"open_signature", open_signature, METH_VARARGS, NULL},
+                                 {"copy_file", copy_file, METH_O, NULL},
                                  {"describe_model", describe_model, METH_O, NULL},
                                  {"read_constant", read_constant, METH_VARARGS, NULL},
                                  {0}};

@@ -7,7 +7,10 @@
 
 static void destroy(const handle *owned)
 {
-    if (owned->session)
+    PyMem_Free((void *)owned->cell);
+    if (owned->op)
+        qx_op_destroy(owned->op);
+    else if (owned->session)
         qx_session_destroy(owned->session);
     else if (owned->model)
         qx_model_destroy(owned->model);
@@ -21,6 +24,7 @@ static void release_capsule(PyObject *capsule)
     handle *owned = PyCapsule_GetPointer(capsule, HANDLE_NAME);
     if (owned->process == getpid())
         destroy(owned);
+    Py_XDECREF(owned->file_owner);
     PyMem_Free(owned);
 }
 
@@ -35,7 +39,9 @@ PyObject *wrap_handle(handle made)
     if (!capsule) {
         destroy(&made);
         PyMem_Free(owned);
+        return NULL;
     }
+    Py_XINCREF(made.file_owner);
     return capsule;
 }
 
@@ -66,8 +72,11 @@ PyObject *raise_status(qx_status status, const char *text)
 
 PyObject *result_of(const handle *from, qx_status status)
 {
-    return status == QX_OK ? Py_NewRef(Py_None)
-                           : raise_status(status, qx_context_error(from->context));
+    if (status == QX_OK)
+        return Py_NewRef(Py_None);
+
+    /* A run that a signal handler stopped already has the handler's exception. */
+    return PyErr_Occurred() ? NULL : raise_status(status, qx_context_error(from->context));
 }
 
 const Py_buffer *borrow(borrowed *list, PyObject *object, int flags)
@@ -124,8 +133,11 @@ static PyObject *make_context(PyObject *module, PyObject *args)
     (void)module;
     qx_context_options options = {.struct_size = sizeof options};
     Py_ssize_t threads = 0, memory_limit = 0;
-    if (!PyArg_ParseTuple(args, "snzn", &options.backend, &threads, &options.device, &memory_limit))
+    int portable_kernels = 0;
+    if (!PyArg_ParseTuple(args, "snzpn", &options.backend, &threads, &options.device,
+                          &portable_kernels, &memory_limit))
         return NULL;
+    options.flags = portable_kernels ? QX_CONTEXT_PORTABLE_KERNELS : 0;
     options.threads = (size_t)threads;
     options.memory_limit = (size_t)memory_limit;
     handle made = {0};
@@ -167,13 +179,14 @@ PyMODINIT_FUNC PyInit__core(void);
 
 PyMODINIT_FUNC PyInit__core(void)
 {
+    PyMethodDef *const lists[] = {input_functions, model_functions,  session_functions,
+                                  run_functions,   signal_functions, kernel_functions,
+                                  opencl_functions};
     PyObject *module = PyModule_Create(&definition);
-    if (module && (PyModule_AddFunctions(module, input_functions) < 0 ||
-                   PyModule_AddFunctions(module, model_functions) < 0 ||
-                   PyModule_AddFunctions(module, session_functions) < 0 ||
-                   PyModule_AddFunctions(module, run_functions) < 0 ||
-                   PyModule_AddFunctions(module, kernel_functions) < 0 ||
-                   PyModule_AddStringConstant(module, "version", qx_version()) < 0))
+    for (size_t i = 0; module && i < COUNT(lists); i++)
+        if (PyModule_AddFunctions(module, lists[i]) < 0)
+            Py_CLEAR(module);
+    if (module && PyModule_AddStringConstant(module, "version", qx_version()) < 0)
         Py_CLEAR(module);
     return module;
 }

@@ -1,37 +1,41 @@
-/* Running sessions. The caller keeps each to one thread at a time. Parsing a tuple of arguments, or
- * allocating, would cost as much as the smallest models do. */
+/* Running sessions and operators. The caller keeps each to one thread at a time. Parsing a tuple of
+ * arguments, or allocating, would cost as much as the smallest models do. */
 #include "binding.h"
 
-/* A session, with the arrays that it is to run on. */
+/* A session or an operator, with the arrays that it is to run on. */
 typedef struct {
     PyObject *capsule;
     const handle *on;
-    size_t input_count;
     void **pointers; /* the inputs, then the outputs: `few`, unless there are too many */
     void *few[FEW_BUFFERS];
     borrowed arrays;
 } bound_run;
 
+/* An operator's arrays may have strides, or be None. It was configured for these very ones. */
 static bool borrow_array(bound_run *run, PyObject *arrays, size_t index)
 {
-    bool is_input = index < run->input_count;
+    const handle *on = run->on;
+    bool is_input = index < on->input_count;
     PyObject *array = PyTuple_GetItem(arrays, (Py_ssize_t)index);
-    const Py_buffer *view =
-        array ? borrow(&run->arrays, array, is_input ? PyBUF_SIMPLE : PyBUF_WRITABLE) : NULL;
+    run->pointers[index] = NULL;
+    if (on->op && array == Py_None)
+        return true;
+    int flags = (on->op ? PyBUF_STRIDES : PyBUF_SIMPLE) | (is_input ? 0 : PyBUF_WRITABLE);
+    const Py_buffer *view = array ? borrow(&run->arrays, array, flags) : NULL;
     if (!view)
         return false;
-    const qx_session *session = run->on->session;
-    const qx_tensor *tensor = is_input ? qx_session_input(session, index)
-                                       : qx_session_output(session, index - run->input_count);
-    if ((size_t)view->len != run->on->batch * qx_tensor_bytes(tensor)) {
-        raise_status(QX_INVALID, "an array has changed its size");
-        return false;
-    }
     run->pointers[index] = view->buf;
-    return true;
+    if (on->op)
+        return true;
+    const qx_tensor *tensor = is_input ? qx_session_input(on->session, index)
+                                       : qx_session_output(on->session, index - on->input_count);
+    if ((size_t)view->len == on->batch * qx_tensor_bytes(tensor))
+        return true;
+    raise_status(QX_INVALID, "an array has changed its size");
+    return false;
 }
 
-/* Takes the arguments (session, arrays). Needs close_run() even if it fails. */
+/* Takes the arguments (handle, arrays). Needs close_run() even if it fails. */
 static bool open_run(bound_run *run, PyObject *const *args, Py_ssize_t given)
 {
     /* The rest is large, and is filled as it is used. */
@@ -40,15 +44,13 @@ static bool open_run(bound_run *run, PyObject *const *args, Py_ssize_t given)
     run->arrays.count = 0;
     run->arrays.more = NULL;
     if (given != 2) {
-        PyErr_SetString(PyExc_TypeError, "expected a session and a tuple of arrays");
+        PyErr_SetString(PyExc_TypeError, "expected a handle and a tuple of arrays");
         return false;
     }
     if (!read_handle(args[0], (void *)&run->on))
         return false;
     run->capsule = Py_NewRef(args[0]);
-    const qx_graph *graph = qx_model_graph(run->on->model);
-    run->input_count = qx_graph_input_count(graph);
-    size_t count = run->input_count + qx_graph_output_count(graph);
+    size_t count = run->on->input_count + run->on->output_count;
     if (count > FEW_BUFFERS)
         run->pointers = (void **)PyMem_Calloc(count, sizeof(void *));
     if (!run->pointers) {
@@ -69,20 +71,38 @@ static void close_run(bound_run *run)
     Py_XDECREF(run->capsule);
 }
 
-static PyObject *perform(const bound_run *run)
+/* `seconds` is as for qx_session_profile(), or NULL. */
+static PyObject *perform(const bound_run *run, double *seconds)
 {
+    const handle *on = run->on;
+    if (!may_change(on))
+        return NULL;
+    const void **inputs = (const void **)run->pointers;
+    void **outputs = run->pointers + on->input_count;
     PyThreadState *waiting = PyEval_SaveThread();
-    qx_status status = qx_session_run(run->on->session, (const void **)run->pointers,
-                                      run->pointers + run->input_count);
+    qx_status status = on->op ? qx_op_run(on->op, inputs, outputs)
+                              : qx_session_profile(on->session, inputs, outputs, seconds);
     PyEval_RestoreThread(waiting);
-    return result_of(run->on, status);
+    return result_of(on, status);
 }
 
 static PyObject *run_once(PyObject *module, PyObject *const *args, Py_ssize_t given)
 {
     (void)module;
     bound_run run;
-    PyObject *result = open_run(&run, args, given) ? perform(&run) : NULL;
+    PyObject *result = open_run(&run, args, given) ? perform(&run, NULL) : NULL;
+    close_run(&run);
+    return result;
+}
+
+/* Takes a third argument: an array of float64, with an entry for each node. */
+static PyObject *profile(PyObject *module, PyObject *const *args, Py_ssize_t given)
+{
+    (void)module;
+    bound_run run;
+    const Py_buffer *seconds =
+        open_run(&run, args, given - 1) ? borrow(&run.arrays, args[2], PyBUF_WRITABLE) : NULL;
+    PyObject *result = seconds ? perform(&run, seconds->buf) : NULL;
     close_run(&run);
     return result;
 }
@@ -90,7 +110,7 @@ static PyObject *run_once(PyObject *module, PyObject *const *args, Py_ssize_t gi
 static PyObject *call_bound(PyObject *holder, PyObject *unused)
 {
     (void)unused;
-    return perform(PyCapsule_GetPointer(holder, NULL));
+    return perform(PyCapsule_GetPointer(holder, NULL), NULL);
 }
 
 static void release_bound(PyObject *holder)
@@ -118,5 +138,7 @@ static PyObject *bind_run(PyObject *module, PyObject *const *args, Py_ssize_t gi
     return function;
 }
 
-PyMethodDef run_functions[] = {
-    FAST_FUNCTION("run", run_once), FAST_FUNCTION("bind", bind_run), {0}};
+PyMethodDef run_functions[] = {FAST_FUNCTION("run", run_once),
+                               FAST_FUNCTION("profile", profile),
+                               FAST_FUNCTION("bind", bind_run),
+                               {0}};

@@ -22,41 +22,59 @@ static bool read_shapes(PyObject *given, size_t count, qx_shape *shapes)
 }
 
 /* Makes a session for `arrays` and finds their layout or, if that is NULL, for the options. */
-static PyObject *create_session(const handle *from, const qx_session_options *options,
+static PyObject *create_session(const handle *from, qx_session_options options,
                                 const qx_array *arrays, qx_layout *layout)
 {
-    handle made = {.context = from->context, .model = from->model};
+    const qx_graph *graph = qx_model_graph(from->model);
+    handle made = {.context = from->context,
+                   .model = from->model,
+                   .cell = (qx_session **)PyMem_Calloc(1, sizeof *made.cell),
+                   .input_count = qx_graph_input_count(graph),
+                   .output_count = qx_graph_output_count(graph),
+                   .file_owner = from->file_owner};
+    if (!made.cell)
+        return PyErr_NoMemory();
+    options.struct_size = sizeof options;
+    options.should_cancel = run_signal_handlers;
+    options.cancel_user = (void *)made.cell;
     PyThreadState *waiting = PyEval_SaveThread();
-    qx_status status = arrays
-                           ? qx_session_create_for_arrays(made.model, options, arrays,
-                                                          QX_PREFER_SINGLE, layout, &made.session)
-                           : qx_session_create(made.model, options, &made.session);
+    qx_status status = arrays ? qx_session_create_for_arrays(made.model, &options, arrays,
+                                                             QX_PREFER_SINGLE, layout, made.cell)
+                              : qx_session_create(made.model, &options, made.cell);
     PyEval_RestoreThread(waiting);
-    made.batch = arrays ? layout->samples : options->batch;
-    return status == QX_OK ? wrap_handle(made) : result_of(from, status);
+    if (status != QX_OK) {
+        PyMem_Free((void *)made.cell);
+        return result_of(from, status);
+    }
+    made.session = *made.cell;
+    made.batch = arrays ? layout->samples : options.batch;
+    return wrap_handle(made);
 }
 
 static PyObject *make_session(PyObject *module, PyObject *args)
 {
     (void)module;
     const handle *from = NULL;
-    PyObject *given = NULL;
+    const handle *partner = NULL;
+    PyObject *given = NULL, *shared = NULL;
     Py_ssize_t batch = 0;
-    int reference = 0, keep = 0;
-    if (!PyArg_ParseTuple(args, "O&O!nip", read_handle, &from, &PyTuple_Type, &given, &batch,
-                          &reference, &keep))
+    int reference = 0;
+    unsigned long long flags = 0;
+    if (!PyArg_ParseTuple(args, "O&O!niKO", read_handle, &from, &PyTuple_Type, &given, &batch,
+                          &reference, &flags, &shared) ||
+        (shared != Py_None && !(read_handle(shared, (void *)&partner) && may_change(partner))))
         return NULL;
     size_t count = qx_graph_input_count(qx_model_graph(from->model));
     qx_shape *shapes = PyMem_Calloc(count, sizeof *shapes);
     if (!shapes)
         return PyErr_NoMemory();
-    qx_session_options options = {.struct_size = sizeof options,
-                                  .input_shapes = shapes,
+    qx_session_options options = {.input_shapes = shapes,
                                   .batch = batch > 1 ? (size_t)batch : 1,
-                                  .flags = keep ? QX_SESSION_KEEP_TENSORS : 0,
-                                  .reference = (qx_reference)reference};
+                                  .flags = flags,
+                                  .reference = (qx_reference)reference,
+                                  .share_variables_with = partner ? partner->session : NULL};
     PyObject *session =
-        read_shapes(given, count, shapes) ? create_session(from, &options, NULL, NULL) : NULL;
+        read_shapes(given, count, shapes) ? create_session(from, options, NULL, NULL) : NULL;
     PyMem_Free(shapes);
     return session;
 }
@@ -70,10 +88,9 @@ static PyObject *make_session_for_arrays(PyObject *module, PyObject *args)
     if (!PyArg_ParseTuple(args, "O&O!i", read_handle, &from, &PyTuple_Type, &given, &reference))
         return NULL;
     qx_array *arrays = read_arrays_for(qx_model_graph(from->model), given);
-    qx_session_options options = {.struct_size = sizeof options,
-                                  .reference = (qx_reference)reference};
+    qx_session_options options = {.reference = (qx_reference)reference};
     qx_layout layout;
-    PyObject *session = arrays ? create_session(from, &options, arrays, &layout) : NULL;
+    PyObject *session = arrays ? create_session(from, options, arrays, &layout) : NULL;
     PyMem_Free(arrays);
     return session ? Py_BuildValue("N(in)", session, (int)layout.kind, (Py_ssize_t)layout.samples)
                    : NULL;
@@ -111,6 +128,53 @@ static PyObject *describe_variables(PyObject *module, PyObject *capsule)
                : NULL;
 }
 
+typedef struct {
+    const qx_session *session;
+    size_t node;
+} session_node;
+
+static PyObject *note_at(const void *of, size_t i)
+{
+    const session_node *at = of;
+    const qx_note *note = qx_session_note(at->session, at->node, i);
+    return Py_BuildValue("ss", note->rule, note->text);
+}
+
+static PyObject *notes_at(const void *session, size_t node)
+{
+    size_t count = 0;
+    while (qx_session_note(session, node, count))
+        count++;
+    return tuple_of(count, note_at, &(session_node){.session = session, .node = node});
+}
+
+static PyObject *work_at(const void *session, size_t node)
+{
+    return Py_BuildValue("zK", qx_session_node_kernel(session, node),
+                         (unsigned long long)qx_session_node_macs(session, node));
+}
+
+static PyObject *for_each_node(PyObject *capsule,
+                               PyObject *(*make)(const void *session, size_t node))
+{
+    const handle *of = NULL;
+    return read_handle(capsule, (void *)&of)
+               ? tuple_of(qx_graph_node_count(qx_model_graph(of->model)), make, of->session)
+               : NULL;
+}
+
+static PyObject *describe_notes(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    return for_each_node(capsule, notes_at);
+}
+
+static PyObject *describe_work(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    return for_each_node(capsule, work_at);
+}
+
 typedef enum { READ_TENSOR, READ_VARIABLE, WRITE_VARIABLE } transfer_kind;
 
 static PyObject *transfer(PyObject *args, transfer_kind kind)
@@ -121,6 +185,10 @@ static PyObject *transfer(PyObject *args, transfer_kind kind)
     if (!PyArg_ParseTuple(args, kind == WRITE_VARIABLE ? "O&iy*" : "O&iw*", read_handle, &of,
                           &index, &view))
         return NULL;
+    if (kind == WRITE_VARIABLE && !may_change(of)) {
+        PyBuffer_Release(&view);
+        return NULL;
+    }
     size_t bytes = (size_t)view.len;
     qx_status status = kind == READ_TENSOR
                            ? qx_session_read_tensor(of->session, index, view.buf, bytes)
@@ -153,7 +221,9 @@ static PyObject *reset(PyObject *module, PyObject *capsule)
 {
     (void)module;
     const handle *of = NULL;
-    return read_handle(capsule, (void *)&of) ? result_of(of, qx_session_reset(of->session)) : NULL;
+    return read_handle(capsule, (void *)&of) && may_change(of)
+               ? result_of(of, qx_session_reset(of->session))
+               : NULL;
 }
 
 PyMethodDef session_functions[] = {
@@ -161,6 +231,8 @@ PyMethodDef session_functions[] = {
     {"make_session_for_arrays", make_session_for_arrays, METH_VARARGS, NULL},
     {"array_shape", array_shape, METH_VARARGS, NULL},
     {"describe_variables", describe_variables, METH_O, NULL},
+    {"describe_notes", describe_notes, METH_O, NULL},
+    {"describe_work", describe_work, METH_O, NULL},
     {"read_tensor", read_tensor, METH_VARARGS, NULL},
     {"read_variable", read_variable, METH_VARARGS, NULL},
     {"write_variable", write_variable, METH_VARARGS, NULL},

@@ -30,7 +30,7 @@ class Columns:
     def __init__(self, row):
         self.lists = {k: itertools.cycle(text.split(",")) for k, text in row.items() if text != "-"}
 
-    def real(self, name):
+    def number(self, name):
         return scale(next(self.lists[name])) if name in self.lists else 0.0
 
     def values(self, name, dtype, shape):
@@ -40,7 +40,7 @@ class Columns:
 
     def weights(self, name, dtype, shape, scales):
         return (
-            Quantized(self.values(name, dtype, shape), self.real(scales))
+            Quantized(self.values(name, dtype, shape), self.number(scales))
             if scales in self.lists
             else None
         )
@@ -54,7 +54,16 @@ def draw(shape, dtype=np.int8):
     return RANDOM.integers(0, 256, shape).astype(dtype)
 
 
-class Products(unittest.TestCase):
+def wrapped_in_source(row, kind, mantissa, shift):
+    """A stand-alone stage saturates there instead."""
+    value = int(row["acc"]) + (0 if row["bias"] == "-" else int(row["bias"]))
+    value = (value + 2**31) % 2**32 - 2**31
+    if kind == "integer" and abs(mantissa * 2.0**shift) > 1:
+        value = (value + int(row["offset"])) * mantissa
+    return not -(2**31) <= value << max(shift, 0) < 2**31
+
+
+class Gemm(unittest.TestCase):
     def test_gemm_with_any_strides_and_its_parts(self):
         a, b, bias = draw((2, 5, 14), np.uint8)[..., ::2], draw((9, 7)).T[::-1], draw(9, np.int32)
         want = (a.astype(np.int32) - 3) @ (b.astype(np.int32) + 4) + bias
@@ -69,6 +78,20 @@ class Products(unittest.TestCase):
             kernels.gemm(a, b, **zeros, stage=stage), (want >> np.arange(9)).clip(-9000, 9000)
         )
 
+    def test_a_prepared_kernel_copies_only_its_constants(self):
+        a, b, out = draw((3, 8)), draw((8, 4)), np.empty((3, 4), np.int32)
+        original = b.astype(np.int32)
+        changing = kernels.prepare(kernels.gemm, a, b, out=out)
+        constant = kernels.prepare(kernels.gemm, a, b, constant=["b"])
+        a[...], b[...] = draw(a.shape), draw(b.shape)
+        changing.run()
+        constant.run()
+        assert_array_equal(out, a @ b.astype(np.int32), strict=True)
+        assert_array_equal(constant.outputs[0], a @ original, strict=True)
+        for words, options in (("'a' cannot", {"constant": ["a"]}), ("out must", {"out": a})):
+            with self.assertRaisesRegex(qexact.InvalidError, words):
+                kernels.prepare(kernels.gemm, a, b, **options)
+
     def test_output_stages(self):
         for name, kind in (("fixed", "fixed_point"), ("integer", "integer"), ("float", "float")):
             for row in rows(f"vectors/stage_{name}", 13):
@@ -77,6 +100,8 @@ class Products(unittest.TestCase):
                     if kind == "float"
                     else (int(row["multiplier"]), -int(row["shift"]))
                 )
+                if kind != "float" and wrapped_in_source(row, kind, *multiplier):
+                    continue
                 stage = Stage(
                     multiplier,
                     int(row["offset"]),
@@ -89,6 +114,8 @@ class Products(unittest.TestCase):
                 )
                 self.assertEqual(got.item(), int(row["out"]), row)
         self.assertEqual(kernels.multiplier(3), (3 << 29, 2))
+        stage = Stage(kernels.multiplier(300))
+        self.assertEqual(kernels.output_stage(np.array([2**24], np.int32), stage), 127)
 
     def test_the_layers_of_a_model(self):
         path = DIGITS / "model.tflite"
@@ -198,13 +225,13 @@ class Layers(unittest.TestCase):
                     if name == "update_gate"
                     else take.weights("peephole", np.int16, cells, "peephole_scales"),
                     take.weights("norm", np.int16, cells, "norm_scales"),
-                    take.real("gate_scales"),
+                    take.number("gate_scales"),
                 )
             cell["projection_weights"] = take.weights(
                 "weights", np.int8, (outputs, cells), "projection_scale"
             )
             cell["projection_bias"] = take.values("projection_bias", np.int32, outputs)
-            cell |= {k: take.real(k) for k in ("hidden_scale", "cell_clip", "projection_clip")}
+            cell |= {k: take.number(k) for k in ("hidden_scale", "cell_clip", "projection_clip")}
             h = Quantized(
                 np.full((batch, outputs), int(row["h_zero"]), np.int8),
                 scale(row["h_scale"]),

@@ -2,7 +2,6 @@
 
 import copy
 import csv
-import multiprocessing
 import os
 import pickle
 import sys
@@ -14,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import qexact
-from common import COUNTER, DIGITS, MODELS, ROOT
+from common import COUNTER, DIGITS, FAULTS, MODELS, ROOT, in_child
 from numpy.testing import assert_array_equal
 
 PATH = DIGITS / "model.tflite"
@@ -28,18 +27,6 @@ def total(model, x=STEP):
     names = model.signatures["add"].outputs
     position = [each.index for each in model.outputs].index(names["total"])
     return model.run(x)[position].tolist()
-
-
-def in_child(work):
-    """What work() gives in a forked process, which must then end cleanly."""
-    forking = multiprocessing.get_context("fork")
-    ours, theirs = forking.Pipe()
-    child = forking.Process(target=lambda: theirs.send(work()))
-    child.start()
-    answer = ours.recv() if ours.poll(60) else "no answer"
-    child.join(60)
-    child.kill()
-    return answer if child.exitcode == 0 else f"exit code {child.exitcode}"
 
 
 class Calls(unittest.TestCase):
@@ -98,6 +85,33 @@ class Calls(unittest.TestCase):
             self.assertIs(trace[layer], values)
             self.assertIs(trace[layer.outputs[0].name], values)
             assert_array_equal(batch[layer][1], values, strict=True)
+
+    def test_a_profile_names_each_kernel(self):
+        model = qexact.Model(PATH, backend="portable")
+        one, many = model.profile(IMAGE), model.profile(IMAGES)
+        self.assertEqual([each.layer for each in one], list(model.layers))
+        for each, of_many in zip(one, many, strict=True):
+            self.assertEqual(of_many.macs, each.macs * len(IMAGES))
+            if each.layer.op == "CONV_2D":
+                weights, (y,) = each.layer.inputs[1], each.layer.outputs
+                self.assertEqual(each.macs, np.prod(y.shape) * np.prod(weights.shape[1:]))
+                self.assertTrue(each.kernel and of_many.seconds > 0)
+
+    def test_notes_follow_the_reference(self):
+        (note,) = qexact.Model(FAULTS / "sum_int8.tflite").notes
+        self.assertEqual((note.index, note.op, note.rule), (0, "SUM", "int8_sum"))
+        self.assertEqual(qexact.Model(FAULTS / "sum_int8.tflite", reference="litert").notes, ())
+        self.assertEqual(qexact.Model(PATH).notes, ())
+
+    def test_a_prepared_call_reads_its_inputs_in_place(self):
+        images = IMAGES[:5].copy()
+        prepared = qexact.Model(PATH).prepare(images)
+        for first in (0, 5):
+            images[...] = IMAGES[first : first + 5]
+            prepared.run()
+            assert_array_equal(prepared.outputs[0], ANSWERS[first : first + 5], strict=True)
+        self.assertRaisesRegex(qexact.InvalidError, "not opencl", prepared.enqueue, [1], [2])
+        self.assertRaisesRegex(qexact.InvalidError, "1 inputs", prepared.enqueue, [], [2])
 
     def test_threads_share_a_model(self):
         model = qexact.Model(PATH, threads=2)

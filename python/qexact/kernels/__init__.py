@@ -1,10 +1,10 @@
 """The stand-alone kernels, as functions of NumPy arrays. The C headers define what they compute.
 
-Each call checks its arguments and packs its weights anew. All take `backend=`, `threads=` and
-`device=`.
+Each call checks its arguments and packs its weights anew; prepare() does that once. All take
+`backend=`, `threads=`, `device=` and `portable_kernels=`.
 """
 
-from qexact.kernels._call import Quantized
+from qexact.kernels._call import Quantized, prepare
 from qexact.kernels._gemm import Stage, apply_offsets, gemm, multiplier, output_stage, sums
 from qexact.kernels._layers import (
     add,
@@ -40,6 +40,7 @@ __all__ = [
     "mul",
     "multiplier",
     "output_stage",
+    "prepare",
     "quantize",
     "requantize",
     "softmax",

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypedDict
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import numpy.typing as npt
@@ -11,6 +12,7 @@ import numpy.typing as npt
 from qexact import _context, _core
 from qexact._arrays import Array, Target, floats, integers, type_name
 from qexact._errors import InvalidError
+from qexact._prepared import Prepared
 
 INT32_RANGE = range(-(2**31), 2**31)
 
@@ -24,12 +26,23 @@ class Quantized(NamedTuple):
     axis: int = 0
 
 
+@dataclass
+class _Preparation:
+    """What prepare() asks of compute(), and what it gets back."""
+
+    constant: Collection[str]
+    out: Array | None
+    prepared: Prepared | None = None
+
+
 class Where(TypedDict, total=False):
     """Where a kernel runs, as for qexact.Model."""
 
     backend: str
     threads: int | None
     device: str | None
+    portable_kernels: bool
+    _preparation: _Preparation
 
 
 def usable(values: npt.ArrayLike) -> Array:
@@ -116,10 +129,57 @@ def compute(
     if isinstance(outputs, Quantized):
         fields["output"] = _describe(outputs, "output")
         outputs = [outputs.values]
+    preparation = where.get("_preparation")
+    if preparation:
+        _make_constant(kernel, preparation.constant, dict(zip(inputs, arrays, strict=True)), fields)
+        outputs = outputs if preparation.out is None else [_like(preparation.out, outputs)]
     context = _context.context(
-        where.get("backend", "auto"), where.get("threads"), where.get("device")
+        where.get("backend", "auto"),
+        where.get("threads"),
+        where.get("device"),
+        where.get("portable_kernels", False),
     )
-    _core.compute(context.handle, kernel, fields, tuple(arrays), tuple(outputs))
+    op = _core.configure(context.handle, kernel, fields, len(arrays), len(outputs))
+    _core.run(op, (*arrays, *outputs))
+    if preparation:
+        preparation.prepared = Prepared(op, tuple(arrays), tuple(outputs))
+
+
+def _make_constant(
+    kernel: str, names: Collection[str], arrays: dict[str, Array | None], fields: dict[str, object]
+) -> None:
+    possible = arrays.keys() & {"weights", "bias", *(["b"] if kernel == "gemm" else [])}
+    for name in names:
+        if name not in possible:
+            raise InvalidError(f"{name!r} cannot be constant; here only {sorted(possible)} can")
+        fields[f"{name}_data"] = arrays[name]
+
+
+def _like(out: Array, outputs: Sequence[Array]) -> Array:
+    wanted = [(each.dtype, each.shape) for each in outputs]
+    if [(out.dtype, out.shape)] != wanted or not out.flags.c_contiguous:
+        listed = " and ".join(f"{dtype}{list(shape)}" for dtype, shape in wanted)
+        raise InvalidError(f"out must be one contiguous array, and the kernel gives {listed}")
+    return out
+
+
+def prepare(
+    kernel: Callable[..., object],
+    *arguments: Any,
+    constant: Collection[str] = (),
+    out: Array | None = None,
+    **options: Any,
+) -> Prepared:
+    """Calls a function of this module, and keeps its operator for running again on the same arrays.
+
+    `constant` names arguments to copy and pack once: "weights", "bias", or gemm()'s "b". `out` is
+    an array to write into.
+    """
+    preparation = _Preparation(constant, out)
+    kernel(*arguments, **options, _preparation=preparation)
+    if not preparation.prepared:
+        raise InvalidError(f"{kernel!r} is not a function of qexact.kernels")
+    return preparation.prepared
 
 
 def choice(value: str | None, choices: Sequence[str | None], name: str) -> int:
