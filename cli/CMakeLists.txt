@@ -7,8 +7,6 @@ add_library(qexact_formats STATIC ${parser_sources})
 target_include_directories(qexact_formats PUBLIC .)
 find_package(Iconv REQUIRED) # a part of the C library on Linux
 target_link_libraries(qexact_formats PUBLIC qexact_static Iconv::Iconv)
-# GCC takes json_write() for printf(), where a string cannot be NULL.
-target_compile_options(qexact_formats PUBLIC $<$<C_COMPILER_ID:GNU>:-Wno-format-overflow>)
 
 # Linking is tried, because a cross or static build can find a library that it cannot use.
 include(CheckSymbolExists)

@@ -6,6 +6,10 @@
 
 #include <math.h>
 
+#ifndef __clang__ /* GCC takes json_write() for printf(), where a string cannot be NULL */
+#pragma GCC diagnostic ignored "-Wformat-overflow"
+#endif
+
 typedef struct {
     FILE *stream;
     bool needs_comma; /* starts false */
