@@ -58,6 +58,7 @@ static run_parts split_run(const qx_band_axis *layout, const qx_axis *axis, size
 void qx_band_load(const qx_band *band, const qx_conv *conv, const qx_tile *tile,
                   const uint8_t *image, uint8_t *out)
 {
+    const qx_band_format format = *band->format;
     size_t channels = band->channels, pixel = band->pixel_bytes;
     for (size_t y_run = 0; y_run < band->y.runs; y_run++) {
         run_parts y = split_run(&band->y, &conv->y, y_run, tile->y, tile->height);
@@ -67,21 +68,20 @@ void qx_band_load(const qx_band *band, const qx_conv *conv, const qx_tile *tile,
                 out + y_run * band->y.length * band->row_bytes + x_run * band->x.length * pixel;
             for (size_t i = 0; i < y.before + y.inside + y.after; i++, to += band->row_bytes) {
                 if (i < y.before || i >= y.before + y.inside || !x.inside) {
-                    band->format->load(x.before + x.inside + x.after, channels, NULL, 0,
-                                       conv->in_type, conv->in_zero, to);
+                    format.load(x.before + x.inside + x.after, channels, NULL, 0, conv->in_type,
+                                conv->in_zero, to);
                     continue;
                 }
                 size_t row = y.start + (i - y.before) * band->y.step;
                 if (x.before)
-                    band->format->load(x.before, channels, NULL, 0, conv->in_type, conv->in_zero,
-                                       to);
-                band->format->load(x.inside, channels,
-                                   image + row * conv->in.row + x.start * conv->in.pixel,
-                                   band->x.step * conv->in.pixel, conv->in_type, conv->in_zero,
-                                   to + x.before * pixel);
+                    format.load(x.before, channels, NULL, 0, conv->in_type, conv->in_zero, to);
+                format.load(x.inside, channels,
+                            image + row * conv->in.row + x.start * conv->in.pixel,
+                            band->x.step * conv->in.pixel, conv->in_type, conv->in_zero,
+                            to + x.before * pixel);
                 if (x.after)
-                    band->format->load(x.after, channels, NULL, 0, conv->in_type, conv->in_zero,
-                                       to + (x.before + x.inside) * pixel);
+                    format.load(x.after, channels, NULL, 0, conv->in_type, conv->in_zero,
+                                to + (x.before + x.inside) * pixel);
             }
         }
     }

@@ -122,7 +122,7 @@ void qx_run_blocks(const qx_conv_task *task)
             .panels = qx_panels_from(task, i),
             .stages = qx_stage_at(step, i),
             .out = qx_tile_output(task, place.first),
-            .out_stride = conv->out.pixel * qx_type_size(conv->stage.type),
+            .out_stride = conv->out.pixel * step->out_size,
             .scratch = task->scratch,
         };
         const uint8_t *image = task->image + place.group * conv->depth;

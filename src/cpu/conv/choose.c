@@ -108,6 +108,7 @@ static qx_status plan_conv(qx_cpu_step *base, qx_constants *constants, qx_messag
     qx_conv_step *step = (qx_conv_step *)base;
     const qx_conv *given = &base->primitive->conv;
     QX_ASSERT(!given->residual.present);
+    step->out_size = qx_type_size(given->stage.type);
     step->constant = qx_is_constant(constants, QX_OPERAND_WEIGHTS) &&
                      (!given->has_bias || qx_is_constant(constants, QX_OPERAND_BIAS));
 

@@ -11,7 +11,8 @@ struct qx_conv_step {
 
     /* Set before the method's plan() is called. */
     const qx_conv_method *method;
-    qx_conv conv; /* the primitive, simplified unless the method keeps its axes */
+    qx_conv conv;    /* the primitive, simplified unless the method keeps its axes */
+    size_t out_size; /* of an element of the output */
     bool constant;
     qx_panel_layout layout;
 
@@ -64,7 +65,7 @@ static inline uint8_t *qx_tile_output(const qx_conv_task *task, size_t channel)
 {
     const qx_conv *conv = &task->step->conv;
     size_t at = task->tile.y * conv->out.row + task->tile.x * conv->out.pixel + channel;
-    return task->out + at * qx_type_size(conv->stage.type);
+    return task->out + at * task->step->out_size;
 }
 
 static inline size_t qx_all_rows(const qx_conv *conv)

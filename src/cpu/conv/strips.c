@@ -56,7 +56,7 @@ void qx_run_strips(const qx_conv_task *task)
     const qx_panel_reader panels = qx_panels_from(task, 0);
     int32_t *strip = (int32_t *)task->scratch;
     uint8_t *band = task->scratch + step->band_offset, *out = qx_tile_output(task, 0);
-    size_t size = qx_type_size(conv->stage.type), rows = tile->height * tile->width;
+    size_t size = step->out_size, rows = tile->height * tile->width;
     size_t even_rows = conv->out.row == tile->width * conv->out.pixel ? rows : tile->width;
     size_t loaded = SIZE_MAX; /* the first input channel in the band */
     qx_band_view view = step->view;
@@ -105,7 +105,7 @@ qx_status qx_plan_depthwise_3x3(qx_conv_step *step, qx_message *why)
 void qx_run_depthwise_3x3(const qx_conv_task *task)
 {
     const qx_conv_step *step = task->step;
-    size_t size = qx_type_size(step->conv.stage.type);
+    size_t size = step->out_size;
     for (size_t i = task->first; i < task->end; i++) {
         size_t channel = qx_place_panel(&step->layout.cut, i).first;
         step->method->depthwise_3x3(&step->conv, &task->tile, task->image + channel,

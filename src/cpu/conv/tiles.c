@@ -147,7 +147,7 @@ static void conv_tasks(const void *argument, size_t first, size_t end, size_t th
             .first = first_panel(step, part),
             .end = first_panel(step, part + 1),
             .image = job->in[QX_OPERAND_INPUT] + sample * conv->in.batch,
-            .out = job->out + sample * conv->out.batch * qx_type_size(conv->stage.type),
+            .out = job->out + sample * conv->out.batch * step->out_size,
             .set = set,
             .panels = panels + set * layout->cut.count * layout->stored_bytes,
             .scratch = qx_thread_scratch(job, thread),

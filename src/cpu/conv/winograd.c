@@ -72,7 +72,7 @@ void qx_run_winograd(const qx_conv_task *task)
         kernels->square_inputs(across, conv->depth, band + SIDE * y * row_bytes, row_bytes,
                                patches + y * across * patch_bytes, patch_bytes);
 
-    size_t size = qx_type_size(conv->stage.type), pixels = tile->height * tile->width;
+    size_t size = step->out_size, pixels = tile->height * tile->width;
     bool even = tile->width == padded.width && conv->out.row == tile->width * conv->out.pixel;
     size_t point_bytes = (step->layout.panel_bytes - QX_WINOGRAD_BIAS_BYTES) / POINTS;
     qx_band_view view = step->view;

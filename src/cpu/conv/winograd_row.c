@@ -101,7 +101,7 @@ void qx_run_winograd_row(const qx_conv_task *task)
                             band + run * TRIPLE * view.depth * sizeof(int16_t),
                             runs + run * layout->run_bytes, layout->point_runs_bytes);
 
-    size_t out_stride = step->conv.out.pixel * qx_type_size(step->conv.stage.type);
+    size_t out_stride = step->conv.out.pixel * step->out_size;
     size_t point_bytes = (step->layout.panel_bytes - QX_WINOGRAD_BIAS_BYTES) / POINTS;
     for (size_t i = task->first; i < task->end; i++) {
         qx_panel_place place = qx_place_panel(&step->layout.cut, i);

@@ -48,8 +48,8 @@ QX_TEMPLATE bool has_no_outliers(__m256i u, __m256i centres, bool centred)
 
 /* Fills in a row's runs, and gives its term for the weights' zero point. `joined` is room for the
  * row with its taps end to end. A centred nibble is that of the input less that of the centre. */
-QX_TEMPLATE int32_t split_row(const qx_block *block, size_t row, int32_t centre, size_t runs,
-                              uint8_t *joined, split_run *to)
+QX_TEMPLATE int32_t prepare_row(const qx_block *block, size_t row, int32_t centre, size_t runs,
+                                uint8_t *joined, split_run *to)
 {
     const qx_band_view *in = &block->in;
     const uint8_t *from = in->band + in->rows[row] + in->taps[0];
@@ -156,6 +156,23 @@ QX_TEMPLATE void accumulate_row(size_t quads, const split_run *x, int32_t term,
         store256(strip + 8 * h, acc[h]);
 }
 
+/* Each has its own function, in which the accumulators stay in registers. */
+static __attribute__((noinline)) void avx2_accumulate_unsigned_row(size_t quads, const split_run *x,
+                                                                   int32_t term,
+                                                                   const quad_panel *panel,
+                                                                   int32_t *strip)
+{
+    accumulate_row(quads, x, term, panel, false, strip);
+}
+
+static __attribute__((noinline)) void avx2_accumulate_centred_row(size_t quads, const split_run *x,
+                                                                  int32_t term,
+                                                                  const quad_panel *panel,
+                                                                  int32_t *strip)
+{
+    accumulate_row(quads, x, term, panel, true, strip);
+}
+
 QX_TEMPLATE void compute_rows(size_t rows, const qx_block *block, int32_t centre, bool centred)
 {
     size_t depth = block->in.tap_count * block->in.depth, runs = run_count(depth);
@@ -163,7 +180,7 @@ QX_TEMPLATE void compute_rows(size_t rows, const qx_block *block, int32_t centre
     split_run *split = (split_run *)(strip + rows * STRIP_COLS);
     for (size_t i = 0; i < rows; i++)
         terms[i] =
-            split_row(block, i, centre, runs, (uint8_t *)(split + rows * runs), split + i * runs);
+            prepare_row(block, i, centre, runs, (uint8_t *)(split + rows * runs), split + i * runs);
 
     const qx_panel_stage *stages = block->stages;
     for (size_t left = 0; left < block->cols; left += STRIP_COLS) {
@@ -171,8 +188,9 @@ QX_TEMPLATE void compute_rows(size_t rows, const qx_block *block, int32_t centre
         for (size_t j = 0; j < cols; j += QX_PANEL_COLS) {
             const void *panel = qx_read_panels(&block->panels, (left + j) / QX_PANEL_COLS, 1);
             for (size_t i = 0; i < rows; i++)
-                accumulate_row(qx_div_up(depth, 4), split + i * runs, terms[i], panel, centred,
-                               strip + i * STRIP_COLS + j);
+                (centred ? avx2_accumulate_centred_row : avx2_accumulate_unsigned_row)(
+                    qx_div_up(depth, 4), split + i * runs, terms[i], panel,
+                    strip + i * STRIP_COLS + j);
         }
         for (size_t i = 0; i < rows; i++)
             qx_avx2_requantize_across(cols, strip + i * STRIP_COLS, stages + left / QX_PANEL_COLS,
