@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Run the qexact command on real models and compare with the reference's answers.
 
-Integer models must match byte for byte, in their outputs and in every layer's checksum.
-Models that compute in float32 must come within 1% of each output's range.
+A model must match byte for byte, in its outputs and in every layer's checksum. If it has a
+float32 operator that is INEXACT, that holds for the layers before the first such, and its outputs
+must come within 1% of their range.
 With --reference litert or tflm, the answers are checksums from make_model_checksums.py, and the
 models are the integer ones that this reference can run.
-Needs only the standard library. Exits 0 when every model passes.
+Needs only the standard library. Exits 0 if at least one model ran, and every one passed.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import argparse
 import array
 import ast
 import csv
+import itertools
 import shlex
 import subprocess
 import sys
@@ -25,15 +27,22 @@ DEFAULT_MODELS = Path(__file__).resolve().parent.parent.parent / "shared" / "mod
 DEFAULT_CHECKSUMS = Path(__file__).resolve().parents[1] / "tests" / "data" / "model_checksums.tsv"
 INTEGER_TYPES = ("int8", "uint8", "int16")
 FLOAT_TOLERANCE = 0.01
+INEXACT = {
+    *("TANH", "GELU", "ELU", "LOG", "SIN", "COS", "POW"),
+    *("SOFTMAX", "LOG_SOFTMAX", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM"),
+    *("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "SVDF"),  # whose activation may be tanh
+}
 TIMEOUT_S = 900  # emulated runs of the large models are slow
 REFUSALS = {"refuse_edgetpu": "edgetpu", "refuse_vela": "ethos-u"}  # word the message must hold
+
+Table = list[dict[str, str]]
 
 
 class Mismatch(Exception):
     """The command's answer is not the reference's."""
 
 
-def read_table(path: Path) -> list[dict[str, str]]:
+def read_table(path: Path) -> Table:
     with path.open(newline="") as table:
         return list(csv.DictReader(table, delimiter="\t"))
 
@@ -78,12 +87,22 @@ def compare_output(got_path: Path, want_path: Path, exact: bool) -> None:
         raise Mismatch(f"{want_path.name} is off by more than {allowed:.3g}")
 
 
-def compare_layers(got_path: Path, want_path: Path, changed: dict[str, str]) -> None:
+def exact_layers(folder: Path, activation_type: str) -> tuple[Table, bool]:
+    """The layers of case0 that must have the reference's bytes, and whether those are all."""
+    path = folder / "case0" / "tensors.tsv"
+    layers = read_table(path) if path.exists() else []
+    if activation_type in INTEGER_TYPES:
+        return layers, True
+    exact = list(itertools.takewhile(lambda row: row["op"] not in INEXACT, layers))
+    return exact, len(exact) == len(layers)
+
+
+def compare_layers(got_path: Path, layers: Table, changed: dict[str, str]) -> None:
     """`changed` has checksums, by tensor, that replace the table's."""
     if not got_path.exists():
         raise Mismatch("no checksums were written")
     got = {(row["op_index"], row["tensor"]): row["crc32"] for row in read_table(got_path)}
-    for row in read_table(want_path):
+    for row in layers:
         want = changed.get(row["tensor"], row["crc32"])
         if want != "-" and got.get((row["op_index"], row["tensor"])) != want:
             raise Mismatch(f"first wrong layer is {row['op_index']} ({row['op']})")
@@ -97,7 +116,7 @@ def qexact_run(options: argparse.Namespace, *words: str | Path) -> subprocess.Co
     return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False)
 
 
-def check_case(options: argparse.Namespace, case: Path, exact: bool, layers: bool) -> None:
+def check_case(options: argparse.Namespace, case: Path, exact: bool, layers: Table) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
         words: list[str | Path] = [*input_paths(case), "-o", out]
@@ -108,11 +127,11 @@ def check_case(options: argparse.Namespace, case: Path, exact: bool, layers: boo
         result = qexact_run(options, case.parent / "model.tflite", *words)
         if result.returncode != 0:
             raise Mismatch(f"exit {result.returncode}: {result.stderr.strip()[-160:]}")
-        row = None if options.reference == "tflite" else options.rows[case.parent.name, case.name]
+        row = options.rows.get((case.parent.name, case.name))
         if layers:
             changed = dict(layer.split(":") for layer in row["layers"].split()) if row else {}
-            compare_layers(out / "tensors.tsv", case / "tensors.tsv", changed)
-        if row:
+            compare_layers(out / "tensors.tsv", layers, changed)
+        if row and exact:
             compare_checksums(out, row["outputs"].split())
         else:
             for want in sorted(case.glob("output_*.npy")):
@@ -127,15 +146,15 @@ def check_model(options: argparse.Namespace, folder: Path, activation_type: str)
         if result.returncode != 1 or REFUSALS[folder.name] not in message:
             raise Mismatch("expected exit 1 and a message that names the custom operator")
         return
-    exact = activation_type in INTEGER_TYPES
+    layers, exact = exact_layers(folder, activation_type)
     cases = find_cases(folder)
     if not cases:
         raise Mismatch("no cases found")
     for case in cases:
         try:
-            if exact and (case / "tensors.tsv").exists():
-                check_case(options, case, exact, layers=True)
-            check_case(options, case, exact, layers=False)
+            if layers and case.name == "case0":
+                check_case(options, case, exact, layers)
+            check_case(options, case, exact, layers=[])
         except Mismatch as mismatch:
             raise Mismatch(f"{case.name}: {mismatch}") from None
 
@@ -165,13 +184,14 @@ def main() -> int:
     options = parser.parse_args()
 
     types = {r["name"]: r["activation_type"] for r in read_table(options.models / "manifest.tsv")}
-    names = (options.models / "core.txt").read_text().split() if options.core else options.names
-    names = names or list(types)
+    names = options.names or list(types)
+    if options.core:
+        names = (options.models / "core.txt").read_text().split()
     if unknown := sorted(set(names) - set(types)):
         parser.error(f"not in the manifest: {', '.join(unknown)}")
+    rows = (row for row in read_table(options.checksums) if row["reference"] == options.reference)
+    options.rows = {(row["model"], row["case"]): row for row in rows}
     if options.reference != "tflite":
-        rows = (r for r in read_table(options.checksums) if r["reference"] == options.reference)
-        options.rows = {(row["model"], row["case"]): row for row in rows}
         names = [name for name in names if types[name] in INTEGER_TYPES and runnable(options, name)]
     failed = 0
     for name in names:
@@ -181,7 +201,7 @@ def main() -> int:
             print(f"FAIL {name}: {error}", flush=True)
             failed += 1
     print(f"{len(names) - failed} passed, {failed} failed")
-    return 1 if failed else 0
+    return 1 if failed or not names else 0
 
 
 if __name__ == "__main__":

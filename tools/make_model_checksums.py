@@ -6,7 +6,8 @@
 
 The table has a row for each integer model, case and reference: the CRC-32 of each output, and of
 each layer that differs from the case's tensors.tsv; or else the reason why the reference refused.
-docs/testing.md says how to install the references.
+Other models have such rows for `tflite` alone, because the folder's float32 layers may come from
+another build of it. docs/testing.md says how to install the references.
 """
 
 from __future__ import annotations
@@ -55,12 +56,10 @@ def main() -> None:
     reference = Reference(seconds=300)
     lines = ["model\tcase\treference\toutputs\tlayers\trefusal"]
     for entry in read_table(args.models / "manifest.tsv"):
-        if entry["activation_type"] not in INTEGER_TYPES:
-            continue
         folder = args.models / entry["name"]
         original = (folder / "model.tflite").read_bytes()
-        for name in REFERENCES[1:]:
-            model = with_accepted_metadata(schema, original) if name == "litert" else original
+        for name in REFERENCES[1:] if entry["activation_type"] in INTEGER_TYPES else ["tflite"]:
+            model = original if name == "tflm" else with_accepted_metadata(schema, original)
             for case in find_cases(folder):
                 try:
                     cells = (*checksums(reference, name, model, case), "-")

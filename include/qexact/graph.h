@@ -141,8 +141,8 @@ QX_API const void *qx_graph_file(const qx_graph *graph, size_t *bytes);
 /* Whether it has variable tensors or resource variables, so that a run depends on those before. */
 QX_API bool qx_graph_has_state(const qx_graph *graph);
 
-/* Whether a node other than QUANTIZE and DEQUANTIZE reads or writes float32. The outputs are then
- * still the same on every back end, but only close to the reference's. */
+/* Whether a node other than QUANTIZE and DEQUANTIZE reads or writes float32. Only such a node can
+ * differ from the reference in its last bits; docs/operators.md lists the few that do. */
 QX_API bool qx_graph_computes_in_float(const qx_graph *graph);
 
 /* Says whether one node's operator, types, quantization and options can run: QX_OK,

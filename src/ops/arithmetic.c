@@ -16,9 +16,12 @@ const qx_arithmetic qx_tflite_arithmetic = {
     .svdf_in_f32 = true,
 
     .heeds_pot_scale_int16 = true,
+    .float_relu6_drops_sign_of_zero = true,
     .nan_cast = QX_NAN_IS_INT32_MAX,
 
     .int16_sum_wraps = true,
+
+    .svdf_has_partial_sums = true,
 };
 
 static const qx_arithmetic litert_arithmetic = {
@@ -34,6 +37,8 @@ static const qx_arithmetic litert_arithmetic = {
     .heeds_pot_scale_int16 = true,
     .int16_equal_rescales = true,
     .nan_cast = QX_NAN_IS_ANY_MAX,
+
+    .svdf_has_partial_sums = true,
 };
 
 const qx_arithmetic qx_tflm_arithmetic = {

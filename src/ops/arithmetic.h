@@ -39,6 +39,7 @@ typedef struct {
     bool int32_add_ignores_activation;
     bool add_n_subtracts_zero_point_again;
     bool signed_relu6_keeps_input_scale;
+    bool float_relu6_drops_sign_of_zero;
     bool int8_sigmoids_in_fixed_point; /* LOGISTIC and TANH by section 1.5, and not from floats */
     bool elu_subtracts_one_from_exp;   /* in place of expm1 */
     bool int16_rsqrt_as_int8;          /* in place of an interpolated table */
@@ -53,6 +54,7 @@ typedef struct {
     bool embedding_has_one_scale; /* the first row's, for every row */
     bool lstm_has_micro_cell;     /* that of docs/operators/state.md, where it applies */
     bool svdf_heeds_state_zero_point;
+    bool svdf_has_partial_sums; /* float32 dot products have four, and do not go in order */
 } qx_arithmetic;
 
 /* NULL if there is no such reference. */

@@ -19,3 +19,14 @@ endforeach()
 qx_add_conformance_test(tflite opencl 2 LABELS opencl COST 200 OPTIMIZED_KERNELS)
 qx_add_conformance_test(litert auto 3 LABELS slow)
 qx_add_conformance_test(tflm auto 1 LABELS slow)
+
+# The models that the repository holds.
+foreach(backend portable auto opencl)
+    set(heavy "")
+    if(backend STREQUAL opencl)
+        set(heavy LABELS opencl OPTIMIZED_KERNELS)
+    endif()
+    qx_add_test(conformance_own_models_${backend} ${heavy}
+        COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/conformance.sh ${Python3_EXECUTABLE}
+        $<TARGET_FILE:qexact> ${PROJECT_SOURCE_DIR}/tests/data/models ${backend})
+endforeach()

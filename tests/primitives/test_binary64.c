@@ -1,5 +1,5 @@
 /* The routines' binary64 arithmetic, which is done in integers, against the host's. */
-#include "primitives/routines/movement_binary64.h"
+#include "primitives/routines/binary64.h"
 #include "primitives/routines/products_wide.h"
 #include "support/check.h"
 
@@ -33,6 +33,7 @@ static void binary64_in_integers_is_the_host_s(void)
         qx_wide ours = qx_binary64_quotient(a, b), product = qx_wide_multiply(ours, qx_wide_of(c));
         qx_wide sum = qx_wide_add(qx_to_binary64(product), qx_wide_of(d));
         wrong += !same_double(ours, quotient);
+        wrong += a != 0 && !same_double(qx_binary64_divide(qx_wide_of(c), ours), c / quotient);
         wrong += !same_double(qx_to_binary64(sum), quotient * c + d);
         wrong += qx_bits_of(qx_to_binary32(sum)) != qx_bits_of((float)(quotient * c + d));
         float scaled = qx_to_binary32(qx_wide_multiply(qx_binary64_exp(ours), qx_wide_of(c)));

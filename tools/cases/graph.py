@@ -26,6 +26,16 @@ UNPAIRED_TYPES = {
     ("int16", "uint8"),
 }
 
+# Their multiplier is the product of two inputs' scales over the output's.
+PRODUCT_OPS = {
+    "CONV_2D",
+    "DEPTHWISE_CONV_2D",
+    "TRANSPOSE_CONV",
+    "FULLY_CONNECTED",
+    "BATCH_MATMUL",
+    "MUL",
+}
+
 
 def constant(values: Array, quantization: Quantization | None = None) -> Tensor:
     return Tensor(values, quantization, constant=True)
@@ -87,6 +97,24 @@ def _requantized_by_twin(reference: Reference, name: str, x: Tensor, y: Tensor) 
     return np.asarray(answer.astype(np.int64) + shift, y.dtype)
 
 
+def _with_one_nan(values: Array) -> Array:
+    """A NaN's sign and payload depend on the machine, so Qexact stores every NaN as NumPy's."""
+    if values.dtype != np.float32:
+        return values
+    return np.asarray(np.where(np.isnan(values), np.float32(np.nan), values))
+
+
+def _has_huge_multiplier(node: Node) -> bool:
+    """Whether a ratio of its scales reaches 2^30, where Qexact saturates and references wrap."""
+    inputs, outputs = (
+        [max(t.quantization.scales) for t in tensors if t and t.quantization]
+        for tensors in (node.inputs, node.outputs)
+    )
+    if node.op in PRODUCT_OPS and len(inputs) > 1:
+        inputs = [inputs[0] * inputs[1]]
+    return any(0 < out * 2**30 <= scale for out in outputs for scale in inputs)
+
+
 class Graph:
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
@@ -113,10 +141,10 @@ class Graph:
         self._excluded[reference] = f"Rule: {rule}"
 
     def inexact(self, tolerance: float = 1e-5, units: int = 0) -> None:
-        """Marks the case as computing in float32, so that only the back ends must agree exactly.
+        """Marks the case as having one of the inexact float32 operators of docs/operators.md.
 
-        A float32 output may be off by `tolerance` times its largest finite magnitude, and an
-        integer output by `units`.
+        Only the back ends must then agree exactly. Against the reference, a float32 output may be
+        off by `tolerance` times its largest finite magnitude, and an integer output by `units`.
         """
         self._tolerance, self._units = max(self._tolerance, tolerance), max(self._units, units)
 
@@ -130,6 +158,8 @@ class Graph:
 
         They come from the first reference that can run it. Raises RefusedError if none can.
         """
+        if _has_huge_multiplier(node):
+            raise RefusedError(f"{node.signature()}: Rule: a multiplier of 2^30 or more saturates")
         self.nodes.append(node)
         outputs = [tensor for tensor in node.outputs if tensor.dtype != "resource"]
         if not outputs:
@@ -175,7 +205,8 @@ class Graph:
             absent.setdefault("tflm", "cannot resize an input")
         for reference in [reference for reference in REFERENCES if reference not in absent]:
             try:
-                answers[reference] = self._answers(reference, model, outputs, steps)
+                given = self._answers(reference, model, outputs, steps)
+                answers[reference] = [[_with_one_nan(array) for array in step] for step in given]
             except RefusedError as error:
                 absent[reference] = str(error)
         if not answers:

@@ -49,7 +49,7 @@ class Worker:
                 [python, "-I", worker.__file__, name],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1"},
+                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", "TF_CPP_MIN_LOG_LEVEL": "1"},
             )
             version = self._receive()
         except (OSError, EOFError) as error:

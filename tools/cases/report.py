@@ -36,7 +36,7 @@ class Report:
             elif answers[name] == answers.get("tflite", answers[name]):
                 outcome = "answered"
             elif case.tolerance:
-                outcome = "answered with other float32 roundings"
+                outcome = "answered with other last bits of an inexact operator"
             else:
                 outcome = finding = "answered differently"
             self._outcomes[name][outcome] += 1

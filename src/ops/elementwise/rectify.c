@@ -7,7 +7,11 @@ static qx_status clamp(const qx_node *node, const qx_views *v, float low, float 
 {
     if (v->a.type == QX_FLOAT32) {
         qx_function_args args = {.low_real = low, .high_real = high, .function = QX_FN_IDENTITY};
-        return qx_emit_function(node, args, &v->out, &v->a, NULL);
+        if (high != 6 || !node->arithmetic->float_relu6_drops_sign_of_zero)
+            return qx_emit_function(node, args, &v->out, &v->a, NULL);
+        qx_view zero = qx_scalar_view(node->program, QX_FLOAT32, &(float){0});
+        args.function = QX_FN_ADD; /* -0 + 0 is 0 */
+        return qx_emit_function(node, args, &v->out, &v->a, &zero);
     }
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
     if (high == 6 && node->arithmetic->signed_relu6_keeps_input_scale && in->type != QX_UINT8)

@@ -24,6 +24,7 @@ static qx_status start_conv(const qx_node *node, size_t channel_axis, qx_product
     QX_TRY(qx_start_product(node, 0, 2, channel_axis, product));
     qx_conv *conv = &product->conv;
     conv->batch = product->runs = in->tensor.shape.dims[0];
+    product->tail = qx_hybrid_tail(qx_shape_elements(&in->tensor.shape) / qx_max(conv->batch, 1));
     QX_TRY(qx_slide_window(node, dims[1], dims[2], conv->channels, &conv->y, &conv->x, out));
     if (in->unpadded && qx_shape_elements(&in->unpadded->tensor.shape)) {
         conv->y.pad += in->border_top;
@@ -76,6 +77,8 @@ static qx_status lower_conv(const qx_node *node)
     conv->weights.channel = conv->y.taps * conv->x.taps * conv->depth;
     conv->weights.element = 1;
     product.asymmetric = conv->groups > 1 || has_unequal_scales(product.weight_tensor);
+    if (product.asymmetric)
+        product.scaling = QX_HYBRID_WEIGHTS_FIRST;
     return finish_conv(node, &product, image, &out);
 }
 
@@ -103,6 +106,7 @@ static qx_status lower_depthwise(const qx_node *node)
         qx_shape repeated = {4, {conv->batch, conv->y.in, conv->x.in, conv->channels}};
         image = qx_dense_view(image.type, &repeated, qx_densify(node->program, &image));
         conv->groups = conv->channels;
+        product.tail *= multiplier;
     }
     return finish_conv(node, &product, image, &out);
 }

@@ -37,6 +37,7 @@ static void make_dense(qx_product_def *product, size_t rows, size_t depth)
     if (product->in_tensor->type != QX_FLOAT32 && !weights->channel_scales)
         product->conv.weight_zero = weights->zero_point;
     product->runs = rows;
+    product->tail = qx_hybrid_tail(depth);
     product->widens_input = false; /* there is no padding */
 }
 
@@ -101,6 +102,7 @@ static qx_status lower_fully_connected(const qx_node *node)
     product.out = out.place;
     product.ratio = fully_connected_ratio(node->arithmetic, in->type, weights->type);
     product.wide_sums |= weights->type == QX_INT16;
+    product.keeps_infinities = weights->type != QX_FLOAT32;
     if (qx_option_size(node, "weights_format"))
         QX_TRY(unshuffle(node, &product));
     qx_count_products(node, &shape, depth);
@@ -175,6 +177,9 @@ static qx_status lower_batch_matmul(const qx_node *node)
     qx_conv *conv = &product.conv;
     QX_TRY(qx_start_product(node, 0, 2, channel_axis, &product));
     make_dense(&product, batch * rows, depth);
+    product.keeps_infinities = true;
+    if (product.asymmetric)
+        product.scaling = QX_HYBRID_FLOAT_OFFSET;
     if (a.type == b.type)
         product.ratio = node->arithmetic->matmul_ratio;
     QX_TRY(spread(node, &a, shape, &product.in));

@@ -6,7 +6,7 @@
 
 /* With an int16 image or QX_RATIO_BINARY64; with float32 weights; and with only the image so. */
 qx_status qx_emit_wide_product(const qx_node *node, qx_product_def product);
-qx_status qx_emit_real_product(const qx_node *node, qx_product_def product);
+qx_status qx_emit_float_product(const qx_node *node, qx_product_def product);
 qx_status qx_emit_hybrid_product(const qx_node *node, qx_product_def product);
 
 static inline size_t qx_output_pixels(const qx_product_def *product)

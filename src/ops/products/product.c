@@ -229,7 +229,7 @@ qx_status qx_emit_product(const qx_node *node, const qx_product_def *given)
         product.bias = qx_zeros(node->program, product.conv.channels, sizeof(float));
         product.bias_stride = 0;
     }
-    return product.weight_tensor->type == QX_FLOAT32 ? qx_emit_real_product(node, product)
+    return product.weight_tensor->type == QX_FLOAT32 ? qx_emit_float_product(node, product)
                                                      : qx_emit_hybrid_product(node, product);
 }
 
@@ -252,7 +252,10 @@ qx_status qx_emit_real_dense(const qx_node *node, const qx_real_dense *dense)
         .bias_type = dense->addend.buffer ? QX_FLOAT32 : QX_NO_TYPE,
         .activation = dense->activation,
         .bias_stride = dense->addend_stride,
+        .keeps_infinities = true,
+        .partial_sums = dense->partial_sums,
         .runs = dense->rows,
+        .tail = qx_hybrid_tail(weights->shape.dims[1]),
         .asymmetric = dense->asymmetric};
     return qx_emit_product(node, &product);
 }

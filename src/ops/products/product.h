@@ -3,6 +3,7 @@
 #define QX_OPS_PRODUCTS_PRODUCT_H
 
 #include "ops/op.h"
+#include "primitives/routines/hybrid_stage.h"
 
 #define QX_ACCUMULATOR_OPTION QX_RANGE_OPTION(0, 64, "accumulator_bits")
 
@@ -25,10 +26,23 @@ typedef struct {
      * becomes int16 with a zero point of 0. */
     bool widens_input;
 
-    size_t bias_stride; /* for float32: elements between the biases of two pixels */
-    size_t runs;        /* for hybrids: equal parts of the image with a scale each */
-    bool asymmetric;    /* for hybrids: and a zero point each */
+    /* For a float32 output */
+    size_t bias_stride;    /* elements between the biases of two pixels */
+    bool keeps_infinities; /* the activation does not turn them into the largest finite floats */
+    bool partial_sums;     /* float32 weights are added in the order of gemm_partial_sums */
+
+    /* For hybrids */
+    size_t runs;     /* equal parts of the image, with a scale each */
+    bool asymmetric; /* and a zero point each */
+    size_t tail;     /* the last elements of a run, which round differently: see qx_hybrid_tail() */
+    qx_hybrid_scaling scaling;
 } qx_product_def;
+
+/* The reference quantizes a run of `length` elements eight at a time, and then these one by one. */
+static inline size_t qx_hybrid_tail(size_t length)
+{
+    return length % 8;
+}
 
 /* Whether it is one step of the conv primitive. */
 static inline bool qx_is_one_conv(const qx_product_def *product)
@@ -76,7 +90,7 @@ typedef struct {
     qx_operand out, in, addend;
     const qx_value *weights;
     size_t rows, addend_stride;
-    bool asymmetric;
+    bool asymmetric, partial_sums;
     qx_activation activation;
 } qx_real_dense;
 

@@ -138,6 +138,8 @@ static qx_status lower(const qx_node *node)
     interleaving y, x;
     QX_TRY(qx_start_product(node, 2, 3, 0, &product));
     product.asymmetric = true;
+    product.tail = qx_hybrid_tail(image[1] * image[2] * image[3]);
+    product.scaling = QX_HYBRID_EACH_TERM;
     product.wide_sums |= node->arithmetic->unbiased_transpose_conv_is_64_bit && !qx_input(node, 3);
     QX_TRY(interleave(node, 'h', image[1], out.shape.dims[1], dims[1], &y));
     QX_TRY(interleave(node, 'w', image[2], out.shape.dims[2], dims[2], &x));

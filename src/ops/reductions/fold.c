@@ -10,8 +10,11 @@ qx_status qx_emit_fold(const qx_node *node, qx_fold_args fold, const qx_view *ou
     fold.out_type = out->type;
     if (fold.type == QX_FLOAT32) {
         routine = (qx_routine){QX_ROUTINE(fold_reals, &fold)};
-        fold.real_low = qx_activation_low(activation);
-        fold.real_high = qx_activation_high(activation);
+        /* A pool's activation turns an infinity into the largest finite float. */
+        bool has_axes = qx_input(node, 1) != NULL;
+        float most = has_axes ? INFINITY : QX_LARGEST_REAL;
+        fold.real_low = fmaxf(qx_activation_low(activation), -most);
+        fold.real_high = fminf(qx_activation_high(activation), most);
     } else {
         qx_stage clamp = qx_stage_into(qx_output(node), activation);
         fold.low = clamp.min;

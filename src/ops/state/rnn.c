@@ -35,6 +35,7 @@ static qx_status lower(const qx_node *node)
                            .addend = qx_input_place(node, BIAS),
                            .weights = qx_input_value(node, WEIGHTS),
                            .rows = s.steps * s.batch,
+                           .partial_sums = true,
                            .asymmetric = qx_option_size(node, "asymmetric_inputs")};
     QX_TRY(qx_emit_real_dense(node, &dense));
 

@@ -47,6 +47,13 @@ static qx_status ratio(const qx_node *node, bool in_f32, float a, float b, float
     return qx_derive_multiplier(in_f32 ? quotient : (double)a * b / c, multiplier, node->why);
 }
 
+/* TFLite Micro has no hybrid form, so that is computed as TensorFlow Lite does. */
+static bool has_partial_sums(const qx_node *node)
+{
+    return node->arithmetic->svdf_has_partial_sums ||
+           qx_input(node, FEATURE_WEIGHTS)->type != QX_FLOAT32;
+}
+
 /* Adds the features to the memories, and sums those into `sums`. */
 static qx_status emit_memory(const qx_node *node, const svdf *s, int32_t zero, qx_operand weights,
                              qx_operand sums)
@@ -58,8 +65,13 @@ static qx_status emit_memory(const qx_node *node, const svdf *s, int32_t zero, q
     QX_TRY(qx_emit_routine(node, routine, QX_OPERANDS(s->state, s->features.place)));
 
     qx_operand bias = qx_input_place(node, BIAS);
-    qx_svdf_sum_args sum = {(uint32_t)s->units, (uint32_t)length, s->features.type,
-                            bias.buffer != 0, zero};
+    qx_svdf_sum_args sum = {.units = (uint32_t)s->units,
+                            .length = (uint32_t)length,
+                            .type = s->features.type,
+                            .has_bias = bias.buffer != 0,
+                            .zero = zero,
+                            .memory = (uint32_t)s->memory,
+                            .partial_sums = has_partial_sums(node)};
     routine = (qx_routine){QX_ROUTINE(svdf_sum, &sum), .rows = s->batch, .cols = s->units,
                            .cycles = 4 + length / 8};
     return qx_emit_routine(node, routine, QX_OPERANDS(sums, s->state, weights, bias));
@@ -108,6 +120,7 @@ static qx_status lower_real(const qx_node *node, const svdf *s)
                                .in = qx_input_place(node, INPUT),
                                .weights = qx_input_value(node, FEATURE_WEIGHTS),
                                .rows = s->batch,
+                               .partial_sums = has_partial_sums(node),
                                .asymmetric = qx_option_size(node, "asymmetric_inputs")}));
     qx_view sums = qx_temporary_view(node->program, QX_FLOAT32, &s->out.shape);
     QX_TRY(emit_memory(node, s, 0, weights, sums.place));

@@ -1,15 +1,16 @@
-/* Every routine, for the back ends to compile. A file is named for the folder of src/ops that uses
- * it. */
+/* Every routine, for the back ends to compile. */
 #ifndef QX_PRIMITIVES_ROUTINES_ALL_H
 #define QX_PRIMITIVES_ROUTINES_ALL_H
 
+#include "primitives/routines/depthwise_float.h"
 #include "primitives/routines/elementwise_real.h"
 #include "primitives/routines/elementwise_whole.h"
+#include "primitives/routines/gemm_float.h"
+#include "primitives/routines/hybrid_quantize.h"
+#include "primitives/routines/hybrid_stage.h"
 #include "primitives/routines/movement_detection.h"
 #include "primitives/routines/movement_gather.h"
 #include "primitives/routines/movement_resize.h"
-#include "primitives/routines/products_hybrid.h"
-#include "primitives/routines/products_real.h"
 #include "primitives/routines/products_wide.h"
 #include "primitives/routines/reductions_fold.h"
 #include "primitives/routines/reductions_order.h"
@@ -23,7 +24,8 @@
 #define QX_ROUTINES(X) \
     X(real_function) X(whole_function) \
     X(best_scores) X(detect) X(gather) X(one_hot) X(resize_across) X(resize_down) \
-    X(hybrid_range) X(hybrid_quantize) X(hybrid_finish) X(real_product) X(real_depthwise) \
+    X(hybrid_range) X(hybrid_quantize) X(hybrid_stage) \
+    X(gemm_float) X(gemm_scaled_terms) X(gemm_partial_sums) X(depthwise_float) \
     X(split_bytes) X(wide_finish) \
     X(fold_integers) X(fold_reals) X(arg_extreme) X(top_indices) X(top_results) \
     X(softmax_reals) X(log_softmax) X(l2_norm) \

@@ -3,7 +3,7 @@
 #define QX_PRIMITIVES_ROUTINES_ELEMENTWISE_REAL_H
 
 #include "primitives/routines/elementwise_function.h"
-#include "primitives/routines/real.h"
+#include "primitives/routines/exp.h"
 
 /* For z >= 0, with t = 1 / (1 + z / 2), erfc(z) * exp(z^2) / t is nearly a polynomial in t. This is
  * its least-squares fit for z <= 10, beyond which the result underflows. */
@@ -123,7 +123,7 @@ QX_INLINE float qx_real_value(uint32_t function, float x, float y)
     case QX_FN_SQUARE:
         return qx_mul(x, x);
     case QX_FN_LOGISTIC:
-        return qx_logistic_real(x);
+        return qx_logistic_given_exp(x, qx_expf(qx_logistic_exponent(x)));
     case QX_FN_TANH:
         return qx_tanh_real(x);
     case QX_FN_HARD_SWISH:
@@ -135,7 +135,7 @@ QX_INLINE float qx_real_value(uint32_t function, float x, float y)
     case QX_FN_ELU:
         return qx_less(x, 0.0F) ? qx_expm1_real(x) : x;
     case QX_FN_EXP:
-        return qx_exp_real(x);
+        return qx_expf(x);
     case QX_FN_LOG:
         return qx_log_real(x);
     case QX_FN_SQRT:
@@ -147,7 +147,7 @@ QX_INLINE float qx_real_value(uint32_t function, float x, float y)
     case QX_FN_CEIL:
         return qx_negate(qx_floor(qx_negate(x)));
     case QX_FN_ROUND:
-        return qx_add(qx_nearest(x), 0.0F); /* never -0 */
+        return qx_equal(x, 0.0F) ? x : qx_add(qx_nearest(x), 0.0F); /* only -0 gives -0 */
     case QX_FN_SIN:
         return qx_mul(qx_with_sign_of(1.0F, x), qx_sine_real(x, 0));
     case QX_FN_COS:
@@ -173,6 +173,28 @@ QX_INLINE void qx_real_loop(const qx_function_args *p, const qx_span *s, uint32_
     for (size_t i = 0, count = s->end - s->first; i < count; i++) {
         float y = qx_real_value(function, qx_get_real(a, i), qx_get_real(b, i * b_step));
         qx_put_real(out, i, qx_clamp_real(y, low, high));
+    }
+}
+
+/* Compilers vectorize the look-up in exp's table only in a loop that has no conditions, so this
+ * goes over each block of elements three times. */
+QX_INLINE void qx_exp_loop(const qx_span *s, bool logistic)
+{
+    enum { BLOCK = 128 };
+    qx_in in = s->in[0];
+    qx_out out = s->out;
+    for (size_t at = 0, end = s->end - s->first; at < end; at += BLOCK) {
+        float e[BLOCK];
+        size_t count = end - at < BLOCK ? end - at : BLOCK;
+        for (size_t i = 0; i < count; i++) {
+            float x = qx_get_real(in, at + i);
+            e[i] = qx_clamp_real(logistic ? qx_logistic_exponent(x) : x, QX_EXP_LEAST, QX_EXP_MOST);
+        }
+        for (size_t i = 0; i < count; i++)
+            e[i] = qx_expf_in_range(e[i]);
+        for (size_t i = 0; i < count; i++)
+            qx_put_real(out, at + i,
+                        logistic ? qx_logistic_given_exp(qx_get_real(in, at + i), e[i]) : e[i]);
     }
 }
 
@@ -204,16 +226,20 @@ QX_INLINE bool qx_real_vectors(const qx_function_args *p, const qx_span *s)
         QX_UNARY_LOOP(QX_FN_ABS)
         QX_UNARY_LOOP(QX_FN_NEG)
         QX_UNARY_LOOP(QX_FN_SQUARE)
-        QX_UNARY_LOOP(QX_FN_LOGISTIC)
         QX_UNARY_LOOP(QX_FN_TANH)
         QX_UNARY_LOOP(QX_FN_HARD_SWISH)
         QX_UNARY_LOOP(QX_FN_GELU)
         QX_UNARY_LOOP(QX_FN_GELU_TANH)
         QX_UNARY_LOOP(QX_FN_ELU)
-        QX_UNARY_LOOP(QX_FN_EXP)
         QX_UNARY_LOOP(QX_FN_LOG)
         QX_UNARY_LOOP(QX_FN_SQRT)
         QX_UNARY_LOOP(QX_FN_RSQRT)
+    case QX_FN_EXP:
+        qx_exp_loop(s, false);
+        return true;
+    case QX_FN_LOGISTIC:
+        qx_exp_loop(s, true);
+        return true;
     default:
         return false;
     }

@@ -7,7 +7,7 @@
 #ifndef QX_PRIMITIVES_ROUTINES_MOVEMENT_DETECTION_H
 #define QX_PRIMITIVES_ROUTINES_MOVEMENT_DETECTION_H
 
-#include "primitives/routines/movement_binary64.h"
+#include "primitives/routines/binary64.h"
 
 #define QX_BOX_BLOCK 32
 

@@ -8,8 +8,8 @@
  * any order and at once, so each writes only its own part of the output. The arguments hold only
  * numbers of 32 or 64 bits, arrays and structs of them, and at most QX_ROUTINE_ARGS bytes. They
  * have no hidden padding and no array of arrays, whose sizes some OpenCL drivers get wrong. Tables
- * are operands. Floats are computed by the functions of float32.h alone. There is no double, no
- * recursion and no call to the C library. all.h lists the routines. */
+ * are operands. Floats are computed by the functions of float32.h alone. A device sees no double,
+ * and there is no recursion and no call to the C library. all.h lists the routines. */
 #ifndef QX_PRIMITIVES_ROUTINES_ROUTINE_H
 #define QX_PRIMITIVES_ROUTINES_ROUTINE_H
 

@@ -2,7 +2,7 @@
 #ifndef QX_PRIMITIVES_ROUTINES_STATE_SVDF_H
 #define QX_PRIMITIVES_ROUTINES_STATE_SVDF_H
 
-#include "primitives/routines/real.h"
+#include "primitives/routines/gemm_float.h"
 
 /* The grid has one row, with a column for each memory. The output is the memories, and the input a
  * new feature for each, to which `offset` is added, wrapping. */
@@ -33,6 +33,7 @@ QX_INLINE void qx_svdf_append_routine(const qx_svdf_append_args *p, qx_span s)
 typedef struct {
     uint32_t units, length, type, has_bias;
     int32_t zero;
+    uint32_t memory, partial_sums; /* for float32: a filter's elements, and how they are added */
 } qx_svdf_sum_args;
 
 QX_INLINE void qx_svdf_sum_integers(const qx_svdf_sum_args *p, qx_span s, size_t length,
@@ -50,15 +51,41 @@ QX_INLINE void qx_svdf_sum_integers(const qx_svdf_sum_args *p, qx_span s, size_t
     }
 }
 
-QX_INLINE void qx_svdf_sum_reals(const qx_svdf_sum_args *p, qx_span s)
+/* One filter's memory, from element `at`, times its weights. With partial sums, as in
+ * gemm_partial_sums. */
+QX_INLINE float qx_svdf_filter(const qx_svdf_sum_args *p, qx_span s, size_t at, size_t weights_at)
 {
-    size_t start = (size_t)s.row * p->units, length = p->length;
+    float parts[QX_PARTIAL_SUMS] = {0};
+    size_t k = 0;
+    for (; p->partial_sums && k + QX_PARTIAL_SUMS <= p->memory; k += QX_PARTIAL_SUMS)
+        for (size_t i = 0; i < QX_PARTIAL_SUMS; i++)
+            parts[i] = qx_mul_add(qx_get_real(s.in[1], weights_at + k + i),
+                                  qx_get_real(s.in[0], at + k + i), parts[i]);
+    float sum = qx_add(qx_add(qx_add(parts[0], parts[1]), parts[2]), parts[3]);
+    for (; k < p->memory; k++)
+        sum = qx_mul_add(qx_get_real(s.in[1], weights_at + k), qx_get_real(s.in[0], at + k), sum);
+    return sum;
+}
+
+/* A unit adds its filters' results in the same way as they add their terms. The bias comes last
+ * with partial sums, and otherwise first. */
+QX_INLINE void qx_svdf_sum_floats(const qx_svdf_sum_args *p, qx_span s)
+{
+    size_t start = (size_t)s.row * p->units, memory = p->memory, rank = p->length / p->memory;
+    size_t tail = p->partial_sums ? rank - rank % QX_PARTIAL_SUMS : 0;
     for (size_t j = s.first; j < s.end; j++) {
-        float sum = 0;
-        for (size_t k = 0; k < length; k++)
-            sum += qx_get_real(s.in[1], j * length + k) *
-                   qx_get_real(s.in[0], (start + j) * length + k);
-        qx_put_real(s.out, start + j, p->has_bias ? sum + qx_get_real(s.in[2], j) : sum);
+        size_t at = (start + j) * p->length, weights_at = j * p->length;
+        float bias = p->has_bias ? qx_get_real(s.in[2], j) : 0.0F;
+        float sum = p->partial_sums ? 0.0F : bias;
+        for (size_t i = 0; tail && i < QX_PARTIAL_SUMS; i++) {
+            float part = 0;
+            for (size_t r = i; r < tail; r += QX_PARTIAL_SUMS)
+                part = qx_add(part, qx_svdf_filter(p, s, at + r * memory, weights_at + r * memory));
+            sum = qx_add(sum, part);
+        }
+        for (size_t r = tail; r < rank; r++)
+            sum = qx_add(sum, qx_svdf_filter(p, s, at + r * memory, weights_at + r * memory));
+        qx_put_real(s.out, start + j, p->partial_sums ? qx_add(sum, bias) : sum);
     }
 }
 
@@ -67,7 +94,7 @@ QX_INLINE void qx_svdf_sum_routine(const qx_svdf_sum_args *p, qx_span s)
 {
     bool usual = p->type == QX_INT16 && !p->zero;
     if (p->type == QX_FLOAT32)
-        qx_svdf_sum_reals(p, s);
+        qx_svdf_sum_floats(p, s);
     else if (usual && p->length == 8)
         qx_svdf_sum_integers(p, s, 8, QX_INT16, 0);
     else if (usual)

@@ -11,7 +11,7 @@ import numpy as np
 import numpy.typing as npt
 
 from cases.flatbuffer import SAME, VALID, Array, Quantization, Tensor
-from cases.graph import Graph, bias_quantization, constant
+from cases.graph import Graph, bias_quantization, constant, indices
 from cases.groups.reductions import softmax_output
 from cases.pack import Case
 from cases.reference import Reference
@@ -169,6 +169,42 @@ def _reductions(reference: Reference) -> Iterator[Case]:
         yield _checked(graph, f"flat_softmax/{dtype}", y, stated)
 
 
+def _normalization(reference: Reference) -> Case:
+    """The start of an RMS norm. Rows of 1, 2, 4 and 8 have mean squares of 1, 4, 16 and 64."""
+    graph = Graph(reference)
+    x = graph.input(_int8(np.outer([1, 2, 4, 8], [1, -1] * 4)), UNIT)
+    offset = Quantization.of(0.5, -128)
+    squares = graph.node("MUL", [x, x], "int8", offset)
+    mean = graph.node("MEAN", [squares, indices([1])], "int8", offset, keepDims=True)
+    y = graph.node("RSQRT", [mean], "int8", Quantization.of(1 / 128, -128))
+    return _checked(graph, "mul_mean_rsqrt", y, [0, -64, -96, -112])
+
+
+def _wide_average(reference: Reference) -> Iterator[Case]:
+    """The window adds up to more than 2^23, and its size is more than 2^8."""
+    for value in (32767, -32768):
+        graph = Graph(reference)
+        x = graph.input(np.full((1, 17, 17, 3), value, np.int16), UNIT)
+        window = {"filterHeight": 17, "filterWidth": 17, "strideH": 1, "strideW": 1}
+        y = graph.move("AVERAGE_POOL_2D", x, padding=VALID, **window)
+        yield _checked(graph, f"average_pool/int16/{value}", y, value)
+
+
+def _dilation_by_batches(reference: Reference) -> Case:
+    """Older converters write a dilated convolution so. The padding stands for real zero."""
+    graph = Graph(reference)
+    ramp = np.arange(1, 37).reshape(6, 6)
+    offset, block = Quantization.of(1, -128), indices([2, 2])
+    x = graph.input(_int8(ramp - 128).reshape(1, 6, 6, 1), offset)
+    batches = graph.move("SPACE_TO_BATCH_ND", x, block, indices([[2, 2], [2, 2]]))
+    weights = constant(np.ones((1, 3, 3, 1), np.int8), UNIT)
+    y = _product(graph, "CONV_2D", batches, weights, output=offset)
+    y = graph.move("BATCH_TO_SPACE_ND", y, block, indices([[0, 0], [0, 0]]))
+    padded = np.pad(ramp, 2)
+    stated = sum(padded[i : i + 6, j : j + 6] for i in (0, 2, 4) for j in (0, 2, 4))
+    return _checked(graph, "dilation/by_batches", y, stated - 128)
+
+
 def fixed_cases(reference: Reference) -> Iterator[Case]:
     for op in PRODUCTS:
         yield from _rounding(reference, op)
@@ -177,3 +213,6 @@ def fixed_cases(reference: Reference) -> Iterator[Case]:
     yield from _dilation(reference)
     yield from _tails(reference)
     yield from _reductions(reference)
+    yield from _wide_average(reference)
+    yield _normalization(reference)
+    yield _dilation_by_batches(reference)

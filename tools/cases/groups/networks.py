@@ -15,10 +15,11 @@ from cases.graph import constant, indices
 from cases.groups.elementwise.arithmetic import add, binary, dequantize, quantize
 from cases.groups.movement.basic import flatten_by_shape, regrouped, reshape
 from cases.groups.products.convolutions import conv, depthwise, fully_connected
+from cases.groups.products.weights import product_input
 from cases.groups.reductions import POOLS, mean, pool, softmax
 from cases.windows import Window, image_shape, random_window
 
-SHARES = {"padded_window": 3, "residual": 2, "mixed": 12}
+SHARES = {"padded_window": 3, "residual": 2, "float_network": 3, "mixed": 12}
 STORED = {"count": 110, "elements": 600}
 
 Layer = Callable[[Draw, Tensor], Tensor | None]
@@ -82,6 +83,22 @@ def residual_case(draw: Draw) -> list[Tensor]:
     if draw.chance(0.3):
         layers += _residual_block(draw, layers[-1])
     return _with_some_of(draw, layers[-1], layers[:-1])
+
+
+def float_network_case(draw: Draw) -> list[Tensor]:
+    """Float32 and hybrid layers in a chain, where each one would magnify a last bit's error."""
+    side, channels = draw.integer(2, 5), draw.size(5)
+    x = product_input(draw, (draw.pick((1, 1, 2)), side, side, channels), "float32")
+    for _ in range(draw.integer(1, 3)):
+        if draw.chance(0.5):
+            border = [[draw.integer(0, most), draw.integer(0, most)] for most in (0, 2, 2, 0)]
+            x = draw.graph.move("PAD", x, indices(border))
+        x = _window_layer(draw, x) or x
+        if not np.all(np.abs(x.values) < 1e30):  # no hybrid's range may overflow
+            return [x]
+        if draw.chance(0.3):
+            x = draw.graph.move("MUL", x, draw.graph.move("LOGISTIC", x))
+    return [x] if draw.chance(0.5) else [_dense_layer(draw, x) or x]
 
 
 def wide_case(draw: Draw) -> list[Tensor]:

@@ -65,9 +65,11 @@ def pool_case(draw: Draw) -> list[Tensor]:
     if draw.chance(0.2):
         window = Window((shape[1], shape[2]), window.stride, padding=VALID)
     if dtype == "float32":
-        draw.graph.inexact()
         op = draw.pick((*POOLS, "L2_POOL_2D"))
-        return [pool(draw, op, draw.input(shape, dtype), window, draw.activation())]
+        values = draw.values(shape, dtype)
+        if draw.chance(0.15):  # some sums overflow
+            values = np.clip(values, -10, 10) * np.float32(3e37)
+        return [pool(draw, op, draw.graph.input(values), window, draw.activation())]
     # At these scales the bounds of every activation lie inside the type's range.
     if dtype == "int16":
         quantization = Quantization.of(draw.scale(2e-4, 2e-3))
@@ -140,8 +142,6 @@ def reduce_case(draw: Draw) -> list[Tensor]:
         output = draw.fit(np.asarray(real), dtype)
     if (op, dtype) == ("SUM", "int8"):
         draw.graph.exclude("tflite", "int8 SUM is signed")
-    if dtype == "float32":
-        draw.graph.inexact()
     return [draw.graph.node(op, [x, indices(axes)], dtype, output, keepDims=draw.chance(0.5))]
 
 
@@ -167,6 +167,8 @@ def topk_case(draw: Draw) -> list[Tensor]:
 
 
 def log_softmax(draw: Draw, x: Tensor) -> Tensor:
+    if x.dtype == "float32":
+        draw.graph.inexact()
     output = Quantization.of(1 / 16, limits(x.dtype)[1]) if x.quantization else None
     return draw.graph.node("LOG_SOFTMAX", [x], x.dtype, output)
 
@@ -181,11 +183,10 @@ def rows_case(draw: Draw) -> list[Tensor]:
     room = draw.room(dtype)
     length = draw.size(min(room, 4095)) if draw.chance(0.3) else draw.channels(min(room, 200))
     x = _operand(draw, (*draw.shape(draw.integer(0, 3), max(room // length, 1)), length), dtype)
-    if dtype == "float32":
+    if dtype == "float32" and draw.chance(0.3):
         draw.graph.inexact()
-        if draw.chance(0.3):
-            beta = draw.pick((1.0, draw.log_uniform(0.01, 10)))
-            return [draw.graph.node("SOFTMAX", [x], dtype, None, beta=beta)]
+        beta = draw.pick((1.0, draw.log_uniform(0.01, 10)))
+        return [draw.graph.node("SOFTMAX", [x], dtype, None, beta=beta)]
     return [draw.pick((log_softmax, l2_norm))(draw, x)]
 
 

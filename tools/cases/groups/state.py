@@ -25,10 +25,11 @@ from cases.graph import blank, constant, indices, resource, variable
 from cases.pack import Case
 from cases.reference import Reference
 
-SHARES = {"lstm": 5, "lstm_real": 2, "svdf": 2}
+SHARES = {"lstm": 5, "lstm_float": 2, "svdf": 3, "rnn": 2}
 STORED = {"count": 130, "elements": 400}
 
-SMOOTH_ACTIVATIONS = (TANH, TANH, TANH, RELU, RELU6, RELU_N1_TO_1, NONE)
+RECTIFIERS = (RELU, RELU6, RELU_N1_TO_1)
+ACTIVATIONS = (TANH, TANH, *RECTIFIERS, NONE)
 SEQUENCE_LSTM = "UNIDIRECTIONAL_SEQUENCE_LSTM"
 
 
@@ -52,16 +53,18 @@ def _bias(draw: Draw, size: int, dtype: str, scale: float) -> Tensor:
     return constant(saturate(draw.rng.normal(0, 1 / scale, size), dtype), Quantization.of(scale))
 
 
-def _real_input(draw: Draw, shape: Shape) -> Tensor:
+def _float_input(draw: Draw, shape: Shape) -> Tensor:
     first, *later = (draw.values(shape, "float32") / 10 for _ in range(draw.graph.steps))
     return draw.graph.input(first, None, later)
 
 
-def _real_weight_type(draw: Draw) -> str:
-    """A hybrid product rounds its input, so a tiny difference in one step can grow in the next."""
-    dtype = draw.pick(("float32", "float32", "int8", "int8", "uint8"))
-    draw.graph.inexact(1e-4 if dtype == "float32" else 0.02)
-    return dtype
+def _float_weight_type(draw: Draw) -> str:
+    return draw.pick(("float32", "float32", "int8", "int8", "uint8"))
+
+
+def _allow_for_last_bits(draw: Draw, weight_type: str) -> None:
+    """For tanh and the logistic function. Hybrids quantize their state, so a last bit can grow."""
+    draw.graph.inexact(1e-4 if weight_type == "float32" else 0.02)
 
 
 class _Lstm:
@@ -155,17 +158,24 @@ def lstm_case(draw: Draw) -> list[Tensor]:
     return cell.add(inputs, intermediates)
 
 
-def lstm_real_case(draw: Draw) -> list[Tensor]:
+def lstm_float_case(draw: Draw) -> list[Tensor]:
     cell = _Lstm(draw, plain=draw.chance(0.3))
-    dtype = _real_weight_type(draw)
+    dtype = _float_weight_type(draw)
+    # A gate with a large bias is exactly 1, which leaves only the cell's linear parts. With float32
+    # weights the references leave those to Eigen, whose order of additions we do not follow.
+    linear = dtype != "float32" and draw.chance(0.5)
+    if not linear:
+        _allow_for_last_bits(draw, dtype)
     if dtype == "float32":  # with more outputs than cells, the references may crash
         cell.outputs = min(cell.outputs, cell.cells)
+    cell.coupled &= not linear  # its input gate would be 0
     cell.norm = cell.norm and cell.cells > 3  # the deviation of fewer values is ill-conditioned
-    cell.options["fusedActivationFunction"] = draw.pick(SMOOTH_ACTIVATIONS[:-1])  # NONE: a Rule
+    activations = RECTIFIERS if linear else (TANH, TANH, TANH, *RECTIFIERS)  # NONE is a Rule
+    cell.options["fusedActivationFunction"] = draw.pick(activations)
     cell.options["asymmetricQuantizeInputs"] = draw.chance(0.5)
     if dtype != "float32" or cell.options["fusedActivationFunction"] != TANH:
         draw.graph.exclude("tflm", "it has only the plain cell")
-    x = _real_input(draw, (*cell.rows, cell.inputs))
+    x = _float_input(draw, (*cell.rows, cell.inputs))
     from_state = cell.matrices(cell.outputs, dtype, 1)
     if cell.op == SEQUENCE_LSTM and dtype == "float32" and not cell.projection and draw.chance(0.3):
         from_state = cell.vectors(dtype, present=True)
@@ -178,7 +188,10 @@ def lstm_real_case(draw: Draw) -> list[Tensor]:
         projection[0] = _weights(draw, (cell.outputs, cell.cells), dtype, 1 / math.sqrt(cell.cells))
         projection[1] = _weights(draw, (cell.outputs,), "float32", 1) if draw.chance(0.6) else None
     inputs = [x, *cell.matrices(cell.inputs, dtype, 2), *from_state, *peepholes]
-    inputs += [*cell.vectors("float32", present=True), *projection]
+    biases = cell.vectors("float32", present=True)
+    for gate in (0, 1, 3) if linear else ():
+        biases[gate] = biases[gate] and constant(np.full(cell.cells, 1e6, np.float32))
+    inputs += [*biases, *projection]
     inputs += [variable((cell.batch, size), "float32") for size in (cell.outputs, cell.cells)]
     return cell.add(inputs + cell.vectors("float32", present=cell.norm), [])
 
@@ -193,7 +206,7 @@ def lstm_basic_case(draw: Draw) -> list[Tensor]:
     )
 
     def fed(size: int, dtype: str, quantization: Quantization | None) -> Tensor:
-        tensor = _real_input(draw, (batch, size)) if real else draw.input((batch, size), dtype)
+        tensor = _float_input(draw, (batch, size)) if real else draw.input((batch, size), dtype)
         tensor.quantization = quantization
         return tensor
 
@@ -203,7 +216,7 @@ def lstm_basic_case(draw: Draw) -> list[Tensor]:
     else:
         h, c = variable((batch, cells), byte, unit), variable((batch, cells), short, wide)
     if real:
-        draw.graph.inexact(1e-4)
+        _allow_for_last_bits(draw, byte)
         weights = _weights(draw, (4 * cells, depth), byte, 2 / math.sqrt(depth))
         bias = _weights(draw, (4 * cells,), byte, 1)
     else:
@@ -219,14 +232,17 @@ def lstm_basic_case(draw: Draw) -> list[Tensor]:
 def svdf_case(draw: Draw) -> list[Tensor]:
     batch, most = _begin(draw)
     draw.graph.steps = draw.integer(2, 6)
-    rank, units, depth = draw.pick((1, 1, 2, 3)), draw.channels(most), draw.channels(most)
+    rank, units, depth = draw.pick((1, 1, 2, 3, 9)), draw.channels(most), draw.channels(most)
+    units = max(units // 4, 1) if rank > 3 else units
     filters, memory = rank * units, draw.pick((1, 2, 3, 4, 5, 8, 8, 16, 19, 32))
     options: dict[str, Any] = {"rank": rank, "fusedActivationFunction": RELU}
-    if draw.chance(0.3):
-        feature_type = time_type = _real_weight_type(draw)
-        x, state_type, state, out = _real_input(draw, (batch, depth)), "float32", None, None
-        options["fusedActivationFunction"] = draw.pick((*SMOOTH_ACTIVATIONS, SIGN_BIT))
+    if draw.chance(0.5):
+        feature_type = time_type = _float_weight_type(draw)
+        x, state_type, state, out = _float_input(draw, (batch, depth)), "float32", None, None
+        options["fusedActivationFunction"] = draw.pick((*ACTIVATIONS, SIGN_BIT))
         options["asymmetricQuantizeInputs"] = draw.chance(0.5)
+        if options["fusedActivationFunction"] == TANH:
+            draw.graph.inexact()
         reach = 1.0
     else:
         x, feature_type = draw.input((batch, depth), "int8"), "int8"
@@ -253,17 +269,19 @@ def svdf_case(draw: Draw) -> list[Tensor]:
 
 def rnn_case(draw: Draw) -> list[Tensor]:
     batch, most = _begin(draw)
-    depth, units, dtype = draw.channels(most), draw.channels(most), _real_weight_type(draw)
+    depth, units, dtype = draw.channels(most), draw.channels(most), _float_weight_type(draw)
     op, rows = "RNN", [batch]
     options: dict[str, Any] = {
-        "fusedActivationFunction": draw.pick(SMOOTH_ACTIVATIONS),
+        "fusedActivationFunction": draw.pick(ACTIVATIONS),
         "asymmetricQuantizeInputs": draw.chance(0.5),
     }
+    if options["fusedActivationFunction"] == TANH:
+        _allow_for_last_bits(draw, dtype)
     if draw.chance(0.6):
         op, options["timeMajor"] = "UNIDIRECTIONAL_SEQUENCE_RNN", draw.chance(0.5)
         rows.insert(0 if options["timeMajor"] else 1, draw.size(9))
     inputs = [
-        _real_input(draw, (*rows, depth)),
+        _float_input(draw, (*rows, depth)),
         _weights(draw, (units, depth), dtype, 1 / math.sqrt(depth)),
         _weights(draw, (units, units), dtype, 1 / math.sqrt(units)),
         _weights(draw, (units,), "float32", 1),

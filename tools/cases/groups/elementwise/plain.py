@@ -9,15 +9,24 @@ from cases.flatbuffer import RELU_N1_TO_1, Array, Node, Quantization, Shape, Ten
 from cases.graph import blank, constant
 from cases.groups.elementwise.arithmetic import COMPARISONS, apply, broadcastable, shape_pair
 
-SHARES = {"real_unary": 5, "real_binary": 3, "whole": 5, "cast": 4}
+SHARES = {"float_unary": 5, "float_binary": 3, "integer": 5, "cast": 4}
 
 ACTIVATED = ("ADD", "SUB", "MUL", "DIV")
 EXACT_UNARY = ("ABS", "NEG", "SIGN", "SQUARE", "FLOOR", "CEIL", "ROUND", "SQRT", "RSQRT")
 RECTIFIERS = ("RELU", "RELU6", "RELU_N1_TO_1", "RELU_0_TO_1", "LEAKY_RELU", "ZEROS_LIKE")
-INEXACT_UNARY = ("LOGISTIC", "TANH", "HARD_SWISH", "GELU", "ELU", "EXP", "LOG", "SIN", "COS")
-REAL_BINARY = ("MINIMUM", "MAXIMUM", "SQUARED_DIFFERENCE", "PRELU", "FLOOR_DIV", "FLOOR_MOD", "POW")
+EXACT_CURVES = ("HARD_SWISH", "LOGISTIC", "EXP")
+INEXACT_CURVES = ("TANH", "GELU", "ELU", "LOG", "SIN", "COS")
+FLOAT_BINARY = (
+    "MINIMUM",
+    "MAXIMUM",
+    "SQUARED_DIFFERENCE",
+    "PRELU",
+    "FLOOR_DIV",
+    "FLOOR_MOD",
+    "POW",
+)
 WIDE = ("int32", "int64")
-WHOLE_TYPES = {
+INTEGER_TYPES = {
     "ADD": (*WIDE, "int16"),
     "SUB": WIDE,
     "MUL": (*WIDE, "int16", "uint32"),
@@ -33,7 +42,7 @@ WHOLE_TYPES = {
     **dict.fromkeys(COMPARISONS[:2], (*WIDE, "bool")),
     **dict.fromkeys(COMPARISONS[2:], WIDE),
 }
-WHOLE_UNARY_TYPES = {
+INTEGER_UNARY_TYPES = {
     "ABS": ("int16", "int32"),
     "NEG": WIDE,
     "SIGN": ("int32",),
@@ -43,13 +52,13 @@ WHOLE_UNARY_TYPES = {
 CAST_TYPES = ("int8", "uint8", "int16", "uint16", *WIDE, "uint32", "float16", "float32", "bool")
 
 
-def _reals(draw: Draw, shape: Shape, most: float = 30) -> Array:
+def _floats(draw: Draw, shape: Shape, most: float = 30) -> Array:
     """Sometimes in quarters, so that there are ties, zeros and equal values."""
     values = draw.rng.normal(0, draw.log_uniform(0.01, most), shape)
     return np.asarray(np.rint(values * 4) / 4 + 0.0 if draw.chance(0.3) else values, np.float32)
 
 
-def _wholes(draw: Draw, shape: Shape, dtype: str) -> Array:
+def _integers(draw: Draw, shape: Shape, dtype: str) -> Array:
     """Of any number of bits."""
     values = draw.values(shape, dtype)
     if dtype == "bool":
@@ -69,10 +78,10 @@ def _binary(draw: Draw, op: str, a: Array, b: Array) -> Tensor:
     return apply(draw, op, _pair(draw, a, b), dtype, None, **options)
 
 
-def real_unary_case(draw: Draw) -> list[Tensor]:
-    op = draw.pick((*EXACT_UNARY, *RECTIFIERS, *INEXACT_UNARY))
-    most = {"EXP": 15, "SIN": 1e30, "COS": 1e6, "LOG": 1e20}.get(op, 30)
-    values = _reals(draw, draw.shape(draw.integer(0, 4), draw.budget // 4), most)
+def float_unary_case(draw: Draw) -> list[Tensor]:
+    op = draw.pick((*EXACT_UNARY, *RECTIFIERS, *EXACT_CURVES, *INEXACT_CURVES))
+    most = {"EXP": 60, "SIN": 1e30, "COS": 1e6, "LOG": 1e20}.get(op, 30)
+    values = _floats(draw, draw.shape(draw.integer(0, 4), draw.budget // 4), most)
     if op in ("SQRT", "RSQRT", "LOG"):
         values = np.asarray(np.abs(values))
     options: dict[str, float] = {}
@@ -80,18 +89,18 @@ def real_unary_case(draw: Draw) -> list[Tensor]:
         options["alpha"] = draw.log_uniform(0.01, 3)
     if op == "GELU":
         options["approximate"] = draw.chance(0.5)
-    if op in INEXACT_UNARY:
+    if op in INEXACT_CURVES:
         draw.graph.inexact(2e-6)
         values = np.append(values, np.float32(2))  # the tolerance is relative to the largest result
     return [apply(draw, op, [draw.graph.input(values)], "float32", None, **options)]
 
 
-def real_binary_case(draw: Draw) -> list[Tensor]:
-    op = draw.pick((*ACTIVATED, *ACTIVATED, *REAL_BINARY, *COMPARISONS))
+def float_binary_case(draw: Draw) -> list[Tensor]:
+    op = draw.pick((*ACTIVATED, *ACTIVATED, *FLOAT_BINARY, *COMPARISONS))
     shapes = shape_pair(draw, "float32", most_rank=5 if op in ACTIVATED else 4)
     if op == "PRELU":
         shapes[0] = np.broadcast_shapes(*shapes)
-    a, b = _reals(draw, shapes[0]), _reals(draw, shapes[1], 2 if op == "POW" else 30)
+    a, b = _floats(draw, shapes[0]), _floats(draw, shapes[1], 2 if op == "POW" else 30)
     if op in ("DIV", "FLOOR_DIV", "FLOOR_MOD"):
         b = np.where(b == 0, np.float32(0.1), b)
     if op == "POW":
@@ -100,12 +109,13 @@ def real_binary_case(draw: Draw) -> list[Tensor]:
     return [_binary(draw, op, a, b)]
 
 
-def real_special_case(draw: Draw) -> list[Tensor]:
+def float_special_case(draw: Draw) -> list[Tensor]:
     """Zeros, infinities, NaNs and denormals, each with each."""
     specials = np.array([0, -0.0, np.inf, -np.inf, np.nan, 1e-40, 1, -1, 0.5, 2, -3], np.float32)
-    binaries = (*ACTIVATED, *REAL_BINARY, *COMPARISONS)
-    op = draw.pick((*EXACT_UNARY, *RECTIFIERS[:4], *INEXACT_UNARY, *binaries))
-    draw.graph.inexact()
+    binaries = (*ACTIVATED, *FLOAT_BINARY, *COMPARISONS)
+    op = draw.pick((*EXACT_UNARY, *RECTIFIERS[:4], *EXACT_CURVES, *INEXACT_CURVES, *binaries))
+    if op in (*INEXACT_CURVES, "POW"):
+        draw.graph.inexact()
     if op in ("RELU6", "SIGN"):  # a Rule
         specials = specials[~np.isnan(specials)]
     if op not in binaries:
@@ -114,11 +124,11 @@ def real_special_case(draw: Draw) -> list[Tensor]:
     return [_binary(draw, op, *np.meshgrid(specials, second))]
 
 
-def whole_case(draw: Draw) -> list[Tensor]:
-    op = draw.pick(list(WHOLE_TYPES))
-    dtype = draw.pick(WHOLE_TYPES[op])
+def integer_case(draw: Draw) -> list[Tensor]:
+    op = draw.pick(list(INTEGER_TYPES))
+    dtype = draw.pick(INTEGER_TYPES[op])
     shapes = shape_pair(draw, dtype, most_rank=5 if op in ACTIVATED else 4)
-    a, b = (_wholes(draw, shape, dtype) for shape in shapes)
+    a, b = (_integers(draw, shape, dtype) for shape in shapes)
     if op in ("DIV", "FLOOR_DIV", "FLOOR_MOD"):  # the least value divided by -1 traps
         b = np.asarray(
             np.where((b == 0) | ((b == -1) & (a.min() == limits(dtype)[0])), 3, b), dtype
@@ -139,10 +149,10 @@ def unsigned_clamp_case(draw: Draw) -> list[Tensor]:
     return [apply(draw, "MUL", inputs, "uint32", None, fusedActivationFunction=RELU_N1_TO_1)]
 
 
-def whole_unary_case(draw: Draw) -> list[Tensor]:
-    op = draw.pick(list(WHOLE_UNARY_TYPES))
-    dtype = draw.pick(WHOLE_UNARY_TYPES[op])
-    values = _wholes(draw, draw.shape(draw.integer(0, 4), draw.budget // 8), dtype)
+def integer_unary_case(draw: Draw) -> list[Tensor]:
+    op = draw.pick(list(INTEGER_UNARY_TYPES))
+    dtype = draw.pick(INTEGER_UNARY_TYPES[op])
+    values = _integers(draw, draw.shape(draw.integer(0, 4), draw.budget // 8), dtype)
     if (op, dtype) == ("ABS", "int32") and limits(dtype)[0] in values:
         draw.graph.exclude("tflite", "ABS of the least int32")
     return [apply(draw, op, [draw.graph.input(values)], dtype)]
@@ -178,7 +188,7 @@ def cast_case(draw: Draw) -> list[Tensor]:
     source, target = draw.pick((*CAST_TYPES, "float32", "float32")), draw.pick(CAST_TYPES)
     shape = draw.shape(draw.integer(0, 4), draw.budget // 8)
     if not source.startswith("float"):
-        values = _wholes(draw, shape, source)
+        values = _integers(draw, shape, source)
     elif target in ("bool", "float16", "float32"):
         values = _halves(draw, shape)
         if source == "float32":  # some are ties between two halves
@@ -196,7 +206,7 @@ def half_case(draw: Draw) -> list[Tensor]:
     """Float16 weights, and float16 inputs."""
     shape = draw.shape(draw.integer(1, 4), draw.budget // 8)
     if draw.chance(0.3):
-        x, dtype = draw.graph.input(_reals(draw, shape).astype(np.float16)), "int8"
+        x, dtype = draw.graph.input(_floats(draw, shape).astype(np.float16)), "int8"
         return [apply(draw, "QUANTIZE", [x], dtype, Quantization.of(draw.scale()))]
     weights = apply(draw, "DEQUANTIZE", [constant(_halves(draw, shape))], "float32")
-    return [apply(draw, "MAXIMUM", [draw.graph.input(_reals(draw, shape)), weights], "float32")]
+    return [apply(draw, "MAXIMUM", [draw.graph.input(_floats(draw, shape)), weights], "float32")]

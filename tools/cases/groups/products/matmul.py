@@ -9,7 +9,7 @@ import numpy as np
 from cases.draw import Draw, limits, saturate
 from cases.flatbuffer import Array, Node, Quantization, Shape, Tensor
 from cases.graph import bias_quantization, blank, constant
-from cases.groups.products.weights import Product, product_input, real_product
+from cases.groups.products.weights import Product, float_product, product_input
 
 SHARES = {"batch_matmul": 3}
 
@@ -41,7 +41,7 @@ def batch_matmul(draw: Draw, a: Tensor, batch: Shape, channels: int, *, adj_x: b
         axes = sum(size > 1 for size in np.broadcast_shapes(a.shape[:-2], batch))
         # They sum the weights for only the first place along the first of three batch axes.
         unsummed = len(batch) == 3 and batch[0] > 1
-        return real_product(draw, product, hybrid=axes <= 1 and draw.chance(0.6) and not unsummed)
+        return float_product(draw, product, hybrid=axes <= 1 and draw.chance(0.6) and not unsummed)
 
     dtype = "int8" if draw.chance(0.1) else a.dtype
     if dtype != a.dtype:
@@ -78,6 +78,17 @@ def batch_matmul_case(draw: Draw) -> list[Tensor]:
         output = draw.pick((None, Quantization.of(a.scale * b.scale)))
         return [draw.graph.node("BATCH_MATMUL", [a, b], "int32", output, adjX=adj_x)]
     return [batch_matmul(draw, a, broadcast(), channels, adj_x=adj_x)]
+
+
+def deep_hybrid_case(draw: Draw) -> list[Tensor]:
+    """Accumulators beyond 2^24, where it shows whether a zero point is taken off in float32."""
+    # The references add a row of weights in eight int16 parts, none of which may overflow.
+    depth, channels = draw.integer(1500, 2000), draw.integer(1, 2)
+    x = draw.graph.input(np.asarray(draw.rng.normal(draw.pick((3, -3)), 1, (1, depth)), np.float32))
+    values = np.asarray(draw.rng.integers(110, 128, (channels, depth)), np.int8)
+    inputs = [x, constant(values, Quantization.of(draw.scale()))]
+    op, options = draw.pick((("FULLY_CONNECTED", {}), ("BATCH_MATMUL", {"adjY": True})))
+    return [draw.graph.node(op, inputs, "float32", None, asymmetricQuantizeInputs=True, **options)]
 
 
 def shuffled_case(draw: Draw) -> list[Tensor]:

@@ -10,7 +10,7 @@ import numpy as np
 from cases.draw import Draw
 from cases.flatbuffer import SAME, VALID, Array, Shape, Tensor
 from cases.graph import indices
-from cases.groups.products.weights import Product, add_product, product_input, real_product
+from cases.groups.products.weights import Product, add_product, float_product, product_input
 
 SHARES = {"transpose_conv": 4}
 
@@ -77,7 +77,7 @@ def _volume(draw: Draw, *, transposed: bool) -> list[Tensor]:
         grown = [_output_size(draw, sizes[i], spans[i], stride[i], padding) for i in range(3)]
         shape, output = (*size, channels, depth), indices([batch, *grown, channels])
         product = Product("CONV_3D_TRANSPOSE", x, shape, sums_for, options, 3, output)
-    return [real_product(draw, product, hybrid=False)]
+    return [float_product(draw, product, hybrid=False)]
 
 
 def conv_3d_case(draw: Draw) -> list[Tensor]:

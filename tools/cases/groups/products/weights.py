@@ -11,7 +11,6 @@ import numpy as np
 
 from cases.draw import ACTIVATION_RANGES, BYTE_TYPES, Draw, limits, saturate
 from cases.flatbuffer import (
-    NONE,
     RELU6,
     RELU_N1_TO_1,
     TYPE_CODES,
@@ -23,7 +22,7 @@ from cases.flatbuffer import (
 )
 from cases.graph import bias_quantization, blank, constant, int4_constant
 
-HYBRID_TOLERANCE = 0.01  # an input near a tie may be quantized one step away
+BELOW_HALF = np.nextafter(np.float32(0.5), np.float32(0))
 
 
 def _output_range(draw: Draw, dtype: str, activation: int) -> tuple[Quantization, float, float]:
@@ -179,7 +178,7 @@ def integer_product(draw: Draw, product: Product, output_type: str = "") -> Tens
     return product.add(draw, weights, biases, (output_type, output), **options)
 
 
-def real_product(draw: Draw, product: Product, *, hybrid: bool) -> Tensor:
+def float_product(draw: Draw, product: Product, *, hybrid: bool) -> Tensor:
     """Adds the node for a float32 input, with sums of a few units."""
     op, channels = product.op, product.shape[product.axis]
     options: dict[str, Any] = {}
@@ -187,6 +186,8 @@ def real_product(draw: Draw, product: Product, *, hybrid: bool) -> Tensor:
     values = _weight_values(draw, product, dtype)
     sums = product.sums_for(values.astype(np.float64))
     size = math.sqrt(np.mean(sums**2)) or 1.0
+    if size > 30 and draw.chance(0.08):
+        size /= 1e38  # some results overflow
     if hybrid:
         values = np.maximum(values, -127)  # the references' vector code negates them in 8 bits
         # With groups the references read a scale for each channel, whether or not there is one.
@@ -200,13 +201,10 @@ def real_product(draw: Draw, product: Product, *, hybrid: bool) -> Tensor:
             options["asymmetricQuantizeInputs"] = draw.chance(0.5)
     else:
         weights = _mostly_constant(draw, 0.2)(np.asarray(values * 2 / size, np.float32))
-    draw.graph.inexact(HYBRID_TOLERANCE if hybrid else 1e-4)
 
     bias = None
     if op != "BATCH_MATMUL":
-        # A clamp would leave the tolerance, which follows the largest answer, too tight.
-        clamps = sums.size > 16
-        options["fusedActivationFunction"] = draw.activation() if clamps else NONE
+        options["fusedActivationFunction"] = draw.activation()
         if draw.chance(0.85):
             bias = _mostly_constant(draw)(np.asarray(draw.rng.normal(0, 1, channels), np.float32))
     return product.add(draw, weights, bias, ("float32", None), **options)
@@ -214,8 +212,17 @@ def real_product(draw: Draw, product: Product, *, hybrid: bool) -> Tensor:
 
 def add_product(draw: Draw, product: Product) -> Tensor:
     if product.x.dtype == "float32":
-        return real_product(draw, product, hybrid=draw.chance(0.55))
+        return float_product(draw, product, hybrid=draw.chance(0.55))
     return integer_product(draw, product)
+
+
+def _ties(draw: Draw, shape: Shape) -> Array:
+    """Values at which quantizing a hybrid's input, or finding its zero point, is a tie."""
+    if draw.chance(0.5):  # -1 and 1 put the zero point at -0.5, give or take a rounding
+        return np.asarray(draw.rng.normal(0, 2, shape).clip(-1, 1) * draw.log_uniform(0.1, 10))
+    low, high = draw.pick(((-127, 127), (0, 255), (-20.5, 234.5), (-200.5, 54.5)))
+    values = [low, high, BELOW_HALF, -BELOW_HALF * (low < 0), 0.5, 1.5, 2.5]
+    return np.asarray(draw.rng.choice(values, shape) / 64)
 
 
 def product_input(draw: Draw, shape: Shape, dtype: str = "") -> Tensor:
@@ -225,6 +232,8 @@ def product_input(draw: Draw, shape: Shape, dtype: str = "") -> Tensor:
     # Samples differ in size, and some have one sign or are all 0, as a hybrid's ranges then show.
     sizes = draw.rng.uniform(0.2, 3, (shape[0],) + (1,) * (len(shape) - 1))
     values = draw.rng.normal(draw.pick((0, 0, 1, 4, -4)), 1, shape) * sizes
+    if draw.chance(0.25):
+        values = _ties(draw, shape)
     if draw.chance(0.1):
         values[0] = 0
     return draw.graph.input(np.asarray(values, np.float32))

@@ -1,7 +1,8 @@
-/* The binary64 arithmetic with which the reference decodes a box, done in integers, since a device
- * may have no doubles. Every number is finite, and no exponent leaves the range of binary64. */
-#ifndef QX_PRIMITIVES_ROUTINES_MOVEMENT_BINARY64_H
-#define QX_PRIMITIVES_ROUTINES_MOVEMENT_BINARY64_H
+/* The binary64 arithmetic with which the reference decodes a box or finds a hybrid's zero point,
+ * done in integers, since a device may have no doubles. Every number is finite, and no exponent
+ * leaves the range of binary64. */
+#ifndef QX_PRIMITIVES_ROUTINES_BINARY64_H
+#define QX_PRIMITIVES_ROUTINES_BINARY64_H
 
 #include "primitives/routines/real.h"
 
@@ -96,6 +97,19 @@ QX_COMPACT qx_wide qx_binary64_quotient(float a, float b)
     return qx_to_binary64(qx_wide_make((x.high / divisor << 22) + rest / divisor,
                                        rest % divisor != 0, x.exponent - y.exponent - 61,
                                        x.negative != y.negative));
+}
+
+/* f64[a / b] for binary64 operands, b not 0. This goes bit by bit, and is much the slower. */
+QX_COMPACT qx_wide qx_binary64_divide(qx_wide a, qx_wide b)
+{
+    uint64_t quotient = 0, rest = a.high;
+    for (int bit = 62; bit >= 0; bit--) {
+        bool fits = rest >= b.high;
+        quotient |= (uint64_t)fits << bit;
+        rest = (fits ? rest - b.high : rest) << 1;
+    }
+    return qx_to_binary64(
+        qx_wide_make(quotient, rest != 0, a.exponent - b.exponent - 62, a.negative != b.negative));
 }
 
 /* exp(x) to about 59 bits, rounded to binary64. It is 2^n * exp(r) with 0 <= r < ln 2, and 20!

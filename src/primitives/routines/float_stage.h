@@ -1,0 +1,54 @@
+/* The output stage of float32 and hybrid convolutions, and the vectors that they compute in. */
+#ifndef QX_PRIMITIVES_ROUTINES_FLOAT_STAGE_H
+#define QX_PRIMITIVES_ROUTINES_FLOAT_STAGE_H
+
+#include "primitives/routines/real.h"
+
+/* Compilers do not keep a tile of accumulators in registers unless it is written as vectors. */
+#ifdef __OPENCL_VERSION__
+#define QX_FLOAT_LANES 1
+typedef float qx_floats;
+#else
+#ifdef __AVX__
+#define QX_FLOAT_LANES 8
+#else
+#define QX_FLOAT_LANES 4
+#endif
+typedef float qx_floats __attribute__((vector_size(QX_FLOAT_LANES * 4)));
+typedef qx_floats qx_loose_qx_floats __attribute__((aligned(1), may_alias));
+#endif
+
+/* out[pixel][j] = clamp(accumulator + addend[pixel * addend_stride + j]). */
+typedef struct {
+    uint32_t channels, addend_stride;
+    float low, high;
+} qx_float_stage;
+
+QX_INLINE float qx_stage_addend(qx_float_stage stage, qx_in addend, size_t pixel, size_t j)
+{
+    return qx_get_real(addend, pixel * stage.addend_stride + j);
+}
+
+QX_INLINE void qx_stage_store(qx_float_stage stage, qx_out out, size_t pixel, size_t j, float y)
+{
+    qx_put_real(out, pixel * stage.channels + j, qx_clamp_real(y, stage.low, stage.high));
+}
+
+QX_INLINE void qx_stage_float(qx_float_stage stage, qx_out restrict out, qx_in restrict addend,
+                              size_t pixel, size_t j, float accumulator)
+{
+    qx_stage_store(stage, out, pixel, j,
+                   qx_add(accumulator, qx_stage_addend(stage, addend, pixel, j)));
+}
+
+/* The same for `count` channels from `first` on. */
+QX_INLINE void qx_stage_floats(qx_float_stage stage, qx_out restrict out, qx_in restrict addend,
+                               size_t pixel, size_t first, const float *restrict accumulators,
+                               size_t count)
+{
+#pragma GCC unroll 1 /* a short loop that is unrolled first is never vectorized */
+    for (size_t j = 0; j < count; j++)
+        qx_stage_float(stage, out, addend, pixel, first + j, accumulators[j]);
+}
+
+#endif

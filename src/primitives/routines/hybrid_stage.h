@@ -1,0 +1,60 @@
+/* The output stage of a hybrid operator, which takes int32 accumulators to float32. */
+#ifndef QX_PRIMITIVES_ROUTINES_HYBRID_STAGE_H
+#define QX_PRIMITIVES_ROUTINES_HYBRID_STAGE_H
+
+#include "primitives/routines/float_stage.h"
+
+/* How the reference scales an accumulator a. The run has scale s and zero point z, and the channel
+ * has scale s_w and weights that add up to t. Each float32 operation rounds, so the order shows. */
+typedef enum {
+    QX_HYBRID_JOINT_SCALE,   /* f32[a - z * t] * (s * s_w) */
+    QX_HYBRID_WEIGHTS_FIRST, /* (f32[a - z * t] * s_w) * s */
+    QX_HYBRID_FLOAT_OFFSET,  /* (f32[a] - f32[z] * f32[t]) * (s * s_w) */
+    QX_HYBRID_EACH_TERM      /* there is no int32 accumulator: see gemm_scaled_terms */
+} qx_hybrid_scaling;
+
+typedef struct {
+    uint32_t run_pixels, set_pixels; /* how many share a run, and how many a set of weights */
+    uint32_t scaling;
+    qx_float_stage stage;
+} qx_hybrid_stage_args;
+
+QX_INLINE void qx_hybrid_stage_span(qx_float_stage stage, qx_hybrid_scaling scaling,
+                                    qx_out restrict out, qx_in restrict accumulators,
+                                    qx_in restrict totals, qx_in restrict scales,
+                                    qx_in restrict addend, float scale, uint32_t zero, qx_span s)
+{
+    for (size_t j = s.first; j < s.end; j++) {
+        uint32_t a = QX_ELEMENT(uint32_t, accumulators, (size_t)s.row * stage.channels + j);
+        uint32_t total = QX_ELEMENT(uint32_t, totals, j);
+        float y = scaling == QX_HYBRID_FLOAT_OFFSET
+                      ? qx_sub(qx_to_float((int32_t)a),
+                               qx_mul(qx_to_float((int32_t)zero), qx_to_float((int32_t)total)))
+                      : qx_to_float((int32_t)(a - zero * total));
+        y = scaling == QX_HYBRID_WEIGHTS_FIRST ? qx_mul(qx_mul(y, qx_get_real(scales, j)), scale)
+                                               : qx_mul(y, qx_mul(scale, qx_get_real(scales, j)));
+        qx_stage_float(stage, out, addend, s.row, j, y);
+    }
+}
+
+/* A row is a pixel, and a column is a channel. Inputs: the accumulators, the runs' scales and zero
+ * points, the total and the scale of each channel's weights, and the addend. */
+QX_INLINE void qx_hybrid_stage_routine(const qx_hybrid_stage_args *p, qx_span s)
+{
+    size_t run = s.row / p->run_pixels, set = s.row / p->set_pixels;
+    qx_in totals = s.in[2] + set * p->stage.channels * sizeof(int32_t);
+    float scale = qx_get_real(s.in[1], 2 * run);
+    uint32_t zero = QX_ELEMENT(uint32_t, s.in[1], 2 * run + 1);
+    /* A constant argument gives each scaling a loop of its own. */
+    if (p->scaling == QX_HYBRID_JOINT_SCALE)
+        qx_hybrid_stage_span(p->stage, QX_HYBRID_JOINT_SCALE, s.out, s.in[0], totals, s.in[3],
+                             s.in[4], scale, zero, s);
+    else if (p->scaling == QX_HYBRID_WEIGHTS_FIRST)
+        qx_hybrid_stage_span(p->stage, QX_HYBRID_WEIGHTS_FIRST, s.out, s.in[0], totals, s.in[3],
+                             s.in[4], scale, zero, s);
+    else
+        qx_hybrid_stage_span(p->stage, QX_HYBRID_FLOAT_OFFSET, s.out, s.in[0], totals, s.in[3],
+                             s.in[4], scale, zero, s);
+}
+
+#endif
