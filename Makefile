@@ -30,7 +30,8 @@ run: all
 test:
 	@tools/install_deps.sh test
 	@$(MAKE) all
-	cd $(BUILD) && ctest --output-on-failure --parallel $(JOBS) $(CTEST_FLAGS)
+	@rm -f $(BUILD)/Testing/Temporary/LastTestsDisabled.log # ctest leaves an earlier run's
+	cd $(BUILD) && ctest --no-tests=error --output-on-failure --parallel $(JOBS) $(CTEST_FLAGS)
 
 linters:
 	@tools/install_deps.sh lint

@@ -1,5 +1,9 @@
 # docs/testing.md says what each folder tests. Its name is also a label, for ctest -L.
-set(QEXACT_SHARED ${PROJECT_SOURCE_DIR}/../shared CACHE PATH
+set(shared ${PROJECT_SOURCE_DIR}/../shared)
+if(DEFINED ENV{QEXACT_SHARED})
+    get_filename_component(shared "$ENV{QEXACT_SHARED}" ABSOLUTE BASE_DIR ${PROJECT_SOURCE_DIR})
+endif()
+set(QEXACT_SHARED ${shared} CACHE PATH
     "Folder whose models/ holds public models and their answers; those tests skip without it")
 find_package(Python3 3.10 COMPONENTS Interpreter)
 if(NOT Python3_FOUND)

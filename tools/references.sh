@@ -3,6 +3,7 @@
 #
 #   references.sh cases [ARGUMENT...]   tools/make_operator_cases.py
 #   references.sh long [ARGUMENT...]    20,000 random models, on every back end
+#   references.sh fetch [ARGUMENT...]   gets the public models, and makes their answers
 #   references.sh models [ARGUMENT...]  the public models, against LiteRT and TFLite Micro
 #   references.sh converted [ARGUMENT...]  models from TensorFlow's converter, against all three
 #   references.sh run SCRIPT...         any script in tools/ that imports cases.reference
@@ -10,6 +11,7 @@ set -eu
 cd "$(dirname "$0")/.."
 build=${BUILD:-build}
 home=$PWD/.venv-references
+public=${QEXACT_SHARED:-../shared}/models
 
 pinned() {
     sed -n "s/^PINNED_VERSIONS = .*\"$1\": \"\([^\"]*\)\".*/\1/p" tools/cases/worker.py
@@ -27,9 +29,13 @@ install_in() {
     echo "$*" >"$folder/installed"
 }
 
-prepare() {
+find_tensorflow() {
     [ -n "${QEXACT_TFLITE_PYTHON:-}" ] || install_in tensorflow "tensorflow-cpu==$(pinned tflite)"
     export QEXACT_TFLITE_PYTHON="${QEXACT_TFLITE_PYTHON:-$home/tensorflow/bin/python}"
+}
+
+prepare() {
+    find_tensorflow
     [ -n "${QEXACT_LITERT_PYTHON:-}" ] ||
         install_in litert "ai-edge-litert==$(pinned litert)" "tflite-micro==$(pinned tflm)"
     export QEXACT_LITERT_PYTHON="${QEXACT_LITERT_PYTHON:-$home/litert/bin/python}"
@@ -65,9 +71,16 @@ long)
     prepare
     "$python" tools/make_operator_cases.py --build "$build" --count 20000 --brief --check "$@"
     ;;
+fetch)
+    find_tensorflow
+    # The inputs' bytes depend on these releases.
+    install_in inputs "ai-edge-litert==$(pinned litert)" numpy==2.4.6 pillow==13.0.0 \
+        scikit-image==0.26.0 scipy==1.17.1
+    "$home/inputs/bin/python" tools/fetch_models.py --folder "$public" "$@"
+    ;;
 models)
     prepare
-    conform "${QEXACT_SHARED:-../shared}/models" "litert tflm" "$@"
+    conform "$public" "litert tflm" "$@"
     ;;
 converted)
     prepare
@@ -79,7 +92,7 @@ run)
     "$python" "$@"
     ;;
 *)
-    sed -n '2,8s/^# \{0,1\}//p' tools/references.sh >&2
+    sed -n '2,9s/^# \{0,1\}//p' tools/references.sh >&2
     exit 2
     ;;
 esac

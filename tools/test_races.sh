@@ -1,16 +1,18 @@
 #!/bin/sh
-# Runs test_pool, and test_concurrency on every stored case, under ThreadSanitizer in build-races.
+# Runs the tests that share work between threads under ThreadSanitizer, in build-races.
+# Usage: tools/test_races.sh [CMAKE_OPTION...]
+# They take a sample of the stored cases, or all of them with QEXACT_TEST_EVERY_CASE=1.
 set -eu
 cd "$(dirname "$0")/.."
 cmake -S . -B build-races -DQEXACT_SANITIZE=thread -DQEXACT_OPENCL=OFF \
     -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 "$@" >/dev/null
-cmake --build build-races --target test_pool test_concurrency --parallel "$(nproc)"
+cmake --build build-races --target test_pool test_concurrency --parallel "${JOBS:-$(nproc)}"
 
 # Older sanitizers cannot start under the wide address randomization of recent kernels.
 set --
 if setarch -R true 2>/dev/null; then
     set -- setarch -R
 fi
-export QEXACT_TEST_EVERY_CASE=1 TSAN_OPTIONS=halt_on_error=1
+export TSAN_OPTIONS=halt_on_error=1
 "$@" build-races/tests/test_pool
 "$@" build-races/tests/test_concurrency tests/data/cases/*.bin

@@ -6,8 +6,8 @@ target_link_libraries(test_support PUBLIC qexact_static)
 
 # qx_add_test(NAME COMMAND word... [LABELS label...] [COST seconds] [option...])
 #
-# A test that exits with 77 is skipped. COST starts a long one early. These options say how it meets
-# OpenCL:
+# A test that exits with 77 is skipped, and first prints "skipped: REASON" for tools/check_skips.py.
+# COST starts a long one early. These options say how it meets OpenCL:
 #   OPTIMIZED_KERNELS   it computes enough to repay PoCL's optimizer, which compiles five times
 #                       as slowly
 #   SANITIZED_DEVICE    it keeps its device under sanitizers. They see only the host's code, which
@@ -48,11 +48,11 @@ function(qx_add_c_test name)
     qx_add_test(${name} COMMAND ${name} ${ARGN})
 endfunction()
 
-# Likewise for NAME.py, whose argument is the qexact command.
+# Likewise for NAME.py, whose argument is the qexact command. With -v it says why it skips.
 function(qx_add_command_test name)
     if(Python3_FOUND)
         qx_add_test(${name} COMMAND ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py
-            $<TARGET_FILE:qexact> ${ARGN})
+            $<TARGET_FILE:qexact> -v ${ARGN})
     endif()
 endfunction()
 

@@ -73,7 +73,7 @@ void check_run_everywhere(void (*test)(qx_context *context), const char *name)
 int check_finish(void)
 {
     printf("%d passed, %d failed\n", passed_tests, failed_tests);
-    return failed_checks ? 1 : 0;
+    return failed_checks || !passed_tests ? 1 : 0;
 }
 
 qx_context *context_with(qx_context_options options)

@@ -1,4 +1,4 @@
-"""Mends what the reference resolvers refuse in real files. No arithmetic changes."""
+"""Real files, and mending what the references refuse in them. No arithmetic changes."""
 
 from __future__ import annotations
 
@@ -27,3 +27,11 @@ def with_accepted_metadata(schema: Any, original: bytes) -> bytes:
         if tensor.quantization and tensor.shape is not None and len(tensor.shape) == 1:
             tensor.quantization.quantizedDimension = 0
     return serialize(model)
+
+
+def operator_name(schema: Any, model: Any, operator: Any) -> str:
+    code = model.operatorCodes[operator.opcodeIndex]
+    builtin = max(code.builtinCode, code.deprecatedBuiltinCode)
+    if builtin == schema.BuiltinOperator.CUSTOM:
+        return str(code.customCode.decode())
+    return next(name for name, value in vars(schema.BuiltinOperator).items() if value == builtin)

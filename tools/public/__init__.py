@@ -1,0 +1,1 @@
+"""Getting the public models, and making their inputs and answers."""
