@@ -18,7 +18,12 @@ typedef struct qx_context qx_context;
 
 enum {
     /* On a device, uses only the kernels that every device runs, and none tuned for its maker. */
-    QX_CONTEXT_PORTABLE_KERNELS = 1
+    QX_CONTEXT_PORTABLE_KERNELS = 1,
+
+    /* On a device, times every kernel and tile for each convolution when its session or operator is
+     * made, and keeps the fastest in the cache, where later contexts find it without this flag. A
+     * shape that the cache has is not timed again. No result changes. */
+    QX_CONTEXT_TUNE = 2
 };
 
 typedef struct {
@@ -29,7 +34,7 @@ typedef struct {
 
     /* Threads that share a run, the caller's included. 0 takes one for each CPU that the process
      * may use, given its affinity and its cgroup's quota. Idle threads sleep. With a device,
-     * they share large copies. */
+     * they share large copies, and on NVIDIA the compiling. */
     size_t threads;
 
     /* Both or neither; the default is malloc and free. allocate returns memory of any alignment,
@@ -53,6 +58,10 @@ typedef struct {
      * fails with QX_NO_MEMORY. 0 takes the machine's memory, or its cgroup's limit if that is
      * lower; SIZE_MAX is no limit. Memory on a device, and a caller's arena, do not count. */
     size_t memory_limit;
+
+    /* For "opencl" only: the path or name of the OpenCL library. NULL takes $QEXACT_OPENCL_LIBRARY
+     * if that is set, and otherwise looks in the system's usual places. */
+    const char *opencl_library;
 } qx_context_options;
 
 typedef struct {
@@ -64,6 +73,16 @@ typedef struct {
  * the device that it takes by default. Fills at most `capacity` entries and returns how many there
  * are. It loads the OpenCL drivers, which a context on the CPU never does. */
 QX_API size_t qx_backend_list(qx_backend_info *list, size_t capacity);
+
+/* Checks back ends against answers that are built into the library, and needs no files. It checks
+ * the one that `options` name, or every one that can run here if they name none or are NULL. On a
+ * device it runs every kernel, and replaces what the cache says of which are exact.
+ *
+ * `write_line`, unless NULL, gets a report for people as it is made, a line at a time and with no
+ * line ending. Fails with QX_DEVICE if any check does, and otherwise as qx_context_create(). */
+QX_API qx_status qx_backend_check(const qx_context_options *options,
+                                  void (*write_line)(void *user, const char *line), void *user,
+                                  qx_message *why);
 
 /* Makes a context; NULL options mean the defaults. Fails with QX_INVALID for an unknown back end
  * or too many threads, QX_UNSUPPORTED for a back end or device that cannot run here, QX_DEVICE or

@@ -30,6 +30,7 @@ static qx_status plan(qx_executable *executable, qx_arena_block *blocks, qx_mess
     if (device) {
         QX_TRY(qx_lay_out(executable, blocks, why));
         qx_device_size_chunks(executable, executable->arena_bytes);
+        QX_TRY(executable->backend->device->foresee(executable->backend, program, why));
     }
     QX_TRY(qx_prepare_steps(executable, blocks + program->buffer_count, why));
     return qx_lay_out(executable, blocks, why);

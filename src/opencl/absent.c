@@ -14,6 +14,12 @@ qx_status qx_cl_create(const qx_allocator *allocator, const qx_cl_options *optio
     return QX_FAIL(why, QX_UNSUPPORTED, "this build has no back end \"opencl\"");
 }
 
+qx_status qx_cl_report(qx_backend *backend, qx_reporter *report, qx_message *why)
+{
+    (void)backend, (void)report;
+    return QX_FAIL(why, QX_UNSUPPORTED, "this build has no back end \"opencl\"");
+}
+
 qx_cl_state qx_cl_state_of(const qx_backend *backend)
 {
     (void)backend;

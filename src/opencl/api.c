@@ -1,40 +1,7 @@
+/* Naming OpenCL's errors. */
 #include "opencl/api.h"
 
 #include "base/memory.h"
-
-#include <dlfcn.h>
-#include <string.h>
-
-qx_status qx_cl_load(qx_cl_api *api, qx_message *why)
-{
-    static const struct {
-        const char *name;
-        size_t offset;
-    } calls[] = {
-#define ENTRY(name) {"cl" #name, offsetof(qx_cl_api, name)},
-        QX_CL_CALLS(ENTRY)
-#undef ENTRY
-    };
-
-    int mode = RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE;
-    void *library = dlopen("libOpenCL.so.1", mode);
-    if (!library) {
-        qx_message_set(why, "OpenCL is not installed: %s", dlerror());
-        library = dlopen("libOpenCL.so", mode); /* its name on Android */
-    }
-    if (!library)
-        return QX_UNSUPPORTED;
-
-    qx_status status = QX_OK;
-    for (size_t i = 0; i < QX_COUNT(calls) && status == QX_OK; i++) {
-        void *call = dlsym(library, calls[i].name);
-        memcpy((char *)api + calls[i].offset, (const void *)&call, sizeof call);
-        if (!call)
-            status = QX_FAIL(why, QX_UNSUPPORTED, "the OpenCL library lacks %s", calls[i].name);
-    }
-    dlclose(library);
-    return status;
-}
 
 static const char *error_name(cl_int error)
 {

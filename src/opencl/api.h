@@ -29,9 +29,12 @@ typedef struct {
 #undef QX_CL_MEMBER
 } qx_cl_api;
 
-/* Opens the system's OpenCL library, which then stays loaded: drivers keep threads of their own.
- * Fails with QX_UNSUPPORTED. */
-qx_status qx_cl_load(qx_cl_api *api, qx_message *why);
+/* Opens the OpenCL library, which then stays loaded: drivers keep threads of their own. `library`
+ * is as qx_context_options.opencl_library. Fails with QX_UNSUPPORTED. */
+qx_status qx_cl_load(qx_cl_api *api, const char *library, qx_message *why);
+
+/* getenv(), for a variable that leads to code. A set-user-ID program gets NULL. */
+const char *qx_cl_variable(const char *name);
 
 /* Says that `call` gave `error`, and returns QX_NO_MEMORY or QX_DEVICE. */
 qx_status qx_cl_explain(cl_int error, const char *call, qx_message *why);

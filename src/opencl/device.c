@@ -91,6 +91,56 @@ void qx_cl_identify(const qx_cl_api *api, cl_device_id device, char *text, size_
              platform_text(api, device, CL_PLATFORM_VERSION).text);
 }
 
+static const char *dot_name(qx_cl_dot dot)
+{
+    switch (dot) {
+    case QX_CL_DOT_KHR:
+        return "Khronos's";
+    case QX_CL_DOT_ARM:
+        return "Arm's";
+    case QX_CL_DOT_ARM_ACCUMULATE:
+        return "Arm's, accumulating";
+    case QX_CL_DOT_QCOM:
+        return "Qualcomm's";
+    case QX_CL_DOT_NONE:
+        break;
+    }
+    return "none";
+}
+
+static const char *floats_name(qx_cl_floats floats)
+{
+    switch (floats) {
+    case QX_CL_FLOATS_GUARDED:
+        return "no denormals";
+    case QX_CL_FLOATS_INTEGER:
+        return "computed in integers";
+    case QX_CL_FLOATS_NATIVE:
+        break;
+    }
+    return "IEEE 754";
+}
+
+void qx_cl_report_device(const qx_cl_api *api, cl_device_id device, const qx_cl_facts *facts,
+                         qx_reporter *report)
+{
+    qx_report_line(report, "  version: %s; driver %s; %s",
+                   qx_cl_device_text(api, device, CL_DEVICE_VERSION).text,
+                   qx_cl_device_text(api, device, CL_DRIVER_VERSION).text,
+                   qx_cl_device_text(api, device, CL_DEVICE_PROFILE).text);
+    qx_report_line(report,
+                   "  limits: %zu compute units, work-groups of %zu, %zu bytes of local memory, "
+                   "%zu bytes of arguments",
+                   facts->compute_units, facts->group_items, facts->local_bytes,
+                   facts->argument_bytes);
+    qx_report_line(report, "  dot product: %s; floats: %s; memory: %s", dot_name(facts->dot),
+                   floats_name(facts->floats),
+                   facts->shares_host_memory ? "the host's" : "its own");
+    if (facts->nvidia_level)
+        qx_report_line(report, "  compute capability: %u.%u", facts->nvidia_level / 10,
+                       facts->nvidia_level % 10);
+}
+
 /* A platform that fails to answer has no devices: another may still work. */
 static size_t list_devices(const qx_cl_api *api, cl_device_id devices[MAX_DEVICES])
 {

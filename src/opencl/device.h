@@ -2,6 +2,7 @@
 #ifndef QX_OPENCL_DEVICE_H
 #define QX_OPENCL_DEVICE_H
 
+#include "base/report.h"
 #include "opencl/api.h"
 #include "opencl/driver.h"
 #include "qexact/context.h"
@@ -31,6 +32,10 @@ void qx_cl_name(const qx_cl_api *api, cl_device_id device, qx_backend_info *info
 /* Text that differs whenever a compiled program might: the device, the driver and their
  * versions. */
 void qx_cl_identify(const qx_cl_api *api, cl_device_id device, char *text, size_t size);
+
+/* The lines of a report that describe the device and its driver. */
+void qx_cl_report_device(const qx_cl_api *api, cl_device_id device, const qx_cl_facts *facts,
+                         qx_reporter *report);
 
 qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device);
 

@@ -36,6 +36,10 @@ typedef struct {
 
     /* A power of two, at most 128, that divides each operand's address in every launch. */
     size_t alignments[QX_MAX_OPERANDS];
+
+    /* The method is being checked or tuned, so it should take whatever it can compute, and not only
+     * what it expects to be fast at. */
+    bool exploring;
 } qx_cl_plan;
 
 /* The operands of a qx_conv, before QX_OPERAND_RESIDUAL. */
@@ -71,7 +75,7 @@ size_t qx_cl_candidate(qx_cl_plan *plan, size_t count);
 typedef struct {
     const char *file, *name;
     char options[1024];
-    bool sm_90a; /* it has lines for that target: see qx_cl_has_sm_90a() */
+    bool sm_90a; /* it has lines for that target: see sm_90a.c */
 } qx_cl_kernel;
 
 /* Appends -DNAME=value. */
@@ -165,9 +169,6 @@ void qx_cl_add_launch(qx_cl_plan *plan, const qx_cl_kernel *kernel, const qx_cl_
 /* Builds the kernel, and gives the most work-items that a group of it may have, which can be fewer
  * than the device's limit. 0 if the plan has failed. */
 size_t qx_cl_group_limit(qx_cl_plan *plan, const qx_cl_kernel *kernel);
-
-/* Whether the device runs kernels that are marked `sm_90a`, with up to 224 KiB of local memory. */
-bool qx_cl_has_sm_90a(qx_cl_plan *plan);
 
 /* Zeroed host memory to pack a table in, freed when the driver returns. NULL if the plan has
  * failed, or is a dry run that only collects the programs to build; the driver should then still

@@ -86,6 +86,6 @@ qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device)
     if (qx_cl_has_extension(api, device, "cl_nv_device_attribute_query"))
         facts.nvidia_level = (unsigned)(10 * qx_cl_device_number(api, device, NVIDIA_MAJOR) +
                                         qx_cl_device_number(api, device, NVIDIA_MINOR));
-    facts.tensor_cores = facts.nvidia_level >= 80;
+    facts.tensor_cores = qx_cl_has_tensor_cores(facts.nvidia_level);
     return facts;
 }

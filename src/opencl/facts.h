@@ -43,4 +43,10 @@ typedef struct {
     bool tensor_cores;     /* that is at least 80, and the caller has not switched them off */
 } qx_cl_facts;
 
+/* Turing, at 75, has integer tensor cores too, but not the asynchronous copies that feed them. */
+static inline bool qx_cl_has_tensor_cores(unsigned nvidia_level)
+{
+    return nvidia_level >= 80;
+}
+
 #endif

@@ -3,6 +3,7 @@
 
 typedef struct {
     qx_cl *cl;
+    cl_command_queue queue;
     qx_cl_prepared *prepared;
     const qx_address *operands;
     qx_address scratch;
@@ -27,8 +28,8 @@ static qx_status enqueue(const job *run, const qx_cl_command *command, size_t re
         QX_TRY(QX_CL_CALL(cl->api, run->why, SetKernelArg, command->kernel, binding->parameter + 1,
                           sizeof offset, &offset));
     }
-    return QX_CL_CALL(cl->api, run->why, EnqueueNDRangeKernel, event ? cl->timed : cl->queue,
-                      command->kernel, 3, NULL, command->global, command->local, 0, NULL, event);
+    return QX_CL_CALL(cl->api, run->why, EnqueueNDRangeKernel, run->queue, command->kernel, 3, NULL,
+                      command->global, command->local, 0, NULL, event);
 }
 
 static qx_status add_time(const job *run, cl_event event)
@@ -70,8 +71,26 @@ static qx_status run_commands(const job *run)
 qx_status qx_cl_run(qx_backend *backend, const void *prepared,
                     const qx_address operands[QX_MAX_OPERANDS], qx_address scratch, qx_message *why)
 {
-    return run_commands(
-        &(job){(qx_cl *)backend, (qx_cl_prepared *)prepared, operands, scratch, NULL, why});
+    qx_cl *cl = (qx_cl *)backend;
+    return run_commands(&(job){.cl = cl,
+                               .queue = cl->queue,
+                               .prepared = (qx_cl_prepared *)prepared,
+                               .operands = operands,
+                               .scratch = scratch,
+                               .why = why});
+}
+
+qx_status qx_cl_run_aside(qx_cl *cl, const qx_cl_prepared *prepared,
+                          const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
+                          double *seconds, qx_message *why)
+{
+    return run_commands(&(job){.cl = cl,
+                               .queue = cl->timed,
+                               .prepared = (qx_cl_prepared *)prepared,
+                               .operands = operands,
+                               .scratch = scratch,
+                               .seconds = seconds,
+                               .why = why});
 }
 
 qx_status qx_cl_time(qx_backend *backend, const void *prepared,
@@ -80,5 +99,5 @@ qx_status qx_cl_time(qx_backend *backend, const void *prepared,
 {
     qx_cl *cl = (qx_cl *)backend;
     QX_TRY(QX_CL_CALL(cl->api, why, Finish, cl->queue));
-    return run_commands(&(job){cl, (qx_cl_prepared *)prepared, operands, scratch, seconds, why});
+    return qx_cl_run_aside(cl, prepared, operands, scratch, seconds, why);
 }

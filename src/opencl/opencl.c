@@ -1,12 +1,14 @@
 /* Making and destroying the back end. */
+#include "base/hash.h"
 #include "opencl/device.h"
-#include "opencl/runtime.h"
+#include "opencl/ladder.h"
+#include "opencl/source.h"
 
 bool qx_cl_describe(qx_backend_info *info)
 {
     qx_cl_api api;
     cl_device_id device = NULL;
-    if (qx_cl_load(&api, NULL) != QX_OK || qx_cl_choose(&api, NULL, &device, NULL) != QX_OK)
+    if (qx_cl_load(&api, NULL, NULL) != QX_OK || qx_cl_choose(&api, NULL, &device, NULL) != QX_OK)
         return false;
     qx_cl_name(&api, device, info);
     return true;
@@ -23,6 +25,8 @@ static void destroy(qx_backend *backend)
     if (cl->context)
         cl->api.ReleaseContext(cl->context);
     qx_pool_destroy(cl->device_calls.copiers);
+    qx_free(cl->allocator, cl->ladder);
+    qx_lock_destroy(&cl->verdict_lock);
     qx_lock_destroy(&cl->lock);
     qx_free(cl->allocator, cl);
 }
@@ -69,9 +73,17 @@ static qx_status adopt_queue(qx_cl *cl, cl_command_queue queue, qx_message *why)
     return QX_OK;
 }
 
+static uint64_t fingerprint_of(const qx_cl *cl)
+{
+    char identity[4096];
+    qx_cl_identify(&cl->api, cl->device, identity, sizeof identity);
+    uint64_t hash = qx_hash(qx_cl_hash_sources(), identity, strlen(identity));
+    return qx_hash(hash, qx_version(), strlen(qx_version()));
+}
+
 static qx_status set_up(qx_cl *cl, const qx_cl_options *options, qx_message *why)
 {
-    QX_TRY(qx_cl_load(&cl->api, why));
+    QX_TRY(qx_cl_load(&cl->api, options->library, why));
     QX_TRY(options->queue ? adopt_queue(cl, options->queue, why)
                           : open_device(cl, options->device, why));
     QX_TRY(make_queue(cl, 0, &cl->uploads, why));
@@ -81,11 +93,18 @@ static qx_status set_up(qx_cl *cl, const qx_cl_options *options, qx_message *why
     qx_cl_cache_init(&cl->cache, options->cache_dir);
     cl->facts = qx_cl_probe(&cl->api, cl->device);
     cl->facts.tensor_cores &= !options->portable;
+    cl->fingerprint = fingerprint_of(cl);
+    QX_TRY(qx_cl_make_ladder(cl, why));
+
+    /* Only NVIDIA's kernels need a program for each layer. Elsewhere there is little to gain, and
+     * not every driver's compiler is safe on several threads. */
+    cl->builds_in_parallel = cl->facts.nvidia_level != 0;
 
     qx_device *device = &cl->device_calls;
     *device = (qx_device){.buffer_bytes = cl->facts.buffer_bytes,
                           .flushes_denormals = cl->facts.floats != QX_CL_FLOATS_NATIVE,
-                          .time = qx_cl_time};
+                          .time = qx_cl_time,
+                          .foresee = qx_cl_foresee};
     qx_cl_install_memory(device);
     device->copiers = qx_pool_create(cl->allocator, qx_max(1, options->threads));
     if (!device->copiers)
@@ -103,12 +122,16 @@ qx_status qx_cl_create(const qx_allocator *allocator, const qx_cl_options *optio
     cl->backend = (qx_backend){.device = &cl->device_calls,
                                .fuses = true,
                                .allocator = allocator,
-                               .plan = qx_cl_prepare,
+                               .plan = qx_cl_plan_step,
+                               .kernel_name = qx_cl_kernel_name,
                                .launch = qx_cl_run,
                                .release = qx_cl_release,
                                .destroy = destroy};
     cl->allocator = allocator;
+    cl->reference = options->reference;
+    cl->tunes = options->tune;
     qx_lock_init(&cl->lock);
+    qx_lock_init(&cl->verdict_lock);
     qx_status status = set_up(cl, options, why);
     if (status == QX_OK)
         *backend = &cl->backend;
@@ -120,5 +143,7 @@ qx_status qx_cl_create(const qx_allocator *allocator, const qx_cl_options *optio
 qx_cl_state qx_cl_state_of(const qx_backend *backend)
 {
     const qx_cl *cl = (const qx_cl *)backend;
-    return backend->destroy == destroy ? (qx_cl_state){cl->queue, cl->compiled} : (qx_cl_state){0};
+    return backend->destroy == destroy
+               ? (qx_cl_state){.queue = cl->queue, .programs_compiled = cl->compiled}
+               : (qx_cl_state){0};
 }

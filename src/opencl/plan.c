@@ -17,6 +17,7 @@ typedef struct {
     qx_status status;
     qx_message *why;
     qx_cl_attempt *attempt;
+    bool has_launches, rejected;
 } builder;
 
 void qx_cl_option(qx_cl_kernel *kernel, const char *format, ...)
@@ -52,6 +53,8 @@ void qx_cl_fail(qx_cl_plan *plan, qx_status status, const char *format, ...)
 void *qx_cl_temporary(qx_cl_plan *plan, size_t count, size_t size)
 {
     builder *self = (builder *)plan;
+    if (self->attempt->wishes)
+        return NULL;
     void *memory = self->status == QX_OK ? qx_region_alloc(&self->temporaries, count, size) : NULL;
     if (!memory)
         qx_cl_fail(plan, QX_NO_MEMORY, "out of memory");
@@ -77,7 +80,7 @@ qx_cl_argument qx_cl_pack(qx_cl_plan *plan, const qx_packing *packing)
 {
     builder *self = (builder *)plan;
     const void *table = NULL;
-    if (self->status == QX_OK)
+    if (self->status == QX_OK && !self->attempt->wishes)
         self->status = qx_pack(&self->cl->backend, plan->constants, packing, &self->prepared->packs,
                                &table, self->why);
     return (qx_cl_argument){QX_CL_TABLE, .table = (void *)table};
@@ -99,47 +102,59 @@ qx_cl_argument qx_cl_table(qx_cl_plan *plan, const void *data, size_t bytes)
     return data ? qx_cl_pack(plan, &copy) : (qx_cl_argument){QX_CL_TABLE, .table = NULL};
 }
 
+/* NVIDIA's driver reports 256 work-items for every kernel, and less local memory than it gives one
+ * for sm_90a. So the tensor-core drivers keep to the hardware's limits themselves, as
+ * tools/check_nvidia_tiles.py confirms, and the assembler refuses a kernel that does not. */
+static bool has_reported_limits(const builder *self)
+{
+    return self->attempt->choice.method->rung != QX_CL_TENSOR_CORES;
+}
+
 /* Gives a kernel object, which is the caller's even after a failure, and its largest group. */
 static qx_status build(builder *self, const qx_cl_kernel *kernel, cl_kernel *built, size_t *limit)
 {
     qx_cl *cl = self->cl;
     if (strlen(kernel->options) + 1 == sizeof kernel->options)
         return QX_FAIL(self->why, QX_UNSUPPORTED, "the build options are too long");
-    QX_TRY(qx_cl_build(cl, kernel, built, self->why));
-    QX_TRY(QX_CL_CALL(cl->api, self->why, GetKernelWorkGroupInfo, *built, cl->device,
-                      CL_KERNEL_WORK_GROUP_SIZE, sizeof *limit, limit, NULL));
+    QX_TRY(qx_cl_build(cl, kernel, built, &self->rejected, self->why));
+    *limit = cl->facts.group_items;
+    if (has_reported_limits(self))
+        QX_TRY(QX_CL_CALL(cl->api, self->why, GetKernelWorkGroupInfo, *built, cl->device,
+                          CL_KERNEL_WORK_GROUP_SIZE, sizeof *limit, limit, NULL));
     *limit = qx_max(1, qx_min(*limit, cl->facts.group_items));
     return QX_OK;
 }
 
+/* Records the result of building a kernel or setting it up. */
 static void record(builder *self, const qx_cl_kernel *kernel, qx_status status)
 {
     self->status = status;
     if (status == QX_OK)
         return;
-    self->attempt->kernel_failed = status != QX_NO_MEMORY;
     qx_message_locate(self->why, "kernel %s of %s", kernel->name, kernel->file);
+    if (status == QX_UNSUPPORTED)
+        self->attempt->outcome = QX_CL_UNFIT;
+    else if (status != QX_NO_MEMORY)
+        self->attempt->outcome = self->rejected ? QX_CL_REJECTED : QX_CL_FAILED;
+}
+
+static void wish(builder *self, const qx_cl_kernel *kernel)
+{
+    self->status = qx_cl_wish(self->cl->allocator, self->attempt->wishes, kernel, self->why);
 }
 
 size_t qx_cl_group_limit(qx_cl_plan *plan, const qx_cl_kernel *kernel)
 {
     builder *self = (builder *)plan;
     cl_kernel built = NULL;
-    size_t limit = 0;
-    if (self->status == QX_OK)
+    size_t limit = plan->facts->group_items;
+    if (self->status == QX_OK && self->attempt->wishes)
+        wish(self, kernel);
+    else if (self->status == QX_OK)
         record(self, kernel, build(self, kernel, &built, &limit));
     if (built)
         self->cl->api.ReleaseKernel(built);
     return self->status == QX_OK ? limit : 0;
-}
-
-bool qx_cl_has_sm_90a(qx_cl_plan *plan)
-{
-    builder *self = (builder *)plan;
-    bool works = false;
-    if (self->status == QX_OK)
-        self->status = qx_cl_try_sm_90a(self->cl, &works, self->why);
-    return works;
 }
 
 static void set_sizes(qx_cl_command *command, const qx_cl_launch *launch, const qx_cl_facts *facts,
@@ -234,16 +249,32 @@ static qx_status add_command(builder *self, const qx_cl_kernel *kernel, const qx
     cl_uint parameter = 0;
     for (size_t i = 0; i < count; i++)
         QX_TRY(add_argument(self, command, &parameter, &launch->arguments[i]));
-
-    /* A kernel for sm_90a may have more local memory than the device reports. */
-    return kernel->sm_90a ? QX_OK : qx_cl_check_local_memory(self->cl, command->kernel, self->why);
+    if (has_reported_limits(self))
+        QX_TRY(qx_cl_check_local_memory(self->cl, command->kernel, self->why));
+    return QX_OK;
 }
 
 void qx_cl_add_launch(qx_cl_plan *plan, const qx_cl_kernel *kernel, const qx_cl_launch *launch)
 {
     builder *self = (builder *)plan;
-    if (self->status == QX_OK)
+    self->has_launches = true;
+    if (self->status == QX_OK && self->attempt->wishes)
+        wish(self, kernel);
+    else if (self->status == QX_OK)
         record(self, kernel, add_command(self, kernel, launch));
+}
+
+/* The device as a choice's driver is to see it. */
+static qx_cl_facts facts_for(const qx_cl *cl, qx_cl_choice choice)
+{
+    qx_cl_facts facts = cl->facts;
+    if (choice.method->rung == QX_CL_PLAIN)
+        facts.dot = QX_CL_DOT_NONE;
+    if (choice.integer_floats) {
+        facts.floats = QX_CL_FLOATS_INTEGER;
+        facts.exact_division = false;
+    }
+    return facts;
 }
 
 qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
@@ -252,23 +283,23 @@ qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
     if (!prepared)
         return QX_FAIL_MEMORY(why);
     qx_lock_init(&prepared->lock);
-    prepared->method = attempt->choice.method;
+    prepared->name = attempt->choice.method->name;
 
-    qx_cl_facts facts = cl->facts;
-    if (prepared->method->rung == QX_CL_PLAIN)
-        facts.dot = QX_CL_DOT_NONE;
+    qx_cl_facts facts = facts_for(cl, attempt->choice);
     qx_primitive single = *attempt->primitive;
     qx_merge_samples(&single);
     prepared->repeats = qx_max(1, single.samples);
     single.samples = 1;
-    builder self = {
-        .plan = {.facts = &facts, .primitive = &single, .constants = attempt->constants},
-        .cl = cl,
-        .prepared = prepared,
-        .tail = &prepared->commands,
-        .temporaries = {.allocator = cl->allocator},
-        .why = why,
-        .attempt = attempt};
+    builder self = {.plan = {.facts = &facts,
+                             .primitive = &single,
+                             .constants = attempt->constants,
+                             .exploring = attempt->choice.exploring},
+                    .cl = cl,
+                    .prepared = prepared,
+                    .tail = &prepared->commands,
+                    .temporaries = {.allocator = cl->allocator},
+                    .why = why,
+                    .attempt = attempt};
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
         prepared->strides[k] = prepared->repeats > 1 ? single.sample_strides[k] : 0;
         self.plan.alignments[k] =
@@ -276,14 +307,39 @@ qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
     }
 
     attempt->constants->packed = 0; /* by a choice that then failed */
-    prepared->method->drive(&self.plan);
+    attempt->outcome = QX_CL_DECLINED;
+    attempt->choice.method->drive(&self.plan);
     qx_region_free(&self.temporaries);
     prepared->scratch_bytes = self.scratch_bytes;
-    if (self.status == QX_OK && prepared->commands)
+    if (self.status == QX_OK && self.has_launches)
+        attempt->outcome = QX_CL_TAKEN;
+    if (attempt->outcome == QX_CL_TAKEN && !attempt->wishes) {
         attempt->prepared = prepared;
-    else
-        qx_cl_release(&cl->backend, prepared);
-    return self.status;
+        return QX_OK;
+    }
+    qx_cl_release(&cl->backend, prepared);
+    return attempt->outcome == QX_CL_DECLINED ? self.status : QX_OK;
+}
+
+qx_status qx_cl_try_candidates(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
+{
+    qx_cl_outcome failure = QX_CL_DECLINED;
+    do {
+        QX_TRY(qx_cl_try(cl, attempt, why));
+        if (attempt->outcome == QX_CL_TAKEN)
+            return QX_OK;
+        if (attempt->outcome != QX_CL_DECLINED) {
+            failure = attempt->outcome;
+            cl->steps_down++;
+        }
+    } while (++attempt->choice.candidate < attempt->candidate_count);
+    attempt->outcome = failure;
+    return QX_OK;
+}
+
+const char *qx_cl_kernel_name(const void *prepared)
+{
+    return ((const qx_cl_prepared *)prepared)->name;
 }
 
 /* The driver keeps what launches still in its queues need. */

@@ -2,7 +2,7 @@
 #ifndef QX_OPENCL_PLAN_H
 #define QX_OPENCL_PLAN_H
 
-#include "opencl/runtime.h"
+#include "opencl/program.h"
 
 #define QX_CL_IN_SCRATCH QX_MAX_OPERANDS
 
@@ -23,7 +23,7 @@ typedef struct qx_cl_command {
 } qx_cl_command;
 
 typedef struct {
-    const qx_cl_method *method;
+    const char *name; /* of its method */
     qx_cl_command *commands;
     size_t scratch_bytes;
     size_t repeats; /* of all the commands, with the operands moved on by `strides` */
@@ -35,23 +35,47 @@ typedef struct {
 /* One way to compute a primitive. */
 typedef struct {
     const qx_cl_method *method;
-    size_t candidate; /* see qx_cl_candidate() */
+    size_t candidate;    /* see qx_cl_candidate() */
+    bool integer_floats; /* whatever the device says that its floats can do */
+    bool exploring;      /* see qx_cl_plan */
 } qx_cl_choice;
 
-/* One call of a driver. The caller sets the first three members, and zeroes the rest. */
+typedef enum {
+    QX_CL_DECLINED, /* the driver does not take this primitive */
+    QX_CL_TAKEN,
+    QX_CL_UNFIT,    /* a launch is past one of the device's or the kernel's limits */
+    QX_CL_REJECTED, /* the compiler refused a program */
+    QX_CL_FAILED    /* another call on a kernel failed, and might not another time */
+} qx_cl_outcome;
+
+/* One call of a driver. The caller sets the first group of members, and zeroes the second. */
 typedef struct {
     const qx_primitive *primitive;
     qx_constants *constants;
     qx_cl_choice choice;
+    qx_cl_wishes *wishes; /* if not NULL, it is a dry run that only adds its programs to these */
 
-    qx_cl_prepared *prepared; /* the caller's to release; NULL if the driver declined or failed */
+    qx_cl_outcome outcome;
+    qx_cl_prepared *prepared; /* if taken, and not in a dry run; the caller's to release */
     size_t candidate_count;   /* 0 if the driver has no list of tiles */
-    bool kernel_failed;       /* a kernel did not build or fit, so another choice may still work */
 } qx_cl_attempt;
 
 /* plan.c */
 
+/* Fails only where no other choice could help, as for want of memory. If a kernel failed, it gives
+ * QX_OK, with that outcome and the cause in `why`. */
 qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why);
+
+/* Tries the method's candidates, from the chosen one on, until one is taken. Otherwise the outcome
+ * is that of the last to fail, if any did. */
+qx_status qx_cl_try_candidates(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why);
+
+/* launch.c */
+
+/* Launches in the queue for trials. With `seconds`, waits and adds the device's time to that. */
+qx_status qx_cl_run_aside(qx_cl *cl, const qx_cl_prepared *prepared,
+                          const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
+                          double *seconds, qx_message *why);
 
 /* limits.c: each fails with QX_UNSUPPORTED if a launch is past a limit that the driver reports. */
 

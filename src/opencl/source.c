@@ -2,11 +2,13 @@
  * because the cache's key must cover all the text. */
 #include "opencl/source.h"
 
+#include "base/hash.h"
+
 #include <string.h>
 
 typedef struct {
     bool *included; /* by source */
-    char *text;
+    char *text;     /* NULL while it is only measured */
     size_t length;
 } expansion;
 
@@ -21,7 +23,8 @@ static size_t find(const char *name, size_t length)
 
 static void append(expansion *out, const char *text, size_t length)
 {
-    memcpy(out->text + out->length, text, length);
+    if (out->text)
+        memcpy(out->text + out->length, text, length);
     out->length += length;
 }
 
@@ -44,18 +47,32 @@ static void include(expansion *out, size_t source)
     }
 }
 
+static void expand(expansion *out, const char *prefix, const char *file)
+{
+    memset(out->included, 0, qx_cl_source_count * sizeof *out->included);
+    out->length = 0;
+    append(out, prefix, strlen(prefix));
+    include(out, find(file, strlen(file)));
+    append(out, "", 1);
+}
+
 char *qx_cl_expand(const qx_allocator *allocator, const char *prefix, const char *file)
 {
-    size_t most = strlen(prefix) + 1;
-    for (size_t i = 0; i < qx_cl_source_count; i++)
-        most += strlen((const char *)qx_cl_sources[i].text) + 1;
-    expansion out = {qx_alloc_zeroed(allocator, qx_cl_source_count, sizeof(bool)), NULL, 0};
-    out.text = out.included ? qx_alloc(allocator, most) : NULL;
-    if (out.text) {
-        append(&out, prefix, strlen(prefix));
-        include(&out, find(file, strlen(file)));
-        append(&out, "", 1);
-    }
+    expansion out = {.included = qx_alloc_zeroed(allocator, qx_cl_source_count, sizeof(bool))};
+    if (!out.included)
+        return NULL;
+    expand(&out, prefix, file);
+    out.text = qx_alloc(allocator, out.length);
+    if (out.text)
+        expand(&out, prefix, file);
     qx_free(allocator, out.included);
     return out.text;
+}
+
+uint64_t qx_cl_hash_sources(void)
+{
+    uint64_t hash = QX_HASH_START;
+    for (size_t i = 0; i < qx_cl_source_count; i++)
+        hash = qx_hash(hash, qx_cl_sources[i].text, strlen((const char *)qx_cl_sources[i].text));
+    return hash;
 }

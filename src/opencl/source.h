@@ -16,4 +16,7 @@ extern const size_t qx_cl_source_count;
  * NULL if there is no memory. An unknown file is empty. */
 char *qx_cl_expand(const qx_allocator *allocator, const char *prefix, const char *file);
 
+/* A number that changes when any of the sources does. */
+uint64_t qx_cl_hash_sources(void);
+
 #endif

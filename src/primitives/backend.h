@@ -13,6 +13,8 @@ typedef struct {
     size_t offset;
 } qx_address;
 
+struct qx_program;
+
 #define QX_DEVICE_ALIGNMENT 128 /* of every allocation on a device */
 
 /* The largest power of two, up to that, which divides `offset`. */
@@ -82,6 +84,10 @@ typedef struct {
     qx_status (*time)(qx_backend *backend, const void *planned,
                       const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                       double *seconds, qx_message *why);
+
+    /* Sees a program's steps before they are planned, so that it can build their kernels together.
+     * Fails only with QX_NO_MEMORY. */
+    qx_status (*foresee)(qx_backend *backend, const struct qx_program *program, qx_message *why);
 } qx_device;
 
 struct qx_backend {

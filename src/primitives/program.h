@@ -62,7 +62,7 @@ typedef struct {
     bool assigned;        /* a run writes its second buffer; set when lowering ends */
 } qx_program_variable;
 
-typedef struct {
+typedef struct qx_program {
     qx_region memory; /* tables and constants */
     qx_buffer *buffers;
     qx_step *steps;

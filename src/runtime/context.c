@@ -49,13 +49,18 @@ static qx_status create_backend(qx_context *context, const qx_context_options *o
     if (opencl) {
         qx_cl_options chosen = {.device = options->device,
                                 .cache_dir = options->cache_dir,
+                                .library = options->opencl_library,
+                                .tune = options->flags & QX_CONTEXT_TUNE,
                                 .portable = options->flags & QX_CONTEXT_PORTABLE_KERNELS,
+                                .reference = context->host,
                                 .queue = queue,
                                 .threads = threads};
         return qx_cl_create(&context->allocator, &chosen, &context->backend, why);
     }
     if (options->device)
         return QX_FAIL(why, QX_INVALID, "a device can be chosen only for the back end \"opencl\"");
+    if (options->opencl_library)
+        return QX_FAIL(why, QX_INVALID, "a library can be named only for the back end \"opencl\"");
     qx_status status = qx_cpu_create(&context->allocator, name, threads, &context->backend, why);
     if (status != QX_OK && status != QX_NO_MEMORY)
         list_choices(why);
@@ -75,7 +80,7 @@ static qx_status create(const qx_context_options *given, void *queue, qx_context
     if (options.threads > QX_MAX_THREADS)
         return QX_FAIL(why, QX_INVALID, "%zu threads is above the limit of %d", options.threads,
                        QX_MAX_THREADS);
-    QX_TRY(qx_expect_flags(options.flags, QX_CONTEXT_PORTABLE_KERNELS, why));
+    QX_TRY(qx_expect_flags(options.flags, QX_CONTEXT_PORTABLE_KERNELS | QX_CONTEXT_TUNE, why));
     qx_allocator allocator = qx_default_allocator;
     if (options.allocate)
         allocator =
@@ -92,10 +97,9 @@ static qx_status create(const qx_context_options *given, void *queue, qx_context
     context->budget.owner = context;
     qx_lock_init(&context->lock);
     qx_lock_init(&context->plans_lock);
-    qx_status status = QX_OK;
-    QX_IN_DEFAULT_FLOAT_MODE(status = create_backend(context, &options, queue, why));
+    qx_status status = qx_cpu_create(&context->allocator, "portable", 1, &context->host, why);
     if (status == QX_OK)
-        status = qx_cpu_create(&context->allocator, "portable", 1, &context->host, why);
+        QX_IN_DEFAULT_FLOAT_MODE(status = create_backend(context, &options, queue, why));
     if (status == QX_OK && context->backend->pool && context->backend->threads > 1)
         status = qx_cpu_create(&context->allocator, context->backend->info.name, 1,
                                &context->serial, why);

@@ -231,9 +231,8 @@ int main(int argc, char **argv)
     size_t steps_down = o.may_step_down ? 0 : cl->steps_down;
     if (steps_down)
         printf("FAIL a kernel did not build or fit, %zu times\n", steps_down);
-    printf("%zu cases, %zu failed; %zu programs%s with kernels%s\n", ran, failed,
-           qx_cl_state_of(opencl).programs_compiled,
-           cl->sm_90a == QX_CL_WORKS ? ", some for sm_90a," : "", used_kernels());
+    printf("%zu cases, %zu failed; %zu programs with kernels%s\n", ran, failed,
+           qx_cl_state_of(opencl).programs_compiled, used_kernels());
     opencl->destroy(opencl);
     cpu->destroy(cpu);
     return failed || unused || steps_down || !ran;

@@ -19,7 +19,19 @@ foreach(name buffers devices faults programs sessions)
 endforeach()
 qx_add_opencl_test(test_opencl_enqueued_faults ${PROJECT_SOURCE_DIR}/tests/data/faults/failing_state.tflite
     SANITIZED_DEVICE)
+qx_add_opencl_test(test_opencl_cache)
 qx_add_command_test(test_opencl_command)
+
+add_library(mock_driver MODULE mock_driver.c)
+target_include_directories(mock_driver PRIVATE
+    ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(mock_driver SYSTEM PRIVATE ${QEXACT_OPENCL_HEADERS})
+target_link_libraries(mock_driver PRIVATE ${CMAKE_DL_LIBS})
+qx_add_opencl_test(test_opencl_ladder $<TARGET_FILE:mock_driver> COST 30 SANITIZED_DEVICE)
+add_dependencies(test_opencl_ladder mock_driver)
+
+add_executable(list_nvidia_programs list_nvidia_programs.c)
+target_link_libraries(list_nvidia_programs PRIVATE opencl_support)
 
 # It stands in for the table of calls before a context has one, which takes the linker.
 if(CMAKE_SYSTEM_NAME STREQUAL Linux)

@@ -55,6 +55,17 @@ class WithDevice(CommandTest):
     def compiled(self, **how):
         return self.bench("--cache-dir", self.cache, **how)["programs_compiled"]
 
+    def programs(self):
+        """The cache's programs, the one that was used last at the end."""
+        entries = [path for path in self.cache.iterdir() if b"kernel void" in path.read_bytes()]
+        return sorted(entries, key=lambda path: path.stat().st_mtime_ns)
+
+    def fill_cache(self):
+        """Gives the entry of the model's one program."""
+        self.compiled()
+        self.compiled()  # this uses only that, and so makes it the newest
+        return self.programs()[-1]
+
     def check_answer(self):
         words = ["--backend", "opencl", "--cache-dir", self.cache, "-o", "out"]
         self.qexact("run", "add.tflite", "in.npy", *words)
@@ -69,12 +80,12 @@ class WithDevice(CommandTest):
         self.fails("device 0 is ", "bench", ADD, "--backend", "opencl", "--device", "abacus")
 
     def test_a_second_start_compiles_nothing(self):
-        self.assertEqual([self.compiled(), self.compiled()], [1, 0])
+        self.assertGreater(self.compiled(), 0)
+        self.assertEqual(self.compiled(), 0)
         self.check_answer()
 
     def test_a_damaged_or_stale_entry_is_replaced(self):
-        self.compiled()
-        (entry,) = self.cache.iterdir()
+        entry = self.fill_cache()
         good = entry.read_bytes()
         for name, bad in {
             "empty": b"",
@@ -90,37 +101,36 @@ class WithDevice(CommandTest):
         self.check_answer()
 
     def test_a_read_only_cache_is_used(self):
-        self.compiled()
-        (entry,) = self.cache.iterdir()
+        entry = self.fill_cache()
         before = entry.stat()
         entry.chmod(0o444)
         self.cache.chmod(0o555)
         self.addCleanup(self.cache.chmod, 0o755)
         self.assertEqual(self.compiled(), 0)
-        self.assertEqual(entry.stat().st_mtime_ns, before.st_mtime_ns)
+        self.assertEqual(entry.stat().st_ino, before.st_ino)
 
     # Permissions do not stop root, so these put something else in the way.
     def test_a_cache_that_cannot_be_written_is_no_error(self):
-        self.compiled()
-        (entry,) = self.cache.iterdir()
+        entry = self.fill_cache()
+        before = set(self.cache.iterdir())
         entry.unlink()
         entry.mkdir()
         self.assertEqual(self.compiled(), 1)
-        self.assertEqual(list(self.cache.iterdir()), [entry])
+        self.assertEqual(set(self.cache.iterdir()), before)
 
         self.cache = self.folder / "in.npy" / "cache"
-        self.assertEqual(self.compiled(), 1)
+        self.assertGreater(self.compiled(), 0)
 
     def test_processes_share_a_cache(self):
         with ThreadPoolExecutor(4) as pool:
-            self.assertIn(1, list(pool.map(lambda _: self.compiled(), range(4))))
-        self.assertEqual(len(list(self.cache.iterdir())), 1)
+            self.assertTrue(any(list(pool.map(lambda _: self.compiled(), range(4)))))
+        self.assertEqual({path.suffix for path in self.cache.iterdir()}, {".bin"})
         self.assertEqual(self.compiled(), 0)
         self.check_answer()
 
     def test_the_default_folder_comes_from_the_environment(self):
         env = {**os.environ, **{name: str(self.folder / name) for name in PLACES}}
-        self.assertEqual(self.bench("--no-cache", env=env)["programs_compiled"], 1)
+        self.assertGreater(self.bench("--no-cache", env=env)["programs_compiled"], 0)
         self.assertFalse(list(self.folder.rglob("*.bin")))
         for name, below in zip(PLACES, ("", "qexact", ".cache/qexact"), strict=True):
             self.bench(env=env)

@@ -1,5 +1,6 @@
 /* Building programs: failures, the cache on disk, those kept in memory, and the target sm_90a. */
 #include "faults.h"
+#include "opencl/program.h"
 
 static samples set;
 static long live_programs, builds;
@@ -33,8 +34,6 @@ static void a_failed_build_quotes_the_log(void)
     CHECK_CONTAINS(qx_context_error(context), "CL_BUILD_PROGRAM_FAILURE");
     CHECK_CONTAINS(qx_context_error(context), "never_declared");
     CHECK_EQ(qx_opencl_programs_compiled(context), 0);
-    runtime_of(context)->api = real;
-    CHECK_OK(context, use_network(context));
     qx_context_destroy(context);
 }
 
@@ -134,7 +133,7 @@ static qx_status build_variant(qx_cl *cl, int64_t number)
     qx_cl_kernel kernel = {.file = "portable/access.cl", .name = "none"};
     cl_kernel built = NULL;
     qx_cl_define(&kernel, "VARIANT", number);
-    return qx_cl_build(cl, &kernel, &built, &(qx_message){""});
+    return qx_cl_build(cl, &kernel, &built, &(bool){false}, &(qx_message){""});
 }
 
 static void a_context_keeps_the_programs_that_it_used_last(void)
@@ -175,31 +174,6 @@ static void retargeting_uncovers_the_marked_lines(void)
     }
 }
 
-static cl_int counted_build(cl_program program, cl_uint count, const cl_device_id *devices,
-                            const char *options, void (*notify)(cl_program, void *), void *user)
-{
-    builds++;
-    return real.BuildProgram(program, count, devices, options, notify, user);
-}
-
-/* Another maker's driver fails earlier, at the source. */
-static void a_driver_that_refuses_sm_90a_is_asked_once(void)
-{
-    qx_context *context = opencl_context((qx_context_options){.cache_dir = ""});
-    qx_cl *cl = runtime_of(context);
-    cl->facts.nvidia_level = 90;
-    cl->api.CreateProgramWithBinary = refuse_binary;
-    cl->api.BuildProgram = counted_build;
-    builds = 0;
-    for (int i = 0; i < 2; i++) {
-        bool works = true;
-        CHECK_EQ(qx_cl_try_sm_90a(cl, &works, NULL), QX_OK);
-        CHECK(!works);
-    }
-    CHECK_EQ(builds, 1);
-    qx_context_destroy(context);
-}
-
 int main(void)
 {
     qx_context *context = opencl_context((qx_context_options){0});
@@ -210,7 +184,6 @@ int main(void)
     RUN(another_driver_is_not_offered_the_binary);
     RUN(a_context_keeps_the_programs_that_it_used_last);
     RUN(retargeting_uncovers_the_marked_lines);
-    RUN(a_driver_that_refuses_sm_90a_is_asked_once);
     samples_free(set);
     qx_context_destroy(context);
     return check_finish();

@@ -62,9 +62,9 @@ static cl_int release_queue(cl_command_queue queue)
 // NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp)
 __typeof__(qx_cl_load) __real_qx_cl_load, __wrap_qx_cl_load;
 
-qx_status __wrap_qx_cl_load(qx_cl_api *api, qx_message *why)
+qx_status __wrap_qx_cl_load(qx_cl_api *api, const char *library, qx_message *why)
 {
-    QX_TRY(__real_qx_cl_load(api, why));
+    QX_TRY(__real_qx_cl_load(api, library, why));
     real = *api;
     api->GetPlatformIDs = platform_ids;
     api->GetDeviceIDs = device_ids;

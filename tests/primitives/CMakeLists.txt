@@ -1,2 +1,4 @@
 qx_add_c_test(test_binary64)
 qx_add_c_test(test_exp)
+qx_add_c_test(test_known_answers)
+qx_add_c_test(test_backend_check)

@@ -13,28 +13,52 @@ static void simplify_axis(qx_axis *axis, size_t *in_stride, size_t *out_stride)
         axis->dilation = 1;
 }
 
-static void drive_conv(qx_cl_plan *plan)
+/* Gives the plan's convolution, and whether any of these kernels can take it. */
+static bool simplify(const qx_cl_plan *plan, qx_conv *conv)
 {
-    qx_conv conv = plan->primitive->conv;
-    simplify_axis(&conv.y, &conv.in.row, &conv.out.row);
-    simplify_axis(&conv.x, &conv.in.pixel, &conv.out.pixel);
-    if (conv.batch == 1)
-        conv.in.batch = conv.out.batch = conv.weights.batch = 0;
+    *conv = plan->primitive->conv;
+    simplify_axis(&conv->y, &conv->in.row, &conv->out.row);
+    simplify_axis(&conv->x, &conv->in.pixel, &conv->out.pixel);
+    if (conv->batch == 1)
+        conv->in.batch = conv->out.batch = conv->weights.batch = 0;
+    return conv->depth && conv->y.in && conv->x.in && qx_nv_indexable(conv) &&
+           (!conv->residual.present || qx_nv_can_add(&conv->residual.sum));
+}
 
-    if (!conv.depth || !conv.y.in || !conv.x.in || !qx_nv_indexable(&conv))
-        return;
-    if (conv.residual.present && !qx_nv_can_add(&conv.residual.sum))
-        return;
-    if (conv.groups == 1)
-        qx_nv_product(plan, &conv);
-    else if (conv.depth == 1 && conv.groups == conv.channels)
+/* Later cards do not have the instruction, and its tiles leave no registers for the row sums that
+ * a weight zero point needs. */
+static void drive_wgmma(qx_cl_plan *plan)
+{
+    enum { HOPPER = 90 };
+    qx_conv conv;
+    if (plan->facts->nvidia_level == HOPPER && simplify(plan, &conv) && conv.groups == 1 &&
+        !qx_nv_weight_zero(&conv))
+        qx_nv_product(plan, &conv, true);
+}
+
+static void drive_mma(qx_cl_plan *plan)
+{
+    qx_conv conv;
+    if (simplify(plan, &conv) && conv.groups == 1)
+        qx_nv_product(plan, &conv, false);
+}
+
+static void drive_depthwise(qx_cl_plan *plan)
+{
+    qx_conv conv;
+    if (simplify(plan, &conv) && conv.groups > 1 && conv.depth == 1 && conv.groups == conv.channels)
         qx_nv_depthwise(plan, &conv);
 }
 
 const qx_cl_method qx_cl_nvidia_methods[] = {
-    {.name = "conv_nvidia",
+    {.name = "gemm_wgmma",
      .kind = QX_PRIMITIVE_CONV,
      .rung = QX_CL_TENSOR_CORES,
-     .drive = drive_conv},
+     .drive = drive_wgmma},
+    {.name = "gemm_mma", .kind = QX_PRIMITIVE_CONV, .rung = QX_CL_TENSOR_CORES, .drive = drive_mma},
+    {.name = "depthwise_dp4a",
+     .kind = QX_PRIMITIVE_CONV,
+     .rung = QX_CL_TENSOR_CORES,
+     .drive = drive_depthwise},
     {0},
 };

@@ -13,7 +13,7 @@
 #define QX_NV_MAX_SIZE ((size_t)INT32_MAX)
 
 /* These two take a qx_conv that passes qx_nv_indexable(), and has no stride for an axis of one. */
-void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv);
+void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv, bool wgmma);
 void qx_nv_depthwise(qx_cl_plan *plan, const qx_conv *conv);
 
 /* geometry.c */
@@ -80,13 +80,38 @@ typedef struct {
     size_t registers; /* the most for a work-item */
 } qx_nv_tile;
 
+static inline size_t qx_nv_tile_rows(qx_nv_tile tile)
+{
+    return tile.warps_down * tile.warp_rows;
+}
+
+static inline size_t qx_nv_tile_columns(qx_nv_tile tile)
+{
+    return tile.warps_across * tile.warp_columns;
+}
+
+#define QX_NV_STEP_BYTES 32 /* the depth that one matrix instruction takes */
+#define QX_NV_MOST_TILES 10
+
+/* The tiles that can compute a GEMM, best first. */
+typedef struct {
+    qx_nv_tile at[QX_NV_MOST_TILES];
+    size_t count;
+    size_t preferred; /* how many of the first are expected to be fast */
+} qx_nv_tiles;
+
+/* `count` GEMMs of rows x depth by depth x channels. */
+typedef struct {
+    size_t count, rows, depth, channels;
+    bool has_residual;
+} qx_nv_shape;
+
+qx_nv_tiles qx_nv_wgmma_tiles(const qx_cl_facts *facts, const qx_nv_shape *shape);
+qx_nv_tiles qx_nv_mma_tiles(const qx_cl_facts *facts, const qx_nv_shape *shape);
+
 typedef struct {
     size_t rows, columns;
 } qx_nv_strip;
-
-/* For `count` products of rows x depth by depth x conv->channels. */
-qx_nv_tile qx_nv_choose_tile(qx_cl_plan *plan, const qx_conv *conv, size_t count, size_t rows,
-                             size_t depth);
 
 /* For a product of that many tiles. */
 size_t qx_nv_choose_band(size_t down, size_t across);

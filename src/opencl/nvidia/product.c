@@ -124,7 +124,7 @@ static size_t output_access(const qx_cl_plan *plan, const qx_conv *conv, size_t 
     return qx_nv_access((conv->channels | run) * size, alignment, &conv->out, size);
 }
 
-void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
+void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv, bool wgmma)
 {
     product p = {.conv = *conv,
                  .taps = {conv->x.taps * conv->depth, conv->depth},
@@ -137,10 +137,19 @@ void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv)
     if (depth > QX_NV_MAX_SIZE || !qx_nv_indexable(&p.conv))
         return;
 
-    qx_nv_tile tile = qx_nv_choose_tile(plan, conv, p.count, p.rows, depth);
-    size_t tile_columns = tile.warps_across * tile.warp_columns;
+    qx_nv_shape shape = {.count = p.count,
+                         .rows = p.rows,
+                         .depth = depth,
+                         .channels = conv->channels,
+                         .has_residual = conv->residual.present};
+    qx_nv_tiles tiles = (wgmma ? qx_nv_wgmma_tiles : qx_nv_mma_tiles)(plan->facts, &shape);
+    size_t candidates = plan->exploring ? tiles.count : tiles.preferred;
+    if (!candidates)
+        return;
+    qx_nv_tile tile = tiles.at[qx_cl_candidate(plan, candidates)];
+    size_t tile_columns = qx_nv_tile_columns(tile);
     size_t columns = qx_round_up(conv->channels, tile_columns);
-    size_t down = qx_div_up(p.rows, tile.warps_down * tile.warp_rows);
+    size_t down = qx_div_up(p.rows, qx_nv_tile_rows(tile));
     size_t across = columns / tile_columns, band = qx_nv_choose_band(down, across);
     depth = qx_round_up(depth, tile.slice);
     qx_nv_panel panel = {depth / 32, tile.warps_across, tile.warp_columns,
