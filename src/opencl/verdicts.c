@@ -107,6 +107,8 @@ static qx_status sit(exam *e, qx_message *why)
         qx_trial_free(&q.trial);
         if (status != QX_OK)
             return QX_FAIL(why, status, "%s", cause.text);
+        if (e->rejected && !e->runs) /* no tile builds, and each further failure takes as long */
+            break;
     }
     return QX_OK;
 }

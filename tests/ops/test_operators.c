@@ -1,9 +1,10 @@
 /* Replays a pack of small models on every back end, and compares with each reference's answers.
  * tools/make_operator_cases.py makes packs.
  *
- *   test_operators PACK [PREFIX] [--backend=NAME] [--reference=NAME]
+ *   test_operators PACK [PREFIX] [--backend=NAME] [--reference=NAME] [--part=I/N]
  *
- * With PREFIX, only the cases whose names start with it. */
+ * With PREFIX, only the cases whose names start with it. With --part, only every Nth case from
+ * the Ith, counted from 0, so that N processes can share a pack. */
 #include "support/pack.h"
 
 #include <math.h>
@@ -30,6 +31,7 @@ static const variant variants[] = {
 static const char *const reference_names[REFERENCE_COUNT] = {"tflite", "litert", "tflm"};
 
 static const char *pack_path, *prefix = "", *only_backend, *only_reference;
+static size_t part, parts = 1;
 static stored_case current;
 static qx_context *portable;
 static struct sigaction earlier_fault_action;
@@ -282,9 +284,9 @@ static bool run_case(qx_context *context, size_t *comparisons)
 
 static void replay_pack(qx_context *context)
 {
-    size_t replayed = 0, failed = 0, comparisons[REFERENCE_COUNT] = {0};
+    size_t seen = 0, replayed = 0, failed = 0, comparisons[REFERENCE_COUNT] = {0};
     for (pack_reader reader = pack_open(pack_path); pack_next(&reader, &current);) {
-        if (strncmp(current.name, prefix, strlen(prefix)) == 0) {
+        if (strncmp(current.name, prefix, strlen(prefix)) == 0 && seen++ % parts == part) {
             failed += !run_case(context, comparisons);
             replayed++;
         }
@@ -314,6 +316,14 @@ static const char *after(const char *word, const char *start)
     return strncmp(word, start, strlen(start)) == 0 ? word + strlen(start) : NULL;
 }
 
+static bool parse_part(const char *text)
+{
+    char *end = NULL;
+    part = strtoul(text, &end, 10);
+    parts = *end == '/' ? strtoul(end + 1, &end, 10) : 0;
+    return !*end && part < parts;
+}
+
 int main(int argc, char **argv)
 {
     bool understood = argc > 1;
@@ -322,13 +332,17 @@ int main(int argc, char **argv)
             only_backend = after(argv[i], "--backend=");
         else if (after(argv[i], "--reference="))
             only_reference = after(argv[i], "--reference=");
+        else if (after(argv[i], "--part="))
+            understood &= parse_part(after(argv[i], "--part="));
         else if (argv[i][0] != '-')
             prefix = argv[i];
         else
             understood = false;
     }
     if (!understood) {
-        fprintf(stderr, "usage: %s PACK [PREFIX] [--backend=NAME] [--reference=NAME]\n", argv[0]);
+        fprintf(stderr,
+                "usage: %s PACK [PREFIX] [--backend=NAME] [--reference=NAME] [--part=I/N]\n",
+                argv[0]);
         return 2;
     }
     pack_path = argv[1];
