@@ -1,4 +1,4 @@
-"""Checks and times the matrix product against gemmlowp, oneDNN and the multiply limit."""
+"""Checks and times the GEMM against gemmlowp, oneDNN and the multiply limit."""
 
 from __future__ import annotations
 
@@ -8,12 +8,11 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 import numpy as np
-import operators
-from binding import Array, Context
 from limit import Limit, find_limit
-from machine import aligned
-from peers import Peer, PeerProduct, Peers
-from problems import SHAPES, Problem, make_problem
+from machine import Array, Where, aligned
+from peers import Peer, PeerGemm, Peers
+from problems import A_ZERO_POINT, SHAPES, Problem, make_problem
+from qexact import Prepared, kernels
 from tables import format_mean, print_header, print_row
 from timing import Call, Timing, fastest_first, interleave
 
@@ -25,8 +24,8 @@ GOPS, at two operations for each multiplication; a ratio above 1 means that Qexa
 gives right answers; with a on the left it is allowed to write the output transposed
 - oneDNN's matmul gets b reordered beforehand, in the layout that it asks for, and the zero \
 points folded into its bias. It scales in floating point, and may be off by one
-- int32 sums and 8-bit outputs are checked against NumPy on full-range data. "Saturates" marks \
-a peer that is wrong there but right when b has 7 bits
+- int32 accumulators and 8-bit outputs are checked against NumPy on full-range data. "Saturates" \
+marks a peer that is wrong there but right when b has 7 bits
 - The limit is the back end's multiplication alone, timed in the same rounds, for avx2 and amx. On \
 this data it bounds exact code, and not code that saturates"""
 
@@ -49,65 +48,74 @@ class Entrant:
     label: str = ""
 
 
-def _fault(problem: Problem, sums: Array, output: Array, tolerance: int = 0) -> str:
-    wrong_sums = np.count_nonzero(sums != problem.sums)
+def _fault(problem: Problem, accumulators: Array, output: Array, tolerance: int = 0) -> str:
+    wrong_accumulators = np.count_nonzero(accumulators != problem.accumulators)
     wrong_bytes = np.count_nonzero(np.abs(output.astype(np.int16) - problem.output) > tolerance)
-    if not wrong_sums and not wrong_bytes:
+    if not wrong_accumulators and not wrong_bytes:
         return ""
-    return f"{wrong_sums / sums.size:.1%} of sums, {wrong_bytes / output.size:.1%} of bytes"
+    size = output.size
+    return f"{wrong_accumulators / size:.1%} of accumulators, {wrong_bytes / size:.1%} of bytes"
 
 
 def _peer_fault(peer: Peer, problem: Problem, threads: int) -> str:
     with (
-        closing(PeerProduct(peer, problem, threads, staged=False)) as plain,
-        closing(PeerProduct(peer, problem, threads)) as staged,
+        closing(PeerGemm(peer, problem, threads, staged=False)) as plain,
+        closing(PeerGemm(peer, problem, threads)) as staged,
     ):
         return _fault(problem, plain.run(), staged.run(), peer.tolerance)
 
 
-def _enter_ours(stack: ExitStack, context: Context, problem: Problem, constant_b: bool) -> Entrant:
-    def configure(stage: operators.Stage | None, like: Array) -> operators.Operator:
-        output = aligned(np.zeros_like(like))
-        op = operators.gemm(context, problem.a, problem.b, problem.bias, stage, output, constant_b)
-        return stack.enter_context(closing(op))
+def _enter_ours(where: Where, problem: Problem, constant_b: bool) -> Entrant:
+    def prepare(stage: kernels.Stage | None, like: Array) -> Prepared:
+        return kernels.prepare(
+            kernels.gemm,
+            problem.a,
+            problem.b.T,
+            a_zero_point=A_ZERO_POINT,
+            bias=problem.bias,
+            stage=stage,
+            constant=("b", "bias") if constant_b else ("bias",),
+            out=aligned(np.zeros_like(like)),
+            **where,
+        )
 
-    plain, staged = configure(None, problem.sums), configure(problem.stage, problem.output)
-    fault = _fault(problem, plain.run(), staged.run())
-    return Entrant(staged.call, problem.operations, fault and f"**wrong: {fault}**")
+    plain, staged = prepare(None, problem.accumulators), prepare(problem.stage, problem.output)
+    fault = _fault(problem, plain.outputs[0], staged.outputs[0])
+    return Entrant(staged.run, problem.operations, fault and f"**wrong: {fault}**")
 
 
 def _enter_peer(stack: ExitStack, ways: Sequence[Peer], problem: Problem, threads: int) -> Entrant:
     """The fastest way that gives right answers, or if there is none, the fastest."""
-    products = [stack.enter_context(closing(PeerProduct(way, problem, threads))) for way in ways]
-    ranking = fastest_first([product.call for product in products]) if len(ways) > 1 else [0]
+    gemms = [stack.enter_context(closing(PeerGemm(way, problem, threads))) for way in ways]
+    ranking = fastest_first([gemm.call for gemm in gemms]) if len(ways) > 1 else [0]
     faults = []
     for i in ranking:
         faults.append(_peer_fault(ways[i], problem, threads))
         if not faults[-1]:
             skipped = f" ({len(faults) - 1} faster but wrong)" if len(faults) > 1 else ""
-            return Entrant(products[i].call, problem.operations, label=products[i].label + skipped)
+            return Entrant(gemms[i].call, problem.operations, label=gemms[i].label + skipped)
 
     # vpmaddubsw adds pairs of products in 16 bits, which is enough only if b has 7.
-    rows, cols = problem.sums.shape
-    narrow = make_problem(rows, cols, problem.a.values.shape[1], b_bits=7)
+    rows, cols = problem.accumulators.shape
+    narrow = make_problem(rows, cols, problem.a.shape[1], b_bits=7)
     cause = "wrong" if _peer_fault(ways[ranking[0]], narrow, threads) else "saturates"
-    fastest = products[ranking[0]]
+    fastest = gemms[ranking[0]]
     return Entrant(fastest.call, problem.operations, f"{cause}: {faults[0]}", fastest.label)
 
 
 def _measure(
-    context: Context, peers: Peers, limit: Limit | None, problem: Problem, rounds: int
+    where: Where, peers: Peers, limit: Limit | None, problem: Problem, rounds: int
 ) -> tuple[dict[str, Entrant], dict[str, Timing]]:
     with ExitStack() as stack:
         entrants = {
-            OURS: _enter_ours(stack, context, problem, constant_b=True),
-            CHANGING: _enter_ours(stack, context, problem, constant_b=False),
+            OURS: _enter_ours(where, problem, constant_b=True),
+            CHANGING: _enter_ours(where, problem, constant_b=False),
         }
         if limit:  # next to ours in every round, whichever way the order runs
             entrants = {LIMIT: Entrant(limit.call, limit.operations), **entrants}
         for name, ways in ((GEMMLOWP, peers.gemmlowp), (ONEDNN, peers.onednn)):
             if ways:
-                entrants[name] = _enter_peer(stack, ways, problem, context.threads)
+                entrants[name] = _enter_peer(stack, ways, problem, where["threads"])
         timings = interleave([entrant.call for entrant in entrants.values()], rounds)
     return entrants, dict(zip(entrants, timings, strict=True))
 
@@ -116,16 +124,16 @@ def _format_ratio(column: str, ratio: float) -> str:
     return f"{ratio:.0%}" if LIMIT in RATIOS[column] else f"{ratio:.2f}"
 
 
-def compare_gemm(context: Context, peers: Peers, names: Sequence[str], rounds: int) -> bool:
+def compare_gemm(where: Where, peers: Peers, names: Sequence[str], rounds: int) -> bool:
     """Prints a table of speeds and one of answers, and says whether ours were right."""
-    limit = find_limit(peers.folder, context.backend, context.threads)
+    limit = find_limit(peers.folder, where["backend"], where["threads"])
     rivals = (OURS, CHANGING, GEMMLOWP, ONEDNN, LIMIT)
-    print_header("GEMM", context.threads, "Product", "M, N, K", *rivals, *RATIOS)
+    print_header("GEMM", where["threads"], "Shape", "M, N, K", *rivals, *RATIOS)
     ratios: dict[str, list[float]] = {column: [] for column in RATIOS}
     entries = {}
     for name in names:
         problem = make_problem(*SHAPES[name])
-        entrants, timings = _measure(context, peers, limit, problem, rounds)
+        entrants, timings = _measure(where, peers, limit, problem, rounds)
         entries[name] = entrants
         cells = dict.fromkeys((*rivals, *RATIOS), "")
         for rival, entrant in entrants.items():
@@ -149,7 +157,7 @@ def compare_gemm(context: Context, peers: Peers, names: Sequence[str], rounds: i
     print(f"\n† marks wrong answers.{f' The limit is {limit.label}.' if limit else ''}")
 
     checked = (OURS, CHANGING, GEMMLOWP, ONEDNN)
-    print_header("GEMM answers and kernels", context.threads, "Product", *checked)
+    print_header("GEMM answers and kernels", where["threads"], "Shape", *checked)
     for name, entrants in entries.items():
         print_row(name, *(_verdict(entrants.get(rival)) for rival in checked))
     return not any(entry[rival].fault for entry in entries.values() for rival in (OURS, CHANGING))

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import operators
-from binding import Context
 from litert_model import LiteRtModel, encode
-from machine import aligned
-from operators import Operator, Quantized
+from machine import Where, aligned
+from qexact import Prepared, kernels
+from qexact.kernels import Quantized
 from tables import format_mean, print_header, print_row
 from timing import interleave
 
@@ -28,18 +26,20 @@ Quantization = tuple[float, int]  # scale and zero point
 
 @dataclass(frozen=True)
 class Layer:
-    configure: Callable[[Context, Sequence[Quantized], Quantized], Operator]
+    kernel: Callable[..., object]
     inputs: Sequence[Quantization]
     output: Quantization
+    takes_output: bool  # the kernel is told the output's quantization
     models: Mapping[str, Sequence[str]]  # chains of operators; the first defines the answer
     shapes: Mapping[str, Shape]
 
 
 LAYERS = {
     "add": Layer(
-        operators.add,
+        kernels.add,
         inputs=[(0.0213, -3), (0.0347, 11)],
         output=(0.0461, 5),
+        takes_output=True,
         models={"int8": ["ADD"]},
         shapes={
             "14x14x96": (1, 14, 14, 96),
@@ -49,9 +49,10 @@ LAYERS = {
         },
     ),
     "softmax": Layer(
-        operators.softmax,
+        kernels.softmax,
         inputs=[(0.0713, -9)],
         output=(1 / 256, -128),
+        takes_output=False,
         models={"int8": ["SOFTMAX"], "float32": ["DEQUANTIZE", "SOFTMAX", "QUANTIZE"]},
         shapes={
             "1x1000": (1, 1000),
@@ -64,43 +65,43 @@ LAYERS = {
 }
 
 
-@contextmanager
 def _rivals(
-    context: Context, layer: Layer, shape: Shape
-) -> Iterator[tuple[Operator, list[LiteRtModel], LiteRtModel]]:
+    where: Where, layer: Layer, shape: Shape
+) -> tuple[Prepared, list[LiteRtModel], LiteRtModel]:
     """Our operator, each of the layer's models and the reference, all on the same seeded data."""
     rng = np.random.default_rng(0)
     inputs = [Quantized(aligned(rng.integers(-128, 128, shape, np.int8)), *q) for q in layer.inputs]
     output = Quantized(aligned(np.zeros(shape, np.int8)), *layer.output)
     files = [encode(ops, inputs, output) for ops in layer.models.values()]
-    models = [LiteRtModel(file, inputs, context.threads) for file in files]
-    with closing(layer.configure(context, inputs, output)) as ours:
-        yield ours, models, LiteRtModel(files[0], inputs, reference=True)
+    models = [LiteRtModel(file, inputs, where["threads"]) for file in files]
+    arguments = (*inputs, *layer.output) if layer.takes_output else inputs
+    ours = kernels.prepare(layer.kernel, *arguments, out=output.values, **where)
+    return ours, models, LiteRtModel(files[0], inputs, reference=True)
 
 
-def _call_costs(context: Context, layer: Layer, rounds: int) -> list[float]:
-    with _rivals(context, layer, (1, 1)) as (ours, models, _):
-        timings = interleave([ours.call, *(model.call for model in models)], rounds)
+def _call_costs(where: Where, layer: Layer, rounds: int) -> list[float]:
+    ours, models, _ = _rivals(where, layer, (1, 1))
+    timings = interleave([ours.run, *(model.call for model in models)], rounds)
     return [timing.median for timing in timings]
 
 
-def compare_layer(context: Context, name: str, sizes: Sequence[str], rounds: int) -> bool:
+def compare_layer(where: Where, name: str, sizes: Sequence[str], rounds: int) -> bool:
     """Prints a table, and says whether our bytes were right."""
     layer = LAYERS[name]
-    costs = _call_costs(context, layer, rounds)
+    costs = _call_costs(where, layer, rounds)
     print_header(
         name.title(),
-        context.threads,
+        where["threads"],
         *("Shape", "Peer's model", "Kernel", "Qexact, µs", "Peer, µs", "Speed-up", "Quartiles"),
         *("Qexact's wrong bytes", "Peer's wrong bytes"),
     )
     speedups: dict[str, list[float]] = {form: [] for form in layer.models}
     passed = True
     for size in sizes:
-        with _rivals(context, layer, layer.shapes[size]) as (ours, models, reference):
-            answer = reference.run()
-            our_wrong_bytes = np.count_nonzero(ours.run() != answer)
-            timings = interleave([ours.call, *(model.call for model in models)], rounds)
+        ours, models, reference = _rivals(where, layer, layer.shapes[size])
+        answer = reference.run()
+        our_wrong_bytes = np.count_nonzero(ours.outputs[0] != answer)
+        timings = interleave([ours.run, *(model.call for model in models)], rounds)
         passed &= not our_wrong_bytes
         our_time, *times = (timing.less(cost) for timing, cost in zip(timings, costs, strict=True))
         for form, model, time in zip(layer.models, models, times, strict=True):

@@ -3,6 +3,7 @@
 
     apt install g++ libgemmlowp-dev libdnnl-dev
     pip install -r bench/requirements.txt
+    export PYTHONPATH=build/python    # or: pip install .
     bench/kernels.py
     bench/kernels.py --threads 1 --only "square 1024" softmax
 
@@ -23,16 +24,17 @@ import argparse
 import importlib.metadata
 import sys
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from pathlib import Path
 
 import compare_gemm
 import compare_layers
-from binding import DEFAULT_LIBRARY, Context, QexactError, load_library
-from machine import unused_instructions
+import qexact
+from machine import Where, unused_instructions
 from peers import PeerError, Peers
 from problems import SHAPES
+from shims import DEFAULT_FOLDER
 
+ANY_MODEL = Path(__file__).resolve().parents[1] / "examples/digits/model.tflite"
 Cases = dict[str, list[str]]  # for each operator
 
 
@@ -48,10 +50,10 @@ def select(only: Sequence[str]) -> Cases:
     return cases
 
 
-def print_heading(context: Context, cases: Cases, rounds: int) -> None:
-    print(f"- Device: {context.device}")
-    print(f"- Qexact {context.library.qx_version().decode()}, back end `{context.backend}`")
-    if unused := unused_instructions(context.backend):
+def print_heading(model: qexact.Model, cases: Cases, rounds: int) -> None:
+    print(f"- Device: {model.device}")
+    print(f"- Qexact {qexact.__version__}, back end `{model.backend}`")
+    if unused := unused_instructions(model.backend):
         print(f"- Peers may use {', '.join(unused)}, which this back end does not")
     print(f"- Each ratio is the median of {rounds} alternating rounds")
     print('- "Crowded" replaces a ratio if threads had to wait for a core, which stalls the peers')
@@ -74,10 +76,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--backend", default="auto", help="Qexact's back end (%(default)s)")
     parser.add_argument("--rounds", type=int, default=7, help="for each case (%(default)s)")
     parser.add_argument(
-        "--library", type=Path, default=DEFAULT_LIBRARY, help="default: build/libqexact.so"
-    )
-    parser.add_argument(
-        "--build", type=Path, metavar="DIR", help="for the shims; default: peers/ by the library"
+        "--build",
+        type=Path,
+        default=DEFAULT_FOLDER,
+        metavar="DIR",
+        help="for the shims; default: build/peers",
     )
     args = parser.parse_args()
     if args.rounds < 2 or min(args.threads) < 1:
@@ -95,18 +98,17 @@ def main() -> int:
         return 0
     passed = True
     try:
-        library = load_library(args.library)
-        peers = Peers(args.build or args.library.parent / "peers") if "gemm" in cases else None
-        for position, threads in enumerate(args.threads):
-            with closing(Context(library, args.backend, threads)) as context:
-                if position == 0:
-                    print_heading(context, cases, args.rounds)
-                for op, names in cases.items():
-                    if op == "gemm" and peers:
-                        passed &= compare_gemm.compare_gemm(context, peers, names, args.rounds)
-                    else:
-                        passed &= compare_layers.compare_layer(context, op, names, args.rounds)
-    except (OSError, PeerError, QexactError) as error:
+        model = qexact.Model(ANY_MODEL, backend=args.backend, threads=1)  # resolves "auto"
+        peers = Peers(args.build) if "gemm" in cases else None
+        print_heading(model, cases, args.rounds)
+        for threads in args.threads:
+            where = Where(backend=model.backend, threads=threads)
+            for op, names in cases.items():
+                if op == "gemm" and peers:
+                    passed &= compare_gemm.compare_gemm(where, peers, names, args.rounds)
+                else:
+                    passed &= compare_layers.compare_layer(where, op, names, args.rounds)
+    except (OSError, PeerError, qexact.Error) as error:
         print(error, file=sys.stderr)
         return 1
     return 0 if passed else 1

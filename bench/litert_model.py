@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
-from binding import Array
-from operators import Quantized
+from machine import Array
+from qexact.kernels import Quantized
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "tools"))
 from cases import flatbuffer

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any, TypedDict
 
 import numpy as np
-from binding import Array
+import numpy.typing as npt
+
+Array = npt.NDArray[Any]
 
 CACHE_LINE = 64
 
@@ -14,6 +17,13 @@ LEVELS = (
     {"avx2": "avx2", "avxvnni": "avx_vnni", "avx512": "avx512_vnni", "amx": "amx_int8"},
     {"neon": "asimd", "dotprod": "asimddp", "i8mm": "i8mm"},
 )
+
+
+class Where(TypedDict):
+    """The options that say where a qexact kernel runs."""
+
+    backend: str
+    threads: int
 
 
 def cpu_flags() -> set[str]:

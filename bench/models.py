@@ -5,7 +5,7 @@
     export PYTHONPATH=build/python    # or: pip install .
     bench/models.py examples/digits other.tflite
     bench/models.py --models DIR --threads 1 2
-    bench/models.py --models DIR --all --limit build/libqexact.so
+    bench/models.py --models DIR --all --limit
 
 XNNPACK is ai-edge-litert's Interpreter with its default settings, which leaves to LiteRT's own
 kernels what XNNPACK lacks. Both run in this process on the same input, in alternating turns (see
@@ -23,7 +23,6 @@ import itertools
 import statistics
 import sys
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,9 +31,9 @@ import numpy as np
 import qexact
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter
-from binding import Array, Context, QexactError, Session, load_library
 from limit import Limit, find_limit
-from machine import unused_instructions
+from machine import Array, unused_instructions
+from shims import DEFAULT_FOLDER
 from tables import print_header, print_row
 from timing import Timing, interleave
 
@@ -120,13 +119,9 @@ def first_outputs(interpreter: Any, inputs: Sequence[Array]) -> list[Array]:
     return [interpreter.get_tensor(detail["index"]) for detail in interpreter.get_output_details()]
 
 
-def count_operations(library: Path, model: Path, inputs: Sequence[Array]) -> int:
+def count_operations(model: Path, inputs: Sequence[Array]) -> int:
     """Two for each multiplication that defines the model, however few a kernel makes."""
-    with (
-        closing(Context(load_library(library), threads=1)) as context,
-        closing(Session(context, model, [value.shape for value in inputs])) as session,
-    ):
-        return 2 * session.macs
+    return 2 * sum(layer.macs for layer in qexact.Model(model, threads=1).profile(*inputs))
 
 
 def measure(model: Path, args: argparse.Namespace, threads: int, limit: Limit | None) -> Result:
@@ -139,7 +134,7 @@ def measure(model: Path, args: argparse.Namespace, threads: int, limit: Limit | 
     our_timing, peer_timing, *rest = interleave(calls, args.rounds)
     share = None
     if limit:
-        share = limit.share(rest[0], count_operations(args.limit, model, inputs), our_timing)
+        share = limit.share(rest[0], count_operations(model, inputs), our_timing)
     return Result(
         model_name(model),
         our_timing,
@@ -178,7 +173,7 @@ def print_result(result: Result) -> None:
 
 def print_table(args: argparse.Namespace, backend: str, threads: int) -> bool:
     """Times every model, and says whether all ran and gave the right bytes."""
-    limit = find_limit(args.limit.parent / "peers", backend, threads) if args.limit else None
+    limit = find_limit(DEFAULT_FOLDER, backend, threads) if args.limit else None
     print_header(
         "Models",
         threads,
@@ -189,7 +184,7 @@ def print_table(args: argparse.Namespace, backend: str, threads: int) -> bool:
     for model in args.paths:
         try:
             results.append(measure(model, args, threads, limit))
-        except (QexactError, RuntimeError, TypeError, ValueError) as error:
+        except (RuntimeError, TypeError, ValueError) as error:
             print_row(model_name(model), "failed")
             print(f"{model}: {error}", file=sys.stderr)
         else:
@@ -230,10 +225,9 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=40, help="for each model (%(default)s)")
     parser.add_argument(
         "--limit",
-        type=Path,
-        metavar="LIBRARY",
+        action="store_true",
         help="also give each model's share of the multiply limit, on avx2 and amx. It needs a C "
-        "compiler, and the path of libqexact.so, which counts the multiplications.",
+        "compiler.",
     )
     args = parser.parse_args()
     if not args.paths and not args.models:

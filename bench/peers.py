@@ -10,10 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from binding import Array
-from machine import aligned, cpu_flags
-from operators import Stage
-from problems import Problem
+from machine import Array, aligned, cpu_flags
+from problems import A_ZERO_POINT, OUTPUT_OFFSET, Problem
 from shims import load_shim
 
 # A build's name, the flag in /proc/cpuinfo that it needs, and its compiler flags.
@@ -50,8 +48,8 @@ class Peer:
     tolerance: int = 0  # units by which its output stage may differ from ours
 
 
-class PeerProduct:
-    """A peer's product with a constant b, bound to its arrays. Close it when done."""
+class PeerGemm:
+    """A peer's GEMM with a constant b, bound to its arrays. Close it when done."""
 
     def __init__(self, peer: Peer, problem: Problem, threads: int, staged: bool = True) -> None:
         self._shim = shim = peer.shim
@@ -59,29 +57,29 @@ class PeerProduct:
         self._problem = problem
 
         # With its top bit flipped and zero point 128, b is the same matrix in uint8.
-        b = problem.b.values
+        b = problem.b
         self._b = aligned(b.view(np.uint8) ^ 0x80) if peer.unsigned_b else b
-        blank = np.zeros_like(problem.output if staged else problem.sums)
+        blank = np.zeros_like(problem.output if staged else problem.accumulators)
         self._output = aligned(blank.T).T if peer.transpose_output else aligned(blank)
-        stage = problem.stage if staged else Stage(0, 0, 0)
+        mantissa, shift = problem.multiplier if staged else (0, 0)
         described = _PeerProblem(
             *blank.shape,
             depth=b.shape[1],
             threads=threads,
-            a_zero_point=problem.a.zero_point,
+            a_zero_point=A_ZERO_POINT,
             b_zero_point=128 if peer.unsigned_b else 0,
-            mantissa=stage.mantissa,
-            shift=stage.shift,
-            offset=stage.offset,
+            mantissa=mantissa,
+            shift=shift,
+            offset=OUTPUT_OFFSET if staged else 0,
             transpose_output=peer.transpose_output,
-            a=problem.a.values.ctypes.data,
+            a=problem.a.ctypes.data,
             b=self._b.ctypes.data,
             bias=problem.bias.ctypes.data,
             output=self._output.ctypes.data,
         )
         self._handle = c_void_p(shim.peer_create(byref(described)))
         if not self._handle:
-            raise PeerError(f"{Path(shim._name).name} refuses a product to {blank.shape}")
+            raise PeerError(f"{Path(shim._name).name} refuses a GEMM to {blank.shape}")
         self.label: str = peer.label or shim.peer_kernel(self._handle).decode()
         self.call: Callable[[], object] = functools.partial(shim.peer_run, self._handle)
 

@@ -1,4 +1,4 @@
-"""The matrix products to time, with their answers worked out in NumPy."""
+"""The GEMMs to time, with their answers worked out in NumPy."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from binding import Array
-from machine import aligned
-from operators import Quantized, Stage
+from machine import Array, aligned
+from qexact.kernels import Stage
 
 # Rows, columns and depth. MobileNet's are 1x1 convolutions of v1 and v2 at 224x224, and BERT's are
 # the base model's at 128 tokens.
@@ -34,23 +33,27 @@ OUTPUT_DEVIATION = 40  # uses the output's range, and seldom saturates
 
 @dataclass(frozen=True)
 class Problem:
-    a: Quantized  # uint8 [rows, depth]
-    b: Quantized  # int8 [cols, depth], with zero point 0
+    a: Array  # uint8 [rows, depth], with zero point A_ZERO_POINT
+    b: Array  # int8 [cols, depth], with zero point 0
     bias: Array
-    stage: Stage
-    sums: Array  # int32 [rows, cols], with the bias
+    multiplier: tuple[int, int]  # a mantissa and a left shift
+    accumulators: Array  # int32 [rows, cols], with the bias
     output: Array  # uint8
 
     @property
+    def stage(self) -> Stage:
+        return Stage(self.multiplier, OUTPUT_OFFSET, np.uint8)
+
+    @property
     def operations(self) -> int:
-        return int(2 * self.sums.size * self.a.values.shape[1])
+        return int(2 * self.accumulators.size * self.a.shape[1])
 
 
-def _apply(stage: Stage, sums: Array) -> Array:
+def _requantize(accumulators: Array, mantissa: int, shift: int) -> Array:
     """Section 2.2 of docs/arithmetic.md, for a shift to the right."""
-    high = (sums.astype(np.int64) * stage.mantissa + (1 << 30)) >> 31
-    scaled = np.sign(high) * ((np.abs(high) + (1 << (-stage.shift - 1))) >> -stage.shift)
-    return np.asarray(np.clip(scaled + stage.offset, 0, 255), np.uint8)
+    high = (accumulators.astype(np.int64) * mantissa + (1 << 30)) >> 31
+    scaled = np.sign(high) * ((np.abs(high) + (1 << (-shift - 1))) >> -shift)
+    return np.asarray(np.clip(scaled + OUTPUT_OFFSET, 0, 255), np.uint8)
 
 
 def make_problem(rows: int, cols: int, depth: int, b_bits: int = 8) -> Problem:
@@ -61,14 +64,9 @@ def make_problem(rows: int, cols: int, depth: int, b_bits: int = 8) -> Problem:
     bias = rng.integers(-10000, 10000, cols, np.int32)
 
     # Every partial sum is an integer far below 2^53, so binary64 is exact.
-    sums = ((a.astype(np.float64) - A_ZERO_POINT) @ b.astype(np.float64).T + bias).astype(np.int32)
-    fraction, shift = math.frexp(OUTPUT_DEVIATION / float(sums.std()))
-    stage = Stage(int(fraction * 2**31), shift, OUTPUT_OFFSET)
-    return Problem(
-        Quantized(aligned(a), zero_point=A_ZERO_POINT),
-        Quantized(aligned(b)),
-        aligned(bias),
-        stage,
-        sums,
-        _apply(stage, sums),
-    )
+    exact = (a.astype(np.float64) - A_ZERO_POINT) @ b.astype(np.float64).T + bias
+    accumulators = exact.astype(np.int32)
+    fraction, shift = math.frexp(OUTPUT_DEVIATION / float(accumulators.std()))
+    multiplier = int(fraction * 2**31), shift
+    output = _requantize(accumulators, *multiplier)
+    return Problem(aligned(a), aligned(b), aligned(bias), multiplier, accumulators, output)

@@ -1,1 +1,1 @@
-"""Benchmarks of the OpenCL back end. Run them with `PYTHONPATH=bench python -m gpu`."""
+"""Benchmarks of the OpenCL back end: `PYTHONPATH=build/python:bench python -m gpu`."""

@@ -6,7 +6,6 @@ from collections.abc import Callable
 
 import torch
 import torchvision
-from binding import Array
 from timing import Call
 
 
@@ -30,12 +29,6 @@ def _captured(work: Callable[[], object], times: int) -> Call:
         return work  # which keeps alive the tensors that the graph reads
 
     return replay
-
-
-def gemm(a: Array, b: Array, times: int) -> Call:
-    """cuBLASLt's int8 product of a [M, K] and b [N, K], to int32 with no output stage."""
-    left, right = torch.from_numpy(a).cuda(), torch.from_numpy(b).cuda().t()
-    return _captured(lambda: torch._int_mm(left, right), times)
 
 
 def copy(traffic: int, times: int) -> Call:

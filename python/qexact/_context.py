@@ -11,6 +11,17 @@ from qexact import _core
 from qexact._errors import DeviceError, InvalidError
 
 
+class Hardware(NamedTuple):
+    """The options that choose a context."""
+
+    backend: str = "auto"
+    threads: int | None = None
+    device: str | None = None
+    portable_kernels: bool = False
+    tune: bool = False
+    opencl_library: str | None = None
+
+
 class Context(NamedTuple):
     handle: _core.Handle
     backend: str
@@ -23,7 +34,7 @@ class Forkable(Protocol):
         """Stops using the parent's handles and locks."""
 
 
-_contexts: dict[tuple[str, int, str | None, bool], Context] = {}
+_contexts: dict[Hardware, Context] = {}
 _opencl_process: int | None = None  # the one that loaded the drivers
 forkables: weakref.WeakSet[Forkable] = weakref.WeakSet()
 
@@ -44,13 +55,8 @@ def backends() -> dict[str, str]:
     return dict(_core.backends())
 
 
-def make_context(
-    backend: str,
-    threads: int | None,
-    device: str | None,
-    portable_kernels: bool,
-    memory_limit: int | None = None,
-) -> Context:
+def make_context(hardware: Hardware, memory_limit: int | None = None) -> Context:
+    backend, threads, device, portable_kernels, tune, library = hardware
     if threads is not None and threads < 0:
         raise InvalidError(f"threads is {threads}, expected None or a positive number")
     if memory_limit is not None and memory_limit < 1:
@@ -58,18 +64,15 @@ def make_context(
     if backend == "opencl":
         _claim_opencl()
     handle, names, count = _core.make_context(
-        backend, threads or 0, device, portable_kernels, memory_limit or 0
+        backend, threads or 0, device, portable_kernels, tune, library, memory_limit or 0
     )
     return Context(handle, *names, count)
 
 
-def context(
-    backend: str, threads: int | None, device: str | None, portable_kernels: bool
-) -> Context:
-    key = (backend, threads or 0, device, portable_kernels)
-    if key not in _contexts:
-        _contexts.setdefault(key, make_context(*key))
-    return _contexts[key]
+def context(hardware: Hardware) -> Context:
+    if hardware not in _contexts:
+        _contexts.setdefault(hardware, make_context(hardware))
+    return _contexts[hardware]
 
 
 def _after_fork() -> None:

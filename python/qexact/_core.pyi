@@ -18,7 +18,14 @@ version: str
 
 def backends() -> tuple[tuple[str, str], ...]: ...
 def make_context(
-    backend: str, threads: int, device: str | None, portable_kernels: bool, memory_limit: int, /
+    backend: str,
+    threads: int,
+    device: str | None,
+    portable_kernels: bool,
+    tune: bool,
+    opencl_library: str | None,
+    memory_limit: int,
+    /,
 ) -> tuple[Handle, tuple[str, str], int]: ...
 def set_main_thread(identifier: int, /) -> None: ...
 def load_file(context: Handle, path: bytes, signature: str | None, /) -> Handle: ...

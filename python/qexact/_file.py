@@ -20,13 +20,15 @@ Source: TypeAlias = str | os.PathLike[str] | bytes | bytearray | memoryview
 
 
 class Options(NamedTuple):
-    backend: str
-    threads: int | None
-    device: str | None
+    hardware: _context.Hardware
     reference: Reference
-    signature: str | None  # the one that is loaded first
+    signature: str | None = None  # the one that is loaded first
     memory_limit: int | None = None
-    portable_kernels: bool = False
+
+    def as_keywords(self) -> dict[str, object]:
+        """For Model()."""
+        keywords = self._asdict()
+        return {**keywords.pop("hardware")._asdict(), **keywords}
 
 
 class File:
@@ -51,11 +53,10 @@ class File:
     def context(self) -> _context.Context:
         """A limit is for one model, which therefore cannot share its context."""
         options = self.options
-        where = options.backend, options.threads, options.device, options.portable_kernels
         if options.memory_limit is None:
-            return _context.context(*where)
+            return _context.context(options.hardware)
         if self._own_context is None:
-            self._own_context = _context.make_context(*where, options.memory_limit)
+            self._own_context = _context.make_context(options.hardware, options.memory_limit)
         return self._own_context
 
     def model(self, signature: str | None) -> _core.Handle:

@@ -116,10 +116,13 @@ class Model:
         device: str | None = None,
         memory_limit: int | None = None,
         portable_kernels: bool = False,
+        tune: bool = False,
+        opencl_library: str | None = None,
     ) -> None:
-        options = Options(
-            backend, threads, device, reference, signature, memory_limit, portable_kernels
+        hardware = _context.Hardware(
+            backend, threads, device, portable_kernels, tune, opencl_library
         )
+        options = Options(hardware, reference, signature, memory_limit)
         self._open(_Shared(source, options), signature, origin=None)
 
     def _open(self, shared: _Shared, signature: str | None, origin: Model | None) -> None:
@@ -275,7 +278,7 @@ class Model:
             batch, values = self._state.snapshot()
         return stored | {
             "content": self._shared.file.content(),
-            "options": self._shared.file.options._asdict(),
+            "options": self._shared.file.options.as_keywords(),
             "state": {"batch": batch, "variables": dict(values)} if batch else None,
         }
 

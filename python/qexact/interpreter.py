@@ -14,6 +14,7 @@ import numpy.typing as npt
 
 from qexact import _core
 from qexact._arrays import Array, Shape
+from qexact._context import Hardware
 from qexact._errors import Error, InvalidError, UnsupportedError
 from qexact._file import File, Options, Reference, Subgraph
 from qexact._graph import Signature, TensorInfo
@@ -203,6 +204,7 @@ class Interpreter:
         backend: str = "auto",
         reference: Reference | None = None,
         device: str | None = None,
+        opencl_library: str | None = None,
         **delegate_settings: object,
     ) -> None:
         for name in delegate_settings:
@@ -219,8 +221,9 @@ class Interpreter:
             reference = (
                 "litert" if experimental_op_resolver_type.name == "BUILTIN_REF" else "tflite"
             )
+        hardware = Hardware(backend, num_threads or 1, device, opencl_library=opencl_library)
         try:
-            file = File(source, Options(backend, num_threads or 1, device, reference, None))
+            file = File(source, Options(hardware, reference))
         except OSError as error:
             raise InvalidError(f"cannot read {model_path}: {error.strerror or error}") from error
         self._state = State(file.context)

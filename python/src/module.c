@@ -133,11 +133,12 @@ static PyObject *make_context(PyObject *module, PyObject *args)
     (void)module;
     qx_context_options options = {.struct_size = sizeof options};
     Py_ssize_t threads = 0, memory_limit = 0;
-    int portable_kernels = 0;
-    if (!PyArg_ParseTuple(args, "snzpn", &options.backend, &threads, &options.device,
-                          &portable_kernels, &memory_limit))
+    int portable_kernels = 0, tune = 0;
+    if (!PyArg_ParseTuple(args, "snzppzn", &options.backend, &threads, &options.device,
+                          &portable_kernels, &tune, &options.opencl_library, &memory_limit))
         return NULL;
-    options.flags = portable_kernels ? QX_CONTEXT_PORTABLE_KERNELS : 0;
+    options.flags =
+        (portable_kernels ? QX_CONTEXT_PORTABLE_KERNELS : 0) | (tune ? QX_CONTEXT_TUNE : 0);
     options.threads = (size_t)threads;
     options.memory_limit = (size_t)memory_limit;
     handle made = {0};

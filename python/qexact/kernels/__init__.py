@@ -1,7 +1,7 @@
 """The stand-alone kernels, as functions of NumPy arrays. The C headers define what they compute.
 
 Each call checks its arguments and packs its weights anew; prepare() does that once. All take
-`backend=`, `threads=`, `device=` and `portable_kernels=`.
+the options of Model that choose hardware, such as `backend=`, `threads=` and `device=`.
 """
 
 from qexact.kernels._call import Quantized, prepare

@@ -42,6 +42,8 @@ class Where(TypedDict, total=False):
     threads: int | None
     device: str | None
     portable_kernels: bool
+    tune: bool
+    opencl_library: str | None
     _preparation: _Preparation
 
 
@@ -129,16 +131,12 @@ def compute(
     if isinstance(outputs, Quantized):
         fields["output"] = _describe(outputs, "output")
         outputs = [outputs.values]
-    preparation = where.get("_preparation")
+    hardware: dict[str, Any] = dict(where)
+    preparation: _Preparation | None = hardware.pop("_preparation", None)
     if preparation:
         _make_constant(kernel, preparation.constant, dict(zip(inputs, arrays, strict=True)), fields)
         outputs = outputs if preparation.out is None else [_like(preparation.out, outputs)]
-    context = _context.context(
-        where.get("backend", "auto"),
-        where.get("threads"),
-        where.get("device"),
-        where.get("portable_kernels", False),
-    )
+    context = _context.context(_context.Hardware(**hardware))
     op = _core.configure(context.handle, kernel, fields, len(arrays), len(outputs))
     _core.run(op, (*arrays, *outputs))
     if preparation:
