@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-qx_multiplier qx_split_real(double real)
+qx_multiplier qx_quantize_multiplier(double real)
 {
     int shift = 0;
     double mantissa = round(frexp(real, &shift) * 0x1p31);
@@ -18,7 +18,8 @@ qx_multiplier qx_split_real(double real)
 
 static qx_status split_within(double real, int most, qx_multiplier *multiplier, qx_message *why)
 {
-    qx_multiplier split = isfinite(real) ? qx_split_real(real) : (qx_multiplier){0, INT32_MAX};
+    qx_multiplier split =
+        isfinite(real) ? qx_quantize_multiplier(real) : (qx_multiplier){0, INT32_MAX};
     if (split.shift > most)
         return QX_FAIL(why, QX_INVALID, "the multiplier %g is not a number below 2^%d", real, most);
     *multiplier = split;
@@ -31,7 +32,7 @@ qx_status qx_derive_multiplier(double real, qx_multiplier *multiplier, qx_messag
     const double largest = 0x1p64;
     if (isnan(real))
         return QX_FAIL(why, QX_INVALID, "its scales give a multiplier that is not a number");
-    *multiplier = qx_split_real(fmax(-largest, fmin(real, largest)));
+    *multiplier = qx_quantize_multiplier(fmax(-largest, fmin(real, largest)));
     return QX_OK;
 }
 

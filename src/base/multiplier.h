@@ -12,7 +12,7 @@ enum {
 };
 
 /* Q of a finite number, with no limit on the left shift. */
-qx_multiplier qx_split_real(double real);
+qx_multiplier qx_quantize_multiplier(double real);
 
 /* Q for a multiplier that lowering will apply. It may be huge, or even infinite. Fails for a NaN.
  */

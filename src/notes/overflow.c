@@ -4,7 +4,7 @@
  * of its constants, and the multiplier that requantizes them. One function then judges all of
  * those. Sections are those of docs/arithmetic.md. */
 #include "notes/notes.h"
-#include "ops/products/rounding.h"
+#include "ops/linear/rounding.h"
 #include "ops/state/lstm_node.h"
 
 /* What can go wrong, as bits of a set. A layer gets the note of only the highest. */
@@ -28,7 +28,7 @@ static bool outside_int32(double low, double high)
 static unsigned judge(requantization r)
 {
     double ratio = fmin(fabs(r.ratio), 0x1p31);
-    qx_multiplier m = qx_split_real(ratio);
+    qx_multiplier m = qx_quantize_multiplier(ratio);
     if (m.shift > (r.rounding == BY_M64 ? QX_MOST_M64_SHIFT : QX_MOST_STAGE_SHIFT))
         return HUGE_MULTIPLIER;
     unsigned found = !r.has_64_bits && outside_int32(r.low, r.high) ? ACCUMULATOR : 0;

@@ -1,6 +1,6 @@
 /* Rules of the operators that have weights: convolutions, GEMMs and recurrent layers. */
 #include "notes/notes.h"
-#include "ops/products/rounding.h"
+#include "ops/linear/rounding.h"
 #include "ops/state/lstm_node.h"
 
 /* The references' x86 code for hybrids takes weights in vectors of this many. */

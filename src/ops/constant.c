@@ -2,7 +2,8 @@
 
 qx_operand qx_constant_at(qx_program *program, const void *data, size_t bytes)
 {
-    return qx_program_buffer(program, (qx_buffer){QX_BUFFER_CONSTANT, bytes, .data = data});
+    return qx_program_buffer(program,
+                             (qx_buffer){.kind = QX_BUFFER_CONSTANT, .bytes = bytes, .data = data});
 }
 
 void *qx_new_table(qx_program *program, size_t count, size_t size, qx_operand *table)

@@ -139,9 +139,9 @@ enum {
     QX_INT16_BIT = QX_TYPE_BIT(QX_INT16),
     QX_INT32_BIT = QX_TYPE_BIT(QX_INT32),
     QX_BOOL_BIT = QX_TYPE_BIT(QX_BOOL),
-    QX_REAL_BIT = QX_TYPE_BIT(QX_FLOAT32),
+    QX_FLOAT32_BIT = QX_TYPE_BIT(QX_FLOAT32),
     QX_INDEX_TYPES = QX_INT32_BIT | QX_TYPE_BIT(QX_INT64),
-    QX_NUMBERS = QX_INDEX_TYPES | QX_REAL_BIT /* the main types that have no scale */
+    QX_NUMBERS = QX_INDEX_TYPES | QX_FLOAT32_BIT /* the main types that have no scale */
 };
 
 #endif

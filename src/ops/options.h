@@ -1,5 +1,5 @@
 /* How an operator declares its options: their names, ranges and defaults, in any order. Where a
- * file keeps them is its importer's affair. */
+ * file keeps them is for its importer to know. */
 #ifndef QX_OPS_OPTIONS_H
 #define QX_OPS_OPTIONS_H
 

@@ -108,14 +108,14 @@ qx_status qx_expect_fixed_scale(const qx_tensor *out, double steps, int32_t zero
 
 bool qx_is_power_of_two(float scale, int *exponent)
 {
-    double real = log2((double)scale);
-    *exponent = isfinite(real) ? (int)round(real) : 0;
-    return fabs(real - *exponent) < 1e-3;
+    double value = log2((double)scale);
+    *exponent = isfinite(value) ? (int)round(value) : 0;
+    return fabs(value - *exponent) < 1e-3;
 }
 
-static int32_t quantize_bound(const qx_tensor *out, float real)
+static int32_t quantize_bound(const qx_tensor *out, float value)
 {
-    return qx_quantize_steps(real / out->scale, out->zero_point, out->type);
+    return qx_quantize_steps(value / out->scale, out->zero_point, out->type);
 }
 
 qx_stage qx_stage_into(const qx_tensor *out, qx_activation activation)
@@ -137,8 +137,8 @@ qx_stage qx_plain_stage(qx_type type)
     return (qx_stage){.type = type, .min = qx_type_min(type), .max = qx_type_max(type)};
 }
 
-/* Doubling and then taking half scales by exactly 1. */
-qx_map qx_plain_sum(qx_stage clamp)
+/* The multipliers of an add must be below 1, so each input is doubled and then halved. */
+qx_map qx_plain_add(qx_stage clamp)
 {
     clamp.scaling = QX_SCALE_NONE;
     return (qx_map){.kind = QX_MAP_ADD,
@@ -151,7 +151,10 @@ qx_operand qx_unpack_int4(qx_program *program, const qx_value *value)
         return value->place;
     size_t bytes = qx_tensor_bytes(&value->tensor);
     qx_view packed = qx_dense_view(QX_INT8, &(qx_shape){1, {bytes}}, value->place);
-    qx_view halves = {qx_program_temporary(program, 2 * bytes), QX_INT8, packed.shape, {2}};
+    qx_view halves = {.place = qx_program_temporary(program, 2 * bytes),
+                      .type = QX_INT8,
+                      .shape = packed.shape,
+                      .strides = {2}};
     for (unsigned shift = 0; shift < 8; shift += 4, halves.place.offset++) {
         uint8_t *table = qx_program_alloc(program, 256, 1);
         for (unsigned i = 0; table && i < 256; i++)

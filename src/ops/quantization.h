@@ -65,7 +65,7 @@ qx_status qx_expect_fixed_scale(const qx_tensor *out, double steps, int32_t zero
 /* Whether a scale is a power of two, as nearly as the reference asks; and the nearest exponent. */
 bool qx_is_power_of_two(float scale, int *exponent);
 
-/* The real bounds of an activation, which are infinite where it has none. */
+/* The float bounds of an activation, which are infinite where it has none. */
 static inline float qx_activation_low(qx_activation activation)
 {
     return activation == QX_ACTIVATION_NONE           ? -INFINITY
@@ -86,8 +86,8 @@ qx_stage qx_stage_into(const qx_tensor *out, qx_activation activation);
 /* A stage that only saturates. */
 qx_stage qx_plain_stage(qx_type type);
 
-/* A sum with no scaling, and with the type and the clamp of a stage. */
-qx_map qx_plain_sum(qx_stage clamp);
+/* An add with no scaling, and with the type and the clamp of a stage. */
+qx_map qx_plain_add(qx_stage clamp);
 
 /* A value's place, or if it is int4 that of a copy with an int8 for each element. */
 qx_operand qx_unpack_int4(qx_program *program, const qx_value *value);

@@ -76,7 +76,7 @@ void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_v
     map.out_type = out->type;
     map.walk = qx_broadcast_walk(&out->shape, (const qx_view *[]){out, a, b});
     qx_emit_staged(program,
-                   &(qx_step){.primitive = {QX_PRIMITIVE_MAP, .map = map},
+                   &(qx_step){.primitive = {.kind = QX_PRIMITIVE_MAP, .map = map},
                               .operands = {out->place, a->place, b ? b->place : (qx_operand){0}}});
 }
 

@@ -22,8 +22,9 @@ qx_status qx_slide_window(const qx_node *node, size_t taps_h, size_t taps_w, siz
 
 static inline qx_image_strides qx_image_strides_of(const qx_view *image)
 {
-    return (qx_image_strides){(size_t)image->strides[0], (size_t)image->strides[1],
-                              (size_t)image->strides[2]};
+    return (qx_image_strides){.batch = (size_t)image->strides[0],
+                              .row = (size_t)image->strides[1],
+                              .pixel = (size_t)image->strides[2]};
 }
 
 #endif

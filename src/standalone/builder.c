@@ -20,8 +20,9 @@ static qx_view bind_external(qx_builder *builder, size_t number, const char *nam
         .name = name, .layout = {.type = tensor->type, .shape = tensor->shape}, .bytes = bytes};
     memcpy(buffer->layout.strides, tensor->strides, sizeof tensor->strides);
     return qx_view_of(tensor,
-                      qx_program_buffer(builder->program,
-                                        (qx_buffer){QX_BUFFER_EXTERNAL, bytes, .place = number}));
+                      qx_program_buffer(builder->program, (qx_buffer){.kind = QX_BUFFER_EXTERNAL,
+                                                                      .bytes = bytes,
+                                                                      .place = number}));
 }
 
 qx_status qx_bind_input(qx_builder *builder, size_t index, const char *name,

@@ -1,7 +1,7 @@
-/* The matrix product, its parts and its output stages. */
+/* GEMM, its parts and its output stages. */
 #include "qexact/gemm.h"
 
-#include "ops/products/matrix.h"
+#include "ops/linear/matrix.h"
 #include "ops/quantization.h"
 #include "standalone/builder.h"
 
@@ -158,7 +158,7 @@ static qx_status describe_sum(qx_builder *builder, const void *theirs)
     qx_operand dense = qx_densify(builder->program, &in);
     qx_view target = qx_dense_target(builder->program, &out);
     qx_program_add(builder->program,
-                   &(qx_step){.primitive = {QX_PRIMITIVE_REDUCE, .reduce = reduce},
+                   &(qx_step){.primitive = {.kind = QX_PRIMITIVE_REDUCE, .reduce = reduce},
                               .operands = {target.place, dense}});
     qx_deliver(builder->program, &out, &target);
     return QX_OK;
@@ -172,7 +172,7 @@ static qx_status bind_int32(qx_builder *builder, size_t index, const char *name,
     return expect_least_rank(tensor, least_rank, name, builder->why);
 }
 
-/* The row or column sums of a product: a vector of `length` for each matrix, or for several. */
+/* The row or column sums of a GEMM: a vector of `length` for each matrix, or for several. */
 static qx_status bind_term(qx_builder *builder, size_t index, const char *name,
                            const qx_tensor *tensor, bool needed, size_t length, qx_view *view)
 {
@@ -188,16 +188,16 @@ static qx_status bind_term(qx_builder *builder, size_t index, const char *name,
     return qx_expect_dims(tensor, &full, name, builder->why);
 }
 
-/* Binds the output of a stage alone, whose sums are input 0, and lowers it. */
-static qx_status finish(qx_builder *builder, const qx_view *sums, const qx_terms *terms,
+/* Binds the output of a stage alone, whose accumulators are input 0, and lowers it. */
+static qx_status finish(qx_builder *builder, const qx_view *accumulators, const qx_terms *terms,
                         const qx_output_stage *given, const qx_tensor *output)
 {
     qx_view out;
     qx_stage stage;
     QX_TRY(qx_bind_output(builder, 0, "output", output, 1 << 0, &out));
-    QX_TRY(qx_expect_dims(output, &sums->shape, "output", builder->why));
+    QX_TRY(qx_expect_dims(output, &accumulators->shape, "output", builder->why));
     QX_TRY(read_stage(builder, given, output, &stage));
-    qx_emit_finish(builder->program, out, *sums, terms, &stage);
+    qx_emit_finish(builder->program, out, *accumulators, terms, &stage);
     return QX_OK;
 }
 

@@ -7,8 +7,9 @@
 static qx_layer unary_layer(const char *op, const qx_tensor *input, const qx_tensor *output,
                             qx_strides_needed needs)
 {
-    return (qx_layer){
-        op, {{"input", input, NULL, needs}}, .output = {"output", output, NULL, needs}};
+    return (qx_layer){.op = op,
+                      .inputs = {{.name = "input", .tensor = input, .needs = needs}},
+                      .output = {.name = "output", .tensor = output, .needs = needs}};
 }
 
 static qx_status describe_binary(qx_builder *builder, const void *theirs, const char *op)
@@ -25,9 +26,10 @@ static qx_status describe_binary(qx_builder *builder, const void *theirs, const 
         (desc.formula != QX_FORMULA_FLOAT || !strcmp(op, "MUL")))
         return QX_FAIL(builder->why, QX_UNSUPPORTED,
                        "formula is %d, which this operator does not have", (int)desc.formula);
-    qx_layer layer = {op,
-                      {{"a", &desc.a, NULL, QX_ANY_STRIDES}, {"b", &desc.b, NULL, QX_ANY_STRIDES}},
-                      .output = {"output", &desc.output, NULL, QX_ANY_STRIDES},
+    qx_layer layer = {.op = op,
+                      .inputs = {{.name = "a", .tensor = &desc.a, .needs = QX_ANY_STRIDES},
+                                 {.name = "b", .tensor = &desc.b, .needs = QX_ANY_STRIDES}},
+                      .output = {.name = "output", .tensor = &desc.output, .needs = QX_ANY_STRIDES},
                       .in_place = true};
     qx_layer_set(&layer, "activation", desc.activation);
     if (desc.formula == QX_FORMULA_FLOAT)
@@ -82,9 +84,11 @@ static void set_window(qx_layer *layer, const qx_window_steps *window, qx_activa
 static void set_weights(qx_layer *layer, const qx_tensor *weights, const void *weights_data,
                         const qx_tensor *bias, const void *bias_data)
 {
-    layer->inputs[1] = (qx_layer_tensor){"weights", weights, weights_data, QX_DENSE};
+    layer->inputs[1] = (qx_layer_tensor){
+        .name = "weights", .tensor = weights, .data = weights_data, .needs = QX_DENSE};
     if (bias->type != QX_NO_TYPE || bias_data)
-        layer->inputs[2] = (qx_layer_tensor){"bias", bias, bias_data, QX_DENSE};
+        layer->inputs[2] =
+            (qx_layer_tensor){.name = "bias", .tensor = bias, .data = bias_data, .needs = QX_DENSE};
 }
 
 /* A model's node takes more types than these layers do. */
@@ -162,7 +166,7 @@ static qx_status describe_conversion(qx_builder *builder, const void *theirs, co
     QX_TRY(QX_STRUCT_READ(qx_convert_desc, output, &desc, theirs, builder->why));
     qx_layer layer = unary_layer(op, &desc.input, &desc.output, QX_ANY_STRIDES);
     QX_TRY(qx_check_named(&desc.input, "input", builder->why));
-    QX_TRY(qx_expect_type(&desc.input, QX_8_OR_16_BIT | QX_REAL_BIT, "input", builder->why));
+    QX_TRY(qx_expect_type(&desc.input, QX_8_OR_16_BIT | QX_FLOAT32_BIT, "input", builder->why));
     return qx_layer_lower(builder, &layer);
 }
 

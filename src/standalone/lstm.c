@@ -46,10 +46,14 @@ static qx_status describe_lstm(qx_builder *builder, const void *theirs)
     QX_TRY(qx_lstm_check(&desc, builder->why));
     QX_TRY(qx_expect_held_zero_point(&desc.input, "input", builder->why));
     QX_TRY(qx_expect_held_zero_point(&desc.output_state, "output_state", builder->why));
-    return qx_emit_lstm(
-        builder->program, &desc,
-        &(qx_lstm_run){x.place, h.place, c.place, new_h.place, new_c.place, .steps = 1},
-        builder->why);
+    return qx_emit_lstm(builder->program, &desc,
+                        &(qx_lstm_run){.input = x.place,
+                                       .output_state = h.place,
+                                       .cell_state = c.place,
+                                       .new_output_state = new_h.place,
+                                       .new_cell_state = new_c.place,
+                                       .steps = 1},
+                        builder->why);
 }
 
 qx_status qx_layer_norm_validate(const qx_layer_norm_desc *desc, qx_message *why)

@@ -180,7 +180,8 @@ qx_flat_vector qx_flat_list(qx_flat_table table, unsigned slot, size_t element_b
     if (!reach(flat, at + OFFSET_BYTES, count * element_bytes, (size_t)at) ||
         !charge(flat, count * element_bytes))
         return absent;
-    return (qx_flat_vector){flat, (size_t)at + OFFSET_BYTES, (size_t)count};
+    return (qx_flat_vector){
+        .flat = flat, .start = (size_t)at + OFFSET_BYTES, .count = (size_t)count};
 }
 
 qx_flat_vector qx_flat_appended(qx_flat_table table, unsigned offset_slot, unsigned size_slot)
@@ -191,7 +192,7 @@ qx_flat_vector qx_flat_appended(qx_flat_table table, unsigned offset_slot, unsig
         !reach(flat, offset, size, find_field(table, offset_slot, sizeof offset)) ||
         !charge(flat, size))
         return (qx_flat_vector){.flat = flat};
-    return (qx_flat_vector){flat, (size_t)offset, (size_t)size};
+    return (qx_flat_vector){.flat = flat, .start = (size_t)offset, .count = (size_t)size};
 }
 
 qx_flat_vector qx_flat_tables(qx_flat_table table, unsigned slot)

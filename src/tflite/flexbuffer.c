@@ -59,7 +59,7 @@ static double number(flex *f, uint64_t at, uint64_t width, uint64_t type_byte)
 qx_status qx_flex_number(qx_flat_vector bytes, const char *key, bool *found, double *value,
                          qx_message *why)
 {
-    flex f = {qx_flat_bytes(bytes), bytes.count, false};
+    flex f = {.data = qx_flat_bytes(bytes), .size = bytes.count, .damaged = false};
     uint64_t root_width = load(&f, f.size - 1, 1), root_type = load(&f, f.size - 2, 1);
     uint64_t values = follow(&f, f.size - 2 - root_width, root_width);
     uint64_t width = 1U << (root_type & 3);

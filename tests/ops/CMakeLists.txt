@@ -13,6 +13,6 @@ qx_add_c_test(test_operator_docs ${PROJECT_SOURCE_DIR}/docs ${packs})
 
 qx_add_c_test(test_notes ${PROJECT_SOURCE_DIR} ${packs})
 qx_add_c_test(test_huge_multipliers)
-foreach(group elementwise movement product reduction state)
+foreach(group elementwise linear movement reduction state)
     qx_add_c_test(test_${group}_nodes)
 endforeach()

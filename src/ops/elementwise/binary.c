@@ -33,53 +33,54 @@ bool qx_adds_by_shifts(const qx_node *node, int exponents[3])
            qx_is_power_of_two(qx_output(node)->scale, &exponents[2]);
 }
 
-/* Doubling and then taking half leaves D as the only rounding. */
-static qx_status derive_shifts(const qx_node *node, const int exponents[3], qx_binary *sum)
+/* Each input is doubled, and then multiplied by a half and shifted. The multiplication is exact,
+ * so the shift, D, is the only rounding. */
+static qx_status derive_shifts(const qx_node *node, const int exponents[3], qx_binary *add)
 {
     int down[2] = {exponents[2] - exponents[0], exponents[2] - exponents[1]};
     if (down[0] < 0 || down[1] < 0 || (down[0] && down[1]))
         return QX_FAIL(
             node->why, QX_UNSUPPORTED,
             "with pot_scale_int16, the output must have the larger of the inputs' scales");
-    sum->shift = 1;
+    add->shift = 1;
     for (size_t i = 0; i < 2; i++)
-        sum->scale[i] = (qx_multiplier){1 << 30, down[i] > 31 ? -31 : -down[i]};
-    sum->stage.scaling = QX_SCALE_NONE;
+        add->scale[i] = (qx_multiplier){1 << 30, down[i] > 31 ? -31 : -down[i]};
+    add->stage.scaling = QX_SCALE_NONE;
     return QX_OK;
 }
 
 /* Brings both inputs to twice the larger of their scales, which it returns. */
-static double share_scale(const qx_node *node, qx_binary *sum)
+static double share_scale(const qx_node *node, qx_binary *add)
 {
     double common = 2 * (double)fmaxf(qx_input(node, 0)->scale, qx_input(node, 1)->scale);
     for (size_t i = 0; i < 2; i++)
-        sum->scale[i] = qx_split_real(qx_input(node, i)->scale / common);
+        add->scale[i] = qx_quantize_multiplier(qx_input(node, i)->scale / common);
     return common;
 }
 
-static qx_status derive_sum(const qx_node *node, qx_map *map)
+static qx_status derive_add(const qx_node *node, qx_map *map)
 {
     const qx_tensor *a = qx_input(node, 0), *b = qx_input(node, 1), *out = qx_output(node);
-    qx_binary *sum = &map->binary;
+    qx_binary *add = &map->binary;
     if (qx_option_size(node, "float_formula")) {
         map->kind = QX_MAP_ADD_FLOAT;
-        memcpy(sum->real, (float[]){a->scale, b->scale, out->scale}, sizeof sum->real);
+        memcpy(add->real, (float[]){a->scale, b->scale, out->scale}, sizeof add->real);
         return QX_OK;
     }
     int exponents[3];
     if (qx_adds_by_shifts(node, exponents))
-        return derive_shifts(node, exponents, sum);
+        return derive_shifts(node, exponents, add);
 
-    sum->shift = qx_add_headroom(out->type);
-    return qx_derive_multiplier(share_scale(node, sum) / ldexp(out->scale, sum->shift),
-                                &sum->stage.multiplier, node->why);
+    add->shift = qx_add_headroom(out->type);
+    return qx_derive_multiplier(share_scale(node, add) / ldexp(out->scale, add->shift),
+                                &add->stage.multiplier, node->why);
 }
 
-static qx_status lower_sum(const qx_node *node, const qx_views *v)
+static qx_status lower_add(const qx_node *node, const qx_views *v)
 {
     qx_map map = map_of(node, QX_MAP_ADD);
     map.binary.subtract = qx_elementwise_op_of(node)->function == QX_FN_SUB;
-    QX_TRY(derive_sum(node, &map));
+    QX_TRY(derive_add(node, &map));
     qx_emit_map(node->program, map, &v->out, &v->a, &v->b);
     return QX_OK;
 }
@@ -139,16 +140,19 @@ static qx_status screen_divisor(const qx_node *node, const qx_views *v, int32_t 
         values = qx_temporary_view(node->program, QX_BOOL, &values.shape);
         QX_TRY(qx_emit_function(node, differs, &values, &v->b, &scalar));
     }
-    return qx_emit_screen(node, &values,
-                          (qx_screen_args){INT64_MIN, {INT64_MAX}, .forbids_zero = true},
-                          "the divisor has an element that is zero");
+    return qx_emit_screen(
+        node, &values,
+        (qx_screen_args){.low = INT64_MIN, .high = {INT64_MAX}, .forbids_zero = true},
+        "the divisor has an element that is zero");
 }
 
 static qx_status lower_quantized_div(const qx_node *node, const qx_views *v)
 {
     const qx_tensor *a = qx_input(node, 0), *b = qx_input(node, 1), *out = qx_output(node);
     qx_stage stage = qx_stage_into(out, qx_node_activation(node));
-    qx_function_args args = {stage.min, stage.max, .function = QX_FN_QUANTIZED_DIV,
+    qx_function_args args = {.low = stage.min,
+                             .high = stage.max,
+                             .function = QX_FN_QUANTIZED_DIV,
                              .zero = {a->zero_point, b->zero_point, out->zero_point}};
     double ratio = a->type == QX_UINT8
                        ? qx_scale_ratio(qx_ratios_in_f32(node), a->scale, 1, b->scale, out->scale)
@@ -189,7 +193,7 @@ static qx_status lower_add_n(const qx_node *node, const qx_views *v)
 {
     const qx_tensor *first = qx_input(node, 0), *to = qx_output(node);
     bool quantized = qx_node_is_quantized(node);
-    qx_map add = qx_plain_sum(qx_plain_stage(QX_INT32));
+    qx_map add = qx_plain_add(qx_plain_stage(QX_INT32));
     add.binary.zero[0] = add.binary.zero[1] = first->zero_point;
     qx_view sum = v->a;
     for (size_t i = 1; i < node->def->input_count; i++) {
@@ -221,38 +225,98 @@ static qx_status lower_add_n(const qx_node *node, const qx_views *v)
     return QX_OK;
 }
 
-static const qx_option_spec sum_options[] = {
+static const qx_option_spec add_options[] = {
     QX_ACTIVATION_OPTION, QX_FLAG_OPTION("pot_scale_int16"), QX_FLAG_OPTION("float_formula"), {0}};
 static const qx_option_spec activation[] = {QX_ACTIVATION_OPTION, {0}};
 
-enum { FLOOR_TYPES = QX_INT8_BIT | QX_INT16_BIT | QX_INT32_BIT | QX_REAL_BIT };
+enum { FLOOR_TYPES = QX_INT8_BIT | QX_INT16_BIT | QX_INT32_BIT | QX_FLOAT32_BIT };
 
-/* clang-format off */
-const qx_elementwise_op
-qx_op_add = {QX_ELEMENTWISE_DEF("ADD", 2, sum_options), QX_FN_ADD, QX_NUMBERS | QX_INT16_BIT,
-             QX_8_OR_16_BIT, lower_activated, .quantized = lower_sum},
-qx_op_sub = {QX_ELEMENTWISE_DEF("SUB", 2, sum_options), QX_FN_SUB, QX_NUMBERS,
-             QX_8_OR_16_BIT, lower_activated, .quantized = lower_sum},
-qx_op_mul = {QX_CHECKED_DEF("MUL", 2, activation, check_mul),
-             QX_FN_MUL, QX_NUMBERS | QX_INT16_BIT | QX_TYPE_BIT(QX_UINT32),
-             QX_8_OR_16_BIT, lower_activated, .quantized = lower_mul},
-qx_op_div = {QX_ELEMENTWISE_DEF("DIV", 2, activation), QX_FN_DIV, QX_REAL_BIT | QX_INT32_BIT,
-             QX_8_OR_16_BIT, lower_division, .quantized = lower_quantized_div},
-qx_op_squared_difference = {QX_ELEMENTWISE_DEF("SQUARED_DIFFERENCE", 2, NULL),
-             QX_FN_SQUARED_DIFFERENCE, QX_REAL_BIT | QX_INT32_BIT,
-             QX_INT8_BIT | QX_INT16_BIT, .quantized = lower_squared_difference},
-qx_op_floor_div = {QX_ELEMENTWISE_DEF("FLOOR_DIV", 2, NULL), QX_FN_FLOOR_DIV, FLOOR_TYPES,
-             .plain = lower_division},
-qx_op_floor_mod = {QX_ELEMENTWISE_DEF("FLOOR_MOD", 2, NULL), QX_FN_FLOOR_MOD,
-             FLOOR_TYPES | QX_NUMBERS, .plain = lower_division},
-qx_op_pow = {QX_ELEMENTWISE_DEF("POW", 2, NULL), QX_FN_POW, QX_REAL_BIT | QX_INT32_BIT,
-             .plain = lower_pow},
-qx_op_minimum = {QX_CHECKED_DEF("MINIMUM", 2, NULL, check_extreme), QX_FN_MINIMUM,
-             .plain_types = QX_NUMBERS | QX_8_OR_16_BIT},
-qx_op_maximum = {QX_CHECKED_DEF("MAXIMUM", 2, NULL, check_extreme), QX_FN_MAXIMUM,
-             .plain_types = QX_NUMBERS | QX_8_OR_16_BIT},
-qx_op_add_n = {{"ADD_N", 2, QX_ANY_INPUTS, .check = qx_check_elementwise,
-                .lower = qx_lower_elementwise},
-             QX_FN_ADD, QX_REAL_BIT | QX_INT32_BIT,
-             QX_INT8_BIT, lower_add_n, .quantized = lower_add_n};
-/* clang-format on */
+const qx_elementwise_op qx_op_add = {
+    .def = QX_ELEMENTWISE_DEF("ADD", 2, add_options),
+    .function = QX_FN_ADD,
+    .plain_types = QX_NUMBERS | QX_INT16_BIT,
+    .quantized_types = QX_8_OR_16_BIT,
+    .plain = lower_activated,
+    .quantized = lower_add,
+};
+
+const qx_elementwise_op qx_op_sub = {
+    .def = QX_ELEMENTWISE_DEF("SUB", 2, add_options),
+    .function = QX_FN_SUB,
+    .plain_types = QX_NUMBERS,
+    .quantized_types = QX_8_OR_16_BIT,
+    .plain = lower_activated,
+    .quantized = lower_add,
+};
+
+const qx_elementwise_op qx_op_mul = {
+    .def = QX_CHECKED_DEF("MUL", 2, activation, check_mul),
+    .function = QX_FN_MUL,
+    .plain_types = QX_NUMBERS | QX_INT16_BIT | QX_TYPE_BIT(QX_UINT32),
+    .quantized_types = QX_8_OR_16_BIT,
+    .plain = lower_activated,
+    .quantized = lower_mul,
+};
+
+const qx_elementwise_op qx_op_div = {
+    .def = QX_ELEMENTWISE_DEF("DIV", 2, activation),
+    .function = QX_FN_DIV,
+    .plain_types = QX_FLOAT32_BIT | QX_INT32_BIT,
+    .quantized_types = QX_8_OR_16_BIT,
+    .plain = lower_division,
+    .quantized = lower_quantized_div,
+};
+
+const qx_elementwise_op qx_op_squared_difference = {
+    .def = QX_ELEMENTWISE_DEF("SQUARED_DIFFERENCE", 2, NULL),
+    .function = QX_FN_SQUARED_DIFFERENCE,
+    .plain_types = QX_FLOAT32_BIT | QX_INT32_BIT,
+    .quantized_types = QX_INT8_BIT | QX_INT16_BIT,
+    .quantized = lower_squared_difference,
+};
+
+const qx_elementwise_op qx_op_floor_div = {
+    .def = QX_ELEMENTWISE_DEF("FLOOR_DIV", 2, NULL),
+    .function = QX_FN_FLOOR_DIV,
+    .plain_types = FLOOR_TYPES,
+    .plain = lower_division,
+};
+
+const qx_elementwise_op qx_op_floor_mod = {
+    .def = QX_ELEMENTWISE_DEF("FLOOR_MOD", 2, NULL),
+    .function = QX_FN_FLOOR_MOD,
+    .plain_types = FLOOR_TYPES | QX_NUMBERS,
+    .plain = lower_division,
+};
+
+const qx_elementwise_op qx_op_pow = {
+    .def = QX_ELEMENTWISE_DEF("POW", 2, NULL),
+    .function = QX_FN_POW,
+    .plain_types = QX_FLOAT32_BIT | QX_INT32_BIT,
+    .plain = lower_pow,
+};
+
+const qx_elementwise_op qx_op_minimum = {
+    .def = QX_CHECKED_DEF("MINIMUM", 2, NULL, check_extreme),
+    .function = QX_FN_MINIMUM,
+    .plain_types = QX_NUMBERS | QX_8_OR_16_BIT,
+};
+
+const qx_elementwise_op qx_op_maximum = {
+    .def = QX_CHECKED_DEF("MAXIMUM", 2, NULL, check_extreme),
+    .function = QX_FN_MAXIMUM,
+    .plain_types = QX_NUMBERS | QX_8_OR_16_BIT,
+};
+
+const qx_elementwise_op qx_op_add_n = {
+    .def = {.name = "ADD_N",
+            .required_inputs = 2,
+            .most_inputs = QX_ANY_INPUTS,
+            .check = qx_check_elementwise,
+            .lower = qx_lower_elementwise},
+    .function = QX_FN_ADD,
+    .plain_types = QX_FLOAT32_BIT | QX_INT32_BIT,
+    .quantized_types = QX_INT8_BIT,
+    .plain = lower_add_n,
+    .quantized = lower_add_n,
+};

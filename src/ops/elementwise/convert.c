@@ -3,7 +3,7 @@
 #include "ops/elementwise/elementwise.h"
 
 enum {
-    FLOATS = QX_REAL_BIT | QX_TYPE_BIT(QX_FLOAT16),
+    FLOATS = QX_FLOAT32_BIT | QX_TYPE_BIT(QX_FLOAT16),
     CAST_TYPES = FLOATS | QX_8_OR_16_BIT | QX_INDEX_TYPES | QX_BOOL_BIT | QX_TYPE_BIT(QX_UINT16) |
                  QX_TYPE_BIT(QX_UINT32)
 };
@@ -29,7 +29,7 @@ static qx_status check_dequantize(const qx_node *node)
                           node->why));
     if (in->type != QX_FLOAT16)
         QX_TRY(qx_expect_scales(in, QX_TYPE_BIT(in->type), "input", node->why));
-    return qx_expect_type(qx_output(node), QX_REAL_BIT, "output", node->why);
+    return qx_expect_type(qx_output(node), QX_FLOAT32_BIT, "output", node->why);
 }
 
 static qx_status check_cast(const qx_node *node)
@@ -96,8 +96,9 @@ static qx_status lower_quantize(const qx_node *node, const qx_views *v)
         emit_affine(node, QX_MAP_QUANTIZE, to, &v->out, &in);
         return QX_OK;
     }
-    qx_map map = {QX_MAP_REQUANTIZE, .binary = {.zero = {from->zero_point},
-                                                .stage = qx_stage_into(to, QX_ACTIVATION_NONE)}};
+    qx_map map = {
+        .kind = QX_MAP_REQUANTIZE,
+        .binary = {.zero = {from->zero_point}, .stage = qx_stage_into(to, QX_ACTIVATION_NONE)}};
     QX_TRY(qx_derive_multiplier((double)from->scale / to->scale, &map.binary.stage.multiplier,
                                 node->why));
     enum { SAFE_SHIFT = 22 }; /* 8 bits less a zero point cannot wrap when shifted so far */
@@ -120,12 +121,17 @@ static qx_status lower_dequantize(const qx_node *node, const qx_views *v)
     return QX_OK;
 }
 
-/* clang-format off */
-const qx_elementwise_op
-qx_op_quantize = {QX_CHECKED_DEF("QUANTIZE", 1, NULL, check_quantize),
-                  .plain = lower_quantize},
-qx_op_dequantize = {QX_CHECKED_DEF("DEQUANTIZE", 1, NULL, check_dequantize),
-                    .plain = lower_dequantize},
-qx_op_cast = {QX_CHECKED_DEF("CAST", 1, NULL, check_cast),
-              .plain = lower_cast};
-/* clang-format on */
+const qx_elementwise_op qx_op_quantize = {
+    .def = QX_CHECKED_DEF("QUANTIZE", 1, NULL, check_quantize),
+    .plain = lower_quantize,
+};
+
+const qx_elementwise_op qx_op_dequantize = {
+    .def = QX_CHECKED_DEF("DEQUANTIZE", 1, NULL, check_dequantize),
+    .plain = lower_dequantize,
+};
+
+const qx_elementwise_op qx_op_cast = {
+    .def = QX_CHECKED_DEF("CAST", 1, NULL, check_cast),
+    .plain = lower_cast,
+};

@@ -83,18 +83,18 @@ typedef struct {
     qx_curve curve;
     float (*g)(float);
     float undefined, scale, unit;
-} real_function;
+} float_function;
 
 static double value_at(double x, const qx_curve *curve)
 {
-    const real_function *f = (const real_function *)curve;
+    const float_function *f = (const float_function *)curve;
     float y = f->g((float)x);
     return isnan(y) ? f->undefined : y;
 }
 
-static int64_t real_entry(const void *context, int32_t x)
+static int64_t float_entry(const void *context, int32_t x)
 {
-    const real_function *f = context;
+    const float_function *f = context;
     return qx_quantize_steps((float)value_at(f->scale * (float)x, &f->curve) * f->unit, 0,
                              QX_INT32);
 }
@@ -112,21 +112,21 @@ static void interpolate(const qx_curve *curve, int16_t *table)
     }
 }
 
-void qx_emit_real_table(const qx_node *node, const qx_views *views, float (*g)(float),
-                        float undefined)
+void qx_emit_float_table(const qx_node *node, const qx_views *views, float (*g)(float),
+                         float undefined)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    real_function f = {.curve = {.g = value_at,
-                                 .in_scale = in->scale,
-                                 .in_zero = in->zero_point,
-                                 .out_scale = out->scale,
-                                 .single = true},
-                       .g = g,
-                       .undefined = undefined,
-                       .scale = in->scale,
-                       .unit = fminf(1 / out->scale, FLT_MAX) /* so that 0 stays 0 */};
+    float_function f = {.curve = {.g = value_at,
+                                  .in_scale = in->scale,
+                                  .in_zero = in->zero_point,
+                                  .out_scale = out->scale,
+                                  .single = true},
+                        .g = g,
+                        .undefined = undefined,
+                        .scale = in->scale,
+                        .unit = fminf(1 / out->scale, FLT_MAX) /* so that 0 stays 0 */};
     if (in->type != QX_INT16) {
-        qx_emit_table(node, views, real_entry, &f);
+        qx_emit_table(node, views, float_entry, &f);
         return;
     }
     int16_t *table = qx_program_alloc(node->program, 65536, sizeof *table);

@@ -61,10 +61,10 @@ qx_status qx_check_elementwise(const qx_node *node);
 qx_status qx_lower_elementwise(const qx_node *node);
 
 /* The `def` of an operator, and of one that needs no check of its own. */
-#define QX_CHECKED_DEF(name, inputs, specs, checker)                                               \
+#define QX_CHECKED_DEF(op_name, inputs, specs, checker)                                            \
     {                                                                                              \
-        name, inputs, inputs, .elementwise = true, .options = (specs), .check = (checker),         \
-                              .lower = qx_lower_elementwise                                        \
+        .name = (op_name), .required_inputs = (inputs), .most_inputs = (inputs),                   \
+        .elementwise = true, .options = (specs), .check = (checker), .lower = qx_lower_elementwise \
     }
 #define QX_ELEMENTWISE_DEF(name, inputs, specs)                                                    \
     QX_CHECKED_DEF(name, inputs, specs, qx_check_elementwise)
@@ -75,9 +75,9 @@ typedef int64_t qx_entry_fn(const void *context, int32_t x);
 void qx_emit_table(const qx_node *node, const qx_views *views, qx_entry_fn *entry,
                    const void *context);
 
-/* Adds the table of a real function: whole for 8 bits (section 6.5), and interpolated for int16
- * (section 4.2). Where `g` gives a NaN, its value is `undefined`. */
-void qx_emit_real_table(const qx_node *node, const qx_views *views, float (*g)(float),
-                        float undefined);
+/* Adds the table of a float function: with every entry for 8 bits (section 6.5), and interpolated
+ * for int16 (section 4.2). Where `g` gives a NaN, its value is `undefined`. */
+void qx_emit_float_table(const qx_node *node, const qx_views *views, float (*g)(float),
+                         float undefined);
 
 #endif

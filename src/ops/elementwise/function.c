@@ -8,7 +8,11 @@
 
 qx_function_args qx_function_of(qx_function function)
 {
-    return (qx_function_args){INT64_MIN, INT64_MAX, -INFINITY, INFINITY, .function = function};
+    return (qx_function_args){.low = INT64_MIN,
+                              .high = INT64_MAX,
+                              .low_real = -INFINITY,
+                              .high_real = INFINITY,
+                              .function = function};
 }
 
 qx_function_args qx_activated_function(qx_function function, qx_activation activation)

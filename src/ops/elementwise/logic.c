@@ -40,9 +40,10 @@ static qx_status compare_quantized(const qx_node *node, const qx_views *v)
     for (size_t i = 0; i < 2; i++) {
         const qx_tensor *in = qx_input(node, i);
         qx_view *to = i ? &scaled.b : &scaled.a;
-        qx_map map = {QX_MAP_MUL, .binary = {{in->zero_point}, .stage = qx_plain_stage(QX_INT32)}};
+        qx_map map = {.kind = QX_MAP_MUL,
+                      .binary = {.zero = {in->zero_point}, .stage = qx_plain_stage(QX_INT32)}};
         map.binary.stage.scaling = QX_SCALE_DOUBLE;
-        map.binary.stage.multiplier = qx_split_real(ldexp(in->scale, -excess));
+        map.binary.stage.multiplier = qx_quantize_multiplier(ldexp(in->scale, -excess));
         *to = qx_temporary_view(node->program, QX_INT32, &in->shape);
         qx_emit_map(node->program, map, to, i ? &v->b : &v->a, &widen);
     }
@@ -52,7 +53,7 @@ static qx_status compare_quantized(const qx_node *node, const qx_views *v)
 static qx_status lower_not(const qx_node *node, const qx_views *v)
 {
     qx_view no = qx_scalar_view(node->program, QX_BOOL, &(uint8_t){0});
-    return compare(node, &(qx_views){v->out, v->a, no});
+    return compare(node, &(qx_views){.out = v->out, .a = v->a, .b = no});
 }
 
 static qx_status check_select(const qx_node *node)
@@ -102,26 +103,60 @@ static qx_status lower_select(const qx_node *node)
 }
 
 /* clang-format off */
-#define COMPARISON(name, types, outcomes) \
-    {QX_CHECKED_DEF(name, 2, NULL, check_comparison), QX_FN_COMPARE, \
-     QX_NUMBERS | QX_INT16_BIT | (types), QX_8_OR_16_BIT, compare, compare_quantized, outcomes}
-
-const qx_elementwise_op
-qx_op_equal = COMPARISON("EQUAL", QX_BOOL_BIT, QX_IS_EQUAL),
-qx_op_not_equal = COMPARISON("NOT_EQUAL", QX_BOOL_BIT,
-                             QX_IS_LESS | QX_IS_GREATER | QX_IS_UNORDERED),
-qx_op_less = COMPARISON("LESS", 0, QX_IS_LESS),
-qx_op_less_equal = COMPARISON("LESS_EQUAL", 0, QX_IS_LESS | QX_IS_EQUAL),
-qx_op_greater = COMPARISON("GREATER", 0, QX_IS_GREATER),
-qx_op_greater_equal = COMPARISON("GREATER_EQUAL", 0, QX_IS_GREATER | QX_IS_EQUAL),
-qx_op_logical_and = {QX_ELEMENTWISE_DEF("LOGICAL_AND", 2, NULL), QX_FN_MINIMUM,
-                     .plain_types = QX_BOOL_BIT},
-qx_op_logical_or = {QX_ELEMENTWISE_DEF("LOGICAL_OR", 2, NULL), QX_FN_MAXIMUM,
-                    .plain_types = QX_BOOL_BIT},
-qx_op_logical_not = {QX_ELEMENTWISE_DEF("LOGICAL_NOT", 1, NULL), QX_FN_COMPARE, QX_BOOL_BIT,
-                     .plain = lower_not, .outcomes = QX_IS_EQUAL},
-qx_op_select = {.def = {"SELECT", 3, 3, .elementwise = true, .check = check_select,
-                           .lower = lower_select}},
-qx_op_select_v2 = {.def = {"SELECT_V2", 3, 3, .elementwise = true, .check = check_select,
-                           .lower = lower_select_v2}};
+#define COMPARISON(op_name, more_types, true_if) \
+    {.def = QX_CHECKED_DEF(op_name, 2, NULL, check_comparison), .function = QX_FN_COMPARE, \
+     .plain_types = QX_NUMBERS | QX_INT16_BIT | (more_types), .quantized_types = QX_8_OR_16_BIT, \
+     .plain = compare, .quantized = compare_quantized, .outcomes = (true_if)}
 /* clang-format on */
+
+const qx_elementwise_op qx_op_equal = COMPARISON("EQUAL", QX_BOOL_BIT, QX_IS_EQUAL);
+
+const qx_elementwise_op qx_op_not_equal =
+    COMPARISON("NOT_EQUAL", QX_BOOL_BIT, QX_IS_LESS | QX_IS_GREATER | QX_IS_UNORDERED);
+
+const qx_elementwise_op qx_op_less = COMPARISON("LESS", 0, QX_IS_LESS);
+
+const qx_elementwise_op qx_op_less_equal = COMPARISON("LESS_EQUAL", 0, QX_IS_LESS | QX_IS_EQUAL);
+
+const qx_elementwise_op qx_op_greater = COMPARISON("GREATER", 0, QX_IS_GREATER);
+
+const qx_elementwise_op qx_op_greater_equal =
+    COMPARISON("GREATER_EQUAL", 0, QX_IS_GREATER | QX_IS_EQUAL);
+
+const qx_elementwise_op qx_op_logical_and = {
+    .def = QX_ELEMENTWISE_DEF("LOGICAL_AND", 2, NULL),
+    .function = QX_FN_MINIMUM,
+    .plain_types = QX_BOOL_BIT,
+};
+
+const qx_elementwise_op qx_op_logical_or = {
+    .def = QX_ELEMENTWISE_DEF("LOGICAL_OR", 2, NULL),
+    .function = QX_FN_MAXIMUM,
+    .plain_types = QX_BOOL_BIT,
+};
+
+const qx_elementwise_op qx_op_logical_not = {
+    .def = QX_ELEMENTWISE_DEF("LOGICAL_NOT", 1, NULL),
+    .function = QX_FN_COMPARE,
+    .plain_types = QX_BOOL_BIT,
+    .plain = lower_not,
+    .outcomes = QX_IS_EQUAL,
+};
+
+const qx_elementwise_op qx_op_select = {
+    .def = {.name = "SELECT",
+            .required_inputs = 3,
+            .most_inputs = 3,
+            .elementwise = true,
+            .check = check_select,
+            .lower = lower_select},
+};
+
+const qx_elementwise_op qx_op_select_v2 = {
+    .def = {.name = "SELECT_V2",
+            .required_inputs = 3,
+            .most_inputs = 3,
+            .elementwise = true,
+            .check = check_select,
+            .lower = lower_select_v2},
+};

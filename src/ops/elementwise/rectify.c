@@ -16,8 +16,9 @@ static qx_status clamp(const qx_node *node, const qx_views *v, float low, float 
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
     if (high == 6 && node->arithmetic->signed_relu6_keeps_input_scale && in->type != QX_UINT8)
         out = in;
-    qx_map map = {QX_MAP_REQUANTIZE,
-                  .binary = {{in->zero_point}, .stage = qx_stage_into(out, QX_ACTIVATION_NONE)}};
+    qx_map map = {
+        .kind = QX_MAP_REQUANTIZE,
+        .binary = {.zero = {in->zero_point}, .stage = qx_stage_into(out, QX_ACTIVATION_NONE)}};
     qx_stage *stage = &map.binary.stage;
     stage->min = qx_quantize_steps(low / out->scale, out->zero_point, out->type);
     stage->max = qx_quantize_steps(high / out->scale, out->zero_point, out->type);
@@ -74,7 +75,7 @@ static void emit_sides(qx_program *program, const qx_binary *prelu, const qx_vie
         qx_emit_map(program, scale, &sides[negative], &selected, negative ? slope : NULL);
     }
     program->saturates = saturated_before;
-    qx_emit_map(program, qx_plain_sum(prelu->stage), &v->out, &sides[0], &sides[1]);
+    qx_emit_map(program, qx_plain_add(prelu->stage), &v->out, &sides[0], &sides[1]);
 }
 
 /* Scales X by s_x / s_y where X >= 0, and elsewhere X * (slope - zero) by that times `scale`. */
@@ -82,8 +83,9 @@ static qx_status emit_slopes(const qx_node *node, const qx_views *v, const qx_vi
                              int32_t zero, float scale, bool in_f32)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    qx_map map = {QX_MAP_PRELU, .binary = {{in->zero_point, zero},
-                                           .stage = qx_stage_into(out, QX_ACTIVATION_NONE)}};
+    qx_map map = {.kind = QX_MAP_PRELU,
+                  .binary = {.zero = {in->zero_point, zero},
+                             .stage = qx_stage_into(out, QX_ACTIVATION_NONE)}};
     qx_multiplier *multipliers[2] = {&map.binary.scale[0], &map.binary.stage.multiplier};
     for (size_t i = 0; i < 2; i++)
         QX_TRY(qx_derive_multiplier(qx_scale_ratio(in_f32, in->scale, i ? scale : 1, out->scale, 1),
@@ -130,19 +132,34 @@ static qx_status lower_prelu(const qx_node *node, const qx_views *v)
 static const qx_option_spec leaky_options[] = {QX_FLOAT_OPTION(-FLT_MAX, FLT_MAX, "alpha"), {0}};
 
 /* clang-format off */
-#define RECTIFIER(name, options, lower) \
-    {QX_ELEMENTWISE_DEF(name, 1, options), QX_FN_IDENTITY, QX_REAL_BIT, QX_8_OR_16_BIT, lower, \
-     .quantized = (lower)}
-
-const qx_elementwise_op
-qx_op_relu = RECTIFIER("RELU", NULL, lower_relu),
-qx_op_relu6 = RECTIFIER("RELU6", NULL, lower_relu6),
-qx_op_relu_n1_to_1 = RECTIFIER("RELU_N1_TO_1", NULL, lower_relu_n1_to_1),
-qx_op_relu_0_to_1 = RECTIFIER("RELU_0_TO_1", NULL, lower_relu_0_to_1),
-qx_op_leaky_relu = RECTIFIER("LEAKY_RELU", leaky_options, lower_leaky_relu),
-qx_op_prelu = {QX_CHECKED_DEF("PRELU", 2, NULL, check_prelu),
-               QX_FN_PRELU, QX_REAL_BIT, QX_8_OR_16_BIT, .quantized = lower_prelu},
-qx_op_abs = {QX_ELEMENTWISE_DEF("ABS", 1, NULL), QX_FN_ABS,
-             QX_REAL_BIT | QX_INT32_BIT | QX_INT16_BIT, QX_INT8_BIT | QX_INT16_BIT,
-             .quantized = lower_abs};
+#define RECTIFIER(op_name, specs, lowering) \
+    {.def = QX_ELEMENTWISE_DEF(op_name, 1, specs), .function = QX_FN_IDENTITY, \
+     .plain_types = QX_FLOAT32_BIT, .quantized_types = QX_8_OR_16_BIT, .plain = (lowering), \
+     .quantized = (lowering)}
 /* clang-format on */
+
+const qx_elementwise_op qx_op_relu = RECTIFIER("RELU", NULL, lower_relu);
+
+const qx_elementwise_op qx_op_relu6 = RECTIFIER("RELU6", NULL, lower_relu6);
+
+const qx_elementwise_op qx_op_relu_n1_to_1 = RECTIFIER("RELU_N1_TO_1", NULL, lower_relu_n1_to_1);
+
+const qx_elementwise_op qx_op_relu_0_to_1 = RECTIFIER("RELU_0_TO_1", NULL, lower_relu_0_to_1);
+
+const qx_elementwise_op qx_op_leaky_relu = RECTIFIER("LEAKY_RELU", leaky_options, lower_leaky_relu);
+
+const qx_elementwise_op qx_op_prelu = {
+    .def = QX_CHECKED_DEF("PRELU", 2, NULL, check_prelu),
+    .function = QX_FN_PRELU,
+    .plain_types = QX_FLOAT32_BIT,
+    .quantized_types = QX_8_OR_16_BIT,
+    .quantized = lower_prelu,
+};
+
+const qx_elementwise_op qx_op_abs = {
+    .def = QX_ELEMENTWISE_DEF("ABS", 1, NULL),
+    .function = QX_FN_ABS,
+    .plain_types = QX_FLOAT32_BIT | QX_INT32_BIT | QX_INT16_BIT,
+    .quantized_types = QX_INT8_BIT | QX_INT16_BIT,
+    .quantized = lower_abs,
+};

@@ -51,12 +51,12 @@ static inline int32_t interpolate(int64_t size, bool is_tanh)
 
 void qx_tabulate_sigmoid(bool is_tanh, int32_t factor, int shift, uint8_t *table)
 {
-    int32_t whole = is_tanh ? 0 : 32768;
+    int32_t mirror = is_tanh ? 0 : 32768;
     for (int32_t x = INT16_MIN; x <= INT16_MAX; x++) {
         int64_t product = (int64_t)x * factor;
         int64_t u = qx_divide_pow2_up(factor < HUGE_FACTOR ? qx_wrap(product) : product, shift);
         qx_store(table, (uint16_t)x, QX_INT16,
-                 u < 0 ? whole - interpolate(-u, is_tanh) : interpolate(u, is_tanh));
+                 u < 0 ? mirror - interpolate(-u, is_tanh) : interpolate(u, is_tanh));
     }
 }
 
@@ -76,12 +76,12 @@ static const uint8_t *tabulate_16(qx_program *program, float scale, bool is_tanh
     return table;
 }
 
-static float real_logistic(float x)
+static float float_logistic(float x)
 {
     return 1 / (1 + (float)exp(-(double)x));
 }
 
-static float real_tanh(float x)
+static float float_tanh(float x)
 {
     return (float)tanh((double)x);
 }
@@ -113,19 +113,30 @@ static qx_status lower(const qx_node *node, const qx_views *v)
     if (v->a.type == QX_INT16) {
         qx_emit_lookup(node->program, tabulate_16(node->program, scale, is_tanh), &v->out, &v->a);
     } else if (v->a.type == QX_INT8 && node->arithmetic->int8_sigmoids_in_fixed_point) {
-        qx_multiplier m = qx_split_real(scale * 0x1p27);
-        fixed_sigmoid f = {m, floor(ldexp(15, 27 - m.shift)), is_tanh, qx_output(node)->zero_point};
+        qx_multiplier m = qx_quantize_multiplier(scale * 0x1p27);
+        fixed_sigmoid f = {.to_q4 = m,
+                           .radius = floor(ldexp(15, 27 - m.shift)),
+                           .is_tanh = is_tanh,
+                           .zero_point = qx_output(node)->zero_point};
         qx_emit_table(node, v, fixed_entry, &f);
     } else {
-        qx_emit_real_table(node, v, is_tanh ? real_tanh : real_logistic, 0);
+        qx_emit_float_table(node, v, is_tanh ? float_tanh : float_logistic, 0);
     }
     return QX_OK;
 }
 
-/* clang-format off */
-const qx_elementwise_op
-qx_op_logistic = {QX_CHECKED_DEF("LOGISTIC", 1, NULL, check),
-                  QX_FN_LOGISTIC, QX_REAL_BIT, QX_8_OR_16_BIT, .quantized = lower},
-qx_op_tanh = {QX_CHECKED_DEF("TANH", 1, NULL, check),
-              QX_FN_TANH, QX_REAL_BIT, QX_8_OR_16_BIT, .quantized = lower};
-/* clang-format on */
+const qx_elementwise_op qx_op_logistic = {
+    .def = QX_CHECKED_DEF("LOGISTIC", 1, NULL, check),
+    .function = QX_FN_LOGISTIC,
+    .plain_types = QX_FLOAT32_BIT,
+    .quantized_types = QX_8_OR_16_BIT,
+    .quantized = lower,
+};
+
+const qx_elementwise_op qx_op_tanh = {
+    .def = QX_CHECKED_DEF("TANH", 1, NULL, check),
+    .function = QX_FN_TANH,
+    .plain_types = QX_FLOAT32_BIT,
+    .quantized_types = QX_8_OR_16_BIT,
+    .quantized = lower,
+};

@@ -5,60 +5,60 @@
 #include "ops/routine.h"
 #include "primitives/routines/requantize.h"
 
-static float real_exp(float x)
+static float float_exp(float x)
 {
     return (float)exp((double)x);
 }
 
-static float real_log(float x)
+static float float_log(float x)
 {
     return x > 0 ? (float)log((double)x) : NAN;
 }
 
-static float real_rsqrt(float x)
+static float float_rsqrt(float x)
 {
     return x > 0 ? 1 / sqrtf(x) : NAN;
 }
 
-static float real_elu(float x)
+static float float_elu(float x)
 {
     return x < 0 ? (float)expm1((double)x) : x;
 }
 
-static float real_elu_by_exp(float x)
+static float float_elu_by_exp(float x)
 {
-    return x < 0 ? real_exp(x) - 1 : x;
+    return x < 0 ? float_exp(x) - 1 : x;
 }
 
 /* int16 tables show the last bit of these two, so they call what the references call. */
-static float real_gelu(float x)
+static float float_gelu(float x)
 {
     return 0.5F * x * erfcf(x * -0x1.6a09e6p-1F);
 }
 
-static float real_gelu_tanh(float x)
+static float float_gelu_tanh(float x)
 {
     return 0.5F * x * (1 + tanhf(0x1.988454p-1F * (x + 0.044715F * x * x * x)));
 }
 
 static qx_status lower_exp(const qx_node *node, const qx_views *v)
 {
-    qx_emit_real_table(node, v, real_exp, 0);
+    qx_emit_float_table(node, v, float_exp, 0);
     return QX_OK;
 }
 
 static qx_status lower_log(const qx_node *node, const qx_views *v)
 {
     const qx_tensor *out = qx_output(node);
-    qx_emit_real_table(node, v, real_log,
-                       (float)(qx_type_min(out->type) - out->zero_point) * out->scale);
+    qx_emit_float_table(node, v, float_log,
+                        (float)(qx_type_min(out->type) - out->zero_point) * out->scale);
     return QX_OK;
 }
 
 static qx_status lower_elu(const qx_node *node, const qx_views *v)
 {
-    qx_emit_real_table(
-        node, v, node->arithmetic->elu_subtracts_one_from_exp ? real_elu_by_exp : real_elu, 0);
+    qx_emit_float_table(
+        node, v, node->arithmetic->elu_subtracts_one_from_exp ? float_elu_by_exp : float_elu, 0);
     return QX_OK;
 }
 
@@ -68,7 +68,7 @@ static qx_status lower_gelu(const qx_node *node, const qx_views *v)
     if (v->a.type == QX_FLOAT32)
         return qx_emit_function(node, qx_function_of(approximate ? QX_FN_GELU_TANH : QX_FN_GELU),
                                 &v->out, &v->a, NULL);
-    qx_emit_real_table(node, v, approximate ? real_gelu_tanh : real_gelu, 0);
+    qx_emit_float_table(node, v, approximate ? float_gelu_tanh : float_gelu, 0);
     return QX_OK;
 }
 
@@ -77,7 +77,7 @@ static qx_status screen_negatives(const qx_node *node, const qx_views *v)
     int32_t zero = qx_input(node, 0)->zero_point;
     if (zero == qx_type_min(v->a.type))
         return QX_OK;
-    return qx_emit_screen(node, &v->a, (qx_screen_args){zero, .high = {INT64_MAX}},
+    return qx_emit_screen(node, &v->a, (qx_screen_args){.low = zero, .high = {INT64_MAX}},
                           "the input has a negative element");
 }
 
@@ -114,7 +114,7 @@ static qx_status lower_rsqrt(const qx_node *node, const qx_views *v)
     float from = qx_input(node, 0)->scale, scale = qx_output(node)->scale;
     double product = qx_ratios_in_f32(node) ? sqrtf(from) * scale : sqrt((double)from) * scale;
     if (v->a.type == QX_INT16 && !node->arithmetic->int16_rsqrt_as_int8) {
-        qx_emit_real_table(node, v, real_rsqrt, INT16_MAX * scale);
+        qx_emit_float_table(node, v, float_rsqrt, INT16_MAX * scale);
     } else {
         qx_multiplier m;
         QX_TRY(qx_derive_multiplier(1.0 / product, &m, node->why));
@@ -151,7 +151,7 @@ static qx_status lower_hard_swish(const qx_node *node, const qx_views *v)
         m[i].mantissa = qx_saturate(qx_divide_pow2_up(m[i].mantissa, 16), 16);
     }
     if (m[0].shift > 0 || qx_multiplier_is_huge(m[1])) /* beyond the references' formula */
-        qx_emit_real_table(node, v, float_hard_swish, 0);
+        qx_emit_float_table(node, v, float_hard_swish, 0);
     else
         qx_emit_table(node, v, hard_swish_entry, m);
     return QX_OK;
@@ -168,28 +168,63 @@ static const qx_option_spec gelu_options[] = {QX_FLAG_OPTION("approximate"), {0}
 enum { SIGNED = QX_INT8_BIT | QX_INT16_BIT };
 
 /* clang-format off */
-#define UNARY(name, types, lower) \
-    {QX_ELEMENTWISE_DEF(#name, 1, NULL), QX_FN_##name, QX_REAL_BIT, types, .quantized = (lower)}
-
-const qx_elementwise_op
-qx_op_exp = UNARY(EXP, SIGNED, lower_exp),
-qx_op_log = UNARY(LOG, SIGNED, lower_log),
-qx_op_sqrt = UNARY(SQRT, SIGNED, lower_sqrt),
-qx_op_rsqrt = UNARY(RSQRT, SIGNED, lower_rsqrt),
-qx_op_elu = UNARY(ELU, QX_INT8_BIT, lower_elu),
-qx_op_hard_swish = UNARY(HARD_SWISH, QX_8_BIT, lower_hard_swish),
-qx_op_square = UNARY(SQUARE, 0, NULL),
-qx_op_floor = UNARY(FLOOR, 0, NULL),
-qx_op_ceil = UNARY(CEIL, 0, NULL),
-qx_op_round = UNARY(ROUND, 0, NULL),
-qx_op_sin = UNARY(SIN, 0, NULL),
-qx_op_cos = UNARY(COS, 0, NULL),
-qx_op_gelu = {QX_ELEMENTWISE_DEF("GELU", 1, gelu_options), QX_FN_GELU, QX_REAL_BIT,
-              QX_8_OR_16_BIT, lower_gelu, .quantized = lower_gelu},
-qx_op_neg = {QX_ELEMENTWISE_DEF("NEG", 1, NULL), QX_FN_NEG, .plain_types = QX_NUMBERS | SIGNED},
-qx_op_sign = {QX_ELEMENTWISE_DEF("SIGN", 1, NULL), QX_FN_SIGN,
-              .plain_types = QX_REAL_BIT | QX_INT32_BIT},
-qx_op_zeros_like = {{"ZEROS_LIKE", 1, 1, .reads_only_shapes = true, .check = qx_check_elementwise,
-                     .lower = qx_lower_elementwise},
-                    .plain_types = QX_NUMBERS | QX_INT8_BIT, .plain = lower_zeros};
+#define UNARY(op_name, types, lowering) \
+    {.def = QX_ELEMENTWISE_DEF(#op_name, 1, NULL), .function = QX_FN_##op_name, \
+     .plain_types = QX_FLOAT32_BIT, .quantized_types = (types), .quantized = (lowering)}
 /* clang-format on */
+
+const qx_elementwise_op qx_op_exp = UNARY(EXP, SIGNED, lower_exp);
+
+const qx_elementwise_op qx_op_log = UNARY(LOG, SIGNED, lower_log);
+
+const qx_elementwise_op qx_op_sqrt = UNARY(SQRT, SIGNED, lower_sqrt);
+
+const qx_elementwise_op qx_op_rsqrt = UNARY(RSQRT, SIGNED, lower_rsqrt);
+
+const qx_elementwise_op qx_op_elu = UNARY(ELU, QX_INT8_BIT, lower_elu);
+
+const qx_elementwise_op qx_op_hard_swish = UNARY(HARD_SWISH, QX_8_BIT, lower_hard_swish);
+
+const qx_elementwise_op qx_op_square = UNARY(SQUARE, 0, NULL);
+
+const qx_elementwise_op qx_op_floor = UNARY(FLOOR, 0, NULL);
+
+const qx_elementwise_op qx_op_ceil = UNARY(CEIL, 0, NULL);
+
+const qx_elementwise_op qx_op_round = UNARY(ROUND, 0, NULL);
+
+const qx_elementwise_op qx_op_sin = UNARY(SIN, 0, NULL);
+
+const qx_elementwise_op qx_op_cos = UNARY(COS, 0, NULL);
+
+const qx_elementwise_op qx_op_gelu = {
+    .def = QX_ELEMENTWISE_DEF("GELU", 1, gelu_options),
+    .function = QX_FN_GELU,
+    .plain_types = QX_FLOAT32_BIT,
+    .quantized_types = QX_8_OR_16_BIT,
+    .plain = lower_gelu,
+    .quantized = lower_gelu,
+};
+
+const qx_elementwise_op qx_op_neg = {
+    .def = QX_ELEMENTWISE_DEF("NEG", 1, NULL),
+    .function = QX_FN_NEG,
+    .plain_types = QX_NUMBERS | SIGNED,
+};
+
+const qx_elementwise_op qx_op_sign = {
+    .def = QX_ELEMENTWISE_DEF("SIGN", 1, NULL),
+    .function = QX_FN_SIGN,
+    .plain_types = QX_FLOAT32_BIT | QX_INT32_BIT,
+};
+
+const qx_elementwise_op qx_op_zeros_like = {
+    .def = {.name = "ZEROS_LIKE",
+            .required_inputs = 1,
+            .most_inputs = 1,
+            .reads_only_shapes = true,
+            .check = qx_check_elementwise,
+            .lower = qx_lower_elementwise},
+    .plain_types = QX_NUMBERS | QX_INT8_BIT,
+    .plain = lower_zeros,
+};

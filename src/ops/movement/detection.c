@@ -12,7 +12,7 @@ enum { MOST_CLASSES = 1 << 24 /* a class is given as a float */ };
 static const char *const input_names[] = {"encodings", "scores", "anchors"};
 static const char *const scale_names[] = {"y_scale", "x_scale", "h_scale", "w_scale"};
 
-static float real_option(const qx_node *node, const char *name)
+static float float_option(const qx_node *node, const char *name)
 {
     return (float)qx_option_value(node, name);
 }
@@ -21,16 +21,16 @@ static qx_status check(const qx_node *node)
 {
     for (size_t i = 0; i < QX_COUNT(input_names); i++) {
         const qx_tensor *in = qx_input(node, i);
-        QX_TRY(qx_expect_type(in, QX_8_BIT | QX_REAL_BIT, input_names[i], node->why));
+        QX_TRY(qx_expect_type(in, QX_8_BIT | QX_FLOAT32_BIT, input_names[i], node->why));
         if (in->type != QX_FLOAT32)
             QX_TRY(qx_expect_quantized(in, QX_8_BIT, input_names[i], node->why));
     }
     for (size_t i = 0; i < 4; i++) {
-        QX_TRY(qx_expect_type(qx_output_at(node, i), QX_REAL_BIT, "output", node->why));
-        if (real_option(node, scale_names[i]) == 0)
+        QX_TRY(qx_expect_type(qx_output_at(node, i), QX_FLOAT32_BIT, "output", node->why));
+        if (float_option(node, scale_names[i]) == 0)
             return QX_FAIL(node->why, QX_INVALID, "%s is 0", scale_names[i]);
     }
-    if (real_option(node, "nms_iou_threshold") == 0)
+    if (float_option(node, "nms_iou_threshold") == 0)
         return QX_FAIL(node->why, QX_INVALID, "nms_iou_threshold is 0");
     if (qx_option_size(node, "use_regular_nms") && !qx_option_size(node, "detections_per_class"))
         return QX_FAIL(node->why, QX_INVALID, "detections_per_class is 0");
@@ -48,7 +48,11 @@ static qx_status read_table(const qx_node *node, size_t index, size_t boxes, siz
     wanted.dims[rank - 2] = boxes;
     wanted.dims[rank - 1] = qx_min(qx_max(columns, least), most);
     QX_TRY(qx_expect_dims(in, &wanted, input_names[index], node->why));
-    *table = (qx_box_table){in->type, (uint32_t)columns, 0, in->zero_point, in->scale};
+    *table = (qx_box_table){.type = in->type,
+                            .stride = (uint32_t)columns,
+                            .first = 0,
+                            .zero = in->zero_point,
+                            .scale = in->scale};
     return QX_OK;
 }
 
@@ -58,8 +62,8 @@ static qx_detect_args read_options(const qx_node *node)
     size_t classes = qx_option_size(node, "num_classes");
     size_t asked = regular ? 1 : qx_option_size(node, "max_classes_per_detection");
 
-    qx_detect_args args = {.least_score = real_option(node, "nms_score_threshold"),
-                           .most_overlap = real_option(node, "nms_iou_threshold"),
+    qx_detect_args args = {.least_score = float_option(node, "nms_score_threshold"),
+                           .most_overlap = float_option(node, "nms_iou_threshold"),
                            .classes = (uint32_t)classes,
                            .most_detections = (uint32_t)qx_option_size(node, "max_detections"),
                            .most_of_class =
@@ -68,7 +72,7 @@ static qx_detect_args read_options(const qx_node *node)
                            .spacing = (uint32_t)asked,
                            .regular = regular};
     for (size_t i = 0; i < QX_COUNT(scale_names); i++)
-        args.scales[i] = real_option(node, scale_names[i]);
+        args.scales[i] = float_option(node, scale_names[i]);
     return args;
 }
 
@@ -145,7 +149,12 @@ static const qx_option_spec options[] = {
     QX_FLOAT_OPTION(-FLT_MAX, FLT_MAX, "w_scale"),
     {0}};
 
-/* clang-format off */
-const qx_op_def qx_op_detection = {"TFLite_Detection_PostProcess", 3, 3, .outputs = 4,
-    .options = options, .check = check, .lower = lower};
-/* clang-format on */
+const qx_op_def qx_op_detection = {
+    .name = "TFLite_Detection_PostProcess",
+    .required_inputs = 3,
+    .most_inputs = 3,
+    .outputs = 4,
+    .options = options,
+    .check = check,
+    .lower = lower,
+};

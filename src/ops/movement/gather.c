@@ -226,8 +226,10 @@ static qx_status lower_one_hot(const qx_node *node)
     QX_TRY(qx_insert_axis(&shape, axis, depth, node->why));
     QX_TRY(qx_place_output(node, &shape, &out));
     shape = qx_view_around(&out, axis).shape;
-    qx_one_hot_args args = {(uint32_t)depth, (uint32_t)shape.dims[2],
-                            (uint32_t)qx_type_size(out.type), indices.type};
+    qx_one_hot_args args = {.depth = (uint32_t)depth,
+                            .inner = (uint32_t)shape.dims[2],
+                            .bytes = (uint32_t)qx_type_size(out.type),
+                            .index_type = indices.type};
     qx_routine routine = {QX_ROUTINE(one_hot, &args), .rows = shape.dims[0],
                           .cols = depth * shape.dims[2], .cycles = 8};
     return qx_emit_routine(node, routine,
@@ -238,13 +240,37 @@ static const qx_option_spec gather_options[] = {
     QX_INT_OPTION("axis"), QX_INT_OPTION("batch_dims"), {0}};
 static const qx_option_spec one_hot_options[] = {QX_INT_OPTION("axis"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_gather = {"GATHER", 2, 2, .options = gather_options, .check = check_gather,
-    .lower = lower_gather},
-qx_op_gather_nd = {"GATHER_ND", 2, 2, .check = check_gather_nd, .lower = lower_gather_nd},
-qx_op_embedding_lookup = {"EMBEDDING_LOOKUP", 2, 2, .check = check_embedding,
-    .lower = lower_embedding},
-qx_op_one_hot = {"ONE_HOT", 4, 4, .known_inputs = 1 << 1, .options = one_hot_options,
-    .check = check_one_hot, .lower = lower_one_hot};
-/* clang-format on */
+const qx_op_def qx_op_gather = {
+    .name = "GATHER",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .options = gather_options,
+    .check = check_gather,
+    .lower = lower_gather,
+};
+
+const qx_op_def qx_op_gather_nd = {
+    .name = "GATHER_ND",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .check = check_gather_nd,
+    .lower = lower_gather_nd,
+};
+
+const qx_op_def qx_op_embedding_lookup = {
+    .name = "EMBEDDING_LOOKUP",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .check = check_embedding,
+    .lower = lower_embedding,
+};
+
+const qx_op_def qx_op_one_hot = {
+    .name = "ONE_HOT",
+    .required_inputs = 4,
+    .most_inputs = 4,
+    .known_inputs = 1 << 1,
+    .options = one_hot_options,
+    .check = check_one_hot,
+    .lower = lower_one_hot,
+};

@@ -102,10 +102,20 @@ static const qx_option_spec pack_options[] = {QX_INT_OPTION("axis"), {0}};
 static const qx_option_spec concatenation_options[] = {
     QX_INT_OPTION("axis"), QX_RANGE_OPTION(0, QX_ACTIVATION_NONE, "activation"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_pack = {"PACK", 1, QX_ANY_INPUTS, .options = pack_options, .check = check_pack,
-    .lower = lower_pack},
-qx_op_concatenation = {"CONCATENATION", 1, QX_ANY_INPUTS, .options = concatenation_options,
-    .check = check_concatenation, .lower = lower_concatenation};
-/* clang-format on */
+const qx_op_def qx_op_pack = {
+    .name = "PACK",
+    .required_inputs = 1,
+    .most_inputs = QX_ANY_INPUTS,
+    .options = pack_options,
+    .check = check_pack,
+    .lower = lower_pack,
+};
+
+const qx_op_def qx_op_concatenation = {
+    .name = "CONCATENATION",
+    .required_inputs = 1,
+    .most_inputs = QX_ANY_INPUTS,
+    .options = concatenation_options,
+    .check = check_concatenation,
+    .lower = lower_concatenation,
+};

@@ -94,10 +94,30 @@ static qx_status lower_mirror_pad(const qx_node *node)
 
 static const qx_option_spec mirror_options[] = {QX_FLAG_OPTION("symmetric"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_pad = {"PAD", 2, 2, .known_inputs = 1 << 1, .check = qx_check_padded, .lower = lower_pad},
-qx_op_padv2 = {"PADV2", 2, 3, .known_inputs = 1 << 1, .check = check_padv2, .lower = lower_pad},
-qx_op_mirror_pad = {"MIRROR_PAD", 2, 2, .known_inputs = 1 << 1, .options = mirror_options,
-    .check = qx_check_movement, .lower = lower_mirror_pad};
-/* clang-format on */
+const qx_op_def qx_op_pad = {
+    .name = "PAD",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .check = qx_check_padded,
+    .lower = lower_pad,
+};
+
+const qx_op_def qx_op_padv2 = {
+    .name = "PADV2",
+    .required_inputs = 2,
+    .most_inputs = 3,
+    .known_inputs = 1 << 1,
+    .check = check_padv2,
+    .lower = lower_pad,
+};
+
+const qx_op_def qx_op_mirror_pad = {
+    .name = "MIRROR_PAD",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .options = mirror_options,
+    .check = qx_check_movement,
+    .lower = lower_mirror_pad,
+};

@@ -59,11 +59,29 @@ static qx_status lower_fill(const qx_node *node)
     return QX_OK;
 }
 
-/* clang-format off */
-const qx_op_def
-qx_op_tile = {"TILE", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement,
-    .lower = lower_tile},
-qx_op_broadcast_to = {"BROADCAST_TO", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement,
-    .lower = lower_broadcast_to},
-qx_op_fill = {"FILL", 2, 2, .known_inputs = 1 << 0, .check = check_fill, .lower = lower_fill};
-/* clang-format on */
+const qx_op_def qx_op_tile = {
+    .name = "TILE",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .check = qx_check_movement,
+    .lower = lower_tile,
+};
+
+const qx_op_def qx_op_broadcast_to = {
+    .name = "BROADCAST_TO",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .check = qx_check_movement,
+    .lower = lower_broadcast_to,
+};
+
+const qx_op_def qx_op_fill = {
+    .name = "FILL",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 0,
+    .check = check_fill,
+    .lower = lower_fill,
+};

@@ -15,8 +15,12 @@ typedef struct {
 static sampling sampling_of(const qx_node *node, size_t in, size_t out)
 {
     bool corners = qx_option_size(node, "align_corners"), inset = corners && out > 1;
-    return (sampling){in,          out,     in - inset,
-                      out - inset, corners, qx_option_size(node, "half_pixel_centers")};
+    return (sampling){.in = in,
+                      .out = out,
+                      .from = in - inset,
+                      .to = out - inset,
+                      .corners = corners,
+                      .centres = qx_option_size(node, "half_pixel_centers")};
 }
 
 static qx_status resized_shape(const qx_node *node, qx_shape *shape)
@@ -117,7 +121,8 @@ static uint32_t weight_bits(const qx_node *node, const sampling *axis)
     return bits;
 }
 
-/* Chooses the cheapest sums that are exact, and the binary places of each axis's weights. */
+/* Chooses the cheapest accumulators that are exact, and the binary places of each axis's weights.
+ */
 static qx_resize_sums choose_sums(const qx_node *node, const sampling *y, const sampling *x,
                                   uint32_t *y_bits, uint32_t *x_bits)
 {
@@ -125,7 +130,7 @@ static qx_resize_sums choose_sums(const qx_node *node, const sampling *y, const 
     uint32_t across = weight_bits(node, x), bits = across + weight_bits(node, y);
     *y_bits = *x_bits = QX_RESIZE_BITS;
 
-    /* No binary32 term of a uint8 sum is rounded if it has 10 whole places and 14 others. */
+    /* No binary32 term of a uint8 sum is rounded if it has 10 integer bits and 14 fraction bits. */
     if (type == QX_FLOAT32 || (type == QX_UINT8 && bits > 14))
         return QX_RESIZE_REAL;
     if (type == QX_INT16 || bits > 8)
@@ -136,9 +141,9 @@ static qx_resize_sums choose_sums(const qx_node *node, const sampling *y, const 
 }
 
 /* A weight as a routine takes it: a float's bits, or in units of 2^-bits. */
-static int32_t stored_weight(neighbours n, bool real, uint32_t bits)
+static int32_t stored_weight(neighbours n, bool is_float, uint32_t bits)
 {
-    if (real)
+    if (is_float)
         return (int32_t)qx_bits_of(n.weight);
     return n.low == n.high ? 0 : (int32_t)(n.weight * (float)(1 << bits));
 }
@@ -147,7 +152,7 @@ static qx_status check_bilinear(const qx_node *node)
 {
     if (qx_option_size(node, "align_corners") && qx_option_size(node, "half_pixel_centers"))
         return QX_FAIL(node->why, QX_INVALID, "align_corners and half_pixel_centers are both set");
-    QX_TRY(qx_expect_type(qx_input(node, 0), QX_8_OR_16_BIT | QX_REAL_BIT, "input", node->why));
+    QX_TRY(qx_expect_type(qx_input(node, 0), QX_8_OR_16_BIT | QX_FLOAT32_BIT, "input", node->why));
     return qx_check_movement(node);
 }
 
@@ -156,7 +161,7 @@ typedef struct {
     qx_view columns, weights, rows;
 } resize_tables;
 
-/* Also chooses the sums, and fills in those fields of `args`. */
+/* Also chooses the accumulators, and fills in those fields of `args`. */
 static qx_status tabulate(const qx_node *node, const sampling *y, const sampling *x,
                           size_t channels, qx_resize_args *args, resize_tables *tables)
 {
@@ -166,8 +171,8 @@ static qx_status tabulate(const qx_node *node, const sampling *y, const sampling
     if (!column || !row)
         return QX_FAIL_MEMORY(node->why);
     args->sums = choose_sums(node, y, x, &args->y_bits, &args->x_bits);
-    bool real = args->sums == QX_RESIZE_REAL;
-    qx_type type = real ? QX_INT32 : QX_INT16;
+    bool is_float = args->sums == QX_RESIZE_REAL;
+    qx_type type = is_float ? QX_INT32 : QX_INT16;
     void *weight = make_table(node, type, x->out * channels, &tables->weights);
     if (!weight)
         return QX_FAIL_MEMORY(node->why);
@@ -176,13 +181,13 @@ static qx_status tabulate(const qx_node *node, const sampling *y, const sampling
         column[i] = n.low;
         column[x->out + i] = n.high;
         for (size_t c = 0; c < channels; c++)
-            qx_store(weight, i * channels + c, type, stored_weight(n, real, args->x_bits));
+            qx_store(weight, i * channels + c, type, stored_weight(n, is_float, args->x_bits));
     }
     for (size_t i = 0; i < y->out; i++, row += 3) {
         neighbours n = neighbours_of(node, y, i);
         row[0] = (int32_t)n.low;
         row[1] = (int32_t)n.high;
-        row[2] = stored_weight(n, real, args->y_bits);
+        row[2] = stored_weight(n, is_float, args->y_bits);
     }
     return QX_OK;
 }
@@ -233,10 +238,22 @@ static qx_status lower_bilinear(const qx_node *node)
 static const qx_option_spec options[] = {
     QX_FLAG_OPTION("align_corners"), QX_FLAG_OPTION("half_pixel_centers"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_resize_nearest_neighbor = {"RESIZE_NEAREST_NEIGHBOR", 2, 2, .known_inputs = 1 << 1,
-    .options = options, .check = qx_check_movement, .lower = lower_nearest},
-qx_op_resize_bilinear = {"RESIZE_BILINEAR", 2, 2, .known_inputs = 1 << 1,
-    .options = options, .check = check_bilinear, .lower = lower_bilinear};
-/* clang-format on */
+const qx_op_def qx_op_resize_nearest_neighbor = {
+    .name = "RESIZE_NEAREST_NEIGHBOR",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .options = options,
+    .check = qx_check_movement,
+    .lower = lower_nearest,
+};
+
+const qx_op_def qx_op_resize_bilinear = {
+    .name = "RESIZE_BILINEAR",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .options = options,
+    .check = check_bilinear,
+    .lower = lower_bilinear,
+};

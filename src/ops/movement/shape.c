@@ -123,21 +123,23 @@ static qx_status lower_range(const qx_node *node)
 {
     static const char *const names[] = {"start", "limit", "delta"};
     qx_type type = qx_output(node)->type;
-    int64_t whole[3];
-    float real[3] = {0};
+    int64_t integers[3];
+    float floats[3] = {0};
     for (size_t i = 0; i < 3; i++) {
-        QX_TRY(qx_input_list(node, i, names[i], &whole[i], 1));
+        QX_TRY(qx_input_list(node, i, names[i], &integers[i], 1));
         if (type == QX_FLOAT32)
-            memcpy(&real[i], qx_input_data(node, i), sizeof *real);
+            memcpy(&floats[i], qx_input_data(node, i), sizeof *floats);
     }
 
-    uint64_t next = (uint64_t)whole[0], step = (uint64_t)whole[2];
+    uint64_t next = (uint64_t)integers[0], step = (uint64_t)integers[2];
     double count = -1;
     if (type == QX_FLOAT32) {
-        float steps = real[2] != 0 ? (real[1] - real[0]) / real[2] : -1;
+        float steps = floats[2] != 0 ? (floats[1] - floats[0]) / floats[2] : -1;
         count = steps >= 0 ? ceilf(steps) : -1;
-    } else if (whole[2] > 0 ? whole[0] <= whole[1] : whole[2] && whole[0] >= whole[1]) {
-        uint64_t sign = whole[2] > 0 ? 1 : UINT64_MAX, span = ((uint64_t)whole[1] - next) * sign;
+    } else if (integers[2] > 0 ? integers[0] <= integers[1]
+                               : integers[2] && integers[0] >= integers[1]) {
+        uint64_t sign = integers[2] > 0 ? 1 : UINT64_MAX,
+                 span = ((uint64_t)integers[1] - next) * sign;
         uint64_t steps = span ? (span - 1) / (step * sign) + 1 : 0;
         count = (double)steps;
     }
@@ -148,9 +150,9 @@ static qx_status lower_range(const qx_node *node)
     qx_shape shape = {1, {(size_t)count}};
     qx_operand list;
     void *values = qx_new_table(node->program, shape.dims[0], qx_type_size(type), &list);
-    for (size_t i = 0; values && i < shape.dims[0]; i++, next += step, real[0] += real[2]) {
+    for (size_t i = 0; values && i < shape.dims[0]; i++, next += step, floats[0] += floats[2]) {
         if (type == QX_FLOAT32)
-            ((float *)values)[i] = real[0];
+            ((float *)values)[i] = floats[0];
         else if (type == QX_INT32)
             ((uint32_t *)values)[i] = (uint32_t)next;
         else
@@ -162,19 +164,66 @@ static qx_status lower_range(const qx_node *node)
 static const qx_option_spec reshape_options[] = {QX_INT_OPTION("new_shape"), {0}};
 static const qx_option_spec squeeze_options[] = {QX_INT_OPTION("axes"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_reshape = {"RESHAPE", 1, 2, .known_inputs = 1 << 1, .options = reshape_options,
-    .check = qx_check_movement, .lower = lower_reshape},
-qx_op_squeeze = {"SQUEEZE", 1, 1, .options = squeeze_options, .check = qx_check_movement,
-    .lower = lower_squeeze},
-qx_op_expand_dims = {"EXPAND_DIMS", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement,
-    .lower = lower_expand_dims},
-qx_op_shape = {"SHAPE", 1, 1, .reads_only_shapes = true, .check = check_shape,
-    .lower = lower_shape},
-qx_op_rank = {"RANK", 1, 1, .reads_only_shapes = true, .check = check_shape, .lower = lower_rank},
-qx_op_broadcast_args = {"BROADCAST_ARGS", 2, 2, .known_inputs = 1 << 0 | 1 << 1,
-    .check = qx_check_movement, .lower = lower_broadcast_args},
-qx_op_range = {"RANGE", 3, 3, .known_inputs = 1 << 0 | 1 << 1 | 1 << 2, .check = check_range,
-    .lower = lower_range};
-/* clang-format on */
+const qx_op_def qx_op_reshape = {
+    .name = "RESHAPE",
+    .required_inputs = 1,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .options = reshape_options,
+    .check = qx_check_movement,
+    .lower = lower_reshape,
+};
+
+const qx_op_def qx_op_squeeze = {
+    .name = "SQUEEZE",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .options = squeeze_options,
+    .check = qx_check_movement,
+    .lower = lower_squeeze,
+};
+
+const qx_op_def qx_op_expand_dims = {
+    .name = "EXPAND_DIMS",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .check = qx_check_movement,
+    .lower = lower_expand_dims,
+};
+
+const qx_op_def qx_op_shape = {
+    .name = "SHAPE",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .reads_only_shapes = true,
+    .check = check_shape,
+    .lower = lower_shape,
+};
+
+const qx_op_def qx_op_rank = {
+    .name = "RANK",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .reads_only_shapes = true,
+    .check = check_shape,
+    .lower = lower_rank,
+};
+
+const qx_op_def qx_op_broadcast_args = {
+    .name = "BROADCAST_ARGS",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 0 | 1 << 1,
+    .check = qx_check_movement,
+    .lower = lower_broadcast_args,
+};
+
+const qx_op_def qx_op_range = {
+    .name = "RANGE",
+    .required_inputs = 3,
+    .most_inputs = 3,
+    .known_inputs = 1 << 0 | 1 << 1 | 1 << 2,
+    .check = check_range,
+    .lower = lower_range,
+};

@@ -151,18 +151,58 @@ static qx_status lower_batch_to_space(const qx_node *node)
 
 static const qx_option_spec depth_options[] = {QX_SIZE_OPTION("block_size"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_transpose = {"TRANSPOSE", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement,
-    .lower = lower_transpose},
-qx_op_reverse_v2 = {"REVERSE_V2", 2, 2, .known_inputs = 1 << 1, .check = qx_check_movement,
-    .lower = lower_reverse},
-qx_op_depth_to_space = {"DEPTH_TO_SPACE", 1, 1, .variant = TO_SPACE, .options = depth_options,
-    .check = qx_check_movement, .lower = lower_depth},
-qx_op_space_to_depth = {"SPACE_TO_DEPTH", 1, 1, .variant = TO_DEPTH, .options = depth_options,
-    .check = qx_check_movement, .lower = lower_depth},
-qx_op_space_to_batch_nd = {"SPACE_TO_BATCH_ND", 3, 3, .known_inputs = 1 << 1 | 1 << 2,
-    .check = qx_check_padded, .lower = lower_space_to_batch},
-qx_op_batch_to_space_nd = {"BATCH_TO_SPACE_ND", 3, 3, .known_inputs = 1 << 1 | 1 << 2,
-    .check = qx_check_movement, .lower = lower_batch_to_space};
-/* clang-format on */
+const qx_op_def qx_op_transpose = {
+    .name = "TRANSPOSE",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .check = qx_check_movement,
+    .lower = lower_transpose,
+};
+
+const qx_op_def qx_op_reverse_v2 = {
+    .name = "REVERSE_V2",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .check = qx_check_movement,
+    .lower = lower_reverse,
+};
+
+const qx_op_def qx_op_depth_to_space = {
+    .name = "DEPTH_TO_SPACE",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .variant = TO_SPACE,
+    .options = depth_options,
+    .check = qx_check_movement,
+    .lower = lower_depth,
+};
+
+const qx_op_def qx_op_space_to_depth = {
+    .name = "SPACE_TO_DEPTH",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .variant = TO_DEPTH,
+    .options = depth_options,
+    .check = qx_check_movement,
+    .lower = lower_depth,
+};
+
+const qx_op_def qx_op_space_to_batch_nd = {
+    .name = "SPACE_TO_BATCH_ND",
+    .required_inputs = 3,
+    .most_inputs = 3,
+    .known_inputs = 1 << 1 | 1 << 2,
+    .check = qx_check_padded,
+    .lower = lower_space_to_batch,
+};
+
+const qx_op_def qx_op_batch_to_space_nd = {
+    .name = "BATCH_TO_SPACE_ND",
+    .required_inputs = 3,
+    .most_inputs = 3,
+    .known_inputs = 1 << 1 | 1 << 2,
+    .check = qx_check_movement,
+    .lower = lower_batch_to_space,
+};

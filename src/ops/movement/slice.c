@@ -167,9 +167,21 @@ static const qx_option_spec options[] = {QX_INT_OPTION("begin_mask"),
                                          QX_FLAG_OPTION("offset"),
                                          {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_strided_slice = {"STRIDED_SLICE", 4, 4, .known_inputs = 1 << 1 | 1 << 2 | 1 << 3,
-    .options = options, .check = qx_check_movement, .lower = lower_strided_slice},
-qx_op_slice = {"SLICE", 3, 3, .known_inputs = 1 << 2, .check = check_slice, .lower = lower_slice};
-/* clang-format on */
+const qx_op_def qx_op_strided_slice = {
+    .name = "STRIDED_SLICE",
+    .required_inputs = 4,
+    .most_inputs = 4,
+    .known_inputs = 1 << 1 | 1 << 2 | 1 << 3,
+    .options = options,
+    .check = qx_check_movement,
+    .lower = lower_strided_slice,
+};
+
+const qx_op_def qx_op_slice = {
+    .name = "SLICE",
+    .required_inputs = 3,
+    .most_inputs = 3,
+    .known_inputs = 1 << 2,
+    .check = check_slice,
+    .lower = lower_slice,
+};

@@ -71,12 +71,32 @@ static qx_status lower_unpack(const qx_node *node)
 
 static const qx_option_spec unpack_options[] = {QX_INT_OPTION("axis"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_split = {"SPLIT", 2, 2, .outputs = QX_ANY_OUTPUTS, .known_inputs = 1 << 0,
-    .check = check_split, .lower = lower_split},
-qx_op_split_v = {"SPLIT_V", 3, 3, .outputs = QX_ANY_OUTPUTS, .known_inputs = 1 << 1 | 1 << 2,
-    .check = qx_check_movement, .lower = lower_split_v},
-qx_op_unpack = {"UNPACK", 1, 1, .outputs = QX_ANY_OUTPUTS, .options = unpack_options,
-    .check = qx_check_movement, .lower = lower_unpack};
-/* clang-format on */
+const qx_op_def qx_op_split = {
+    .name = "SPLIT",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .outputs = QX_ANY_OUTPUTS,
+    .known_inputs = 1 << 0,
+    .check = check_split,
+    .lower = lower_split,
+};
+
+const qx_op_def qx_op_split_v = {
+    .name = "SPLIT_V",
+    .required_inputs = 3,
+    .most_inputs = 3,
+    .outputs = QX_ANY_OUTPUTS,
+    .known_inputs = 1 << 1 | 1 << 2,
+    .check = qx_check_movement,
+    .lower = lower_split_v,
+};
+
+const qx_op_def qx_op_unpack = {
+    .name = "UNPACK",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .outputs = QX_ANY_OUTPUTS,
+    .options = unpack_options,
+    .check = qx_check_movement,
+    .lower = lower_unpack,
+};

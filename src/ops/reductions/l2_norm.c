@@ -7,7 +7,7 @@
 static qx_status check(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    QX_TRY(qx_expect_one_type(node, QX_8_BIT | QX_REAL_BIT));
+    QX_TRY(qx_expect_one_type(node, QX_8_BIT | QX_FLOAT32_BIT));
     if (in->type == QX_FLOAT32)
         return QX_OK;
     QX_TRY(qx_expect_quantized(in, QX_8_BIT, "input", node->why));
@@ -21,14 +21,19 @@ static qx_status lower(const qx_node *node)
     QX_TRY(qx_resolve_axis(-1, in.shape.rank, &last, node->why));
     QX_TRY(qx_place_output(node, &in.shape, &out));
     size_t count = in.shape.dims[last], rows = qx_shape_elements(&in.shape) / qx_max(1, count);
-    qx_l2_norm_args args = {(uint32_t)count, in.type, qx_input(node, 0)->zero_point};
+    qx_l2_norm_args args = {
+        .count = (uint32_t)count, .type = in.type, .zero = qx_input(node, 0)->zero_point};
     qx_routine routine = {QX_ROUTINE(l2_norm, &args), .rows = rows, .cols = 1, .cycles = 4 * count};
     return qx_emit_routine(node, routine, QX_OPERANDS(out.place, in.place));
 }
 
 static const qx_option_spec options[] = {QX_RANGE_OPTION(0, QX_ACTIVATION_NONE, "activation"), {0}};
 
-/* clang-format off */
-const qx_op_def qx_op_l2_normalization = {"L2_NORMALIZATION", 1, 1, .options = options,
-    .check = check, .lower = lower};
-/* clang-format on */
+const qx_op_def qx_op_l2_normalization = {
+    .name = "L2_NORMALIZATION",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .options = options,
+    .check = check,
+    .lower = lower,
+};

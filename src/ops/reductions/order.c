@@ -9,7 +9,7 @@ enum { GREATEST, LEAST };
 
 static qx_status check_extreme(const qx_node *node)
 {
-    unsigned types = QX_8_BIT | QX_INT32_BIT | QX_REAL_BIT | QX_BOOL_BIT;
+    unsigned types = QX_8_BIT | QX_INT32_BIT | QX_FLOAT32_BIT | QX_BOOL_BIT;
     QX_TRY(qx_expect_type(qx_input(node, 0), types, "input", node->why));
     QX_TRY(qx_expect_type(qx_input(node, 1), QX_INDEX_TYPES, "axis", node->why));
     return qx_expect_type(qx_output(node), QX_INDEX_TYPES, "output", node->why);
@@ -25,9 +25,12 @@ static qx_status lower_extreme(const qx_node *node)
     size_t count = around.dims[1], results = qx_shape_elements(&shape);
     if (!count && results)
         return QX_FAIL(node->why, QX_INVALID, "axis %zu is empty", axis);
-    qx_arg_extreme_args args = {
-        (uint32_t)around.dims[0],  (uint32_t)count, (uint32_t)around.dims[2], in.type, out.type,
-        node->op->variant == LEAST};
+    qx_arg_extreme_args args = {.outer = (uint32_t)around.dims[0],
+                                .count = (uint32_t)count,
+                                .inner = (uint32_t)around.dims[2],
+                                .type = in.type,
+                                .out_type = out.type,
+                                .least = node->op->variant == LEAST};
     qx_routine routine = {QX_ROUTINE(arg_extreme, &args), .rows = 1, .cols = results,
                           .cycles = count};
     return qx_emit_routine(node, routine, QX_OPERANDS(out.place, in.place));
@@ -58,7 +61,11 @@ static qx_status lower_top(const qx_node *node)
                        count);
     shape.dims[last] = (size_t)k;
 
-    qx_top_args args = {(uint32_t)count, (uint32_t)k, in.type, (uint32_t)qx_type_size(in.type), 0};
+    qx_top_args args = {.count = (uint32_t)count,
+                        .k = (uint32_t)k,
+                        .type = in.type,
+                        .size = (uint32_t)qx_type_size(in.type),
+                        .index_type = 0};
     qx_view positions = qx_temporary_view(node->program, QX_INT32, &shape), out;
     qx_routine sorting = {QX_ROUTINE(top_indices, &args), .rows = rows, .cols = 1,
                           .cycles = 4 * count};
@@ -73,12 +80,32 @@ static qx_status lower_top(const qx_node *node)
     return QX_OK;
 }
 
-/* clang-format off */
-const qx_op_def
-qx_op_arg_max = {"ARG_MAX", 2, 2, .known_inputs = 1 << 1, .variant = GREATEST,
-    .check = check_extreme, .lower = lower_extreme},
-qx_op_arg_min = {"ARG_MIN", 2, 2, .known_inputs = 1 << 1, .variant = LEAST, .check = check_extreme,
-    .lower = lower_extreme},
-qx_op_topk_v2 = {"TOPK_V2", 2, 2, .outputs = 2, .known_inputs = 1 << 1, .check = check_top,
-    .lower = lower_top};
-/* clang-format on */
+const qx_op_def qx_op_arg_max = {
+    .name = "ARG_MAX",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .variant = GREATEST,
+    .check = check_extreme,
+    .lower = lower_extreme,
+};
+
+const qx_op_def qx_op_arg_min = {
+    .name = "ARG_MIN",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .known_inputs = 1 << 1,
+    .variant = LEAST,
+    .check = check_extreme,
+    .lower = lower_extreme,
+};
+
+const qx_op_def qx_op_topk_v2 = {
+    .name = "TOPK_V2",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .outputs = 2,
+    .known_inputs = 1 << 1,
+    .check = check_top,
+    .lower = lower_top,
+};

@@ -1,11 +1,11 @@
 /* The pools (section 6.3). They work on stored values, and never rescale. */
-#include "ops/reductions/fold.h"
+#include "ops/reductions/reduction.h"
 #include "ops/window.h"
 
 static qx_status check(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0);
-    QX_TRY(qx_expect_one_type(node, QX_8_OR_16_BIT | QX_REAL_BIT));
+    QX_TRY(qx_expect_one_type(node, QX_8_OR_16_BIT | QX_FLOAT32_BIT));
     if (in->type == QX_FLOAT32)
         return QX_OK;
     QX_TRY(qx_expect_not_rescaled(node, in, qx_output(node)));
@@ -19,13 +19,16 @@ static qx_status check(const qx_node *node)
 
 static qx_status check_l2(const qx_node *node)
 {
-    return qx_expect_one_type(node, QX_REAL_BIT);
+    return qx_expect_one_type(node, QX_FLOAT32_BIT);
 }
 
 static qx_fold_axis narrowed(const qx_axis *axis)
 {
-    return (qx_fold_axis){(uint32_t)axis->in, (uint32_t)axis->out, (uint32_t)axis->taps,
-                          (uint32_t)axis->stride, (uint32_t)axis->pad};
+    return (qx_fold_axis){.in = (uint32_t)axis->in,
+                          .out = (uint32_t)axis->out,
+                          .taps = (uint32_t)axis->taps,
+                          .stride = (uint32_t)axis->stride,
+                          .pad = (uint32_t)axis->pad};
 }
 
 static bool has_empty_window(const qx_axis *axis)
@@ -57,14 +60,16 @@ static qx_status lower(const qx_node *node)
         qx_size_mul(qx_min(pool.y.taps, pool.y.in), qx_min(pool.x.taps, pool.x.in)) > most)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "a window has more than %zu pixels", most);
     if (!qx_type_in(in.type, QX_8_BIT)) {
-        qx_fold_args fold = {narrowed(&pool.y), narrowed(&pool.x), (uint32_t)pool.channels,
+        qx_fold_args args = {.y = narrowed(&pool.y),
+                             .x = narrowed(&pool.x),
+                             .channels = (uint32_t)pool.channels,
                              .function = node->op->variant};
-        return qx_emit_fold(node, fold, &out, in.place);
+        return qx_emit_reduction(node, args, &out, in.place);
     }
     pool.out = qx_image_strides_of(&out);
     if (qx_shape_elements(&out.shape))
         qx_program_add(node->program,
-                       &(qx_step){.primitive = {QX_PRIMITIVE_POOLING, .pooling = pool},
+                       &(qx_step){.primitive = {.kind = QX_PRIMITIVE_POOLING, .pooling = pool},
                                   .operands = {out.place, in.place}});
     return QX_OK;
 }
@@ -77,12 +82,32 @@ static const qx_option_spec options[] = {QX_PADDING_OPTION,
                                          QX_PAD_OPTIONS,
                                          {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_average_pool_2d = {"AVERAGE_POOL_2D", 1, 1, .variant = QX_FOLD_MEAN, .options = options,
-    .check = check, .lower = lower},
-qx_op_max_pool_2d = {"MAX_POOL_2D", 1, 1, .variant = QX_FOLD_MAX, .options = options,
-    .check = check, .lower = lower},
-qx_op_l2_pool_2d = {"L2_POOL_2D", 1, 1, .variant = QX_FOLD_RMS, .options = options,
-    .check = check_l2, .lower = lower};
-/* clang-format on */
+const qx_op_def qx_op_average_pool_2d = {
+    .name = "AVERAGE_POOL_2D",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .variant = QX_FOLD_MEAN,
+    .options = options,
+    .check = check,
+    .lower = lower,
+};
+
+const qx_op_def qx_op_max_pool_2d = {
+    .name = "MAX_POOL_2D",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .variant = QX_FOLD_MAX,
+    .options = options,
+    .check = check,
+    .lower = lower,
+};
+
+const qx_op_def qx_op_l2_pool_2d = {
+    .name = "L2_POOL_2D",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .variant = QX_FOLD_RMS,
+    .options = options,
+    .check = check_l2,
+    .lower = lower,
+};

@@ -1,6 +1,6 @@
 /* MEAN, SUM and the REDUCE family (section 6.3). */
 #include "ops/known.h"
-#include "ops/reductions/fold.h"
+#include "ops/reductions/reduction.h"
 #include "ops/requantize.h"
 
 #include <float.h>
@@ -93,16 +93,16 @@ static void emit_identity(qx_program *program, const qx_view *out, uint32_t func
     qx_emit_copy(program, out, &identity);
 }
 
-static qx_status emit_fold(const qx_node *node, const qx_reduce *reduce, uint32_t function,
-                           const qx_view *out, qx_operand in)
+static qx_status emit_reduction(const qx_node *node, const qx_reduce *reduce, uint32_t function,
+                                const qx_view *out, qx_operand in)
 {
     uint32_t length = (uint32_t)reduce->length;
-    qx_fold_args fold = {{1, 1, 1, 1, 0},
-                         {length, 1, length, 1, 0},
-                         (uint32_t)reduce->inner,
+    qx_fold_args args = {.y = {1, 1, 1, 1, 0},
+                         .x = {length, 1, length, 1, 0},
+                         .channels = (uint32_t)reduce->inner,
                          .function = function,
                          .start = reduce->start};
-    return qx_emit_fold(node, fold, out, in);
+    return qx_emit_reduction(node, args, out, in);
 }
 
 static qx_status emit_scaled_sum(const qx_node *node, qx_reduce reduce, bool mean,
@@ -117,14 +117,14 @@ static qx_status emit_scaled_sum(const qx_node *node, qx_reduce reduce, bool mea
         reduce.stage.multiplier = divide_multiplier(reduce.stage.multiplier, reduce.length);
     if (from->type != QX_INT16) {
         qx_emit_staged(node->program,
-                       &(qx_step){.primitive = {QX_PRIMITIVE_REDUCE, .reduce = reduce},
+                       &(qx_step){.primitive = {.kind = QX_PRIMITIVE_REDUCE, .reduce = reduce},
                                   .operands = {out->place, in}});
         return QX_OK;
     }
     if (!mean && from->scale == to->scale && node->arithmetic->int16_sum_wraps)
-        return emit_fold(node, &reduce, QX_FOLD_SUM, out, in);
+        return emit_reduction(node, &reduce, QX_FOLD_SUM, out, in);
     qx_view sums = qx_temporary_view(node->program, QX_INT32, &out->shape);
-    QX_TRY(emit_fold(node, &reduce, QX_FOLD_SUM, &sums, in));
+    QX_TRY(emit_reduction(node, &reduce, QX_FOLD_SUM, &sums, in));
     qx_emit_map(node->program, (qx_map){.kind = QX_MAP_REQUANTIZE, .binary.stage = reduce.stage},
                 out, &sums, NULL);
     return QX_OK;
@@ -158,15 +158,15 @@ static qx_status lower(const qx_node *node)
     if (qx_type_in(in.type, QX_8_OR_16_BIT) &&
         (function == QX_FOLD_SUM || function == QX_FOLD_MEAN))
         return emit_scaled_sum(node, reduce, function == QX_FOLD_MEAN, &out, grouped);
-    return emit_fold(node, &reduce, function, &out, grouped);
+    return emit_reduction(node, &reduce, function, &out, grouped);
 }
 
 static const qx_option_spec options[] = {QX_FLAG_OPTION("keep_dims"), {0}};
 
 /* clang-format off */
-#define REDUCTION(name, checker, function) \
-    {name, 2, 2, .known_inputs = 1 << 1, .variant = (function), .options = options, \
-     .check = (checker), .lower = lower}
+#define REDUCTION(op_name, checker, function) \
+    {.name = (op_name), .required_inputs = 2, .most_inputs = 2, .known_inputs = 1 << 1, \
+     .variant = (function), .options = options, .check = (checker), .lower = lower}
 /* clang-format on */
 
 const qx_op_def qx_op_mean = REDUCTION("MEAN", check_sum, QX_FOLD_MEAN);

@@ -32,7 +32,7 @@ static qx_status check_beta(const qx_node *node)
 static qx_status check_log(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0);
-    QX_TRY(qx_expect_one_type(node, QX_8_BIT | QX_REAL_BIT));
+    QX_TRY(qx_expect_one_type(node, QX_8_BIT | QX_FLOAT32_BIT));
     if (in->type == QX_FLOAT32)
         return QX_OK;
     QX_TRY(qx_expect_quantized(in, QX_8_BIT, "input", node->why));
@@ -43,9 +43,9 @@ static qx_status check_log(const qx_node *node)
 static qx_status check(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_REAL_BIT, "input", node->why));
+    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_FLOAT32_BIT, "input", node->why));
     if (in->type == QX_FLOAT32)
-        return qx_expect_one_type(node, QX_REAL_BIT);
+        return qx_expect_one_type(node, QX_FLOAT32_BIT);
     QX_TRY(qx_expect_quantized(in, QX_8_OR_16_BIT, "input", node->why));
     QX_TRY(qx_expect_type(out, QX_TYPE_BIT(in->type) | QX_INT16_BIT, "output", node->why));
     if (in->type == QX_INT16)
@@ -81,7 +81,7 @@ static int32_t *tabulate_curve(const qx_node *node, qx_curve curve)
 
 static qx_multiplier difference_scale(const qx_node *node)
 {
-    return qx_split_real(fmin(scaled_beta(node), INT32_MAX));
+    return qx_quantize_multiplier(fmin(scaled_beta(node), INT32_MAX));
 }
 
 static int32_t cut_off_for(qx_multiplier m)
@@ -98,11 +98,12 @@ static int32_t *tabulate_exps(const qx_node *node)
     return exps;
 }
 
-static qx_status emit_reals(const qx_node *node, const qx_softmax *softmax, qx_operand out,
-                            qx_operand in)
+static qx_status emit_floats(const qx_node *node, const qx_softmax *softmax, qx_operand out,
+                             qx_operand in)
 {
-    qx_softmax_reals_args args = {(uint32_t)softmax->length, node->op->variant == LOGARITHM,
-                                  beta_of(node)};
+    qx_softmax_reals_args args = {.count = (uint32_t)softmax->length,
+                                  .logarithm = node->op->variant == LOGARITHM,
+                                  .beta = beta_of(node)};
     qx_routine routine = {QX_ROUTINE(softmax_reals, &args), .rows = softmax->rows, .cols = 1,
                           .cycles = 10 * softmax->length};
     return qx_emit_routine(node, routine, QX_OPERANDS(out, in));
@@ -112,8 +113,12 @@ static qx_status emit_logarithms(const qx_node *node, const qx_softmax *softmax,
                                  qx_operand in)
 {
     qx_multiplier m = difference_scale(node);
-    qx_log_softmax_args args = {(uint32_t)softmax->length, softmax->in_type, -cut_off_for(m), m,
-                                qx_split_real(ldexp(1, 31 - m.shift) / m.mantissa)};
+    qx_log_softmax_args args = {.count = (uint32_t)softmax->length,
+                                .type = softmax->in_type,
+                                .cut_off = -cut_off_for(m),
+                                .scale = m,
+                                .inverse =
+                                    qx_quantize_multiplier(ldexp(1, 31 - m.shift) / m.mantissa)};
     qx_operand exps = qx_constant_at(node->program, softmax->exps, 256 * sizeof(int32_t));
     qx_routine routine = {QX_ROUTINE(log_softmax, &args), .rows = softmax->rows, .cols = 1,
                           .cycles = 10 * softmax->length};
@@ -127,7 +132,7 @@ static void saturate_differences(int32_t *exps, qx_multiplier *multiplier)
 {
     enum { WORD_INPUTS = 65536 / QX_CURVE_WORDS };
     int64_t at_one = INT16_MAX + qx_multiply_double_saturating(-1, *multiplier);
-    *multiplier = qx_split_real(WORD_INPUTS);
+    *multiplier = qx_quantize_multiplier(WORD_INPUTS);
     if (!exps)
         return;
     int32_t least = qx_curve_look_up(exps, INT16_MIN);
@@ -186,12 +191,12 @@ static qx_status lower(const qx_node *node)
     qx_operand rows = qx_densify(node->program, &in);
     qx_view target = qx_dense_target(node->program, &out);
     if (in.type == QX_FLOAT32)
-        QX_TRY(emit_reals(node, &softmax, target.place, rows));
+        QX_TRY(emit_floats(node, &softmax, target.place, rows));
     else if (node->op->variant == LOGARITHM)
         QX_TRY(emit_logarithms(node, &softmax, target.place, rows));
     else
         qx_program_add(node->program,
-                       &(qx_step){.primitive = {QX_PRIMITIVE_SOFTMAX, .softmax = softmax},
+                       &(qx_step){.primitive = {.kind = QX_PRIMITIVE_SOFTMAX, .softmax = softmax},
                                   .operands = {target.place, rows}});
     qx_deliver(node->program, &out, &target);
     return QX_OK;
@@ -202,9 +207,21 @@ static const qx_option_spec options[] = {
     QX_RANGE_OPTION(-QX_MAX_RANK, QX_MAX_RANK - 1, "axis", .fallback = -1),
     {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_softmax = {"SOFTMAX", 1, 1, .variant = PLAIN, .options = options, .check = check,
-    .lower = lower},
-qx_op_log_softmax = {"LOG_SOFTMAX", 1, 1, .variant = LOGARITHM, .check = check_log, .lower = lower};
-/* clang-format on */
+const qx_op_def qx_op_softmax = {
+    .name = "SOFTMAX",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .variant = PLAIN,
+    .options = options,
+    .check = check,
+    .lower = lower,
+};
+
+const qx_op_def qx_op_log_softmax = {
+    .name = "LOG_SOFTMAX",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .variant = LOGARITHM,
+    .check = check_log,
+    .lower = lower,
+};

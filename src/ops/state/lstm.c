@@ -1,11 +1,11 @@
-/* The LSTM cell (section 5.2), as products and maps. All the gates share one product with the whole
+/* The LSTM cell (section 5.2), as GEMMs and maps. All the gates share one GEMM with the whole
  * input, and one with each output state. */
 #include "ops/state/lstm.h"
 
 #include "ops/constant.h"
 #include "ops/elementwise/function.h"
-#include "ops/products/matrix.h"
-#include "ops/products/product.h"
+#include "ops/linear/linear.h"
+#include "ops/linear/matrix.h"
 #include "ops/quantization.h"
 #include "ops/state/recurrent.h"
 
@@ -25,7 +25,7 @@ typedef struct {
     qx_view opened; /* the gates in that shape, if they have no peephole or normalization */
 } cell;
 
-/* A term of an int16 sum need be kept only up to a size that saturates it for certain. */
+/* A term that is added to an int16 is clamped to this, which is enough to saturate the result. */
 enum { TERM_LIMIT = 1 << 17 };
 
 qx_stage qx_lstm_stage(qx_type type, qx_multiplier multiplier)
@@ -75,29 +75,29 @@ static qx_view weights_view(qx_operand place, size_t channels, size_t depth)
     return qx_view_axis_last(&stored, 0);
 }
 
-/* A product of int16 values, which has 64-bit sums and M64. */
-static qx_status wide_products(const cell *c, qx_product_def product, bool recurrent)
+/* A GEMM of int16 values, which has 64-bit accumulators and M64. */
+static qx_status wide_gemms(const cell *c, qx_linear linear, bool recurrent)
 {
-    float *scales = qx_program_alloc(c->program, product.conv.channels, sizeof *scales);
+    float *scales = qx_program_alloc(c->program, linear.conv.channels, sizeof *scales);
     if (!scales)
         return QX_FAIL_MEMORY(c->why);
-    for (size_t j = 0; j < product.conv.channels; j++) {
+    for (size_t j = 0; j < linear.conv.channels; j++) {
         const qx_lstm_gate *gate = c->gates[j / c->cells];
         scales[j] = recurrent ? gate->recurrent_weights_scale * c->desc->output_state.scale
                               : gate->input_weights_scale * c->desc->input.scale;
     }
-    product.in_tensor = &(qx_tensor){QX_INT16, .scale = 1};
-    product.weight_tensor =
-        &(qx_tensor){QX_INT8, {1, {product.conv.channels}}, .channel_scales = scales};
-    product.out_tensor = &(qx_tensor){QX_INT16, .scale = 0x1p-12F};
-    product.bias_type = QX_INT64;
-    product.wide_sums = true;
-    return qx_emit_product(c->run->micro, &product);
+    linear.in_tensor = &(qx_tensor){.type = QX_INT16, .scale = 1};
+    linear.weight_tensor = &(qx_tensor){
+        .type = QX_INT8, .shape = {1, {linear.conv.channels}}, .channel_scales = scales};
+    linear.out_tensor = &(qx_tensor){.type = QX_INT16, .scale = 0x1p-12F};
+    linear.bias_type = QX_INT64;
+    linear.has_64_bit_accumulator = true;
+    return qx_emit_linear(c->run->micro, &linear);
 }
 
-/* Every gate's product with the input, or if `recurrent`, with the output state. */
-static qx_status gate_products(const cell *c, const qx_tensor *x, qx_operand place, bool recurrent,
-                               qx_view *out)
+/* Every gate's GEMM with the input, or if `recurrent`, with the output state. */
+static qx_status gate_gemms(const cell *c, const qx_tensor *x, qx_operand place, bool recurrent,
+                            qx_view *out)
 {
     size_t depth = x->shape.dims[1], channels = qx_size_mul(c->gate_count, c->cells);
     size_t rows = recurrent ? c->batch : c->run->steps * c->batch;
@@ -127,11 +127,13 @@ static qx_status gate_products(const cell *c, const qx_tensor *x, qx_operand pla
     stage.per_channel = multipliers;
     *out = qx_temporary_view(c->program, stage.type, &(qx_shape){2, {rows, channels}});
     if (x->type == QX_INT16)
-        return wide_products(c,
-                             (qx_product_def){qx_dense_product(rows, depth, channels),
-                                              .out = out->place, .in = place, .weights = matrix,
-                                              .bias = biases},
-                             recurrent);
+        return wide_gemms(c,
+                          (qx_linear){.conv = qx_dense_conv(rows, depth, channels),
+                                      .out = out->place,
+                                      .in = place,
+                                      .weights = matrix,
+                                      .bias = biases},
+                          recurrent);
     qx_tensor all = *x;
     all.shape.dims[0] = rows;
     qx_emit_matmul(c->program, *out, qx_view_of(&all, place), x->zero_point,
@@ -141,7 +143,7 @@ static qx_status gate_products(const cell *c, const qx_tensor *x, qx_operand pla
 
 static void add(const cell *c, const qx_view *out, const qx_view *a, const qx_view *b)
 {
-    qx_emit_map(c->program, qx_plain_sum(qx_plain_stage(QX_INT16)), out, a, b);
+    qx_emit_map(c->program, qx_plain_add(qx_plain_stage(QX_INT16)), out, a, b);
 }
 
 static void multiply(const cell *c, const qx_view *out, const qx_view *a, int32_t a_zero,
@@ -196,14 +198,14 @@ static qx_status add_peephole(const cell *c, const qx_lstm_gate *gate, const qx_
         qx_dense_view(QX_INT16, &(qx_shape){1, {c->outputs}},
                       constant(c, gate->peephole_weights, c->outputs, sizeof(int16_t)));
     qx_view flat_state = qx_dense_view(QX_INT16, &shape, qx_densify(c->program, state));
-    qx_view flat_sum = qx_dense_view(QX_INT16, &shape, sum->place);
+    qx_view flat_gate = qx_dense_view(QX_INT16, &shape, sum->place);
     if (c->run->by_rows) {
         flat_state = qx_view_slice(*state, 1, 0, c->outputs, 1);
-        flat_sum = qx_view_slice(*sum, 1, 0, c->outputs, 1);
+        flat_gate = qx_view_slice(*sum, 1, 0, c->outputs, 1);
     }
     qx_view term = qx_temporary_view(c->program, QX_INT32, &shape);
     multiply(c, &term, &flat_state, 0, &weights, qx_lstm_stage(QX_INT32, m));
-    add(c, &flat_sum, &flat_sum, &term);
+    add(c, &flat_gate, &flat_gate, &term);
     return QX_OK;
 }
 
@@ -248,7 +250,7 @@ static qx_status update_state(const cell *c, const qx_view *state, const qx_view
     qx_stage clamp = qx_plain_stage(QX_INT16);
     float clip = c->desc->cell_clip, scale = c->desc->cell_state.scale;
     if (c->run->micro) {
-        keep = qx_split_real(0x1p-15);
+        keep = qx_quantize_multiplier(0x1p-15);
         QX_TRY(qx_derive_multiplier(0x1p-30 / scale, &take, c->why));
         clamp.max = clip > 0 ? (int32_t)fmin((double)clip / scale, INT16_MAX) : clamp.max;
         clamp.min = clip > 0 ? -clamp.max : clamp.min;
@@ -259,7 +261,7 @@ static qx_status update_state(const cell *c, const qx_view *state, const qx_view
     multiply(c, &kept, &forget, 0, state, qx_lstm_stage(QX_INT16, keep));
     multiply(c, &added, coupled ? &forget : &input, coupled ? INT16_MAX : 0, &update,
              qx_lstm_stage(QX_INT16, take));
-    qx_emit_map(c->program, qx_plain_sum(clamp), new_state, &kept, &added);
+    qx_emit_map(c->program, qx_plain_add(clamp), new_state, &kept, &added);
     return QX_OK;
 }
 
@@ -314,11 +316,11 @@ qx_status qx_emit_lstm(qx_program *program, const qx_lstm_desc *desc, const qx_l
         return QX_FAIL(why, QX_UNSUPPORTED, "cell_state has scale %g, expected 2^-20 to 2^-2",
                        desc->cell_state.scale);
     qx_view terms;
-    QX_TRY(gate_products(&c, &desc->input, run->input, false, &terms));
+    QX_TRY(gate_gemms(&c, &desc->input, run->input, false, &terms));
     c.from_input = qx_view_slice(terms, 0, 0, c.batch, 1);
 
     size_t first_step = program->step_count;
-    QX_TRY(gate_products(&c, &desc->output_state, run->output_state, true, &c.from_state));
+    QX_TRY(gate_gemms(&c, &desc->output_state, run->output_state, true, &c.from_state));
     qx_view state = qx_view_of(&desc->cell_state, run->cell_state);
     qx_view new_state = qx_view_of(&desc->cell_state, run->new_cell_state);
     qx_view out = qx_view_of(&desc->output_state, run->new_output_state);

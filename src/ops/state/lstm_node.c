@@ -51,12 +51,13 @@ static qx_status check_input_type(const qx_node *node, size_t index, const qx_te
     qx_type type = qx_input(node, 0)->type;
     bool weights = index < QX_LSTM_BIASES || index == QX_LSTM_PROJECTION;
     if (type == QX_FLOAT32 && weights) {
-        QX_TRY(qx_expect_real_input(node, index));
-        bool real = qx_input(node, QX_LSTM_INPUT_WEIGHTS + QX_LSTM_OUTPUT_GATE)->type == QX_FLOAT32;
-        return qx_expect_type(tensor, real ? QX_REAL_BIT : QX_8_BIT, name.text, node->why);
+        QX_TRY(qx_expect_float_weights(node, index));
+        bool is_float =
+            qx_input(node, QX_LSTM_INPUT_WEIGHTS + QX_LSTM_OUTPUT_GATE)->type == QX_FLOAT32;
+        return qx_expect_type(tensor, is_float ? QX_FLOAT32_BIT : QX_8_BIT, name.text, node->why);
     }
     if (type == QX_FLOAT32)
-        return qx_expect_type(tensor, QX_REAL_BIT, name.text, node->why);
+        return qx_expect_type(tensor, QX_FLOAT32_BIT, name.text, node->why);
     if (is_bias(index))
         return qx_expect_type(tensor, QX_TYPE_BIT(type == QX_INT8 ? QX_INT32 : QX_INT64), name.text,
                               node->why);
@@ -66,7 +67,7 @@ static qx_status check_input_type(const qx_node *node, size_t index, const qx_te
 }
 
 /* Whether TFLite Micro has the cell: all four gates, and nothing more. */
-static bool micro_has(const qx_node *node)
+static bool tflm_has_cell(const qx_node *node)
 {
     return node->op->variant == SEQUENCE && qx_input(node, QX_LSTM_INPUT_WEIGHTS) &&
            !qx_input(node, QX_LSTM_PEEPHOLES) && !qx_input(node, QX_LSTM_PROJECTION) &&
@@ -81,7 +82,7 @@ static qx_status check(const qx_node *node)
         return QX_FAIL(node->why, QX_INVALID, "it has %zu outputs, expected 1",
                        node->def->output_count);
     QX_TRY(check_presence(node));
-    QX_TRY(qx_expect_one_type(node, QX_INT8_BIT | QX_INT16_BIT | QX_REAL_BIT));
+    QX_TRY(qx_expect_one_type(node, QX_INT8_BIT | QX_INT16_BIT | QX_FLOAT32_BIT));
     for (size_t i = 1; i < QX_LSTM_INPUTS; i++)
         if (qx_input(node, i))
             QX_TRY(check_input_type(node, i, qx_input(node, i)));
@@ -89,14 +90,14 @@ static qx_status check(const qx_node *node)
     if (type == QX_FLOAT32)
         return QX_OK;
     QX_TRY(qx_expect_quantized(qx_input(node, 0), QX_TYPE_BIT(type), "input", node->why));
-    if (type == QX_INT16 && !micro_has(node))
+    if (type == QX_INT16 && !tflm_has_cell(node))
         return QX_FAIL(node->why, QX_UNSUPPORTED,
                        "int16 needs the sequence form with four gates, and no peephole, projection "
                        "or normalization");
     if (type == QX_INT16 &&
         (qx_input(node, 0)->zero_point || qx_input(node, QX_LSTM_OUTPUT_STATE)->zero_point))
         return QX_FAIL(node->why, QX_UNSUPPORTED, "int16 values must have zero point 0");
-    if (!micro_has(node) && node->def->intermediate_count != QX_LSTM_INTERMEDIATES)
+    if (!tflm_has_cell(node) && node->def->intermediate_count != QX_LSTM_INTERMEDIATES)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "it has %zu intermediates, expected %d",
                        node->def->intermediate_count, QX_LSTM_INTERMEDIATES);
     return QX_OK;
@@ -139,8 +140,8 @@ static qx_status lower_integer(const qx_node *node, const qx_lstm_node *lstm)
 {
     const qx_sequence *s = &lstm->sequence;
     bool micro =
-        micro_has(node) && (node->arithmetic->lstm_has_micro_cell || s->out.type == QX_INT16 ||
-                            node->def->intermediate_count != QX_LSTM_INTERMEDIATES);
+        tflm_has_cell(node) && (node->arithmetic->lstm_has_micro_cell || s->out.type == QX_INT16 ||
+                                node->def->intermediate_count != QX_LSTM_INTERMEDIATES);
     const qx_tensor *hidden = micro ? qx_input(node, QX_LSTM_OUTPUT_STATE)
                                     : intermediate(node, QX_LSTM_INTERMEDIATES - 1);
     qx_lstm_desc desc = {.input = as_rows(node, 0, s->batch, s->inputs),
@@ -160,11 +161,11 @@ static qx_status lower_integer(const qx_node *node, const qx_lstm_node *lstm)
         *gates[g] = describe_gate(node, g);
     if (!micro)
         QX_TRY(qx_lstm_check(&desc, node->why));
-    qx_lstm_run run = {s->in,
-                       lstm->output_state,
-                       lstm->cell_state,
-                       s->target.place,
-                       lstm->cell_state,
+    qx_lstm_run run = {.input = s->in,
+                       .output_state = lstm->output_state,
+                       .cell_state = lstm->cell_state,
+                       .new_output_state = s->target.place,
+                       .new_cell_state = lstm->cell_state,
                        .steps = s->steps,
                        .by_rows = s->batch_major,
                        .micro = micro ? node : NULL};
@@ -222,7 +223,7 @@ static qx_status lower(const qx_node *node)
                   (gates * (s->inputs + lstm.outputs) + (projection ? lstm.outputs : 0));
     if (!s->steps || !s->batch)
         return QX_OK;
-    QX_TRY(s->out.type == QX_FLOAT32 ? qx_lower_real_lstm(node, &lstm)
+    QX_TRY(s->out.type == QX_FLOAT32 ? qx_lower_float_lstm(node, &lstm)
                                      : lower_integer(node, &lstm));
     qx_sequence_end(node, s, lstm.output_state);
     return QX_OK;
@@ -244,10 +245,23 @@ static const qx_option_spec sequence_options[] = {QX_RECURRENT_ACTIVATION_OPTION
                                                   QX_FLAG_OPTION("diagonal_recurrence"),
                                                   {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_lstm = {"LSTM", 1, QX_LSTM_INPUTS, .outputs = QX_ANY_OUTPUTS, .variant = STEP,
-    .options = step_options, .check = check, .lower = lower},
-qx_op_sequence_lstm = {"UNIDIRECTIONAL_SEQUENCE_LSTM", 1, QX_LSTM_INPUTS, .variant = SEQUENCE,
-    .options = sequence_options, .check = check, .lower = lower};
-/* clang-format on */
+const qx_op_def qx_op_lstm = {
+    .name = "LSTM",
+    .required_inputs = 1,
+    .most_inputs = QX_LSTM_INPUTS,
+    .outputs = QX_ANY_OUTPUTS,
+    .variant = STEP,
+    .options = step_options,
+    .check = check,
+    .lower = lower,
+};
+
+const qx_op_def qx_op_sequence_lstm = {
+    .name = "UNIDIRECTIONAL_SEQUENCE_LSTM",
+    .required_inputs = 1,
+    .most_inputs = QX_LSTM_INPUTS,
+    .variant = SEQUENCE,
+    .options = sequence_options,
+    .check = check,
+    .lower = lower,
+};

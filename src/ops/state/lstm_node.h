@@ -41,7 +41,7 @@ typedef struct {
     qx_operand output_state, cell_state;
 } qx_lstm_node;
 
-qx_status qx_lower_real_lstm(const qx_node *node, const qx_lstm_node *lstm);
+qx_status qx_lower_float_lstm(const qx_node *node, const qx_lstm_node *lstm);
 
 /* The form with one matrix, five inputs and four outputs. */
 qx_status qx_check_basic_lstm(const qx_node *node);

@@ -24,7 +24,7 @@ qx_status qx_emit_norm(qx_program *program, const qx_view *out, const qx_view *i
     bool scales_after =
         qx_multiplier_is_huge(multiplier) || (program->saturates && multiplier.shift > SAFE_SHIFT);
     if (scales_after)
-        norm.multiplier = qx_split_real(1);
+        norm.multiplier = qx_quantize_multiplier(1);
 
     norm.rows = qx_shape_elements(&in->shape) / norm.length;
     qx_operand rows = qx_densify(program, in);

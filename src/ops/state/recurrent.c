@@ -21,17 +21,17 @@ qx_status qx_input_state(const qx_node *node, size_t index, const char *name, si
     return QX_OK;
 }
 
-qx_status qx_expect_real_input(const qx_node *node, size_t index)
+qx_status qx_expect_float_weights(const qx_node *node, size_t index)
 {
     const qx_tensor *tensor = qx_input(node, index);
     qx_name name = qx_input_name(index);
-    QX_TRY(qx_expect_type(tensor, QX_8_BIT | QX_REAL_BIT, name.text, node->why));
+    QX_TRY(qx_expect_type(tensor, QX_8_BIT | QX_FLOAT32_BIT, name.text, node->why));
     if (tensor->type != QX_FLOAT32)
         QX_TRY(qx_expect_quantized(tensor, QX_8_BIT, name.text, node->why));
     return qx_expect_symmetric(node, tensor, name.text);
 }
 
-void qx_input_reals(const qx_node *node, size_t index, float *to)
+void qx_input_floats(const qx_node *node, size_t index, float *to)
 {
     const qx_value *value = qx_input_value(node, index);
     const int8_t *from = qx_input_data(node, index);

@@ -12,10 +12,10 @@ qx_status qx_input_state(const qx_node *node, size_t index, const char *name, si
                          qx_operand *place);
 
 /* Checks weights beside float32 values: float32, or 8-bit with one scale. */
-qx_status qx_expect_real_input(const qx_node *node, size_t index);
+qx_status qx_expect_float_weights(const qx_node *node, size_t index);
 
 /* A constant input's values as float32, in `to`. Bytes are read as int8, and scaled. */
-void qx_input_reals(const qx_node *node, size_t index, float *to);
+void qx_input_floats(const qx_node *node, size_t index, float *to);
 
 /* The operator works on dense arrays [steps, batch, ...], whatever the order of its tensors. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* RNN and UNIDIRECTIONAL_SEQUENCE_RNN: h = activation(bias + W x + R h), in float32 or hybrid. */
-#include "ops/products/product.h"
+#include "ops/linear/linear.h"
 #include "ops/routine.h"
 #include "ops/state/recurrent.h"
 
@@ -7,11 +7,11 @@ enum { INPUT, WEIGHTS, RECURRENT_WEIGHTS, BIAS, STATE, INPUTS };
 
 static qx_status check(const qx_node *node)
 {
-    QX_TRY(qx_expect_one_type(node, QX_REAL_BIT));
-    QX_TRY(qx_expect_real_input(node, WEIGHTS));
-    QX_TRY(qx_expect_real_input(node, RECURRENT_WEIGHTS));
-    QX_TRY(qx_expect_type(qx_input(node, BIAS), QX_REAL_BIT, "bias", node->why));
-    return qx_expect_type(qx_input(node, STATE), QX_REAL_BIT, "state", node->why);
+    QX_TRY(qx_expect_one_type(node, QX_FLOAT32_BIT));
+    QX_TRY(qx_expect_float_weights(node, WEIGHTS));
+    QX_TRY(qx_expect_float_weights(node, RECURRENT_WEIGHTS));
+    QX_TRY(qx_expect_type(qx_input(node, BIAS), QX_FLOAT32_BIT, "bias", node->why));
+    return qx_expect_type(qx_input(node, STATE), QX_FLOAT32_BIT, "state", node->why);
 }
 
 static qx_status lower(const qx_node *node)
@@ -30,14 +30,14 @@ static qx_status lower(const qx_node *node)
         return QX_OK;
 
     qx_view terms = qx_temporary_view(program, QX_FLOAT32, &s.out.shape);
-    qx_real_dense dense = {.out = terms.place,
-                           .in = s.in,
-                           .addend = qx_input_place(node, BIAS),
-                           .weights = qx_input_value(node, WEIGHTS),
-                           .rows = s.steps * s.batch,
-                           .partial_sums = true,
-                           .asymmetric = qx_option_size(node, "asymmetric_inputs")};
-    QX_TRY(qx_emit_real_dense(node, &dense));
+    qx_float_dense dense = {.out = terms.place,
+                            .in = s.in,
+                            .addend = qx_input_place(node, BIAS),
+                            .weights = qx_input_value(node, WEIGHTS),
+                            .rows = s.steps * s.batch,
+                            .partial_sums = true,
+                            .asymmetric = qx_option_size(node, "asymmetric_inputs")};
+    QX_TRY(qx_emit_float_dense(node, &dense));
 
     size_t first_step = program->step_count;
     dense.out = qx_program_temporary(program, s.batch * units * sizeof(float));
@@ -46,8 +46,9 @@ static qx_status lower(const qx_node *node)
     dense.weights = qx_input_value(node, RECURRENT_WEIGHTS);
     dense.rows = s.batch;
     dense.addend_stride = units;
-    QX_TRY(qx_emit_real_dense(node, &dense));
-    qx_gate_args gate = {(uint32_t)units, (uint32_t)units,
+    QX_TRY(qx_emit_float_dense(node, &dense));
+    qx_gate_args gate = {.cols = (uint32_t)units,
+                         .stride = (uint32_t)units,
                          .activation = (uint32_t)qx_option_size(node, "activation")};
     QX_TRY(qx_emit_gate(node, gate, s.batch, QX_OPERANDS(s.target.place, dense.out)));
     QX_TRY(qx_repeat_in_time(program, first_step, &s.target, &terms, state, node->why));
@@ -60,9 +61,20 @@ static const qx_option_spec options[] = {QX_FLAG_OPTION("time_major"),
                                          QX_FLAG_OPTION("asymmetric_inputs"),
                                          {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_rnn = {"RNN", INPUTS, INPUTS, .options = options + 1, .check = check, .lower = lower},
-qx_op_sequence_rnn = {"UNIDIRECTIONAL_SEQUENCE_RNN", INPUTS, INPUTS, .options = options,
-    .check = check, .lower = lower};
-/* clang-format on */
+const qx_op_def qx_op_rnn = {
+    .name = "RNN",
+    .required_inputs = INPUTS,
+    .most_inputs = INPUTS,
+    .options = options + 1,
+    .check = check,
+    .lower = lower,
+};
+
+const qx_op_def qx_op_sequence_rnn = {
+    .name = "UNIDIRECTIONAL_SEQUENCE_RNN",
+    .required_inputs = INPUTS,
+    .most_inputs = INPUTS,
+    .options = options,
+    .check = check,
+    .lower = lower,
+};

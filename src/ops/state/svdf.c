@@ -1,7 +1,7 @@
 /* SVDF: features of the input join a memory, over which each unit is a weighted sum. */
 #include "ops/constant.h"
-#include "ops/products/matrix.h"
-#include "ops/products/product.h"
+#include "ops/linear/linear.h"
+#include "ops/linear/matrix.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
 #include "ops/state/recurrent.h"
@@ -21,14 +21,14 @@ static qx_status check(const qx_node *node)
     const qx_tensor *in = qx_input(node, INPUT), *time = qx_input(node, TIME_WEIGHTS);
     const qx_tensor *bias = qx_input(node, BIAS), *state = qx_input(node, STATE);
     QX_TRY(qx_expect_input(node, STATE));
-    QX_TRY(qx_expect_one_type(node, QX_INT8_BIT | QX_REAL_BIT));
+    QX_TRY(qx_expect_one_type(node, QX_INT8_BIT | QX_FLOAT32_BIT));
     if (bias)
         QX_TRY(qx_expect_type(bias, QX_TYPE_BIT(in->type == QX_INT8 ? QX_INT32 : QX_FLOAT32),
                               "bias", why));
     if (in->type == QX_FLOAT32) {
-        QX_TRY(qx_expect_real_input(node, FEATURE_WEIGHTS));
-        QX_TRY(qx_expect_real_input(node, TIME_WEIGHTS));
-        return qx_expect_type(state, QX_REAL_BIT, "state", why);
+        QX_TRY(qx_expect_float_weights(node, FEATURE_WEIGHTS));
+        QX_TRY(qx_expect_float_weights(node, TIME_WEIGHTS));
+        return qx_expect_type(state, QX_FLOAT32_BIT, "state", why);
     }
     QX_TRY(qx_expect_quantized_node(node, QX_INT8_BIT));
     QX_TRY(
@@ -54,12 +54,14 @@ static bool has_partial_sums(const qx_node *node)
            qx_input(node, FEATURE_WEIGHTS)->type != QX_FLOAT32;
 }
 
-/* Adds the features to the memories, and sums those into `sums`. */
+/* Adds the features to the memories, and adds those up into `accumulators`. */
 static qx_status emit_memory(const qx_node *node, const svdf *s, int32_t zero, qx_operand weights,
-                             qx_operand sums)
+                             qx_operand accumulators)
 {
     size_t size = qx_type_size(s->features.type), length = s->filters / s->units * s->memory;
-    qx_svdf_append_args append = {(uint32_t)(s->memory * size), (uint32_t)size, (uint32_t)zero};
+    qx_svdf_append_args append = {.memory_bytes = (uint32_t)(s->memory * size),
+                                  .feature_bytes = (uint32_t)size,
+                                  .offset = (uint32_t)zero};
     qx_routine routine = {QX_ROUTINE(svdf_append, &append), .rows = 1,
                           .cols = s->batch * s->filters, .cycles = 2};
     QX_TRY(qx_emit_routine(node, routine, QX_OPERANDS(s->state, s->features.place)));
@@ -74,7 +76,7 @@ static qx_status emit_memory(const qx_node *node, const svdf *s, int32_t zero, q
                             .partial_sums = has_partial_sums(node)};
     routine = (qx_routine){QX_ROUTINE(svdf_sum, &sum), .rows = s->batch, .cols = s->units,
                            .cycles = 4 + length / 8};
-    return qx_emit_routine(node, routine, QX_OPERANDS(sums, s->state, weights, bias));
+    return qx_emit_routine(node, routine, QX_OPERANDS(accumulators, s->state, weights, bias));
 }
 
 /* No reference applies the activation here. Only TFLite Micro has an int8 state, or heeds the
@@ -96,37 +98,39 @@ static qx_status lower_integer(const qx_node *node, const svdf *s)
     qx_view weights = qx_input_view(node, FEATURE_WEIGHTS);
     qx_emit_matmul(node->program, s->features, qx_input_view(node, INPUT), in->zero_point,
                    qx_view_axis_last(&weights, 0), 0, (qx_operand){0}, &first);
-    qx_view sums = qx_temporary_view(node->program, QX_INT32, &s->out.shape);
+    qx_view accumulators = qx_temporary_view(node->program, QX_INT32, &s->out.shape);
     QX_TRY(emit_memory(node, s, arithmetic->svdf_heeds_state_zero_point ? state->zero_point : 0,
-                       qx_input_place(node, TIME_WEIGHTS), sums.place));
-    qx_emit_finish(node->program, s->out, sums, &(qx_terms){0}, &second);
+                       qx_input_place(node, TIME_WEIGHTS), accumulators.place));
+    qx_emit_finish(node->program, s->out, accumulators, &(qx_terms){0}, &second);
     return QX_OK;
 }
 
-static qx_status lower_real(const qx_node *node, const svdf *s)
+static qx_status lower_float(const qx_node *node, const svdf *s)
 {
     qx_operand weights = qx_input_place(node, TIME_WEIGHTS);
     if (qx_input(node, TIME_WEIGHTS)->type != QX_FLOAT32) {
         if (!qx_input_data(node, TIME_WEIGHTS))
             return QX_FAIL(node->why, QX_UNSUPPORTED,
                            "the time weights are not known until the model runs");
-        float *reals = qx_new_table(node->program, s->filters * s->memory, sizeof *reals, &weights);
-        if (!reals)
+        float *floats =
+            qx_new_table(node->program, s->filters * s->memory, sizeof *floats, &weights);
+        if (!floats)
             return QX_FAIL_MEMORY(node->why);
-        qx_input_reals(node, TIME_WEIGHTS, reals);
+        qx_input_floats(node, TIME_WEIGHTS, floats);
     }
-    QX_TRY(qx_emit_real_dense(
-        node, &(qx_real_dense){.out = s->features.place,
-                               .in = qx_input_place(node, INPUT),
-                               .weights = qx_input_value(node, FEATURE_WEIGHTS),
-                               .rows = s->batch,
-                               .partial_sums = has_partial_sums(node),
-                               .asymmetric = qx_option_size(node, "asymmetric_inputs")}));
-    qx_view sums = qx_temporary_view(node->program, QX_FLOAT32, &s->out.shape);
-    QX_TRY(emit_memory(node, s, 0, weights, sums.place));
-    qx_gate_args gate = {(uint32_t)s->units, (uint32_t)s->units,
+    QX_TRY(qx_emit_float_dense(
+        node, &(qx_float_dense){.out = s->features.place,
+                                .in = qx_input_place(node, INPUT),
+                                .weights = qx_input_value(node, FEATURE_WEIGHTS),
+                                .rows = s->batch,
+                                .partial_sums = has_partial_sums(node),
+                                .asymmetric = qx_option_size(node, "asymmetric_inputs")}));
+    qx_view accumulators = qx_temporary_view(node->program, QX_FLOAT32, &s->out.shape);
+    QX_TRY(emit_memory(node, s, 0, weights, accumulators.place));
+    qx_gate_args gate = {.cols = (uint32_t)s->units,
+                         .stride = (uint32_t)s->units,
                          .activation = (uint32_t)qx_option_size(node, "activation")};
-    return qx_emit_gate(node, gate, s->batch, QX_OPERANDS(s->out.place, sums.place));
+    return qx_emit_gate(node, gate, s->batch, QX_OPERANDS(s->out.place, accumulators.place));
 }
 
 static qx_status lower(const qx_node *node)
@@ -149,7 +153,7 @@ static qx_status lower(const qx_node *node)
     s.features = qx_temporary_view(node->program, qx_input(node, STATE)->type,
                                    &(qx_shape){2, {s.batch, s.filters}});
     *node->macs = (uint64_t)s.batch * s.filters * (depth + s.memory);
-    return in->type == QX_INT8 ? lower_integer(node, &s) : lower_real(node, &s);
+    return in->type == QX_INT8 ? lower_integer(node, &s) : lower_float(node, &s);
 }
 
 static const qx_option_spec options[] = {QX_SIZE_OPTION("rank"),
@@ -157,7 +161,11 @@ static const qx_option_spec options[] = {QX_SIZE_OPTION("rank"),
                                          QX_FLAG_OPTION("asymmetric_inputs"),
                                          {0}};
 
-/* clang-format off */
-const qx_op_def qx_op_svdf = {"SVDF", BIAS, INPUTS, .options = options, .check = check,
-    .lower = lower};
-/* clang-format on */
+const qx_op_def qx_op_svdf = {
+    .name = "SVDF",
+    .required_inputs = BIAS,
+    .most_inputs = INPUTS,
+    .options = options,
+    .check = check,
+    .lower = lower,
+};

@@ -108,12 +108,33 @@ static qx_status lower_call(const qx_node *node)
 /* The subgraph's number in the file that it came from. */
 static const qx_option_spec call_options[] = {QX_INT_OPTION("subgraph"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_var_handle = {"VAR_HANDLE", .check = check_handle, .lower = lower_handle},
-qx_op_read_variable = {"READ_VARIABLE", 1, 1, .check = check_access, .lower = lower_read},
-qx_op_assign_variable = {"ASSIGN_VARIABLE", 2, 2, .outputs = QX_NO_OUTPUTS, .check = check_access,
-    .lower = lower_assign},
-qx_op_call_once = {"CALL_ONCE", .outputs = QX_NO_OUTPUTS, .options = call_options,
-    .check = check_call, .lower = lower_call};
-/* clang-format on */
+const qx_op_def qx_op_var_handle = {
+    .name = "VAR_HANDLE",
+    .check = check_handle,
+    .lower = lower_handle,
+};
+
+const qx_op_def qx_op_read_variable = {
+    .name = "READ_VARIABLE",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .check = check_access,
+    .lower = lower_read,
+};
+
+const qx_op_def qx_op_assign_variable = {
+    .name = "ASSIGN_VARIABLE",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .outputs = QX_NO_OUTPUTS,
+    .check = check_access,
+    .lower = lower_assign,
+};
+
+const qx_op_def qx_op_call_once = {
+    .name = "CALL_ONCE",
+    .outputs = QX_NO_OUTPUTS,
+    .options = call_options,
+    .check = check_call,
+    .lower = lower_call,
+};

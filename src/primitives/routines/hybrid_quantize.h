@@ -1,7 +1,7 @@
 /* Quantizing the float32 input of a hybrid (dynamic-range) operator.
  *
  * The input is a list of runs: the images of a batch, or the rows of a matrix. Each is quantized to
- * int8 by its own range, as docs/operators/products.md defines. In both routines a row of the grid
+ * int8 by its own range, as docs/operators/linear.md defines. In both routines a row of the grid
  * is a run, and a column is a piece of it, so that threads can share one long run. */
 #ifndef QX_PRIMITIVES_ROUTINES_HYBRID_QUANTIZE_H
 #define QX_PRIMITIVES_ROUTINES_HYBRID_QUANTIZE_H

@@ -1,6 +1,6 @@
 /* How an operator with integer weights accumulates and rounds (section 6.2). */
-#ifndef QX_OPS_PRODUCTS_ROUNDING_H
-#define QX_OPS_PRODUCTS_ROUNDING_H
+#ifndef QX_OPS_LINEAR_ROUNDING_H
+#define QX_OPS_LINEAR_ROUNDING_H
 
 #include "ops/op.h"
 

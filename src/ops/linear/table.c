@@ -8,4 +8,4 @@
 
 OPERATORS(QX_OP_DECLARATION)
 
-const qx_op_def *const qx_products_ops[] = {OPERATORS(QX_OP_ENTRY) NULL};
+const qx_op_def *const qx_linear_ops[] = {OPERATORS(QX_OP_ENTRY) NULL};

@@ -2,11 +2,11 @@
  *
  * Counting the padding, output position s * i + r takes taps r, r + s, ... of inputs i, i - 1, ...
  * So each phase r is an ordinary convolution. The phases of an axis have one of two numbers of
- * taps, and those that agree on both axes are the channels of one product, which is then
+ * taps, and those that agree on both axes are the channels of one convolution, which is then
  * interleaved. */
 #include "ops/known.h"
-#include "ops/products/matrix.h"
-#include "ops/products/product.h"
+#include "ops/linear/linear.h"
+#include "ops/linear/matrix.h"
 #include "ops/quantization.h"
 #include "ops/window.h"
 
@@ -24,20 +24,26 @@ typedef struct {
 } interleaving;
 
 static qx_status interleave(const qx_node *node, char name, size_t in, size_t out, size_t taps,
-                            interleaving *plan)
+                            interleaving *weave)
 {
     qx_axis frame;
     QX_TRY(qx_slide_axis(node, name, out, taps, &frame));
     size_t stride = frame.stride, start = frame.pad / stride;
-    plan->skip = frame.pad % stride;
-    plan->period = qx_min(stride, plan->skip + out);
-    plan->steps = qx_div_up(plan->skip + out, stride);
-    size_t bounds[] = {0, qx_min(taps % stride, plan->period), plan->period};
+    weave->skip = frame.pad % stride;
+    weave->period = qx_min(stride, weave->skip + out);
+    weave->steps = qx_div_up(weave->skip + out, stride);
+    size_t bounds[] = {0, qx_min(taps % stride, weave->period), weave->period};
     for (size_t i = 0; i < 2; i++) {
         size_t count = taps / stride + !i;
-        phases *kind = &plan->kinds[i];
-        *kind = (phases){bounds[i], bounds[i + 1] - bounds[i],
-                         .axis = {in, plan->steps, 1, 1, 1, .pad = plan->steps}};
+        phases *kind = &weave->kinds[i];
+        *kind = (phases){.first = bounds[i],
+                         .count = bounds[i + 1] - bounds[i],
+                         .axis = {.in = in,
+                                  .out = weave->steps,
+                                  .taps = 1,
+                                  .stride = 1,
+                                  .dilation = 1,
+                                  .pad = weave->steps}};
         if (count) { /* otherwise the one tap is always in the padding */
             kind->last_tap = kind->first + (count - 1) * stride;
             kind->tap_step = stride;
@@ -57,32 +63,34 @@ static void pick_taps(qx_view *view, size_t phase, size_t tap, const phases *kin
 }
 
 /* Computes [batch][y][x][y's phase][x's phase][channel]. */
-static qx_status emit_phases(const qx_node *node, qx_product_def product, const phases *y,
+static qx_status emit_phases(const qx_node *node, qx_linear linear, const phases *y,
                              const phases *x, qx_view *result)
 {
-    const qx_tensor *weights = product.weight_tensor;
-    const size_t *dims = weights->shape.dims, *in = product.in_tensor->shape.dims;
+    const qx_tensor *weights = linear.weight_tensor;
+    const size_t *dims = weights->shape.dims, *in = linear.in_tensor->shape.dims;
     qx_view taps =
         qx_dense_view(qx_unpacked_type(weights->type),
-                      &(qx_shape){6, {1, 1, dims[0], dims[1], dims[2], dims[3]}}, product.weights);
+                      &(qx_shape){6, {1, 1, dims[0], dims[1], dims[2], dims[3]}}, linear.weights);
     pick_taps(&taps, 0, 3, y);
     pick_taps(&taps, 1, 4, x);
     qx_tensor tensor = {
-        .type = product.out_tensor->type,
+        .type = linear.out_tensor->type,
         .shape = {6, {in[0], y->axis.out, x->axis.out, y->count, x->count, dims[0]}}};
     QX_TRY(qx_tensor_check(&tensor, node->why));
     QX_TRY(qx_check_size(taps.type, &taps.shape, node->why));
-    product.weights = qx_densify(node->program, &taps);
-    if (product.bias_type != QX_NO_TYPE) {
-        qx_view bias = {
-            product.bias, product.bias_type, {2, {y->count * x->count, dims[0]}}, {0, dims[0] > 1}};
-        product.bias = qx_densify(node->program, &bias);
+    linear.weights = qx_densify(node->program, &taps);
+    if (linear.bias_type != QX_NO_TYPE) {
+        qx_view bias = {.place = linear.bias,
+                        .type = linear.bias_type,
+                        .shape = {2, {y->count * x->count, dims[0]}},
+                        .strides = {0, dims[0] > 1}};
+        linear.bias = qx_densify(node->program, &bias);
     }
     *result = qx_temporary_view(node->program, tensor.type, &tensor.shape);
-    product.out = result->place;
+    linear.out = result->place;
 
-    qx_conv *conv = &product.conv;
-    conv->batch = product.runs = in[0];
+    qx_conv *conv = &linear.conv;
+    conv->batch = linear.runs = in[0];
     conv->groups = 1;
     conv->depth = dims[3];
     conv->channels = y->count * x->count * dims[0];
@@ -92,7 +100,7 @@ static qx_status emit_phases(const qx_node *node, qx_product_def product, const 
     conv->out = qx_dense_image(conv->y.out, conv->x.out, conv->channels);
     conv->weights.channel = conv->y.taps * conv->x.taps * conv->depth;
     conv->weights.element = 1;
-    return qx_emit_product(node, &product);
+    return qx_emit_linear(node, &linear);
 }
 
 qx_status qx_place_transposed(const qx_node *node, size_t channels, qx_view *out)
@@ -117,7 +125,7 @@ qx_status qx_place_transposed(const qx_node *node, size_t channels, qx_view *out
 static qx_status check(const qx_node *node)
 {
     QX_TRY(qx_expect_type(qx_input(node, 0), QX_INT32_BIT, "the output's shape", node->why));
-    return qx_check_product(node, 2, 3, (qx_more_types){.biases = QX_INT16_BIT});
+    return qx_check_linear(node, 2, 3, (qx_linear_extras){.biases = QX_INT16_BIT});
 }
 
 static qx_status lower(const qx_node *node)
@@ -132,21 +140,20 @@ static qx_status lower(const qx_node *node)
     QX_TRY(qx_place_transposed(node, dims[0], &out));
     if (!qx_shape_elements(&out.shape))
         return QX_OK;
-    qx_count_products(node, &in->shape, dims[0] * dims[1] * dims[2]);
+    qx_count_macs(node, &in->shape, dims[0] * dims[1] * dims[2]);
 
-    qx_product_def product;
+    qx_linear linear;
     interleaving y, x;
-    QX_TRY(qx_start_product(node, 2, 3, 0, &product));
-    product.asymmetric = true;
-    product.tail = qx_hybrid_tail(image[1] * image[2] * image[3]);
-    product.scaling = QX_HYBRID_EACH_TERM;
-    product.wide_sums |= node->arithmetic->unbiased_transpose_conv_is_64_bit && !qx_input(node, 3);
+    QX_TRY(qx_start_linear(node, 2, 3, 0, &linear));
+    linear.asymmetric = true;
+    linear.tail = qx_hybrid_tail(image[1] * image[2] * image[3]);
+    linear.scaling = QX_HYBRID_EACH_TERM;
     QX_TRY(interleave(node, 'h', image[1], out.shape.dims[1], dims[1], &y));
     QX_TRY(interleave(node, 'w', image[2], out.shape.dims[2], dims[2], &x));
     qx_view results[4] = {0};
     for (size_t i = 0; i < 4; i++)
         if (y.kinds[i / 2].count && x.kinds[i % 2].count)
-            QX_TRY(emit_phases(node, product, &y.kinds[i / 2], &x.kinds[i % 2], &results[i]));
+            QX_TRY(emit_phases(node, linear, &y.kinds[i / 2], &x.kinds[i % 2], &results[i]));
 
     /* The copies come last and together, as constant folding needs of steps that share a buffer. */
     qx_shape whole = {6, {image[0], y.steps, y.period, x.steps, x.period, dims[0]}};
@@ -174,7 +181,12 @@ static qx_status lower(const qx_node *node)
 static const qx_option_spec options[] = {
     QX_PADDING_OPTION, QX_STRIDE_OPTIONS, QX_ACTIVATION_OPTION, QX_ACCUMULATOR_OPTION, {0}};
 
-/* clang-format off */
-const qx_op_def qx_op_transpose_conv = {"TRANSPOSE_CONV", 3, 4, .known_inputs = 1,
-    .options = options, .check = check, .lower = lower};
-/* clang-format on */
+const qx_op_def qx_op_transpose_conv = {
+    .name = "TRANSPOSE_CONV",
+    .required_inputs = 3,
+    .most_inputs = 4,
+    .known_inputs = 1,
+    .options = options,
+    .check = check,
+    .lower = lower,
+};

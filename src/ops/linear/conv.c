@@ -1,16 +1,16 @@
 /* CONV_2D and DEPTHWISE_CONV_2D (section 6.2). */
-#include "ops/products/product.h"
+#include "ops/linear/linear.h"
 #include "ops/quantization.h"
 #include "ops/window.h"
 
 static qx_status check(const qx_node *node)
 {
-    return qx_check_product(node, 0, 2, (qx_more_types){0});
+    return qx_check_linear(node, 0, 2, (qx_linear_extras){0});
 }
 
 /* Starts a convolution: its windows, its output, and the image to read. That is the one from before
  * any PAD, whose border then joins the convolution's own padding. */
-static qx_status start_conv(const qx_node *node, size_t channel_axis, qx_product_def *product,
+static qx_status start_conv(const qx_node *node, size_t channel_axis, qx_linear *linear,
                             qx_view *image, qx_view *out)
 {
     const qx_value *in = qx_input_value(node, 0);
@@ -21,10 +21,10 @@ static qx_status start_conv(const qx_node *node, size_t channel_axis, qx_product
     if (!qx_shape_elements(&weights->shape) || !in->tensor.shape.dims[3])
         return QX_FAIL(node->why, QX_INVALID, "the weights or the input's channels are empty");
 
-    QX_TRY(qx_start_product(node, 0, 2, channel_axis, product));
-    qx_conv *conv = &product->conv;
-    conv->batch = product->runs = in->tensor.shape.dims[0];
-    product->tail = qx_hybrid_tail(qx_shape_elements(&in->tensor.shape) / qx_max(conv->batch, 1));
+    QX_TRY(qx_start_linear(node, 0, 2, channel_axis, linear));
+    qx_conv *conv = &linear->conv;
+    conv->batch = linear->runs = in->tensor.shape.dims[0];
+    linear->tail = qx_hybrid_tail(qx_shape_elements(&in->tensor.shape) / qx_max(conv->batch, 1));
     QX_TRY(qx_slide_window(node, dims[1], dims[2], conv->channels, &conv->y, &conv->x, out));
     if (in->unpadded && qx_shape_elements(&in->unpadded->tensor.shape)) {
         conv->y.pad += in->border_top;
@@ -37,65 +37,57 @@ static qx_status start_conv(const qx_node *node, size_t channel_axis, qx_product
     return QX_OK;
 }
 
-static qx_status finish_conv(const qx_node *node, qx_product_def *product, qx_view image,
+static qx_status finish_conv(const qx_node *node, qx_linear *linear, qx_view image,
                              const qx_view *out)
 {
-    qx_conv *conv = &product->conv;
+    qx_conv *conv = &linear->conv;
     qx_view target = *out;
-    if (!qx_is_one_conv(product)) {
+    if (!qx_is_one_conv(linear)) {
         image = qx_dense_view(image.type, &image.shape, qx_densify(node->program, &image));
         target = qx_dense_target(node->program, out);
     }
     conv->in = qx_image_strides_of(&image);
     conv->out = qx_image_strides_of(&target);
-    product->in = image.place;
-    product->out = target.place;
-    QX_TRY(qx_emit_product(node, product));
+    linear->in = image.place;
+    linear->out = target.place;
+    QX_TRY(qx_emit_linear(node, linear));
     qx_deliver(node->program, out, &target);
-    qx_count_products(node, &out->shape, conv->y.taps * conv->x.taps * conv->depth);
+    qx_count_macs(node, &out->shape, conv->y.taps * conv->x.taps * conv->depth);
     return QX_OK;
-}
-
-static bool has_unequal_scales(const qx_tensor *weights)
-{
-    for (size_t i = 1; i < qx_channel_count(weights); i++)
-        if (weights->channel_scales[i] != weights->channel_scales[0])
-            return true;
-    return false;
 }
 
 static qx_status lower_conv(const qx_node *node)
 {
-    qx_product_def product;
-    qx_conv *conv = &product.conv;
+    qx_linear linear;
+    qx_conv *conv = &linear.conv;
     qx_view image, out;
-    QX_TRY(start_conv(node, 0, &product, &image, &out));
+    QX_TRY(start_conv(node, 0, &linear, &image, &out));
     conv->depth = qx_input(node, 1)->shape.dims[3];
     conv->groups = image.shape.dims[3] / conv->depth;
     if (image.shape.dims[3] % conv->depth || conv->channels % conv->groups)
         return qx_fail_weights(node, 0);
     conv->weights.channel = conv->y.taps * conv->x.taps * conv->depth;
     conv->weights.element = 1;
-    product.asymmetric = conv->groups > 1 || has_unequal_scales(product.weight_tensor);
-    if (product.asymmetric)
-        product.scaling = QX_HYBRID_WEIGHTS_FIRST;
-    return finish_conv(node, &product, image, &out);
+    linear.asymmetric = conv->groups > 1 || qx_has_unequal_scales(linear.weight_tensor);
+    if (linear.asymmetric)
+        linear.scaling = QX_HYBRID_WEIGHTS_FIRST;
+    return finish_conv(node, &linear, image, &out);
 }
 
 static qx_status lower_depthwise(const qx_node *node)
 {
-    enum { WIDE_GROUP = 8 }; /* outputs of one input channel that keep a product's vectors busy */
-    qx_product_def product;
-    qx_conv *conv = &product.conv;
+    enum { WIDE_GROUP = 8 }; /* outputs of one input channel that keep a GEMM's vectors busy */
+    qx_linear linear;
+    qx_conv *conv = &linear.conv;
     qx_view image, out;
-    QX_TRY(start_conv(node, 3, &product, &image, &out));
+    QX_TRY(start_conv(node, 3, &linear, &image, &out));
     conv->depth = 1;
     conv->groups = image.shape.dims[3];
     if (qx_input(node, 1)->shape.dims[0] != 1 || conv->channels % conv->groups)
         return qx_fail_weights(node, 0);
     conv->weights.channel = 1;
     conv->weights.element = conv->channels;
-    product.wide_sums = product.asymmetric = true;
+    linear.asymmetric = true;
 
     /* For a small depth multiplier, repeat each input channel so that there is one for each
      * output. */
@@ -106,9 +98,9 @@ static qx_status lower_depthwise(const qx_node *node)
         qx_shape repeated = {4, {conv->batch, conv->y.in, conv->x.in, conv->channels}};
         image = qx_dense_view(image.type, &repeated, qx_densify(node->program, &image));
         conv->groups = conv->channels;
-        product.tail *= multiplier;
+        linear.tail *= multiplier;
     }
-    return finish_conv(node, &product, image, &out);
+    return finish_conv(node, &linear, image, &out);
 }
 
 static const qx_option_spec conv_options[] = {
@@ -123,9 +115,20 @@ static const qx_option_spec depthwise_options[] = {QX_PADDING_OPTION,
                                                    QX_PAD_OPTIONS,
                                                    {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_conv_2d = {"CONV_2D", 2, 3, .options = conv_options, .check = check, .lower = lower_conv},
-qx_op_depthwise_conv_2d = {"DEPTHWISE_CONV_2D", 2, 3, .options = depthwise_options, .check = check,
-    .lower = lower_depthwise};
-/* clang-format on */
+const qx_op_def qx_op_conv_2d = {
+    .name = "CONV_2D",
+    .required_inputs = 2,
+    .most_inputs = 3,
+    .options = conv_options,
+    .check = check,
+    .lower = lower_conv,
+};
+
+const qx_op_def qx_op_depthwise_conv_2d = {
+    .name = "DEPTHWISE_CONV_2D",
+    .required_inputs = 2,
+    .most_inputs = 3,
+    .options = depthwise_options,
+    .check = check,
+    .lower = lower_depthwise,
+};

@@ -1,7 +1,7 @@
-/* What the products share: their types, their quantization, and the choice of steps. */
+/* What the linear operators share: their types, their quantization, and the choice of steps. */
 #include "ops/constant.h"
-#include "ops/products/forms.h"
-#include "ops/products/matrix.h"
+#include "ops/linear/matrix.h"
+#include "ops/linear/paths.h"
 #include "ops/quantization.h"
 #include "ops/requantize.h"
 
@@ -13,11 +13,11 @@ static qx_status expect_weights(const qx_tensor *weights, unsigned types, qx_mes
                                      : qx_expect_scales(weights, types, "weights", why);
 }
 
-static qx_status expect_real_weights(const qx_tensor *weights, qx_message *why)
+static qx_status expect_float_weights(const qx_tensor *weights, qx_message *why)
 {
     if (weights->type == QX_FLOAT32)
         return QX_OK;
-    return expect_weights(weights, QX_8_BIT | QX_INT4_BIT | QX_REAL_BIT, why);
+    return expect_weights(weights, QX_8_BIT | QX_INT4_BIT | QX_FLOAT32_BIT, why);
 }
 
 static qx_status expect_centred(const qx_tensor *tensor, const char *name, qx_message *why)
@@ -27,18 +27,18 @@ static qx_status expect_centred(const qx_tensor *tensor, const char *name, qx_me
     return QX_FAIL(why, QX_UNSUPPORTED, "%s is int16, and must have zero point 0", name);
 }
 
-qx_status qx_check_product(const qx_node *node, size_t in_index, size_t bias_index,
-                           qx_more_types more)
+qx_status qx_check_linear(const qx_node *node, size_t in_index, size_t bias_index,
+                          qx_linear_extras more)
 {
     const qx_tensor *in = qx_input(node, in_index), *weights = qx_input(node, 1),
                     *bias = qx_input(node, bias_index), *out = qx_output(node);
     unsigned own = QX_TYPE_BIT(in->type), biases = own;
-    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_REAL_BIT, "input", node->why));
+    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_FLOAT32_BIT, "input", node->why));
     if (in->type != QX_FLOAT32)
         QX_TRY(qx_expect_quantized(in, own, "input", node->why));
     QX_TRY(qx_expect_type(out, own | more.outputs, "output", node->why));
     if (in->type == QX_FLOAT32) {
-        QX_TRY(expect_real_weights(weights, node->why));
+        QX_TRY(expect_float_weights(weights, node->why));
     } else {
         bool wide = in->type == QX_INT16;
         if (out->type != QX_INT32)
@@ -73,8 +73,8 @@ static qx_status expect_channel_axis(const qx_tensor *weights, size_t axis, qx_m
                    weights->channel_axis, axis);
 }
 
-qx_status qx_start_product(const qx_node *node, size_t in_index, size_t bias_index,
-                           size_t channel_axis, qx_product_def *product)
+qx_status qx_start_linear(const qx_node *node, size_t in_index, size_t bias_index,
+                          size_t channel_axis, qx_linear *linear)
 {
     const qx_tensor *in = qx_input(node, in_index), *weights = qx_input(node, 1),
                     *bias = qx_input(node, bias_index);
@@ -84,62 +84,62 @@ qx_status qx_start_product(const qx_node *node, size_t in_index, size_t bias_ind
                        qx_shape_text(&bias->shape).text, channels);
     QX_TRY(expect_channel_axis(weights, channel_axis, node->why));
     bool bytes = in->type == QX_UINT8;
-    *product = (qx_product_def){
-        .conv = {.channels = channels, .weight_zero = bytes ? weights->zero_point : 0},
-        .in_tensor = in,
-        .weight_tensor = weights,
-        .out_tensor = qx_output(node),
-        .in = qx_input_place(node, in_index),
-        .weights = qx_unpack_int4(node->program, qx_input_value(node, 1)),
-        .bias = qx_input_place(node, bias_index),
-        .bias_type = bias ? bias->type : QX_NO_TYPE,
-        .activation = qx_node_activation(node),
-        .ratio = bytes ? node->arithmetic->uint8_conv_ratio : QX_RATIO_DOUBLE,
-        .wide_sums = bias ? bias->type != QX_INT32 : qx_option_size(node, "accumulator_bits") != 32,
-        .widens_input = in->type == QX_INT8 && in->zero_point > INT8_MAX,
-        .asymmetric = qx_option_size(node, "asymmetric_inputs")};
+    *linear =
+        (qx_linear){.conv = {.channels = channels, .weight_zero = bytes ? weights->zero_point : 0},
+                    .in_tensor = in,
+                    .weight_tensor = weights,
+                    .out_tensor = qx_output(node),
+                    .in = qx_input_place(node, in_index),
+                    .weights = qx_unpack_int4(node->program, qx_input_value(node, 1)),
+                    .bias = qx_input_place(node, bias_index),
+                    .bias_type = bias ? bias->type : QX_NO_TYPE,
+                    .activation = qx_node_activation(node),
+                    .ratio = bytes ? node->arithmetic->uint8_conv_ratio : QX_RATIO_DOUBLE,
+                    .has_64_bit_accumulator = qx_has_64_bit_accumulator(node, bias_index),
+                    .widens_input = in->type == QX_INT8 && in->zero_point > INT8_MAX,
+                    .asymmetric = qx_option_size(node, "asymmetric_inputs")};
     return QX_OK;
 }
 
-void qx_count_products(const qx_node *node, const qx_shape *shape, size_t depth)
+void qx_count_macs(const qx_node *node, const qx_shape *shape, size_t depth)
 {
     if (node->macs)
         *node->macs = (uint64_t)qx_shape_elements(shape) * depth;
 }
 
-float qx_weight_scale(const qx_product_def *product, size_t channel)
+float qx_weight_scale(const qx_linear *linear, size_t channel)
 {
-    const qx_tensor *weights = product->weight_tensor;
+    const qx_tensor *weights = linear->weight_tensor;
     return weights->channel_scales ? weights->channel_scales[channel % qx_channel_count(weights)]
                                    : weights->scale;
 }
 
-double qx_product_ratio(const qx_product_def *product, size_t channel)
+double qx_linear_ratio(const qx_linear *linear, size_t channel)
 {
-    float in = product->in_tensor->scale, weight = qx_weight_scale(product, channel);
+    float in = linear->in_tensor->scale, weight = qx_weight_scale(linear, channel);
     float rounded = in * weight;
-    bool rounds = product->ratio == QX_RATIO_ROUNDED && !product->weight_tensor->channel_scales;
-    return (rounds ? rounded : (double)in * weight) / product->out_tensor->scale;
+    bool rounds = linear->ratio == QX_RATIO_ROUNDED && !linear->weight_tensor->channel_scales;
+    return (rounds ? rounded : (double)in * weight) / linear->out_tensor->scale;
 }
 
 static void add_conv(qx_program *program, const qx_conv *conv, qx_operand out, qx_operand in,
                      qx_operand weights, qx_operand bias)
 {
-    qx_emit_staged(program, &(qx_step){.primitive = {QX_PRIMITIVE_CONV, .conv = *conv},
+    qx_emit_staged(program, &(qx_step){.primitive = {.kind = QX_PRIMITIVE_CONV, .conv = *conv},
                                        .operands = {out, in, weights, bias}});
 }
 
-void qx_emit_sums(qx_program *program, qx_conv conv, qx_operand sums, qx_operand in,
-                  qx_operand weights)
+void qx_emit_accumulators(qx_program *program, qx_conv conv, qx_operand accumulators, qx_operand in,
+                          qx_operand weights)
 {
     conv.stage = qx_plain_stage(QX_INT32);
-    add_conv(program, &conv, sums, in, weights, (qx_operand){0});
+    add_conv(program, &conv, accumulators, in, weights, (qx_operand){0});
 }
 
-qx_status qx_write_out_padding(const qx_node *node, qx_product_def *product)
+qx_status qx_write_out_padding(const qx_node *node, qx_linear *linear)
 {
-    qx_conv *conv = &product->conv;
-    qx_axis *axes[] = {&product->z, &conv->y, &conv->x};
+    qx_conv *conv = &linear->conv;
+    qx_axis *axes[] = {&linear->z, &conv->y, &conv->x};
     qx_shape own = {5, {conv->batch, [4] = conv->groups * conv->depth}}, padded = own;
     for (size_t i = 0; i < 3; i++) {
         const qx_axis *axis = axes[i];
@@ -151,9 +151,9 @@ qx_status qx_write_out_padding(const qx_node *node, qx_product_def *product)
     if (qx_shape_equal(&own, &padded))
         return QX_OK;
 
-    qx_type type = product->in_tensor->type;
+    qx_type type = linear->in_tensor->type;
     QX_TRY(qx_check_size(type, &padded, node->why));
-    qx_view image = qx_dense_view(type, &own, product->in);
+    qx_view image = qx_dense_view(type, &own, linear->in);
     qx_view whole = qx_temporary_view(node->program, type, &padded), inside = whole;
     for (size_t i = 0; i < 3; i++) {
         inside = qx_view_slice(inside, i + 1, axes[i]->pad, axes[i]->in, 1);
@@ -164,84 +164,84 @@ qx_status qx_write_out_padding(const qx_node *node, qx_product_def *product)
     qx_view cleared = qx_dense_view(QX_UINT8, &bytes, whole.place); /* bytes fill fastest */
     qx_emit_fill(node->program, &cleared, 0);
     qx_emit_copy(node->program, &inside, &image);
-    product->in = whole.place;
+    linear->in = whole.place;
     conv->in = qx_dense_image(conv->y.in, conv->x.in, own.dims[4]);
     return QX_OK;
 }
 
-static qx_status emit_one_conv(const qx_node *node, const qx_product_def *product)
+static qx_status emit_one_conv(const qx_node *node, const qx_linear *linear)
 {
-    qx_conv conv = product->conv;
-    conv.has_bias = product->bias_type != QX_NO_TYPE;
+    qx_conv conv = linear->conv;
+    conv.has_bias = linear->bias_type != QX_NO_TYPE;
     conv.stage = qx_plain_stage(QX_INT32);
-    if (product->out_tensor->type != QX_INT32) {
-        conv.stage = qx_stage_into(product->out_tensor, product->activation);
-        size_t count = product->weight_tensor->channel_scales ? conv.channels : 1;
+    if (linear->out_tensor->type != QX_INT32) {
+        conv.stage = qx_stage_into(linear->out_tensor, linear->activation);
+        size_t count = linear->weight_tensor->channel_scales ? conv.channels : 1;
         qx_multiplier *each =
             count > 1 ? qx_program_alloc(node->program, count, sizeof *each) : NULL;
-        for (size_t j = 0; j < (each ? count : qx_channel_count(product->weight_tensor)); j++)
-            QX_TRY(qx_derive_multiplier(qx_product_ratio(product, j),
+        for (size_t j = 0; j < (each ? count : qx_channel_count(linear->weight_tensor)); j++)
+            QX_TRY(qx_derive_multiplier(qx_linear_ratio(linear, j),
                                         each ? &each[j] : &conv.stage.multiplier, node->why));
         conv.stage.per_channel = each;
     }
-    if (qx_output_pixels(product) && conv.channels)
-        add_conv(node->program, &conv, product->out, product->in, product->weights, product->bias);
+    if (qx_output_pixels(linear) && conv.channels)
+        add_conv(node->program, &conv, linear->out, linear->in, linear->weights, linear->bias);
     return QX_OK;
 }
 
-static qx_status emit_widened(const qx_node *node, qx_product_def product)
+static qx_status emit_widened(const qx_node *node, qx_linear linear)
 {
-    qx_shape flat = {1, {qx_image_elements(&product)}};
-    qx_view bytes = qx_dense_view(QX_INT8, &flat, product.in);
+    qx_shape flat = {1, {qx_image_elements(&linear)}};
+    qx_view bytes = qx_dense_view(QX_INT8, &flat, linear.in);
     qx_view widened = qx_temporary_view(node->program, QX_INT16, &flat);
     qx_map subtract = {
         .kind = QX_MAP_REQUANTIZE,
-        .binary = {.zero = {product.conv.in_zero}, .stage = qx_plain_stage(QX_INT16)}};
+        .binary = {.zero = {linear.conv.in_zero}, .stage = qx_plain_stage(QX_INT16)}};
     qx_emit_map(node->program, subtract, &widened, &bytes, NULL);
 
-    const qx_tensor tensor = {.type = QX_INT16, .scale = product.in_tensor->scale};
-    product.in_tensor = &tensor;
-    product.in = widened.place;
-    product.conv.in_zero = 0;
-    product.wide_sums = false;
-    return qx_emit_wide_product(node, product);
+    const qx_tensor tensor = {.type = QX_INT16, .scale = linear.in_tensor->scale};
+    linear.in_tensor = &tensor;
+    linear.in = widened.place;
+    linear.conv.in_zero = 0;
+    linear.has_64_bit_accumulator = false;
+    return qx_emit_wide_linear(node, linear);
 }
 
-qx_status qx_emit_product(const qx_node *node, const qx_product_def *given)
+qx_status qx_emit_linear(const qx_node *node, const qx_linear *given)
 {
-    qx_product_def product = *given;
-    qx_type in = product.in_tensor->type;
-    if (!product.z.taps)
-        product.z = (qx_axis){1, 1, 1, 1, 1, 0};
+    qx_linear linear = *given;
+    qx_type in = linear.in_tensor->type;
+    if (!linear.z.taps)
+        linear.z = (qx_axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1, .pad = 0};
 
     /* The reference reads a hybrid's uint8 weights as int8. */
-    product.conv.in_type = product.conv.weight_type = in == QX_UINT8 ? QX_UINT8 : QX_INT8;
-    product.conv.in_zero = in == QX_FLOAT32 ? 0 : product.in_tensor->zero_point;
-    if (qx_is_one_conv(&product))
-        return emit_one_conv(node, &product);
-    if (!qx_output_pixels(&product) || !product.conv.channels)
+    linear.conv.in_type = linear.conv.weight_type = in == QX_UINT8 ? QX_UINT8 : QX_INT8;
+    linear.conv.in_zero = in == QX_FLOAT32 ? 0 : linear.in_tensor->zero_point;
+    if (qx_is_one_conv(&linear))
+        return emit_one_conv(node, &linear);
+    if (!qx_output_pixels(&linear) || !linear.conv.channels)
         return QX_OK;
-    if (product.widens_input)
-        return emit_widened(node, product);
+    if (linear.widens_input)
+        return emit_widened(node, linear);
     if (in != QX_FLOAT32)
-        return qx_emit_wide_product(node, product);
-    if (product.bias_type == QX_NO_TYPE) {
-        product.bias = qx_zeros(node->program, product.conv.channels, sizeof(float));
-        product.bias_stride = 0;
+        return qx_emit_wide_linear(node, linear);
+    if (linear.bias_type == QX_NO_TYPE) {
+        linear.bias = qx_zeros(node->program, linear.conv.channels, sizeof(float));
+        linear.bias_stride = 0;
     }
-    return product.weight_tensor->type == QX_FLOAT32 ? qx_emit_float_product(node, product)
-                                                     : qx_emit_hybrid_product(node, product);
+    return linear.weight_tensor->type == QX_FLOAT32 ? qx_emit_float_linear(node, linear)
+                                                    : qx_emit_hybrid_linear(node, linear);
 }
 
-qx_status qx_emit_real_dense(const qx_node *node, const qx_real_dense *dense)
+qx_status qx_emit_float_dense(const qx_node *node, const qx_float_dense *dense)
 {
     const qx_tensor real = {.type = QX_FLOAT32}, *weights = &dense->weights->tensor;
     QX_TRY(qx_expect_rank(weights, 2, "weights", node->why));
     QX_TRY(expect_channel_axis(weights, 0, node->why));
     if (!weights->shape.dims[1])
         return QX_FAIL(node->why, QX_INVALID, "the weights' rows are empty");
-    qx_product_def product = {
-        .conv = qx_dense_product(dense->rows, weights->shape.dims[1], weights->shape.dims[0]),
+    qx_linear linear = {
+        .conv = qx_dense_conv(dense->rows, weights->shape.dims[1], weights->shape.dims[0]),
         .in_tensor = &real,
         .weight_tensor = weights,
         .out_tensor = &real,
@@ -257,5 +257,5 @@ qx_status qx_emit_real_dense(const qx_node *node, const qx_real_dense *dense)
         .runs = dense->rows,
         .tail = qx_hybrid_tail(weights->shape.dims[1]),
         .asymmetric = dense->asymmetric};
-    return qx_emit_product(node, &product);
+    return qx_emit_linear(node, &linear);
 }

@@ -1,7 +1,8 @@
-/* Products whose sums or rounding the conv primitive lacks. An int16 is 256 times an int8 plus a
- * uint8, so 8-bit products give the terms of each sum, and a routine adds and scales those. */
+/* Linear operators whose accumulator or rounding the conv primitive lacks. An int16 is 256 times an
+ * int8 plus a uint8, so 8-bit convolutions give the terms of each accumulator. A routine adds those
+ * and requantizes. */
 #include "ops/constant.h"
-#include "ops/products/forms.h"
+#include "ops/linear/paths.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
 #include "primitives/routines/products_wide.h"
@@ -18,12 +19,13 @@ typedef struct {
 static qx_status split(const qx_node *node, qx_operand place, qx_type type, qx_type byte_type,
                        size_t elements, planes *parts)
 {
-    *parts = (planes){1, {place}, {byte_type}};
+    *parts = (planes){.count = 1, .places = {place}, .types = {byte_type}};
     if (type != QX_INT16)
         return QX_OK;
     size_t high_at = qx_round_up(elements, QX_ALIGNMENT);
     qx_operand low = qx_program_temporary(node->program, high_at + elements);
-    *parts = (planes){2, {low, {low.buffer, high_at}}, {QX_UINT8, QX_INT8}};
+    *parts =
+        (planes){.count = 2, .places = {low, {low.buffer, high_at}}, .types = {QX_UINT8, QX_INT8}};
     qx_split_bytes_args args = {(uint32_t)high_at};
     qx_routine routine = {QX_ROUTINE(split_bytes, &args), .rows = 1, .cols = elements, .grain = 4};
     return qx_emit_routine(node, routine, QX_OPERANDS(low, place));
@@ -37,10 +39,12 @@ typedef struct {
 static piece_size choose_piece(const qx_conv *conv, bool wraps)
 {
     if (wraps)
-        return (piece_size){conv->y.taps, conv->x.taps, conv->depth};
+        return (piece_size){.y = conv->y.taps, .x = conv->x.taps, .depth = conv->depth};
     size_t depth = qx_min(conv->depth, DEEPEST), x = qx_min(conv->x.taps, DEEPEST / depth);
-    return (piece_size){qx_max(1, qx_min(conv->y.taps, DEEPEST / (conv->x.taps * conv->depth))), x,
-                        depth};
+    return (piece_size){.y =
+                            qx_max(1, qx_min(conv->y.taps, DEEPEST / (conv->x.taps * conv->depth))),
+                        .x = x,
+                        .depth = depth};
 }
 
 /* Keeps up to `most` taps from tap `first`, of an axis with no padding unless that is all of them.
@@ -52,9 +56,9 @@ static size_t keep_taps(qx_axis *axis, size_t first, size_t most)
     return first * axis->dilation;
 }
 
-/* Adds the products of each piece, for each plane of the weights and then of the image. */
+/* Adds the convolutions of each piece, for each plane of the weights and then of the image. */
 static void emit_terms(qx_program *program, const qx_conv *whole, piece_size size, const planes *in,
-                       const planes *weights, qx_operand sums, size_t term_bytes)
+                       const planes *weights, qx_operand accumulators, size_t term_bytes)
 {
     for (size_t y = 0; y < whole->y.taps; y += size.y) {
         for (size_t x = 0; x < whole->x.taps; x += size.x) {
@@ -71,8 +75,8 @@ static void emit_terms(qx_program *program, const qx_conv *whole, piece_size siz
                     b.offset += weights_at;
                     conv.in_type = in->types[t % in->count];
                     conv.weight_type = weights->types[t / in->count];
-                    qx_emit_sums(program, conv, sums, a, b);
-                    sums.offset += term_bytes;
+                    qx_emit_accumulators(program, conv, accumulators, a, b);
+                    accumulators.offset += term_bytes;
                 }
             }
         }
@@ -81,17 +85,17 @@ static void emit_terms(qx_program *program, const qx_conv *whole, piece_size siz
 
 /* How the routine applies the multipliers. Beyond what the references' formula can take, the whole
  * layer saturates. */
-static qx_status choose_rounding(const qx_product_def *product, bool wraps,
-                                 qx_wide_rounding *rounding, qx_message *why)
+static qx_status choose_rounding(const qx_linear *linear, bool wraps, qx_wide_rounding *rounding,
+                                 qx_message *why)
 {
     int most_shift = wraps ? QX_MOST_STAGE_SHIFT : QX_MOST_M64_SHIFT;
     bool saturates = false;
-    for (size_t j = 0; j < qx_channel_count(product->weight_tensor); j++) {
+    for (size_t j = 0; j < qx_channel_count(linear->weight_tensor); j++) {
         qx_multiplier m;
-        QX_TRY(qx_derive_multiplier(qx_product_ratio(product, j), &m, why));
+        QX_TRY(qx_derive_multiplier(qx_linear_ratio(linear, j), &m, why));
         saturates |= m.shift > most_shift;
     }
-    if (product->ratio == QX_RATIO_BINARY64)
+    if (linear->ratio == QX_RATIO_BINARY64)
         *rounding = QX_WIDE_BINARY64;
     else if (wraps)
         *rounding = saturates ? QX_WIDE_M2_SATURATING : QX_WIDE_M2;
@@ -105,7 +109,7 @@ static void encode_multiplier(double ratio, qx_wide_rounding rounding, int64_t *
                               int64_t *shift)
 {
     ratio = fmin(ratio, 0x1p30); /* which saturates any 16-bit output already */
-    qx_multiplier m = qx_split_real(ratio);
+    qx_multiplier m = qx_quantize_multiplier(ratio);
     int32_t short_mantissa = qx_saturate(qx_divide_pow2_up(m.mantissa, 16), 16);
     int exponent = 0;
     switch (rounding) {
@@ -129,39 +133,40 @@ static void encode_multiplier(double ratio, qx_wide_rounding rounding, int64_t *
     }
 }
 
-static qx_status emit_finish(const qx_node *node, const qx_product_def *product, qx_operand sums,
+static qx_status emit_finish(const qx_node *node, const qx_linear *linear, qx_operand accumulators,
                              qx_wide_finish_args args)
 {
-    size_t channels = product->conv.channels;
-    qx_stage stage = qx_stage_into(product->out_tensor, product->activation);
+    size_t channels = linear->conv.channels;
+    qx_stage stage = qx_stage_into(linear->out_tensor, linear->activation);
     args.channels = (uint32_t)channels;
     qx_wide_rounding rounding = QX_WIDE_M2;
-    QX_TRY(choose_rounding(product, args.wraps, &rounding, node->why));
+    QX_TRY(choose_rounding(linear, args.wraps, &rounding, node->why));
     args.rounding = rounding;
     args.type = stage.type;
     args.offset = stage.offset;
     args.low = stage.min - stage.offset;
     args.high = stage.max - stage.offset;
 
-    qx_operand mantissas, shifts, bias = product->bias;
+    qx_operand mantissas, shifts, bias = linear->bias;
     int64_t *m = qx_new_table(node->program, channels, sizeof *m, &mantissas);
     int64_t *n = qx_new_table(node->program, channels, sizeof *n, &shifts);
     for (size_t j = 0; m && n && j < channels; j++)
-        encode_multiplier(qx_product_ratio(product, j), rounding, &m[j], &n[j]);
-    args.bias_type = product->bias_type;
-    if (product->bias_type == QX_NO_TYPE) {
+        encode_multiplier(qx_linear_ratio(linear, j), rounding, &m[j], &n[j]);
+    args.bias_type = linear->bias_type;
+    if (linear->bias_type == QX_NO_TYPE) {
         args.bias_type = args.wraps ? QX_INT32 : QX_INT64;
         bias = qx_zeros(node->program, channels, qx_type_size(args.bias_type));
     }
-    qx_routine finish = {QX_ROUTINE(wide_finish, &args), .rows = qx_output_pixels(product),
+    qx_routine finish = {QX_ROUTINE(wide_finish, &args), .rows = qx_output_pixels(linear),
                          .cols = channels, .cycles = 2};
-    return qx_emit_routine(node, finish, QX_OPERANDS(product->out, sums, bias, mantissas, shifts));
+    return qx_emit_routine(node, finish,
+                           QX_OPERANDS(linear->out, accumulators, bias, mantissas, shifts));
 }
 
-qx_status qx_emit_wide_product(const qx_node *node, qx_product_def product)
+qx_status qx_emit_wide_linear(const qx_node *node, qx_linear linear)
 {
-    const qx_conv *conv = &product.conv;
-    bool wraps = product.in_tensor->type != QX_INT16 || !product.wide_sums;
+    const qx_conv *conv = &linear.conv;
+    bool wraps = linear.in_tensor->type != QX_INT16 || !linear.has_64_bit_accumulator;
     piece_size size = choose_piece(conv, wraps);
     size_t pieces = qx_div_up(conv->y.taps, size.y) * qx_div_up(conv->x.taps, size.x) *
                     qx_div_up(conv->depth, size.depth);
@@ -169,21 +174,21 @@ qx_status qx_emit_wide_product(const qx_node *node, qx_product_def product)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "an int16 group has more than %d channels",
                        DEEPEST);
     if (pieces > 1)
-        QX_TRY(qx_write_out_padding(node, &product));
+        QX_TRY(qx_write_out_padding(node, &linear));
 
     planes in, weights;
-    QX_TRY(split(node, product.in, product.in_tensor->type, conv->in_type,
-                 qx_image_elements(&product), &in));
+    QX_TRY(split(node, linear.in, linear.in_tensor->type, conv->in_type, qx_image_elements(&linear),
+                 &in));
     size_t depth = conv->y.taps * conv->x.taps * conv->depth;
-    QX_TRY(split(node, product.weights, product.weight_tensor->type, conv->weight_type,
+    QX_TRY(split(node, linear.weights, linear.weight_tensor->type, conv->weight_type,
                  qx_weight_sets(conv) * conv->channels * depth, &weights));
 
     size_t terms = pieces * in.count * weights.count;
-    size_t elements = qx_round_up(qx_output_pixels(&product) * conv->channels, 16);
+    size_t elements = qx_round_up(qx_output_pixels(&linear) * conv->channels, 16);
     size_t term_bytes = qx_size_mul(elements, sizeof(int32_t));
-    qx_operand sums = qx_program_temporary(node->program, qx_size_mul(terms, term_bytes));
-    emit_terms(node->program, conv, size, &in, &weights, sums, term_bytes);
-    return emit_finish(node, &product, sums,
+    qx_operand accumulators = qx_program_temporary(node->program, qx_size_mul(terms, term_bytes));
+    emit_terms(node->program, conv, size, &in, &weights, accumulators, term_bytes);
+    return emit_finish(node, &linear, accumulators,
                        (qx_wide_finish_args){.terms = (uint32_t)terms,
                                              .term_elements = (uint32_t)elements,
                                              .high_bits = (uint32_t)(in.count * weights.count - 1),

@@ -1,4 +1,4 @@
-#include "ops/products/rounding.h"
+#include "ops/linear/rounding.h"
 
 #include "ops/quantization.h"
 

@@ -1,33 +1,33 @@
 /* Hybrid (dynamic-range) convolutions and GEMMs: a float32 image with 8-bit weights. The image is
  * quantized in each run, the 8-bit kernels accumulate, and an output stage returns to float32. */
 #include "ops/constant.h"
-#include "ops/products/float.h"
-#include "ops/products/matrix.h"
+#include "ops/linear/float.h"
+#include "ops/linear/matrix.h"
 #include "ops/routine.h"
 #include "primitives/routines/hybrid_quantize.h"
 
 /* Pads the image with zeros. Gives where a run's tail then starts. */
-static qx_status write_out_padding(const qx_node *node, qx_product_def *product, size_t *tail_at)
+static qx_status write_out_padding(const qx_node *node, qx_linear *linear, size_t *tail_at)
 {
-    const qx_conv before = product->conv;
+    const qx_conv before = linear->conv;
     size_t pixel = before.groups * before.depth, row = before.x.in * pixel;
-    QX_TRY(qx_write_out_padding(node, product));
-    if (product->conv.y.in != before.y.in || product->conv.x.in != before.x.in)
-        *tail_at = (*tail_at / row + before.y.pad) * product->conv.x.in * pixel +
+    QX_TRY(qx_write_out_padding(node, linear));
+    if (linear->conv.y.in != before.y.in || linear->conv.x.in != before.x.in)
+        *tail_at = (*tail_at / row + before.y.pad) * linear->conv.x.in * pixel +
                    before.x.pad * pixel + *tail_at % row;
     return QX_OK;
 }
 
 /* Quantizes the image into one buffer: the runs' scales and zero points, and then the values. */
-static qx_status quantize(const qx_node *node, qx_product_def *product, qx_operand *values)
+static qx_status quantize(const qx_node *node, qx_linear *linear, qx_operand *values)
 {
-    size_t runs = product->runs, tail_at = qx_image_elements(product) / runs - product->tail;
+    size_t runs = linear->runs, tail_at = qx_image_elements(linear) / runs - linear->tail;
     /* A run's zero point is taken off afterwards, for whole windows. */
-    if (product->asymmetric)
-        QX_TRY(write_out_padding(node, product, &tail_at));
+    if (linear->asymmetric)
+        QX_TRY(write_out_padding(node, linear, &tail_at));
 
-    bool as_floats = product->scaling == QX_HYBRID_EACH_TERM;
-    size_t length = qx_image_elements(product) / runs, pieces = qx_div_up(length, QX_HYBRID_PIECE);
+    bool as_floats = linear->scaling == QX_HYBRID_EACH_TERM;
+    size_t length = qx_image_elements(linear) / runs, pieces = qx_div_up(length, QX_HYBRID_PIECE);
     size_t pair = 2 * sizeof(float), values_at = qx_round_up(runs * pair, QX_ALIGNMENT);
     size_t bytes = values_at + runs * length * (as_floats ? sizeof(float) : 1);
     qx_operand ranges = qx_program_temporary(node->program, runs * pieces * pair);
@@ -36,83 +36,85 @@ static qx_status quantize(const qx_node *node, qx_product_def *product, qx_opera
     qx_hybrid_range_args args = {.length = (uint32_t)length,
                                  .pieces = (uint32_t)pieces,
                                  .tail_at = (uint32_t)qx_min(tail_at, length),
-                                 .asymmetric = product->asymmetric,
+                                 .asymmetric = linear->asymmetric,
                                  .as_floats = as_floats,
                                  .values_at = (uint32_t)values_at};
     size_t cycles = qx_min(length, QX_HYBRID_PIECE) / 4 + 16;
     qx_routine ranging = {QX_ROUTINE(hybrid_range, &args), .rows = runs, .cols = pieces,
                           .cycles = cycles};
-    QX_TRY(qx_emit_routine(node, ranging, QX_OPERANDS(ranges, product->in)));
+    QX_TRY(qx_emit_routine(node, ranging, QX_OPERANDS(ranges, linear->in)));
     qx_routine quantizing = {QX_ROUTINE(hybrid_quantize, &args), .rows = runs, .cols = pieces,
                              .cycles = 2 * cycles};
-    return qx_emit_routine(node, quantizing, QX_OPERANDS(out, product->in, ranges));
+    return qx_emit_routine(node, quantizing, QX_OPERANDS(out, linear->in, ranges));
 }
 
 /* The reference's transposed convolution scales every term and adds it in float32, so the 8-bit
  * kernels cannot give its bytes. */
-static qx_status emit_scaled_terms(const qx_node *node, qx_product_def product, qx_operand values)
+static qx_status emit_scaled_terms(const qx_node *node, qx_linear linear, qx_operand values)
 {
-    qx_shape shape = {.rank = 1, .dims = {product.conv.channels * product.conv.weights.channel}};
+    qx_shape shape = {.rank = 1, .dims = {linear.conv.channels * linear.conv.weights.channel}};
     QX_TRY(qx_check_size(QX_FLOAT32, &shape, node->why));
-    qx_view bytes = qx_dense_view(QX_INT8, &shape, product.weights);
+    qx_view bytes = qx_dense_view(QX_INT8, &shape, linear.weights);
     qx_view floats = qx_temporary_view(node->program, QX_FLOAT32, &shape);
     qx_map widen = {.kind = QX_MAP_DEQUANTIZE, .affine = {.scale = 1}};
     qx_emit_map(node->program, widen, &floats, &bytes, NULL);
-    product.weights = floats.place;
-    product.in = (qx_operand){.buffer = values.buffer};
+    linear.weights = floats.place;
+    linear.in = (qx_operand){.buffer = values.buffer};
 
     qx_float_gemm gemm;
-    QX_TRY(qx_prepare_float_gemm(node, product, &gemm));
-    gemm.args.run_pixels = (uint32_t)(qx_output_pixels(&product) / product.runs);
+    QX_TRY(qx_prepare_float_gemm(node, linear, &gemm));
+    gemm.args.run_pixels = (uint32_t)(qx_output_pixels(&linear) / linear.runs);
     gemm.args.values_at = (uint32_t)values.offset;
     gemm.cycles *= 2;
-    return qx_emit_float_gemm(node, &product, &gemm,
+    return qx_emit_float_gemm(node, &linear, &gemm,
                               (qx_routine){QX_ROUTINE(gemm_scaled_terms, &gemm.args)});
 }
 
 /* The total of each channel's weights, in each set: their convolution with one window of ones. */
-static qx_operand total_weights(qx_program *program, const qx_product_def *product)
+static qx_operand total_weights(qx_program *program, const qx_linear *linear)
 {
-    qx_conv conv = product->conv;
+    qx_conv conv = linear->conv;
     size_t pixel = conv.groups * conv.depth;
     conv.batch = qx_weight_sets(&conv);
-    conv.y = (qx_axis){conv.y.taps, 1, conv.y.taps, 1, 1, 0};
-    conv.x = (qx_axis){conv.x.taps, 1, conv.x.taps, 1, 1, 0};
+    conv.y = (qx_axis){
+        .in = conv.y.taps, .out = 1, .taps = conv.y.taps, .stride = 1, .dilation = 1, .pad = 0};
+    conv.x = (qx_axis){
+        .in = conv.x.taps, .out = 1, .taps = conv.x.taps, .stride = 1, .dilation = 1, .pad = 0};
     conv.in = qx_dense_image(conv.y.in, conv.x.in, pixel);
     conv.out = qx_dense_image(1, 1, conv.channels);
     conv.in_zero = -1;
     qx_operand totals = qx_program_temporary(program, conv.batch * conv.channels * sizeof(int32_t));
-    qx_emit_sums(program, conv, totals, qx_zeros(program, conv.batch, conv.in.batch),
-                 product->weights);
+    qx_emit_accumulators(program, conv, totals, qx_zeros(program, conv.batch, conv.in.batch),
+                         linear->weights);
     return totals;
 }
 
-qx_status qx_emit_hybrid_product(const qx_node *node, qx_product_def product)
+qx_status qx_emit_hybrid_linear(const qx_node *node, qx_linear linear)
 {
     qx_operand values, scales;
-    QX_TRY(quantize(node, &product, &values));
-    if (product.scaling == QX_HYBRID_EACH_TERM)
-        return emit_scaled_terms(node, product, values);
+    QX_TRY(quantize(node, &linear, &values));
+    if (linear.scaling == QX_HYBRID_EACH_TERM)
+        return emit_scaled_terms(node, linear, values);
 
     qx_program *program = node->program;
-    const qx_conv *conv = &product.conv;
-    size_t pixels = qx_output_pixels(&product), sets = qx_weight_sets(conv);
+    const qx_conv *conv = &linear.conv;
+    size_t pixels = qx_output_pixels(&linear), sets = qx_weight_sets(conv);
     qx_operand accumulators =
         qx_program_temporary(program, pixels * conv->channels * sizeof(int32_t));
-    qx_emit_sums(program, *conv, accumulators, values, product.weights);
-    qx_operand totals = product.asymmetric
-                            ? total_weights(program, &product)
+    qx_emit_accumulators(program, *conv, accumulators, values, linear.weights);
+    qx_operand totals = linear.asymmetric
+                            ? total_weights(program, &linear)
                             : qx_zeros(program, sets * conv->channels, sizeof(int32_t));
     float *each = qx_new_table(program, conv->channels, sizeof *each, &scales);
     for (size_t j = 0; each && j < conv->channels; j++)
-        each[j] = qx_weight_scale(&product, j);
+        each[j] = qx_weight_scale(&linear, j);
 
-    qx_hybrid_stage_args args = {.run_pixels = (uint32_t)(pixels / product.runs),
+    qx_hybrid_stage_args args = {.run_pixels = (uint32_t)(pixels / linear.runs),
                                  .set_pixels = (uint32_t)(pixels / sets),
-                                 .scaling = product.scaling,
-                                 .stage = qx_float_stage_of(&product)};
+                                 .scaling = linear.scaling,
+                                 .stage = qx_float_stage_of(&linear)};
     qx_routine routine = {QX_ROUTINE(hybrid_stage, &args), .rows = pixels, .cols = conv->channels};
     return qx_emit_routine(node, routine,
-                           QX_OPERANDS(product.out, accumulators, {.buffer = values.buffer}, totals,
-                                       scales, product.bias));
+                           QX_OPERANDS(linear.out, accumulators, {.buffer = values.buffer}, totals,
+                                       scales, linear.bias));
 }

@@ -1,18 +1,18 @@
 /* Convolutions and GEMMs of float32 images and weights. */
-#include "ops/products/float.h"
+#include "ops/linear/float.h"
 
 #include "ops/constant.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
 #include "primitives/routines/depthwise_float.h"
 
-qx_float_stage qx_float_stage_of(const qx_product_def *product)
+qx_float_stage qx_float_stage_of(const qx_linear *linear)
 {
-    float most = product->keeps_infinities ? INFINITY : QX_LARGEST_REAL;
-    return (qx_float_stage){.channels = (uint32_t)product->conv.channels,
-                            .addend_stride = (uint32_t)product->bias_stride,
-                            .low = fmaxf(qx_activation_low(product->activation), -most),
-                            .high = fminf(qx_activation_high(product->activation), most)};
+    float most = linear->keeps_infinities ? INFINITY : QX_LARGEST_REAL;
+    return (qx_float_stage){.channels = (uint32_t)linear->conv.channels,
+                            .addend_stride = (uint32_t)linear->bias_stride,
+                            .low = fmaxf(qx_activation_low(linear->activation), -most),
+                            .high = fminf(qx_activation_high(linear->activation), most)};
 }
 
 /* Each pixel has an entry in a table, which must stay under 2 GiB. */
@@ -40,20 +40,21 @@ static uint32_t *tabulate(qx_program *program, const size_t counts[4], const siz
 }
 
 /* Lays the weights out in `panels` for each group, as gemm_float.h describes. */
-static qx_status pack(const qx_node *node, qx_product_def *product, size_t panels, size_t depth)
+static qx_status pack(const qx_node *node, qx_linear *linear, size_t panels, size_t depth)
 {
-    const qx_conv *conv = &product->conv;
+    const qx_conv *conv = &linear->conv;
     size_t each = conv->channels / conv->groups, full = each / QX_FLOAT_PANEL;
     qx_shape shape = {5, {qx_weight_sets(conv), conv->groups, panels, depth, QX_FLOAT_PANEL}};
     QX_TRY(qx_check_size(QX_FLOAT32, &shape, node->why));
     ptrdiff_t channel = (ptrdiff_t)conv->weights.channel;
-    qx_view from = {product->weights,
-                    QX_FLOAT32,
-                    shape,
-                    {(ptrdiff_t)conv->weights.batch, (ptrdiff_t)each * channel,
-                     QX_FLOAT_PANEL * channel, (ptrdiff_t)conv->weights.element, channel}};
+    qx_view from = {.place = linear->weights,
+                    .type = QX_FLOAT32,
+                    .shape = shape,
+                    .strides = {(ptrdiff_t)conv->weights.batch, (ptrdiff_t)each * channel,
+                                QX_FLOAT_PANEL * channel, (ptrdiff_t)conv->weights.element,
+                                channel}};
     qx_view to = qx_temporary_view(node->program, QX_FLOAT32, &shape);
-    product->weights = to.place;
+    linear->weights = to.place;
     if (full < panels) {
         qx_view last = qx_view_slice(to, 2, full, 1, 1), rest = qx_view_slice(from, 2, full, 1, 1);
         qx_emit_fill(node->program, &last, 0);
@@ -75,11 +76,11 @@ static size_t clip_taps(const qx_axis *axis, size_t o, size_t *first, size_t *po
     return *first < upto ? upto - *first : 0;
 }
 
-static qx_status emit_depthwise(const qx_node *node, const qx_product_def *product)
+static qx_status emit_depthwise(const qx_node *node, const qx_linear *linear)
 {
-    const qx_conv *conv = &product->conv;
+    const qx_conv *conv = &linear->conv;
     size_t pixel = conv->channels * sizeof(float), row = conv->x.in * pixel;
-    size_t pixels = qx_output_pixels(product);
+    size_t pixels = qx_output_pixels(linear);
     QX_TRY(expect_few_pixels(pixels, node->why));
     qx_operand table;
     qx_clipped_window *windows = qx_new_table(node->program, pixels, sizeof *windows, &table);
@@ -93,19 +94,18 @@ static qx_status emit_depthwise(const qx_node *node, const qx_product_def *produ
     qx_depthwise_float_args args = {.row_step = (uint32_t)(conv->y.dilation * row),
                                     .pixel_step = (uint32_t)(conv->x.dilation * pixel),
                                     .weights_row_step = (uint32_t)(conv->x.taps * pixel),
-                                    .stage = qx_float_stage_of(product)};
+                                    .stage = qx_float_stage_of(linear)};
     qx_routine routine = {QX_ROUTINE(depthwise_float, &args), .rows = pixels,
                           .cols = conv->channels, .cycles = conv->y.taps * conv->x.taps / 4 + 1};
     return qx_emit_routine(
-        node, routine,
-        QX_OPERANDS(product->out, product->in, product->weights, product->bias, table));
+        node, routine, QX_OPERANDS(linear->out, linear->in, linear->weights, linear->bias, table));
 }
 
-qx_status qx_prepare_float_gemm(const qx_node *node, qx_product_def product, qx_float_gemm *gemm)
+qx_status qx_prepare_float_gemm(const qx_node *node, qx_linear linear, qx_float_gemm *gemm)
 {
-    const qx_conv *conv = &product.conv;
-    const qx_axis *z = &product.z, *y = &conv->y, *x = &conv->x;
-    size_t pixels = qx_output_pixels(&product), taps = z->taps * y->taps * x->taps;
+    const qx_conv *conv = &linear.conv;
+    const qx_axis *z = &linear.z, *y = &conv->y, *x = &conv->x;
+    size_t pixels = qx_output_pixels(&linear), taps = z->taps * y->taps * x->taps;
     QX_TRY(expect_few_pixels(pixels, node->why));
 
     /* Neighbouring taps of a kernel row make one deep tap. */
@@ -114,7 +114,7 @@ qx_status qx_prepare_float_gemm(const qx_node *node, qx_product_def product, qx_
     size_t sets = qx_weight_sets(conv), each = conv->channels / conv->groups;
     size_t tiles = qx_div_up(pixels / sets, QX_TILE_PIXELS);
     size_t panels = qx_div_up(each, QX_FLOAT_PANEL);
-    bool scaled = product.weight_tensor->type != QX_FLOAT32;
+    bool scaled = linear.weight_tensor->type != QX_FLOAT32;
 
     tabulate(node->program, (size_t[]){conv->batch, z->out, y->out, x->out},
              (size_t[]){z->in * plane, z->stride * plane, y->stride * row, x->stride * pixel}, 0,
@@ -124,7 +124,7 @@ qx_status qx_prepare_float_gemm(const qx_node *node, qx_product_def product, qx_
                  (size_t[]){0, z->dilation * plane, y->dilation * row, x->dilation * pixel},
                  scaled ? panels * QX_FLOAT_PANEL : 0, &gemm->taps);
     for (size_t j = 0; scaled && scales && j < panels * QX_FLOAT_PANEL; j++)
-        scales[j] = qx_bits_of(qx_weight_scale(&product, j));
+        scales[j] = qx_bits_of(qx_weight_scale(&linear, j));
 
     gemm->args = (qx_gemm_float_args){.taps = (uint32_t)(taps / joined),
                                       .depth = (uint32_t)(conv->depth * joined),
@@ -133,37 +133,37 @@ qx_status qx_prepare_float_gemm(const qx_node *node, qx_product_def product, qx_
                                       .panels = (uint32_t)(panels * conv->groups),
                                       .group_panels = (uint32_t)panels,
                                       .group_channels = (uint32_t)each,
-                                      .stage = qx_float_stage_of(&product)};
+                                      .stage = qx_float_stage_of(&linear)};
     gemm->rows = sets * tiles;
     gemm->cycles = QX_TILE_PIXELS * (taps * conv->depth + 8);
-    QX_TRY(pack(node, &product, panels, taps * conv->depth));
-    gemm->weights = product.weights;
+    QX_TRY(pack(node, &linear, panels, taps * conv->depth));
+    gemm->weights = linear.weights;
     return QX_OK;
 }
 
-qx_status qx_emit_float_gemm(const qx_node *node, const qx_product_def *product,
+qx_status qx_emit_float_gemm(const qx_node *node, const qx_linear *linear,
                              const qx_float_gemm *gemm, qx_routine routine)
 {
     routine.rows = gemm->rows;
     routine.cols = gemm->args.panels;
     routine.cycles = gemm->cycles;
     return qx_emit_routine(node, routine,
-                           QX_OPERANDS(product->out, product->in, gemm->weights, product->bias,
+                           QX_OPERANDS(linear->out, linear->in, gemm->weights, linear->bias,
                                        gemm->windows, gemm->taps));
 }
 
-qx_status qx_emit_float_product(const qx_node *node, qx_product_def product)
+qx_status qx_emit_float_linear(const qx_node *node, qx_linear linear)
 {
-    const qx_conv *conv = &product.conv;
+    const qx_conv *conv = &linear.conv;
     if (conv->groups > 1 && conv->groups == conv->channels && conv->depth == 1 &&
         conv->weights.channel == 1)
-        return emit_depthwise(node, &product);
+        return emit_depthwise(node, &linear);
 
     qx_float_gemm gemm;
-    QX_TRY(qx_write_out_padding(node, &product));
-    QX_TRY(qx_prepare_float_gemm(node, product, &gemm));
-    return qx_emit_float_gemm(node, &product, &gemm,
-                              product.partial_sums
+    QX_TRY(qx_write_out_padding(node, &linear));
+    QX_TRY(qx_prepare_float_gemm(node, linear, &gemm));
+    return qx_emit_float_gemm(node, &linear, &gemm,
+                              linear.partial_sums
                                   ? (qx_routine){QX_ROUTINE(gemm_partial_sums, &gemm.args)}
                                   : (qx_routine){QX_ROUTINE(gemm_float, &gemm.args)});
 }

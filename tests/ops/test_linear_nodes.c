@@ -1,4 +1,4 @@
-/* Products where no reference has an answer: refusals, Rules and counts. */
+/* Linear operators where no reference has an answer: refusals, Rules and counts. */
 #include "support/builder.h"
 #include "support/node.h"
 

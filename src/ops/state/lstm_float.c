@@ -1,7 +1,7 @@
-/* The LSTM in float32, with float32 or 8-bit weights. All the gates share one product with the
+/* The LSTM in float32, with float32 or 8-bit weights. All the gates share one GEMM with the
  * whole input, and one with each output state. */
 #include "ops/constant.h"
-#include "ops/products/product.h"
+#include "ops/linear/linear.h"
 #include "ops/routine.h"
 #include "ops/state/lstm_node.h"
 
@@ -12,9 +12,9 @@ static qx_status join(const qx_node *node, const qx_lstm_node *lstm, size_t firs
     const qx_tensor *last = qx_input(node, first + QX_LSTM_OUTPUT_GATE);
     bool diagonal = last->shape.rank == 1;
     size_t cells = lstm->cells, rows = (QX_LSTM_GATES - lstm->first_gate) * cells;
-    *joined = (qx_value){
-        {diagonal || last->type == QX_FLOAT32 ? QX_FLOAT32 : QX_INT8, .shape = {2, {rows, depth}}},
-        .placed = true};
+    *joined = (qx_value){.tensor = {diagonal || last->type == QX_FLOAT32 ? QX_FLOAT32 : QX_INT8,
+                                    .shape = {2, {rows, depth}}},
+                         .placed = true};
     QX_TRY(qx_tensor_check(&joined->tensor, node->why));
     size_t row_bytes = depth * qx_type_size(joined->tensor.type);
     uint8_t *data = qx_new_table(node->program, rows, row_bytes, &joined->place);
@@ -24,10 +24,10 @@ static qx_status join(const qx_node *node, const qx_lstm_node *lstm, size_t firs
     memset(data, 0, rows * row_bytes);
     for (size_t g = lstm->first_gate, row = 0; g < QX_LSTM_GATES; g++, row += cells) {
         if (diagonal) {
-            float *reals = scales; /* float32 weights have no use for it */
-            qx_input_reals(node, first + g, reals);
+            float *floats = scales; /* float32 weights have no use for it */
+            qx_input_floats(node, first + g, floats);
             for (size_t j = 0; j < cells; j++)
-                memcpy(data + (row + j) * row_bytes + j * sizeof(float), &reals[j], sizeof(float));
+                memcpy(data + (row + j) * row_bytes + j * sizeof(float), &floats[j], sizeof(float));
         } else {
             memcpy(data + row * row_bytes, qx_input_data(node, first + g), cells * row_bytes);
             for (size_t j = 0; j < cells; j++)
@@ -48,7 +48,7 @@ static qx_operand join_vectors(const qx_node *node, size_t cells, const size_t *
         memset(table, 0, cells * count * sizeof *table);
     for (size_t i = 0; table && i < count; i++)
         if (qx_input(node, inputs[i]))
-            qx_input_reals(node, inputs[i], table + i * cells);
+            qx_input_floats(node, inputs[i], table + i * cells);
     return place;
 }
 
@@ -98,26 +98,29 @@ static qx_status emit_output(const qx_node *node, const qx_lstm_node *lstm, qx_o
     qx_operand out = lstm->sequence.target.place, gate,
                hidden = projection ? per_cell(node, lstm) : out;
     QX_TRY(open_gate(node, lstm, QX_LSTM_OUTPUT_GATE, sums, &gate));
-    qx_gate_args args = {(uint32_t)lstm->cells, (uint32_t)lstm->cells,
-                         (uint32_t)qx_option_size(node, "activation"), .has_factor = true};
+    qx_gate_args args = {.cols = (uint32_t)lstm->cells,
+                         .stride = (uint32_t)lstm->cells,
+                         .activation = (uint32_t)qx_option_size(node, "activation"),
+                         .has_factor = true};
     QX_TRY(qx_emit_gate(node, args, batch, QX_OPERANDS(hidden, lstm->cell_state, {0}, {0}, gate)));
     if (!projection)
         return QX_OK;
 
-    qx_real_dense dense = {
+    qx_float_dense dense = {
         .out = qx_program_temporary(node->program, batch * lstm->outputs * sizeof(float)),
         .in = hidden,
         .addend = qx_input_place(node, QX_LSTM_PROJECTION_BIAS),
         .weights = projection,
         .rows = batch,
         .asymmetric = qx_option_size(node, "asymmetric_inputs")};
-    QX_TRY(qx_emit_real_dense(node, &dense));
-    args = (qx_gate_args){(uint32_t)lstm->outputs, (uint32_t)lstm->outputs,
+    QX_TRY(qx_emit_float_dense(node, &dense));
+    args = (qx_gate_args){.cols = (uint32_t)lstm->outputs,
+                          .stride = (uint32_t)lstm->outputs,
                           .clip = (float)qx_option_value(node, "proj_clip")};
     return qx_emit_gate(node, args, batch, QX_OPERANDS(out, dense.out));
 }
 
-qx_status qx_lower_real_lstm(const qx_node *node, const qx_lstm_node *lstm)
+qx_status qx_lower_float_lstm(const qx_node *node, const qx_lstm_node *lstm)
 {
     static const size_t biases[] = {QX_LSTM_BIASES, QX_LSTM_BIASES + 1, QX_LSTM_BIASES + 2,
                                     QX_LSTM_BIASES + 3};
@@ -128,14 +131,14 @@ qx_status qx_lower_real_lstm(const qx_node *node, const qx_lstm_node *lstm)
     QX_TRY(join(node, lstm, QX_LSTM_INPUT_WEIGHTS, s->inputs, &weights));
     qx_view terms =
         qx_temporary_view(program, QX_FLOAT32, &(qx_shape){2, {s->steps, s->batch * width}});
-    qx_real_dense dense = {.out = terms.place,
-                           .in = s->in,
-                           .weights = &weights,
-                           .rows = s->steps * s->batch,
-                           .asymmetric = qx_option_size(node, "asymmetric_inputs")};
+    qx_float_dense dense = {.out = terms.place,
+                            .in = s->in,
+                            .weights = &weights,
+                            .rows = s->steps * s->batch,
+                            .asymmetric = qx_option_size(node, "asymmetric_inputs")};
     if (!qx_input(node, QX_LSTM_NORMS + QX_LSTM_FORGET_GATE))
         dense.addend = join_vectors(node, lstm->cells, biases + lstm->first_gate, gates);
-    QX_TRY(qx_emit_real_dense(node, &dense));
+    QX_TRY(qx_emit_float_dense(node, &dense));
 
     size_t first_step = program->step_count;
     QX_TRY(join(node, lstm, QX_LSTM_RECURRENT_WEIGHTS, lstm->outputs, &weights));
@@ -144,7 +147,7 @@ qx_status qx_lower_real_lstm(const qx_node *node, const qx_lstm_node *lstm)
     dense.addend = terms.place;
     dense.rows = s->batch;
     dense.addend_stride = width;
-    QX_TRY(qx_emit_real_dense(node, &dense));
+    QX_TRY(qx_emit_float_dense(node, &dense));
     QX_TRY(update_cells(node, lstm, dense.out));
     QX_TRY(emit_output(node, lstm, dense.out));
     return qx_repeat_in_time(program, first_step, &s->target, &terms, lstm->output_state,

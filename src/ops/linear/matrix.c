@@ -1,8 +1,8 @@
-#include "ops/products/matrix.h"
+#include "ops/linear/matrix.h"
 
 #include "ops/requantize.h"
 
-qx_conv qx_dense_product(size_t rows, size_t depth, size_t channels)
+qx_conv qx_dense_conv(size_t rows, size_t depth, size_t channels)
 {
     return (qx_conv){
         .batch = 1,
@@ -21,7 +21,8 @@ qx_conv qx_dense_product(size_t rows, size_t depth, size_t channels)
 static qx_view with_batch(const qx_view *view, size_t inner, const qx_shape *whole)
 {
     size_t batch = whole->rank - 2, missing = batch + inner - view->shape.rank;
-    qx_view wide = {view->place, view->type, {batch + inner, {0}}, {0}};
+    qx_view wide = {
+        .place = view->place, .type = view->type, .shape = {batch + inner, {0}}, .strides = {0}};
     for (size_t i = 0; i < wide.shape.rank; i++) {
         wide.shape.dims[i] = i < batch ? whole->dims[i] : view->shape.dims[i - missing];
         wide.strides[i] = i < missing ? 0 : view->strides[i - missing];
@@ -68,14 +69,14 @@ void qx_emit_matmul(qx_program *program, qx_view out, qx_view a, int32_t a_zero,
     if (!elements)
         return;
     size_t rows = out.shape.dims[row], cols = out.shape.dims[col];
-    if (!a.shape.dims[a.shape.rank - 1]) { /* an empty sum is the same as one of 0 * 0 */
+    if (!a.shape.dims[a.shape.rank - 1]) { /* a depth of 0 gives what one term of 0 * 0 does */
         qx_operand zero = qx_program_constant(program, &(uint8_t){0}, 1);
-        a = (qx_view){zero, a.type, {2, {rows, 1}}, {0}};
-        b = (qx_view){zero, b.type, {2, {1, cols}}, {0}};
+        a = (qx_view){.place = zero, .type = a.type, .shape = {2, {rows, 1}}, .strides = {0}};
+        b = (qx_view){.place = zero, .type = b.type, .shape = {2, {1, cols}}, .strides = {0}};
         a_zero = b_zero = 0;
     }
 
-    qx_conv conv = qx_dense_product(rows, a.shape.dims[a.shape.rank - 1], cols);
+    qx_conv conv = qx_dense_conv(rows, a.shape.dims[a.shape.rank - 1], cols);
     a = conform_input(program, &a, 2, true, &out.shape, &conv.in.batch);
     b = conform_input(program, &b, 2, false, &out.shape, &conv.weights.batch);
     qx_view target = conform(program, &out, 2, true, &conv.out.batch);
@@ -90,7 +91,7 @@ void qx_emit_matmul(qx_program *program, qx_view out, qx_view a, int32_t a_zero,
     conv.weight_zero = b_zero;
     conv.has_bias = bias.buffer;
     conv.stage = *stage;
-    qx_emit_staged(program, &(qx_step){.primitive = {QX_PRIMITIVE_CONV, .conv = conv},
+    qx_emit_staged(program, &(qx_step){.primitive = {.kind = QX_PRIMITIVE_CONV, .conv = conv},
                                        .operands = {target.place, a.place, b.place, bias}});
     qx_deliver(program, &out, &target);
 }
@@ -98,12 +99,14 @@ void qx_emit_matmul(qx_program *program, qx_view out, qx_view a, int32_t a_zero,
 static qx_view as_matrix(qx_view view)
 {
     if (view.shape.rank < 2)
-        view = (qx_view){
-            view.place, view.type, {2, {1, qx_shape_elements(&view.shape)}}, {0, view.strides[0]}};
+        view = (qx_view){.place = view.place,
+                         .type = view.type,
+                         .shape = {2, {1, qx_shape_elements(&view.shape)}},
+                         .strides = {0, view.strides[0]}};
     return view;
 }
 
-void qx_emit_finish(qx_program *program, qx_view out, qx_view sums, const qx_terms *terms,
+void qx_emit_finish(qx_program *program, qx_view out, qx_view accumulators, const qx_terms *terms,
                     const qx_stage *stage)
 {
     size_t elements = qx_shape_elements(&out.shape);
@@ -111,12 +114,12 @@ void qx_emit_finish(qx_program *program, qx_view out, qx_view sums, const qx_ter
         return;
     if (!terms->bias.buffer && !terms->col_factor && !terms->row_factor && !stage->per_channel) {
         qx_emit_map(program, (qx_map){.kind = QX_MAP_REQUANTIZE, .binary.stage = *stage}, &out,
-                    &sums, NULL);
+                    &accumulators, NULL);
         return;
     }
 
     out = as_matrix(out);
-    sums = as_matrix(sums);
+    accumulators = as_matrix(accumulators);
     size_t row = out.shape.rank - 2;
     qx_finish finish = {.rows = out.shape.dims[row],
                         .cols = out.shape.dims[row + 1],
@@ -126,18 +129,18 @@ void qx_emit_finish(qx_program *program, qx_view out, qx_view sums, const qx_ter
                         .constant = terms->constant,
                         .stage = *stage};
     finish.batch = elements / finish.rows / finish.cols;
-    sums = conform_input(program, &sums, 2, true, &out.shape, &finish.in.batch);
+    accumulators = conform_input(program, &accumulators, 2, true, &out.shape, &finish.in.batch);
     qx_view target = conform(program, &out, 2, true, &finish.out.batch);
-    finish.in.row = (size_t)sums.strides[row];
+    finish.in.row = (size_t)accumulators.strides[row];
     finish.out.row = (size_t)target.strides[row];
-    qx_step step = {.operands = {target.place, sums.place, terms->bias}};
+    qx_step step = {.operands = {target.place, accumulators.place, terms->bias}};
     if (terms->col_factor)
         step.operands[3] =
             conform_input(program, &terms->cols, 1, true, &out.shape, &finish.col_batch).place;
     if (terms->row_factor)
         step.operands[4] =
             conform_input(program, &terms->rows, 1, true, &out.shape, &finish.row_batch).place;
-    step.primitive = (qx_primitive){QX_PRIMITIVE_FINISH, .finish = finish};
+    step.primitive = (qx_primitive){.kind = QX_PRIMITIVE_FINISH, .finish = finish};
     qx_emit_staged(program, &step);
     qx_deliver(program, &out, &target);
 }

@@ -1,14 +1,15 @@
-/* One product in any types. An operator states its geometry, and the types choose the steps. */
-#ifndef QX_OPS_PRODUCTS_PRODUCT_H
-#define QX_OPS_PRODUCTS_PRODUCT_H
+/* The linear operators are the convolutions, FULLY_CONNECTED and BATCH_MATMUL. Each states its
+ * geometry as a qx_linear, and the types then choose the steps that compute it. */
+#ifndef QX_OPS_LINEAR_LINEAR_H
+#define QX_OPS_LINEAR_LINEAR_H
 
-#include "ops/op.h"
+#include "ops/linear/rounding.h"
 #include "primitives/routines/hybrid_stage.h"
 
 #define QX_ACCUMULATOR_OPTION QX_RANGE_OPTION(0, 64, "accumulator_bits")
 
 typedef struct {
-    /* Its geometry, weight strides and weight zero point. Only qx_is_one_conv() products may have
+    /* Its geometry, weight strides and weight zero point. Only if qx_is_one_conv() may it have
      * an image or an output that is not dense. */
     qx_conv conv;
     qx_axis z; /* a third axis outside y, for float32 weights; or all 0 */
@@ -20,7 +21,7 @@ typedef struct {
     qx_activation activation;
 
     qx_ratio ratio;
-    bool wide_sums; /* for int16: 64 bits and M64, in place of 32 bits and M2 */
+    bool has_64_bit_accumulator; /* for int16: 64 bits and M64, in place of 32 bits and M2 */
 
     /* The input is int8 with a zero point of 128, which no byte of padding could hold. So it
      * becomes int16 with a zero point of 0. */
@@ -36,7 +37,7 @@ typedef struct {
     bool asymmetric; /* and a zero point each */
     size_t tail;     /* the last elements of a run, which round differently: see qx_hybrid_tail() */
     qx_hybrid_scaling scaling;
-} qx_product_def;
+} qx_linear;
 
 /* The reference quantizes a run of `length` elements eight at a time, and then these one by one. */
 static inline size_t qx_hybrid_tail(size_t length)
@@ -45,10 +46,10 @@ static inline size_t qx_hybrid_tail(size_t length)
 }
 
 /* Whether it is one step of the conv primitive. */
-static inline bool qx_is_one_conv(const qx_product_def *product)
+static inline bool qx_is_one_conv(const qx_linear *linear)
 {
-    return qx_type_in(product->in_tensor->type, QX_8_BIT) && product->ratio != QX_RATIO_BINARY64 &&
-           !product->widens_input;
+    return qx_type_in(linear->in_tensor->type, QX_8_BIT) && linear->ratio != QX_RATIO_BINARY64 &&
+           !linear->widens_input;
 }
 
 /* What an operator takes besides the usual: sets of types, and a zero point. */
@@ -56,24 +57,24 @@ typedef struct {
     unsigned weights, biases; /* with an int16 image */
     unsigned outputs;
     bool weight_zero_point; /* signed weights with one scale may have one, beside integers */
-} qx_more_types;
+} qx_linear_extras;
 
 /* For check(). Input `in` is the image, 1 the weights and `bias` the bias. */
-qx_status qx_check_product(const qx_node *node, size_t in, size_t bias, qx_more_types more);
+qx_status qx_check_linear(const qx_node *node, size_t in, size_t bias, qx_linear_extras more);
 
 /* For lower(). Fills in all but the geometry, the output's place and `runs`, as for a convolution
  * whose output channels run along `channel_axis` of the weights. */
-qx_status qx_start_product(const qx_node *node, size_t in, size_t bias, size_t channel_axis,
-                           qx_product_def *product);
+qx_status qx_start_linear(const qx_node *node, size_t in, size_t bias, size_t channel_axis,
+                          qx_linear *linear);
 
-qx_status qx_emit_product(const qx_node *node, const qx_product_def *given);
+qx_status qx_emit_linear(const qx_node *node, const qx_linear *given);
 
 /* Places the output of a transposed convolution, whose shape is input 0. It must have the rank and
  * the batch of input 2, and `channels` channels. */
 qx_status qx_place_transposed(const qx_node *node, size_t channels, qx_view *out);
 
 /* States that the node takes `depth` multiplications for each element of `shape`. */
-void qx_count_products(const qx_node *node, const qx_shape *shape, size_t depth);
+void qx_count_macs(const qx_node *node, const qx_shape *shape, size_t depth);
 
 /* Fails, saying that input 1 does not fit input `in`. */
 static inline qx_status qx_fail_weights(const qx_node *node, size_t in)
@@ -84,7 +85,7 @@ static inline qx_status qx_fail_weights(const qx_node *node, size_t in)
 }
 
 /* out[rows, N] = activation(addend + in[rows, K] times the transpose of weights[N, K]), all dense.
- * The weights are float32, or quantized for a hybrid product, and the rest float32. The addend is
+ * The weights are float32, or quantized for a hybrid, and the rest float32. The addend is
  * absent, [N] with stride 0, or [rows, N] with stride N. The output overlaps no input. */
 typedef struct {
     qx_operand out, in, addend;
@@ -92,8 +93,8 @@ typedef struct {
     size_t rows, addend_stride;
     bool asymmetric, partial_sums;
     qx_activation activation;
-} qx_real_dense;
+} qx_float_dense;
 
-qx_status qx_emit_real_dense(const qx_node *node, const qx_real_dense *dense);
+qx_status qx_emit_float_dense(const qx_node *node, const qx_float_dense *dense);
 
 #endif

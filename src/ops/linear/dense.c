@@ -1,6 +1,6 @@
 /* FULLY_CONNECTED and BATCH_MATMUL (section 6.2). */
-#include "ops/products/matrix.h"
-#include "ops/products/product.h"
+#include "ops/linear/linear.h"
+#include "ops/linear/matrix.h"
 #include "ops/quantization.h"
 
 static qx_status check_shuffled(const qx_node *node)
@@ -24,29 +24,21 @@ static qx_status check_fully_connected(const qx_node *node)
         QX_TRY(check_shuffled(node));
     unsigned wide = QX_INT16_BIT;
     unsigned outputs = qx_input(node, 0)->type == QX_UINT8 ? wide : 0;
-    return qx_check_product(
+    return qx_check_linear(
         node, 0, 2,
-        (qx_more_types){.weights = wide, .outputs = outputs, .weight_zero_point = true});
+        (qx_linear_extras){.weights = wide, .outputs = outputs, .weight_zero_point = true});
 }
 
-/* Gives a product the geometry of dense matrices. One weight scale brings its zero point. */
-static void make_dense(qx_product_def *product, size_t rows, size_t depth)
+/* Gives it the geometry of dense matrices. Weights with one scale keep their zero point. */
+static void make_dense(qx_linear *linear, size_t rows, size_t depth)
 {
-    const qx_tensor *weights = product->weight_tensor;
-    product->conv = qx_dense_product(rows, depth, product->conv.channels);
-    if (product->in_tensor->type != QX_FLOAT32 && !weights->channel_scales)
-        product->conv.weight_zero = weights->zero_point;
-    product->runs = rows;
-    product->tail = qx_hybrid_tail(depth);
-    product->widens_input = false; /* there is no padding */
-}
-
-static qx_ratio fully_connected_ratio(const qx_arithmetic *arithmetic, qx_type in, qx_type weights)
-{
-    if (weights == QX_INT16) /* which only LiteRT takes */
-        return QX_RATIO_DOUBLE;
-    bool usual = in == QX_INT8 || (in == QX_INT16 && weights == QX_INT8);
-    return usual ? arithmetic->dense_ratio : arithmetic->other_dense_ratio;
+    const qx_tensor *weights = linear->weight_tensor;
+    linear->conv = qx_dense_conv(rows, depth, linear->conv.channels);
+    if (linear->in_tensor->type != QX_FLOAT32 && !weights->channel_scales)
+        linear->conv.weight_zero = weights->zero_point;
+    linear->runs = rows;
+    linear->tail = qx_hybrid_tail(depth);
+    linear->widens_input = false; /* there is no padding */
 }
 
 /* Turns bytes [a][b][c][16] into [a][c][b][16], and flips their top bits. */
@@ -64,20 +56,19 @@ static void swap_blocks(qx_program *program, qx_operand to, qx_operand from, siz
 
 /* Shuffled weights are int8 in blocks of 4 rows and 16 columns. The second output is the input in
  * the same form. */
-static qx_status unshuffle(const qx_node *node, qx_product_def *product)
+static qx_status unshuffle(const qx_node *node, qx_linear *linear)
 {
-    size_t rows = product->runs, depth = product->conv.depth, channels = product->conv.channels;
+    size_t rows = linear->runs, depth = linear->conv.depth, channels = linear->conv.channels;
     if (channels % 4 || depth % 16)
         return QX_FAIL(node->why, QX_INVALID, "weights of shape %s are not whole 4 x 16 blocks",
-                       qx_shape_text(&product->weight_tensor->shape).text);
+                       qx_shape_text(&linear->weight_tensor->shape).text);
     const qx_node second = qx_node_at_output(node, 1);
     qx_view workspace;
-    QX_TRY(qx_place_output(&second, &product->in_tensor->shape, &workspace));
-    swap_blocks(node->program, workspace.place, product->in, 1, rows, depth / 16);
+    QX_TRY(qx_place_output(&second, &linear->in_tensor->shape, &workspace));
+    swap_blocks(node->program, workspace.place, linear->in, 1, rows, depth / 16);
     qx_operand plain = qx_program_temporary(node->program, channels * depth);
-    swap_blocks(node->program, plain, product->weights, channels / 4, depth / 16, 4);
-    product->weights = plain;
-    product->ratio = node->arithmetic->shuffled_dense_ratio;
+    swap_blocks(node->program, plain, linear->weights, channels / 4, depth / 16, 4);
+    linear->weights = plain;
     return QX_OK;
 }
 
@@ -95,25 +86,24 @@ static qx_status lower_fully_connected(const qx_node *node)
     qx_shape shape = keep_dims ? in->shape : (qx_shape){2, {rows}};
     shape.dims[shape.rank - 1] = channels;
     qx_view out;
-    qx_product_def product;
+    qx_linear linear;
     QX_TRY(qx_place_output(node, &shape, &out));
-    QX_TRY(qx_start_product(node, 0, 2, 0, &product));
-    make_dense(&product, rows, depth);
-    product.out = out.place;
-    product.ratio = fully_connected_ratio(node->arithmetic, in->type, weights->type);
-    product.wide_sums |= weights->type == QX_INT16;
-    product.keeps_infinities = weights->type != QX_FLOAT32;
+    QX_TRY(qx_start_linear(node, 0, 2, 0, &linear));
+    make_dense(&linear, rows, depth);
+    linear.out = out.place;
+    linear.ratio = qx_dense_ratio(node);
+    linear.keeps_infinities = weights->type != QX_FLOAT32;
     if (qx_option_size(node, "weights_format"))
-        QX_TRY(unshuffle(node, &product));
-    qx_count_products(node, &shape, depth);
-    return qx_emit_product(node, &product);
+        QX_TRY(unshuffle(node, &linear));
+    qx_count_macs(node, &shape, depth);
+    return qx_emit_linear(node, &linear);
 }
 
 static qx_status check_batch_matmul(const qx_node *node)
 {
     const qx_tensor *a = qx_input(node, 0), *b = qx_input(node, 1);
     unsigned wide = QX_INT16_BIT, own = QX_TYPE_BIT(a->type);
-    QX_TRY(qx_expect_type(a, QX_INT8_BIT | wide | QX_REAL_BIT, "input", node->why));
+    QX_TRY(qx_expect_type(a, QX_INT8_BIT | wide | QX_FLOAT32_BIT, "input", node->why));
     QX_TRY(qx_expect_type(b, own | QX_INT8_BIT, "weights", node->why));
     if (a->type == QX_INT8 && qx_output(node)->type == QX_INT32) {
         QX_TRY(qx_expect_symmetric(node, a, "input"));
@@ -121,8 +111,8 @@ static qx_status check_batch_matmul(const qx_node *node)
     }
     if (a->type != QX_FLOAT32)
         QX_TRY(qx_expect_quantized(b, QX_8_OR_16_BIT, "weights", node->why));
-    return qx_check_product(node, 0, 2,
-                            (qx_more_types){.weights = wide, .weight_zero_point = true});
+    return qx_check_linear(node, 0, 2,
+                           (qx_linear_extras){.weights = wide, .weight_zero_point = true});
 }
 
 static qx_shape batch_axes(const qx_shape *shape)
@@ -173,18 +163,18 @@ static qx_status lower_batch_matmul(const qx_node *node)
         return QX_OK;
     }
 
-    qx_product_def product;
-    qx_conv *conv = &product.conv;
-    QX_TRY(qx_start_product(node, 0, 2, channel_axis, &product));
-    make_dense(&product, batch * rows, depth);
-    product.keeps_infinities = true;
-    if (product.asymmetric)
-        product.scaling = QX_HYBRID_FLOAT_OFFSET;
+    qx_linear linear;
+    qx_conv *conv = &linear.conv;
+    QX_TRY(qx_start_linear(node, 0, 2, channel_axis, &linear));
+    make_dense(&linear, batch * rows, depth);
+    linear.keeps_infinities = true;
+    if (linear.asymmetric)
+        linear.scaling = QX_HYBRID_FLOAT_OFFSET;
     if (a.type == b.type)
-        product.ratio = node->arithmetic->matmul_ratio;
-    QX_TRY(spread(node, &a, shape, &product.in));
+        linear.ratio = node->arithmetic->matmul_ratio;
+    QX_TRY(spread(node, &a, shape, &linear.in));
     if (qx_shape_elements(&b_batch) > 1) {
-        QX_TRY(spread(node, &b, shape, &product.weights));
+        QX_TRY(spread(node, &b, shape, &linear.weights));
         conv->batch = batch;
         conv->x.in = conv->x.out = rows;
         conv->in.batch = rows * depth;
@@ -196,15 +186,15 @@ static qx_status lower_batch_matmul(const qx_node *node)
         conv->weights.element = channels;
     }
 
-    /* An int32 output is the product of the stored values. */
+    /* An int32 output is the GEMM of the stored values. */
     const qx_tensor stored = {.type = QX_INT8};
     if (out.type == QX_INT32) {
-        product.in_tensor = &stored;
+        linear.in_tensor = &stored;
         conv->weight_zero = 0;
     }
-    product.out = out.place;
-    qx_count_products(node, &shape, depth);
-    return qx_emit_product(node, &product);
+    linear.out = out.place;
+    qx_count_macs(node, &shape, depth);
+    return qx_emit_linear(node, &linear);
 }
 
 static const qx_option_spec fully_connected_options[] = {
@@ -215,11 +205,21 @@ static const qx_option_spec fully_connected_options[] = {
 static const qx_option_spec batch_matmul_options[] = {
     QX_FLAG_OPTION("adj_x"), QX_FLAG_OPTION("adj_y"), QX_FLAG_OPTION("asymmetric_inputs"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_fully_connected = {"FULLY_CONNECTED", 2, 3, .outputs = QX_ANY_OUTPUTS,
-    .options = fully_connected_options, .check = check_fully_connected,
-    .lower = lower_fully_connected},
-qx_op_batch_matmul = {"BATCH_MATMUL", 2, 2, .options = batch_matmul_options,
-    .check = check_batch_matmul, .lower = lower_batch_matmul};
-/* clang-format on */
+const qx_op_def qx_op_fully_connected = {
+    .name = "FULLY_CONNECTED",
+    .required_inputs = 2,
+    .most_inputs = 3,
+    .outputs = QX_ANY_OUTPUTS,
+    .options = fully_connected_options,
+    .check = check_fully_connected,
+    .lower = lower_fully_connected,
+};
+
+const qx_op_def qx_op_batch_matmul = {
+    .name = "BATCH_MATMUL",
+    .required_inputs = 2,
+    .most_inputs = 2,
+    .options = batch_matmul_options,
+    .check = check_batch_matmul,
+    .lower = lower_batch_matmul,
+};

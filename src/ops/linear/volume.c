@@ -1,17 +1,17 @@
 /* CONV_3D and CONV_3D_TRANSPOSE, which the references have only in float32. */
-#include "ops/products/product.h"
+#include "ops/linear/linear.h"
 #include "ops/window.h"
 
 static qx_status check_volume(const qx_node *node, size_t in, size_t bias)
 {
-    QX_TRY(qx_expect_type(qx_input(node, in), QX_REAL_BIT, "input", node->why));
-    QX_TRY(qx_expect_type(qx_input(node, 1), QX_REAL_BIT, "weights", node->why));
-    return qx_check_product(node, in, bias, (qx_more_types){0});
+    QX_TRY(qx_expect_type(qx_input(node, in), QX_FLOAT32_BIT, "input", node->why));
+    QX_TRY(qx_expect_type(qx_input(node, 1), QX_FLOAT32_BIT, "weights", node->why));
+    return qx_check_linear(node, in, bias, (qx_linear_extras){0});
 }
 
 /* The last two axes of the weights are the output's channels and the input's, in some order. */
 static qx_status start_volume(const qx_node *node, size_t in, size_t bias, size_t channel_axis,
-                              qx_product_def *product)
+                              qx_linear *linear)
 {
     const qx_tensor *image = qx_input(node, in), *weights = qx_input(node, 1);
     QX_TRY(qx_expect_rank(image, 5, "input", node->why));
@@ -19,12 +19,12 @@ static qx_status start_volume(const qx_node *node, size_t in, size_t bias, size_
     size_t depth = weights->shape.dims[3 + 4 - channel_axis];
     if (!qx_shape_elements(&weights->shape) || depth != image->shape.dims[4])
         return qx_fail_weights(node, in);
-    QX_TRY(qx_start_product(node, in, bias, channel_axis, product));
-    product->conv.batch = image->shape.dims[0];
-    product->conv.groups = 1;
-    product->conv.depth = depth;
-    product->conv.weights.channel = 1;
-    product->conv.weights.element = product->conv.channels;
+    QX_TRY(qx_start_linear(node, in, bias, channel_axis, linear));
+    linear->conv.batch = image->shape.dims[0];
+    linear->conv.groups = 1;
+    linear->conv.depth = depth;
+    linear->conv.weights.channel = 1;
+    linear->conv.weights.element = linear->conv.channels;
     return QX_OK;
 }
 
@@ -35,21 +35,21 @@ static qx_status check_conv(const qx_node *node)
 
 static qx_status lower_conv(const qx_node *node)
 {
-    qx_product_def product;
-    QX_TRY(start_volume(node, 0, 2, 4, &product));
-    qx_axis *axes[] = {&product.z, &product.conv.y, &product.conv.x};
-    const qx_shape *weights = &product.weight_tensor->shape;
-    qx_shape shape = product.in_tensor->shape;
+    qx_linear linear;
+    QX_TRY(start_volume(node, 0, 2, 4, &linear));
+    qx_axis *axes[] = {&linear.z, &linear.conv.y, &linear.conv.x};
+    const qx_shape *weights = &linear.weight_tensor->shape;
+    qx_shape shape = linear.in_tensor->shape;
     for (size_t i = 0; i < 3; i++) {
         QX_TRY(qx_slide_axis(node, "dhw"[i], shape.dims[i + 1], weights->dims[i], axes[i]));
         shape.dims[i + 1] = axes[i]->out;
     }
-    shape.dims[4] = product.conv.channels;
+    shape.dims[4] = linear.conv.channels;
     qx_view out;
     QX_TRY(qx_place_output(node, &shape, &out));
-    product.out = out.place;
-    qx_count_products(node, &shape, qx_shape_elements(weights) / product.conv.channels);
-    return qx_emit_product(node, &product);
+    linear.out = out.place;
+    qx_count_macs(node, &shape, qx_shape_elements(weights) / linear.conv.channels);
+    return qx_emit_linear(node, &linear);
 }
 
 static qx_status check_transposed(const qx_node *node)
@@ -61,11 +61,11 @@ static qx_status check_transposed(const qx_node *node)
 /* A convolution, with the weights reversed, of the input spread out among zeros. */
 static qx_status lower_transposed(const qx_node *node)
 {
-    qx_product_def product;
+    qx_linear linear;
     qx_view out, in = qx_input_view(node, 2), weights = qx_input_view(node, 1);
-    QX_TRY(start_volume(node, 2, 3, 3, &product));
-    QX_TRY(qx_place_transposed(node, product.conv.channels, &out));
-    qx_axis *axes[] = {&product.z, &product.conv.y, &product.conv.x};
+    QX_TRY(start_volume(node, 2, 3, 3, &linear));
+    QX_TRY(qx_place_transposed(node, linear.conv.channels, &out));
+    qx_axis *axes[] = {&linear.z, &linear.conv.y, &linear.conv.x};
     qx_shape shape = in.shape;
     size_t strides[3];
     for (size_t i = 0; i < 3; i++) {
@@ -78,12 +78,12 @@ static qx_status lower_transposed(const qx_node *node)
                            qx_shape_text(&out.shape).text, qx_shape_text(&in.shape).text);
         strides[i] = frame.stride;
         shape.dims[i + 1] = (size - 1) * frame.stride + 1;
-        *axes[i] = (qx_axis){shape.dims[i + 1],
-                             frame.in,
-                             taps,
-                             1,
-                             frame.dilation,
-                             (taps - 1) * frame.dilation - frame.pad};
+        *axes[i] = (qx_axis){.in = shape.dims[i + 1],
+                             .out = frame.in,
+                             .taps = taps,
+                             .stride = 1,
+                             .dilation = frame.dilation,
+                             .pad = (taps - 1) * frame.dilation - frame.pad};
         weights = qx_view_slice(weights, i, taps - 1, taps, -1);
     }
     QX_TRY(qx_check_size(QX_FLOAT32, &shape, node->why));
@@ -94,11 +94,11 @@ static qx_status lower_transposed(const qx_node *node)
     qx_emit_copy(node->program, &spread, &in);
 
     weights = qx_view_axis_last(&weights, 3);
-    product.weights = qx_densify(node->program, &weights);
-    product.in = spread.place;
-    product.out = out.place;
-    qx_count_products(node, &in.shape, qx_shape_elements(&weights.shape) / product.conv.depth);
-    return qx_emit_product(node, &product);
+    linear.weights = qx_densify(node->program, &weights);
+    linear.in = spread.place;
+    linear.out = out.place;
+    qx_count_macs(node, &in.shape, qx_shape_elements(&weights.shape) / linear.conv.depth);
+    return qx_emit_linear(node, &linear);
 }
 
 static const qx_option_spec options[] = {QX_PADDING_OPTION,       QX_SIZE_OPTION("stride_d"),
@@ -106,9 +106,21 @@ static const qx_option_spec options[] = {QX_PADDING_OPTION,       QX_SIZE_OPTION
                                          QX_DILATION_OPTION("d"), QX_DILATION_OPTION("w"),
                                          QX_DILATION_OPTION("h"), {0}};
 
-/* clang-format off */
-const qx_op_def
-qx_op_conv_3d = {"CONV_3D", 2, 3, .options = options, .check = check_conv, .lower = lower_conv},
-qx_op_conv_3d_transpose = {"CONV_3D_TRANSPOSE", 3, 4, .known_inputs = 1, .options = options,
-    .check = check_transposed, .lower = lower_transposed};
-/* clang-format on */
+const qx_op_def qx_op_conv_3d = {
+    .name = "CONV_3D",
+    .required_inputs = 2,
+    .most_inputs = 3,
+    .options = options,
+    .check = check_conv,
+    .lower = lower_conv,
+};
+
+const qx_op_def qx_op_conv_3d_transpose = {
+    .name = "CONV_3D_TRANSPOSE",
+    .required_inputs = 3,
+    .most_inputs = 4,
+    .known_inputs = 1,
+    .options = options,
+    .check = check_transposed,
+    .lower = lower_transposed,
+};
