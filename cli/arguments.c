@@ -7,6 +7,7 @@
 #define MAX_COUNT 1000000000
 #define MAX_SECONDS 3600
 #define RUNNERS (RUN | EVAL | DIFF | BENCH)
+#define CONTEXTS (RUNNERS | BACKENDS)
 #define FIRST_CODE 256 /* getopt_long()'s code for options[0], which is clear of all letters */
 #define FILE_CODE 1    /* its code for a word that is no option */
 
@@ -77,21 +78,28 @@ static const option options[] = {
     {RUNNERS, "bgr", NULL, "images: blue comes first", .flag = &args.images.bgr},
     {RUNNERS | INSPECT, "signature", "NAME", "use that signature, not the first subgraph",
      .text = &args.signature},
-    {RUNNERS, "backend", "NAME", "one of 'qexact backends' (default: auto)", .text = &args.backend},
-    {RUNNERS, "threads", "N", "threads in a run (default: one for each usable CPU)",
+    {CONTEXTS, "backend", "NAME", "one of 'qexact backends' (default: auto)",
+     .text = &args.backend},
+    {CONTEXTS, "threads", "N", "threads in a run (default: one for each usable CPU)",
      .count = &args.threads, .least = 1, .most = QX_MAX_THREADS},
     {RUNNERS, "memory-limit", "SIZE", "for the model, as in 512M (default: the machine's memory)",
      .bytes = &args.memory_limit, .least = 1, .most = SIZE_MAX},
     {RUNNERS | INSPECT, "reference", "NAME",
      "whose bytes to give: tflite (default), litert or tflm", .choice = &args.reference,
      .choices = reference_names},
-    {RUNNERS, "device", "WHICH", "opencl: gpu, cpu, a number, or part of a name",
+    {CONTEXTS, "device", "WHICH", "opencl: gpu, cpu, a number, or part of a name",
      .text = &args.device},
-    {RUNNERS, "portable-kernels", NULL, "opencl: no kernels tuned for one maker",
+    {CONTEXTS, "portable-kernels", NULL, "opencl: no kernels tuned for one maker",
      .flag = &args.portable_kernels},
-    {RUNNERS, "cache-dir", "DIR", "opencl: keep compiled programs there (default: ~/.cache/qexact)",
-     .text = &args.cache_dir},
-    {RUNNERS, "no-cache", NULL, "opencl: keep none", .text = &args.cache_dir},
+    {CONTEXTS, "cache-dir", "DIR",
+     "opencl: keep compiled programs there (default: ~/.cache/qexact)", .text = &args.cache_dir},
+    {CONTEXTS, "no-cache", NULL, "opencl: keep none", .text = &args.cache_dir},
+    {RUNNERS, "tune", NULL, "opencl: time each layer's kernels, and keep the fastest in the cache",
+     .flag = &args.tune},
+    {CONTEXTS, "opencl-library", "FILE", "opencl: the library to load (default: the system's)",
+     .text = &args.opencl_library},
+    {BACKENDS, "check", NULL, "check them against known answers, and print a report",
+     .flag = &args.check},
     {RUNNERS | INSPECT | BACKENDS, "help", NULL, "print this help", 'h', .flag = &args.help},
 };
 
@@ -200,7 +208,7 @@ static exit_status print_help(const command *which)
         string form = format("%s--%s %s", o->letter ? format("-%c, ", o->letter).text : "", o->name,
                              o->value ? o->value : "");
         if (o->commands & which->id)
-            printf("  %-19s %s\n", form.text, o->help);
+            printf("  %-21s %s\n", form.text, o->help);
     }
     return STATUS_OK;
 }

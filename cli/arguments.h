@@ -16,14 +16,14 @@ typedef struct {
     char *const *inputs;
     size_t input_count;
     const char *output, *checksums, *dump, *html, *results;
-    const char *backend, *device, *signature, *against, *labels;
+    const char *backend, *device, *opencl_library, *signature, *against, *labels;
     const char *cache_dir; /* "" for none */
     int reference;
     size_t threads, memory_limit, batch, top;
     size_t label_offset, scores; /* or NOT_GIVEN */
     double seconds;
     recipe images;
-    bool stream, layers, json, portable_kernels, help;
+    bool stream, layers, json, portable_kernels, tune, check, help;
 } arguments;
 
 /* Bits, so that an option can name the subcommands that take it. */

@@ -22,11 +22,13 @@ static void add_label(labels *self, const char *name, size_t number, size_t line
 
 static void drop_titles(labels *self, size_t titles)
 {
-    for (size_t i = 0; i < titles; i++)
-        free(self->list[i].name);
+    for (size_t i = 0; i < self->count; i++) {
+        if (i < titles)
+            free(self->list[i].name);
+        else
+            self->list[i - titles] = self->list[i];
+    }
     self->count -= titles;
-    if (self->count)
-        memmove(self->list, self->list + titles, self->count * sizeof *self->list);
 }
 
 /* If a line is a heading with a column of numbers and one of names, reads the table under it. */
@@ -198,22 +200,20 @@ static bool number_in_order(labels *self, const char *name)
     if (extra > 0 && extra <= MAX_TITLE_ROWS &&
         is_heading(self->list[extra - 1].name, NAME_HEADINGS BACKGROUND_NAMES))
         drop_titles(self, extra);
-    if (self->count == wanted + 1)
-        return FAIL(
-            "%s: expected %zu names, got %zu; if the first line, '%s', is a heading, remove "
-            "it or make it 'label'",
-            name, wanted, self->count, self->list[0].name);
-    if (self->count != wanted)
+    else if (self->count == wanted + 1)
+        return FAIL("%s: expected %zu names, got one more; if '%s' is a heading, remove it", name,
+                    wanted, self->list[0].name);
+    else if (self->count != wanted)
         return FAIL("%s: expected %zu names, one on a line, got %zu%s", name, wanted, self->count,
                     self->count + 1 == wanted && !self->offset
                         ? "; if the model's first class is a background, add --label-offset 1"
                         : "");
+    else if (is_heading(self->list[0].name, NAME_HEADINGS))
+        return FAIL("%s: '%s' looks like a heading, so a name is missing; if not, " NUMBER_THEM,
+                    name, self->list[0].name);
     for (size_t i = 0; i < wanted; i++)
         self->list[i].index = i;
-    return extra || !is_heading(self->list[0].name, NAME_HEADINGS) ||
-           FAIL("%s: '%s' looks like a heading, and then a name is missing; if it is a "
-                "name, " NUMBER_THEM,
-                name, self->list[0].name);
+    return true;
 }
 
 /* Turns the file's numbers into classes. Only a full list from 1 to N can be known to start at 1.

@@ -13,22 +13,33 @@ double now(void)
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
+qx_context_options context_options(const arguments *args)
+{
+    uint64_t portable = args->portable_kernels ? QX_CONTEXT_PORTABLE_KERNELS : 0;
+    return (qx_context_options){.struct_size = sizeof(qx_context_options),
+                                .backend = args->backend,
+                                .threads = args->threads,
+                                .memory_limit = args->memory_limit,
+                                .device = args->device,
+                                .cache_dir = args->cache_dir,
+                                .opencl_library = args->opencl_library,
+                                .flags = portable | (args->tune ? QX_CONTEXT_TUNE : 0)};
+}
+
+void check_context(qx_status status, const qx_message *why)
+{
+    if (status == QX_INVALID)
+        die_of_usage("%s", why->text);
+    if (status != QX_OK)
+        die("%s", why->text);
+}
+
 qx_context *open_context(const arguments *args)
 {
-    qx_context_options options = {.struct_size = sizeof options,
-                                  .backend = args->backend,
-                                  .threads = args->threads,
-                                  .memory_limit = args->memory_limit,
-                                  .device = args->device,
-                                  .cache_dir = args->cache_dir};
-    options.flags = args->portable_kernels ? QX_CONTEXT_PORTABLE_KERNELS : 0;
-    qx_context *context;
+    qx_context_options options = context_options(args);
+    qx_context *context = NULL;
     qx_message why;
-    qx_status status = qx_context_create(&options, &context, &why);
-    if (status == QX_INVALID)
-        die_of_usage("%s", why.text);
-    if (status != QX_OK)
-        die("%s", why.text);
+    check_context(qx_context_create(&options, &context, &why), &why);
     return context;
 }
 

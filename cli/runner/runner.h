@@ -47,7 +47,9 @@ typedef struct {
     uint64_t flags;         /* QX_SESSION_* */
 } runner_options;
 
-/* Makes the context that the arguments ask for. */
+/* The context that the arguments ask for. Options that are invalid are wrong usage. */
+qx_context_options context_options(const arguments *args);
+void check_context(qx_status status, const qx_message *why);
 qx_context *open_context(const arguments *args);
 
 /* Makes the context and loads the model. */

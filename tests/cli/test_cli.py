@@ -19,7 +19,7 @@ class Usage(CommandTest):
             "eval": ["--labels", "--results", "--batch", "--mean", *common],
             "diff": ["--against", "--html", "--stream", *common],
             "inspect": ["--json", "--signature"],
-            "backends": ["--help"],
+            "backends": ["--check", "--opencl-library"],
         }
         for command, options in expected.items():
             self.assertIn(f"  {command} ", self.qexact("--help").stdout)
@@ -63,6 +63,7 @@ class Usage(CommandTest):
             ("--seconds needs", ["bench", MODEL, "--seconds", "nan"]),
             ("unexpected argument", ["inspect", MODEL, SAMPLE]),
             ("unexpected argument", ["backends", "all"]),
+            ("need --check", ["backends", "--backend", "portable"]),
         ]:
             with self.subTest(words):
                 self.fails(message, *words, status=2)
@@ -71,6 +72,11 @@ class Usage(CommandTest):
         (self.folder / "-x.npy").write_bytes(SAMPLE.read_bytes())
         words = ["--threads=3", MODEL, "--reference", "tflite", "--", "-x.npy"]
         self.assertIn("3 threads", self.qexact("run", *words).stdout)
+
+    def test_a_back_end_is_checked_without_files(self):
+        self.assertIn(
+            "portable", self.qexact("backends", "--check", "--backend", "portable").stdout
+        )
 
     def test_a_back_end_of_another_machine_is_not_wrong_usage(self):
         here = self.qexact("backends").stdout

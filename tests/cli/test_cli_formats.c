@@ -135,7 +135,7 @@ static void label_files(void)
         {BYTES("cat 2\nant 0\nbee 1\n"), "could be its class or a part of its name"},
         {BYTES("3 cat\n1 ant\n2 bee\n"), "could be its class or a part of its name"},
         {BYTES("0,ant\n1,bee\n"), "--label-offset 1 if its first is a background"},
-        {BYTES("ant\nbee\ncat\nother\n"), "if the first line, 'ant', is a heading"},
+        {BYTES("ant\nbee\ncat\nother\n"), "if 'ant' is a heading"},
         {BYTES("Label\nant\nbee\n"), "'Label' looks like a heading"},
         {BYTES("cat,2\nant,0\nbee,7\n"), "line 3: there is no class 7"},
         {BYTES("[\"ant\",\n\"bee\",\n\"cat\"]\n"), "this is JSON"},
@@ -271,7 +271,7 @@ int main(void)
         RUN(tables);
         RUN(label_tables);
     } else {
-        puts("The command was built without libcsv, so only its refusal of tables is tested.");
+        puts("skipped: tables, since the command was built without libcsv");
         RUN(tables_are_refused_without_libcsv);
     }
     RUN(json_documents);

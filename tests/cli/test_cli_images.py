@@ -1,14 +1,15 @@
 """Images as inputs. Usage: test_cli_images.py QEXACT"""
 
-import io
-import random
 import subprocess
+import zlib
+from pathlib import Path
 
 from support import pictures as pic
 from support import tiny_model as tm
 from support.command import CommandTest, main, reshape
 from support.pictures import exif, jpeg, png
 
+IMAGES = Path(__file__).resolve().parents[1] / "data" / "images"
 COLOURS = [[(255, 0, 0), (0, 255, 0), (0, 0, 255)], [(10, 20, 30), (0, 0, 0), (255, 255, 255)]]
 
 
@@ -82,6 +83,10 @@ class Decoding(ImageTest):
             )
         self.assertEqual(self.pixels(png(stored, eXIf=exif(6)), channels=1), [4, 1, 5, 2, 6, 3])
 
+    def test_an_orientation_in_xmp_is_ignored(self):
+        xmp = b'XML:com.adobe.xmp\0\0\0\0\0<rdf:Description tiff:Orientation="6"/>'
+        self.assertEqual(self.pixels(png([[1, 2], [3, 4]], iTXt=xmp), channels=1), [1, 2, 3, 4])
+
     def test_damaged_images_are_refused(self):
         whole = png(COLOURS, pic.RGB)
         for data in (whole[:5], whole[:-20], whole[:45] + b"?" + whole[46:]):
@@ -152,25 +157,17 @@ class Preprocessing(ImageTest):
         self.assertRegex(text, "^input 0: .* pixels as 0 to 1\n$")
 
     def test_the_bytes_are_pillows(self):
-        try:
-            from PIL import Image
-        except ImportError:
-            self.skipTest("Pillow is not installed")
-        noise = Image.frombytes("RGB", (61, 47), random.Random(1).randbytes(61 * 47 * 3))
-        forms = [("RGB", {}), ("RGB", {"progressive": True}), ("L", {}), ("CMYK", {})]
-        for name, (mode, options) in zip(
-            ["bilinear", "bicubic", "lanczos", "nearest"], forms, strict=True
-        ):
-            file = io.BytesIO()
-            noise.convert(mode).save(file, "JPEG", **options)
-            for size in [(16, 9), (100, 31)]:
-                expected = (
-                    Image.open(file).convert("RGB").resize(size, Image.Resampling[name.upper()])
-                )
-                found = self.pixels(
-                    file.getvalue(), "--size", "{}x{}".format(*size), "--filter", name
-                )
-                self.assertEqual(bytes(found), expected.tobytes(), name)
+        """The files are noise. Each CRC-32 is that of Pillow 12.3's
+        Image.open(file).convert("RGB").resize(size, filter).tobytes()."""
+        for file, name, *checksums in [
+            ("baseline.jpg", "bilinear", 0xFA85EF45, 0x123C16C0),
+            ("progressive.jpg", "bicubic", 0xEF6178A4, 0x54CCDEC2),
+            ("grey.jpg", "lanczos", 0x068B027C, 0xA7D79A2C),
+            ("cmyk.jpg", "nearest", 0xBCF3D526, 0x1108FA88),
+        ]:
+            for size, checksum in zip(("16x9", "100x21"), checksums, strict=True):
+                found = self.pixels(IMAGES / file, "--size", size, "--filter", name)
+                self.assertEqual(zlib.crc32(bytes(found)), checksum, (file, size))
 
 
 if __name__ == "__main__":
