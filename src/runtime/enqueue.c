@@ -71,6 +71,9 @@ static qx_status enqueue_chunk(qx_offload *offload, size_t chunk, qx_message *wh
         if (!needs_staging(port, place))
             continue;
         offload->unsettled = true;
+
+        /* An earlier run may have left the staging buffer with the host. */
+        QX_TRY(backend->device->send(backend, offload->staging[0], 0, why));
         offload->externals[i] = (qx_address){offload->staging[0]->memory, port->staging_offset};
 
         /* What lies between an output's elements goes there and back unchanged. */

@@ -66,6 +66,20 @@ static void a_batch_is_one_upload_the_same_launches_and_one_download(void)
     CHECK_EQ(downloads, 1);
 }
 
+static void nothing_is_copied_if_the_device_shares_the_hosts_memory(void)
+{
+    runtime_of(context)->facts.shares_host_memory = true;
+    run_batch(37, 0);
+    CHECK_EQ(uploads + downloads, 0);
+
+    size_t real = runtime_of(context)->device_calls.buffer_bytes;
+    shrink_device(context);
+    run_batch(9, 0);
+    CHECK_EQ(uploads + downloads, 0);
+    runtime_of(context)->device_calls.buffer_bytes = real;
+    runtime_of(context)->facts.shares_host_memory = false;
+}
+
 static void sums_are_fused_unless_tensors_are_kept(void)
 {
     samples set = samples_make(3);
@@ -197,7 +211,9 @@ int main(void)
 {
     context = opencl_context((qx_context_options){.threads = 3});
     count_calls(&runtime_of(context)->api);
+    runtime_of(context)->facts.shares_host_memory = false; /* so that uploads count the chunks */
     RUN(a_batch_is_one_upload_the_same_launches_and_one_download);
+    RUN(nothing_is_copied_if_the_device_shares_the_hosts_memory);
     RUN(sums_are_fused_unless_tensors_are_kept);
     RUN(kept_tensors_are_those_of_the_last_sample);
     RUN(a_batch_that_does_not_fit_runs_in_passes);

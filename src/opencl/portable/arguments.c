@@ -122,22 +122,25 @@ qx_cl_argument qx_cl_multipliers(qx_cl_plan *plan, const qx_stage *stage, size_t
     return qx_cl_table(plan, stage->per_channel, channels * sizeof *stage->per_channel);
 }
 
-static bool has_room_for_structs(const qx_cl_facts *facts)
+/* Passing by value saves each launch a trip to memory, which is slow on a separate GPU. Elsewhere
+ * the arguments are in the same memory as any buffer, and a pointer is safer: compilers for such
+ * devices have crashed on a by-value array with a variable index. */
+static bool takes_structs_by_value(const qx_cl_facts *facts)
 {
     enum { FULL_PROFILE_ARGUMENT_BYTES = 1024 }; /* which holds any kernel's, by value */
-    return facts->argument_bytes >= FULL_PROFILE_ARGUMENT_BYTES;
+    return facts->argument_bytes >= FULL_PROFILE_ARGUMENT_BYTES && !facts->shares_host_memory;
 }
 
 qx_cl_argument qx_cl_large_struct(qx_cl_plan *plan, const void *data, size_t bytes)
 {
-    return has_room_for_structs(plan->facts) ? qx_cl_struct(data, bytes)
-                                             : qx_cl_table(plan, data, bytes);
+    return takes_structs_by_value(plan->facts) ? qx_cl_struct(data, bytes)
+                                               : qx_cl_table(plan, data, bytes);
 }
 
 qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, const char *name)
 {
     qx_cl_kernel kernel = {.file = file, .name = name};
-    if (!has_room_for_structs(plan->facts))
+    if (!takes_structs_by_value(plan->facts))
         qx_cl_define(&kernel, "STRUCTS_IN_MEMORY", 1);
     switch (plan->facts->floats) {
     case QX_CL_FLOATS_NATIVE:

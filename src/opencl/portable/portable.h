@@ -58,7 +58,7 @@ qx_cl_scaling qx_cl_add_scaling(const qx_binary *add);
 qx_cl_argument qx_cl_multipliers(qx_cl_plan *plan, const qx_stage *stage, size_t channels);
 
 /* The argument for a LARGE_STRUCT parameter (see access.cl): the struct by value or, on a device
- * with little room for arguments, a copy in the device's memory. */
+ * that has little room for arguments or shares the host's memory, a copy in the device's memory. */
 qx_cl_argument qx_cl_large_struct(qx_cl_plan *plan, const void *data, size_t bytes);
 
 #define QX_CL_LARGE_STRUCT(plan, value) qx_cl_large_struct(plan, &(value), sizeof(value))
