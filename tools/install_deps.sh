@@ -1,8 +1,8 @@
 #!/bin/sh
 # Installs what is missing, on Debian and Ubuntu; elsewhere, says what to install.
-# Usage: tools/install_deps.sh build|test|lint|ci-build|ci
+# Usage: tools/install_deps.sh build|test|lint|drivers|ci-build|ci
 # Each of build, test, lint and ci includes the system packages of those before it. ci-build is only
-# what CI needs before it starts to build.
+# what CI needs before it starts to build. drivers is test's, and the other OpenCL drivers; ci has it.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -10,6 +10,7 @@ NUMPY=numpy==2.4.6
 LINT_PACKAGES="ruff==0.17.8 mypy==2.5.0 $NUMPY" # mypy reads NumPy's annotations
 TEST_PACKAGES="$NUMPY build==1.6.1 scikit-build-core==1.2.1"
 PEER_PACKAGES="ai-edge-litert==2.4.1 ray[data]==2.61.0" # large, so without CI their tests skip
+INTEL_PACKAGES="intel-opencl-rt==2026.2.1 intel-cmplr-lib-rt==2026.2.1" # its OpenCL for x86 CPUs
 
 packages=""
 descriptions=""
@@ -58,6 +59,11 @@ find_missing() {
         need python3-venv "Python's venv module" python3 -c "import ensurepip, venv"
     fi
     [ "$1" != test ] || return 0
+    if [ "$1" = drivers ] || [ "$1" = ci ]; then
+        need mesa-opencl-icd "Mesa's Rusticl" test -f /etc/OpenCL/vendors/rusticl.icd
+        need intel-opencl-icd "Intel's offline GPU compiler, ocloc" command -v ocloc
+    fi
+    [ "$1" != drivers ] || return 0
     [ "$1" = lint ] || need ninja-build "Ninja" command -v ninja
     [ "$1" != ci-build ] || return 0
     need clang-format "clang-format" command -v clang-format
@@ -109,10 +115,16 @@ in_venv() {
     echo "$2" >>"$1/installed"
 }
 
+# Intel's runtime comes with an OpenCL loader, which would hide the system's.
+install_intel_runtime() {
+    in_venv .venv-intel "$INTEL_PACKAGES"
+    find .venv-intel/lib -maxdepth 1 -name 'libOpenCL*' -delete
+}
+
 case "${1:-}" in
-build | test | lint | ci-build | ci) find_missing "$1" ;;
+build | test | lint | drivers | ci-build | ci) find_missing "$1" ;;
 *)
-    echo "usage: $0 build|test|lint|ci-build|ci" >&2
+    echo "usage: $0 build|test|lint|drivers|ci-build|ci" >&2
     exit 2
     ;;
 esac
@@ -120,7 +132,9 @@ esac
 case $1 in
 test) in_venv .venv-test "$TEST_PACKAGES" || echo "The Python package's tests may be skipped." ;;
 lint) in_venv .venv-lint "$LINT_PACKAGES" ;;
+drivers) install_intel_runtime ;;
 ci)
+    install_intel_runtime
     in_venv .venv-lint "$LINT_PACKAGES"
     in_venv .venv-test "$TEST_PACKAGES"
     in_venv .venv-test "$PEER_PACKAGES"
