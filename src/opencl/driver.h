@@ -161,6 +161,11 @@ typedef struct {
     size_t local[3];  /* 0 means 1 */
     bool any_local;   /* the kernel works with smaller groups, so halve them until they fit */
     qx_cl_argument arguments[QX_CL_MAX_ARGUMENTS];
+
+    /* Roughly what it costs, in the units of qx_primitive_work(). If that is more than a watchdog
+     * allows, it runs in slices along the first axis, each with a global offset. Leave it 0 for a
+     * kernel that does not expect one. */
+    size_t work;
 } qx_cl_launch;
 
 /* Builds the kernel, and adds a launch that runs after the plan's earlier ones. */

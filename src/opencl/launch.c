@@ -11,7 +11,8 @@ typedef struct {
     qx_message *why;
 } job;
 
-static qx_status enqueue(const job *run, const qx_cl_command *command, size_t repeat,
+/* Launches the slice that starts at work-item `first`. */
+static qx_status enqueue(const job *run, const qx_cl_command *command, size_t repeat, size_t first,
                          cl_event *event)
 {
     const qx_cl *cl = run->cl;
@@ -28,8 +29,25 @@ static qx_status enqueue(const job *run, const qx_cl_command *command, size_t re
         QX_TRY(QX_CL_CALL(cl->api, run->why, SetKernelArg, command->kernel, binding->parameter + 1,
                           sizeof offset, &offset));
     }
-    return QX_CL_CALL(cl->api, run->why, EnqueueNDRangeKernel, run->queue, command->kernel, 3, NULL,
-                      command->global, command->local, 0, NULL, event);
+    size_t start[3] = {first, 0, 0};
+    size_t size[3] = {qx_min(command->slice_items, command->global[0] - first), command->global[1],
+                      command->global[2]};
+    return QX_CL_CALL(cl->api, run->why, EnqueueNDRangeKernel, run->queue, command->kernel, 3,
+                      first ? start : NULL, size, command->local, 0, NULL, event);
+}
+
+/* A driver may submit all that it has queued as one job, and a watchdog times the job. So the queue
+ * is flushed before `work` more would make that too long. */
+static qx_status make_room(const job *run, size_t work)
+{
+    qx_cl *cl = run->cl;
+    if (cl->facts.watchdog_work == SIZE_MAX)
+        return QX_OK;
+    size_t before = atomic_fetch_add(&cl->unflushed_work, work);
+    if (qx_size_add(before, work) <= cl->facts.watchdog_work)
+        return QX_OK;
+    cl->unflushed_work = work;
+    return QX_CL_CALL(cl->api, run->why, Flush, run->queue);
 }
 
 static qx_status add_time(const job *run, cl_event event)
@@ -45,11 +63,13 @@ static qx_status add_time(const job *run, cl_event event)
     return QX_OK;
 }
 
-static qx_status run_command(const job *run, const qx_cl_command *command, size_t repeat)
+static qx_status run_slice(const job *run, const qx_cl_command *command, size_t repeat,
+                           size_t first)
 {
+    QX_TRY(make_room(run, command->slice_work));
     cl_event event = NULL;
     qx_lock_take(&run->prepared->lock);
-    qx_status status = enqueue(run, command, repeat, run->seconds ? &event : NULL);
+    qx_status status = enqueue(run, command, repeat, first, run->seconds ? &event : NULL);
     qx_lock_release(&run->prepared->lock);
     if (status == QX_OK && run->seconds) {
         status = add_time(run, event);
@@ -64,7 +84,8 @@ static qx_status run_commands(const job *run)
 {
     for (size_t repeat = 0; repeat < run->prepared->repeats; repeat++)
         for (const qx_cl_command *c = run->prepared->commands; c; c = c->next)
-            QX_TRY(run_command(run, c, repeat));
+            for (size_t first = 0; first < c->global[0]; first += c->slice_items)
+                QX_TRY(run_slice(run, c, repeat, first));
     return QX_OK;
 }
 

@@ -175,6 +175,16 @@ static void set_sizes(qx_cl_command *command, const qx_cl_launch *launch, const 
         command->global[i] = qx_round_up(qx_max(1, launch->global[i]), local[i]);
 }
 
+/* A slice has at least a group for each compute unit, since fewer would take no less time. */
+static void set_slices(qx_cl_command *command, size_t work, const qx_cl_facts *facts)
+{
+    size_t groups = command->global[0] / command->local[0];
+    size_t slices = work > facts->watchdog_work ? qx_div_up(work, facts->watchdog_work) : 1;
+    size_t slice_groups = qx_min(groups, qx_max(qx_div_up(groups, slices), facts->compute_units));
+    command->slice_items = slice_groups * command->local[0];
+    command->slice_work = qx_div_up(work, groups) * slice_groups;
+}
+
 static bool is_address(const qx_cl_argument *argument)
 {
     return argument->kind == QX_CL_OPERAND || argument->kind == QX_CL_SCRATCH;
@@ -245,6 +255,7 @@ static qx_status add_command(builder *self, const qx_cl_kernel *kernel, const qx
     QX_TRY(qx_cl_check_arguments(&self->cl->facts, launch, self->why));
     QX_TRY(build(self, kernel, &command->kernel, &limit));
     set_sizes(command, launch, &self->cl->facts, limit);
+    set_slices(command, launch->work, &self->cl->facts);
     QX_TRY(qx_cl_check_group(&self->cl->facts, command->local, limit, self->why));
     cl_uint parameter = 0;
     for (size_t i = 0; i < count; i++)

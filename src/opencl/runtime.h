@@ -21,6 +21,7 @@ typedef struct {
      * and the last records times, which would slow the others. Trials use it too, since `queue`
      * may be the caller's, with work that they should not wait for. */
     cl_command_queue queue, uploads, downloads, timed;
+    atomic_size_t unflushed_work; /* counted only if the device has a watchdog */
 
     qx_lock lock; /* guards the programs, and writing to the cache */
     qx_cl_cache cache;

@@ -40,9 +40,8 @@ typedef struct {
 /* What a back end with memory of its own adds. Every address that it launches on is in that memory,
  * and it computes all the `samples` of a primitive. Launches return before they are done. */
 typedef struct {
-    size_t buffer_bytes;    /* the largest allocation */
-    qx_pool *copiers;       /* for large copies into and out of staging buffers */
-    bool flushes_denormals; /* so that its float32 results would differ from a CPU's */
+    size_t buffer_bytes; /* the largest allocation */
+    qx_pool *copiers;    /* for large copies into and out of staging buffers */
 
     qx_status (*allocate)(qx_backend *backend, size_t bytes, void **memory, qx_message *why);
     void (*free)(qx_backend *backend, void *memory);

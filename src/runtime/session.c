@@ -49,19 +49,6 @@ static qx_status check_partner(const qx_context *context, const qx_session_optio
     return QX_OK;
 }
 
-static qx_status check_for_device(const qx_device *device, const qx_graph *graph,
-                                  const qx_session_options *options, qx_message *why)
-{
-    if (device->flushes_denormals && qx_graph_computes_in_float(graph))
-        return QX_FAIL(why, QX_UNSUPPORTED,
-                       "the model computes in float32, and this device flushes denormals to 0 or "
-                       "otherwise departs from IEEE 754");
-    if (options->arena)
-        return QX_FAIL(why, QX_UNSUPPORTED,
-                       "this back end keeps its arena on the device; leave `arena` NULL");
-    return QX_OK;
-}
-
 /* Takes the model's plan for a key, and for any samples that are left after the full slices. */
 static qx_status acquire_plans(qx_model *model, qx_plan_key key, qx_plan **plan, qx_slices *slices,
                                qx_message *why)
@@ -93,8 +80,9 @@ static qx_status acquire(qx_model *model, const qx_session_options *given,
     const qx_context *context = context_of(model);
     QX_TRY(read_options(given, options, why));
     QX_TRY(check_partner(context, options, why));
-    if (qx_on_device(context->backend))
-        QX_TRY(check_for_device(context->backend->device, model->graph, options, why));
+    if (qx_on_device(context->backend) && options->arena)
+        return QX_FAIL(why, QX_UNSUPPORTED,
+                       "this back end keeps its arena on the device; leave `arena` NULL");
     QX_TRY(qx_slices_choose(slices, model->graph, options, why));
     size_t batch = slices->count ? qx_slices_batch(slices) : options->batch;
     bool keep_tensors = options->flags & QX_SESSION_KEEP_TENSORS;

@@ -8,7 +8,8 @@ static qx_context *context;
 static __typeof__(clEnqueueNDRangeKernel) *real_launch;
 static __typeof__(clEnqueueWriteBuffer) *real_write;
 static __typeof__(clEnqueueReadBuffer) *real_read;
-static atomic_size_t launches, uploads, downloads;
+static __typeof__(clFlush) *real_flush;
+static atomic_size_t launches, uploads, downloads, flushes;
 
 static cl_int count_launch(cl_command_queue queue, cl_kernel kernel, cl_uint rank,
                            const size_t *offset, const size_t *global, const size_t *local,
@@ -34,11 +35,19 @@ static cl_int count_read(cl_command_queue queue, cl_mem buffer, cl_bool block, s
     return real_read(queue, buffer, block, offset, bytes, data, waits, list, event);
 }
 
+static cl_int count_flush(cl_command_queue queue)
+{
+    flushes++;
+    return real_flush(queue);
+}
+
 static void count_calls(qx_cl_api *api)
 {
     real_launch = api->EnqueueNDRangeKernel;
     real_write = api->EnqueueWriteBuffer;
     real_read = api->EnqueueReadBuffer;
+    real_flush = api->Flush;
+    api->Flush = count_flush;
     api->EnqueueNDRangeKernel = count_launch;
     api->EnqueueWriteBuffer = count_write;
     api->EnqueueReadBuffer = count_read;
@@ -50,7 +59,7 @@ static void run_batch(size_t batch, uint64_t flags)
     samples set = samples_make(batch);
     qx_session *session = network_session(context, NULL, batch, flags);
     CHECK_OK(context, run_and_check(session, set));
-    launches = uploads = downloads = 0;
+    launches = uploads = downloads = flushes = 0;
     CHECK_OK(context, run_and_check(session, set));
     qx_session_destroy(session);
     samples_free(set);
@@ -78,6 +87,24 @@ static void nothing_is_copied_if_the_device_shares_the_hosts_memory(void)
     CHECK_EQ(uploads + downloads, 0);
     runtime_of(context)->device_calls.buffer_bytes = real;
     runtime_of(context)->facts.shares_host_memory = false;
+}
+
+static void long_launches_are_sliced_for_a_watchdog(void)
+{
+    enum { BATCH = 400, SLICES = 4 };
+    qx_cl_facts *facts = &runtime_of(context)->facts, real = *facts;
+    facts->compute_units = 1;
+    facts->watchdog_work = SIZE_MAX;
+    run_batch(BATCH, 0);
+    size_t unsliced = launches;
+    CHECK_EQ(flushes, 0);
+
+    /* Each convolution has at least 7 multiply-adds for a byte of its output. */
+    facts->watchdog_work = BATCH * SAMPLE_BYTES * 7 / SLICES;
+    run_batch(BATCH, 0);
+    CHECK(launches >= SLICES * unsliced);
+    CHECK(flushes >= SLICES * unsliced);
+    *facts = real;
 }
 
 static void sums_are_fused_unless_tensors_are_kept(void)
@@ -214,6 +241,7 @@ int main(void)
     runtime_of(context)->facts.shares_host_memory = false; /* so that uploads count the chunks */
     RUN(a_batch_is_one_upload_the_same_launches_and_one_download);
     RUN(nothing_is_copied_if_the_device_shares_the_hosts_memory);
+    RUN(long_launches_are_sliced_for_a_watchdog);
     RUN(sums_are_fused_unless_tensors_are_kept);
     RUN(kept_tensors_are_those_of_the_last_sample);
     RUN(a_batch_that_does_not_fit_runs_in_passes);

@@ -159,12 +159,26 @@ qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, con
     return kernel;
 }
 
+size_t qx_cl_work(const qx_cl_plan *plan)
+{
+    /* A routine's cost is given for a CPU's vectors and its own float instructions. */
+    enum { ROUTINE_FACTOR = 4, EMULATED_FLOAT_FACTOR = 32 };
+    const qx_primitive *primitive = plan->primitive;
+    size_t work = qx_primitive_work(primitive);
+    if (primitive->kind != QX_PRIMITIVE_ROUTINE)
+        return work;
+    size_t factor =
+        plan->facts->floats == QX_CL_FLOATS_NATIVE ? ROUTINE_FACTOR : EMULATED_FLOAT_FACTOR;
+    return qx_size_mul(qx_size_mul(work, qx_max(1, primitive->routine.samples)), factor);
+}
+
 void qx_cl_launch_items(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t items,
                         qx_cl_launch *launch)
 {
     launch->global[0] = qx_cl_narrow(plan, items);
     launch->local[0] = launch->local[0] ? launch->local[0] : QX_CL_GROUP_ITEMS;
     launch->any_local = true;
+    launch->work = qx_cl_work(plan);
     qx_cl_add_launch(plan, kernel, launch);
 }
 

@@ -81,6 +81,7 @@ static void launch_groups(qx_cl_plan *plan, const qx_cl_kernel *kernel, conv_lau
 {
     l->launch.global[0] = qx_cl_narrow(plan, qx_size_mul(groups, group_items));
     l->launch.local[0] = group_items;
+    l->launch.work = qx_cl_work(plan);
     l->launch.arguments[CONV_ARGUMENT] = QX_CL_LARGE_STRUCT(plan, l->conv);
     qx_cl_add_launch(plan, kernel, &l->launch);
 }
@@ -145,10 +146,15 @@ void qx_cl_portable_depthwise(qx_cl_plan *plan)
                  conv->batch * conv->y.out * c->row_tiles.value * c->col_tiles.value);
 }
 
+static bool wants_local_memory(const qx_cl_plan *plan)
+{
+    return plan->facts->fast_local_memory || plan->exploring;
+}
+
 void qx_cl_portable_thin(qx_cl_plan *plan)
 {
     const qx_conv *conv = &plan->primitive->conv;
-    if (qx_cl_is_depthwise(conv) || !plan->facts->fast_local_memory || rows_of(conv) > THIN_ROWS)
+    if (qx_cl_is_depthwise(conv) || !wants_local_memory(plan) || rows_of(conv) > THIN_ROWS)
         return;
     conv_launch l = start_launch(plan);
     qx_cl_kernel kernel = conv_kernel(plan, "portable/conv_thin.cl", "conv_thin");
@@ -171,7 +177,7 @@ void qx_cl_portable_tiled(qx_cl_plan *plan)
                   {.down = 8, .across = 4}};
 
     const qx_conv *conv = &plan->primitive->conv;
-    if (qx_cl_is_depthwise(conv) || !plan->facts->fast_local_memory || rows_of(conv) <= THIN_ROWS)
+    if (qx_cl_is_depthwise(conv) || !wants_local_memory(plan) || rows_of(conv) <= THIN_ROWS)
         return;
 
     /* The first two change places if a quarter of the wider tiles would be empty. */

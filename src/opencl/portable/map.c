@@ -174,12 +174,15 @@ void qx_cl_portable_map(qx_cl_plan *plan)
     if (width) {
         qx_cl_kernel kernel = vector_kernel(plan, width);
         qx_cl_walk walk = walk_of(plan, 0, length / width, width);
+        size_t items = vector_items(plan, walk.items);
+        qx_cl_argument last =
+            has_term_tables(plan) ? qx_cl_int((int64_t)items) : (qx_cl_argument){.kind = QX_CL_END};
         qx_cl_launch_items(
-            plan, &kernel, vector_items(plan, walk.items),
+            plan, &kernel, items,
             &(qx_cl_launch){.arguments = {qx_cl_operand(QX_OPERAND_OUTPUT),
                                           qx_cl_operand(QX_OPERAND_INPUT),
                                           qx_cl_operand(QX_OPERAND_SECOND), table,
-                                          QX_CL_LARGE_STRUCT(plan, walk), QX_CL_VALUE(f)}});
+                                          QX_CL_LARGE_STRUCT(plan, walk), QX_CL_VALUE(f), last}});
         done = length - length % width;
     }
     if (done < length) {

@@ -143,8 +143,8 @@ kernel void map_vectors(VECTOR_PARAMETERS)
 #else
 
 /* Either addition of 8-bit inputs. Each has only 256 terms, and looking one up by its stored byte
- * is cheaper than scaling it. There may be fewer work-items than steps. */
-kernel void add_vectors(VECTOR_PARAMETERS)
+ * is cheaper than scaling it. There may be fewer `items` than steps. */
+kernel void add_vectors(VECTOR_PARAMETERS, uint items)
 {
     local int terms[2][256];
     LOAD_LARGE_STRUCT(qx_cl_walk, walk);
@@ -154,7 +154,9 @@ kernel void add_vectors(VECTOR_PARAMETERS)
     }
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    for (uint step = get_global_id(0); step < walk.items; step += get_global_size(0)) {
+    if (get_global_id(0) >= items)
+        return;
+    for (uint step = get_global_id(0); step < walk.items; step += items) {
         long3 at = locate(&walk, step);
         int x[ELEMENTS], y[ELEMENTS];
         load_elements(a + a_offset + at.y, 1, walk.strides[0].of[1], 0, x);

@@ -66,6 +66,9 @@ qx_cl_argument qx_cl_large_struct(qx_cl_plan *plan, const void *data, size_t byt
 /* A kernel, with the options that say how the device takes large structs and computes floats. */
 qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, const char *name);
 
+/* The `work` of a launch that computes the whole primitive. */
+size_t qx_cl_work(const qx_cl_plan *plan);
+
 /* Adds a launch of independent work-items, in groups of QX_CL_GROUP_ITEMS unless it names a size.
  */
 void qx_cl_launch_items(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t items,

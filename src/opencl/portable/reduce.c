@@ -34,6 +34,7 @@ static void launch_shared(qx_cl_plan *plan, const qx_cl_kernel *kernel, const sh
     qx_cl_launch launch = {
         .global = {qx_cl_narrow(plan, qx_size_mul(s->rows.count, 1U << s->rows.slice_bits))},
         .local = {s->group_items},
+        .work = qx_cl_work(plan),
         .arguments = {qx_cl_operand(QX_OPERAND_OUTPUT), qx_cl_operand(QX_OPERAND_INPUT),
                       qx_cl_local(s->group_items * PART_BYTES), QX_CL_VALUE(s->rows)}};
     memcpy(launch.arguments + 4, rest, rest_count * sizeof *rest);
