@@ -149,7 +149,7 @@ static bool joins_scalars(const qx_node *node)
 static bool joins_computed_scalars(const qx_node *node)
 {
     for (size_t i = 0; joins_scalars(node) && i < node->def->input_count; i++)
-        if (!qx_input_data(node, i))
+        if (!qx_program_is_constant(node->program, qx_input_place(node, i)))
             return true;
     return false;
 }

@@ -266,10 +266,13 @@ static unsigned judge_unary(const qx_node *node)
 
 static unsigned overflows_of(const qx_node *node)
 {
+    /* With nothing to compute, lowering may not have checked the shapes of the weights. */
+    if (!node->def->output_count || !qx_shape_elements(&qx_output(node)->shape))
+        return 0;
     if (qx_op_in(node, QX_OPS(QX_WEIGHTED_OPS)))
         return qx_input_type(node, qx_data_index(node)) == QX_FLOAT32 ? 0 : judge_weighted(node);
     bool requantizes_int32 = qx_op_is(node, "QUANTIZE") && qx_input_type(node, 0) == QX_INT32;
-    if (!node->def->output_count || !(qx_has_quantized_input(node) || requantizes_int32))
+    if (!qx_has_quantized_input(node) && !requantizes_int32)
         return 0;
     if (qx_op_in(node, QX_OPS(QX_LSTM_OPS)))
         return judge_lstm(node);

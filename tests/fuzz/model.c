@@ -174,6 +174,16 @@ static qx_status load(const subject *test, qx_context *context, qx_model **model
     return status;
 }
 
+/* Notes read the constants in their own way. */
+static void list_notes(const qx_graph *graph, const qx_session *session)
+{
+    for (size_t node = 0; node < qx_graph_node_count(graph); node++) {
+        size_t index = 0;
+        while (qx_session_note(session, node, index))
+            index++;
+    }
+}
+
 /* The seed also picks a level to keep all tensors, and one to run apart. */
 static outcome try_model(const subject *test, qx_model *model, size_t level, size_t levels,
                          uint8_t fill)
@@ -198,6 +208,7 @@ static outcome try_model(const subject *test, qx_model *model, size_t level, siz
     result.finished =
         result.finished && fuzz_succeeded(context, qx_session_create(model, &options, &session));
     if (result.finished) {
+        list_notes(model->graph, session);
         run(test, model->graph, session, options.batch, fill, &result);
         if (fuzz_succeeded(context, result.status))
             result.why = (qx_message){"it ran"};
