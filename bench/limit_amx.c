@@ -12,7 +12,7 @@ typedef struct {
     uint8_t rows[16];
 } tile_config;
 
-/* Tiles 0 to 3 are the sums of 4 and 5 times 6 and 7. */
+/* Tiles 0 to 3 are the accumulators of 4 and 5 times 6 and 7. */
 static void multiply(void)
 {
     tile_config config = {.palette = 1};

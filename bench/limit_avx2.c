@@ -6,7 +6,7 @@
 #define STEPS 100000
 #define OPERATIONS_PER_STEP (12 * 32) /* twelve pairs of 16 multiplications and 16 additions */
 
-/* Register 15 holds the factors. Those from 9 to 14 are products, and 0 to 5 are sums. */
+/* Register 15 holds the factors. Those from 9 to 14 are products, and 0 to 5 are accumulators. */
 #define MUL(product) "vpmaddwd %%ymm15, %%ymm15, %%ymm" #product "\n"
 #define ADD(product, sum) "vpaddd %%ymm" #product ", %%ymm" #sum ", %%ymm" #sum "\n"
 

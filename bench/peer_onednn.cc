@@ -15,7 +15,7 @@ using dnnl::memory;
 using Layout = memory::format_tag;
 using Type = memory::data_type;
 
-struct peer_product {
+struct peer_gemm {
     dnnl::engine engine{dnnl::engine::kind::cpu, 0};
     dnnl::stream stream{engine};
     dnnl::matmul matmul;
@@ -23,7 +23,7 @@ struct peer_product {
     std::vector<dnnl_exec_arg_t> arguments; /* `buffers`, as the C call takes them */
     std::string kernel;
 
-    explicit peer_product(const peer_problem &p);
+    explicit peer_gemm(const peer_problem &p);
 };
 
 static void fold_bias(const peer_problem &p, double scale, int32_t *bias)
@@ -34,7 +34,7 @@ static void fold_bias(const peer_problem &p, double scale, int32_t *bias)
         bias[j] = p.bias[j] + offset - p.a_zero_point * std::accumulate(b, b + p.depth, 0);
 }
 
-peer_product::peer_product(const peer_problem &p)
+peer_gemm::peer_gemm(const peer_problem &p)
 {
     double scale = std::ldexp(p.mantissa, p.shift - 31);
     memory::desc a({p.rows, p.depth}, Type::u8, Layout::ab);
@@ -77,31 +77,31 @@ peer_product::peer_product(const peer_problem &p)
     stream.wait();
 }
 
-peer_product *peer_create(const peer_problem *problem)
+peer_gemm *peer_create(const peer_problem *problem)
 {
     if (problem->b_zero_point || problem->transpose_output)
         return nullptr;
     omp_set_num_threads(problem->threads);
     try {
-        return new peer_product(*problem);
+        return new peer_gemm(*problem);
     } catch (const dnnl::error &) {
         return nullptr;
     }
 }
 
-void peer_run(peer_product *product)
+void peer_run(peer_gemm *gemm)
 {
-    dnnl_primitive_execute(product->matmul.get(), product->stream.get(),
-                           static_cast<int>(product->arguments.size()), product->arguments.data());
-    dnnl_stream_wait(product->stream.get());
+    dnnl_primitive_execute(gemm->matmul.get(), gemm->stream.get(),
+                           static_cast<int>(gemm->arguments.size()), gemm->arguments.data());
+    dnnl_stream_wait(gemm->stream.get());
 }
 
-void peer_destroy(peer_product *product)
+void peer_destroy(peer_gemm *gemm)
 {
-    delete product;
+    delete gemm;
 }
 
-const char *peer_kernel(const peer_product *product)
+const char *peer_kernel(const peer_gemm *gemm)
 {
-    return product->kernel.c_str();
+    return gemm->kernel.c_str();
 }

@@ -25,7 +25,7 @@ GEMMLOWP_BUILDS = (
 
 
 class PeerError(Exception):
-    """A peer refused a product."""
+    """A peer refused a GEMM."""
 
 
 class _PeerProblem(ctypes.Structure):

@@ -157,13 +157,13 @@ def main() -> None:
 
     # Each part imports only what it needs: nvcc for the GEMM, and PyTorch for the others.
     bench, peers, files = Bench(options.rounds), [], {}
-    if "gemm" in options.only:
-        shim = cublaslt.load(DEFAULT_FOLDER)
-        peers.append(f"the fastest algorithm of {cublaslt.describe(shim)}, to int8")
     if set(options.only) != {"gemm"}:
         from gpu import torch_peers
 
         peers.append(torch_peers.describe())
+    if "gemm" in options.only:  # after PyTorch, which needs its own copy of cuBLASLt
+        shim = cublaslt.load(DEFAULT_FOLDER)
+        peers.append(f"the fastest algorithm of {cublaslt.describe(shim)}, to int8")
     if "mobilenet" in options.only:
         files["mobilenet_v2"] = options.mobilenet.read_bytes()
     if "resnet" in options.only:

@@ -32,7 +32,8 @@ QX_API qx_status qx_array_check(const qx_graph *graph, size_t input, const qx_ar
  *
  * `clipped` receives the number of values that were more than one step outside the tensor's range,
  * or were finite and too large for float32. That usually means a mistake in the preprocessing, so
- * tell the user. With `converted` NULL, the values are only checked and counted.
+ * tell the user. `converted` must not overlap the values; if it is NULL, they are only checked
+ * and counted.
  *
  * Fails with QX_INVALID for other types, or for a NaN that is to be quantized. */
 QX_API qx_status qx_array_convert(const qx_tensor *tensor, const qx_array *array,

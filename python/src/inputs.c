@@ -1,6 +1,8 @@
 /* Describing arrays to the library, and converting floats by its rules. */
 #include "binding.h"
 
+#include <stdio.h>
+
 qx_type type_named(const char *name)
 {
     qx_type type = QX_INT8;
@@ -17,6 +19,12 @@ static bool read_array(PyObject *given, qx_array *array)
     if (!PyArg_ParseTuple(given, "sO!", &type, &PyTuple_Type, &shape))
         return false;
     array->type = type_named(type);
+    if (array->type == QX_OPAQUE) {
+        qx_message why;
+        snprintf(why.text, sizeof why.text, "an array is of type %s, which no model takes", type);
+        raise_status(QX_INVALID, why.text);
+        return false;
+    }
     array->rank = (size_t)PyTuple_Size(shape); /* the library refuses one that is too high */
     for (size_t axis = 0; axis < array->rank && axis < QX_MAX_ARRAY_RANK; axis++)
         array->dims[axis] = PyLong_AsSize_t(PyTuple_GetItem(shape, (Py_ssize_t)axis));

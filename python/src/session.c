@@ -89,7 +89,7 @@ static PyObject *make_session_for_arrays(PyObject *module, PyObject *args)
         return NULL;
     qx_array *arrays = read_arrays_for(qx_model_graph(from->model), given);
     qx_session_options options = {.reference = (qx_reference)reference};
-    qx_layout layout;
+    qx_layout layout = {0};
     PyObject *session = arrays ? create_session(from, options, arrays, &layout) : NULL;
     PyMem_Free(arrays);
     return session ? Py_BuildValue("N(in)", session, (int)layout.kind, (Py_ssize_t)layout.samples)

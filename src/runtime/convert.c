@@ -5,6 +5,12 @@
 #include "base/float_mode.h"
 #include "base/tensor.h"
 
+#include <stdlib.h>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
 enum { BLOCK = 512 }; /* values: a block's buffers stay in the first-level cache */
 
 /* Keeps the arithmetic on zero points exact in a float. */
@@ -100,11 +106,12 @@ static void convert_to_float32(conversion *job, size_t count)
     }
 }
 
-/* Rounds with ties away from zero. Adding the float below 0.5, and not 0.5 itself, keeps that float
- * from being rounded up to 1. */
+/* Adding this, and not 0.5, rounds ties away from zero and yet keeps this very float below 1. */
+#define JUST_BELOW_HALF 0x1.fffffep-2F
+
 static int32_t round_away(float steps)
 {
-    return (int32_t)(steps + copysignf(0x1.fffffep-2F, steps));
+    return (int32_t)(steps + copysignf(JUST_BELOW_HALF, steps));
 }
 
 static float scale_of(const qx_tensor *tensor, size_t channel)
@@ -177,9 +184,58 @@ static bool plainly_in_range(const qx_tensor *tensor, const uint8_t *block, size
     if (!isnormal(tensor->scale) || !isfinite(high - low))
         return false;
     int32_t inside = -1;
-    for (size_t i = 0; i < count; i++)
-        inside &= -((float_at(block, i) >= low) & (float_at(block, i) <= high));
+    for (size_t i = 0; i < count; i++) {
+        float value = float_at(block, i);
+        inside &= -((value >= low) & (value <= high));
+    }
     return inside;
+}
+
+#ifdef __SSE2__
+/* round_away(value / scale) of eight values, saturated to 16 bits. A NaN, and whatever is past 32
+ * bits, gives INT16_MIN. */
+static inline __m128i steps_of_8(const uint8_t *values, __m128 scale)
+{
+    __m128i halves[2];
+    for (size_t k = 0; k < 2; k++) {
+        __m128i bits = _mm_loadu_si128((const __m128i *)(const void *)(values + k * sizeof bits));
+        __m128 steps = _mm_div_ps(_mm_castsi128_ps(bits), scale);
+        __m128 half =
+            _mm_or_ps(_mm_and_ps(steps, _mm_set1_ps(-0.0F)), _mm_set1_ps(JUST_BELOW_HALF));
+        halves[k] = _mm_cvttps_epi32(_mm_add_ps(steps, half));
+    }
+    return _mm_packs_epi32(halves[0], halves[1]);
+}
+#endif
+
+/* Stores the usual block: a full one, into 8 bits with one scale, with no value to count. Gives
+ * false for any other. Compilers do not find SSE2's saturating packs, which halve the time. */
+static bool store_usual_block(const qx_tensor *tensor, const uint8_t *block, size_t count,
+                              uint8_t *to)
+{
+#ifdef __SSE2__
+    if (count != BLOCK || tensor->channel_scales || !qx_type_in(tensor->type, QX_8_BIT) ||
+        abs(tensor->zero_point) > UINT8_MAX)
+        return false;
+
+    /* Values are moved to the range of uint8. Flipping the top bit then makes int8 of them. */
+    int32_t min = qx_type_min(tensor->type);
+    __m128 scale = _mm_set1_ps(tensor->scale);
+    __m128i offset = _mm_set1_epi16((int16_t)(tensor->zero_point - min));
+    __m128i flip = _mm_set1_epi8((char)min), least = _mm_setzero_si128(), most = least;
+    for (size_t i = 0; i < BLOCK; i += 16) {
+        __m128i a = _mm_adds_epi16(steps_of_8(block + i * sizeof(float), scale), offset);
+        __m128i b = _mm_adds_epi16(steps_of_8(block + (i + 8) * sizeof(float), scale), offset);
+        least = _mm_min_epi16(least, _mm_min_epi16(a, b));
+        most = _mm_max_epi16(most, _mm_max_epi16(a, b));
+        _mm_storeu_si128((__m128i *)(void *)(to + i), _mm_xor_si128(_mm_packus_epi16(a, b), flip));
+    }
+    return !_mm_movemask_epi8(_mm_or_si128(_mm_cmplt_epi16(least, _mm_set1_epi16(-1)),
+                                           _mm_cmpgt_epi16(most, _mm_set1_epi16(UINT8_MAX + 1))));
+#else
+    (void)tensor, (void)block, (void)count, (void)to;
+    return false;
+#endif
 }
 
 static void store_block(const conversion *job, size_t first, size_t count, const int16_t *stored)
@@ -247,7 +303,8 @@ static qx_status quantize(conversion *job, const qx_tensor *tensor, const qx_arr
         int16_t stored[BLOCK];
         size_t length = qx_min(BLOCK, count - first);
         const uint8_t *block = load_block(job, first, length, room);
-        if (!job->converted && plainly_in_range(tensor, block, length))
+        if (job->converted ? store_usual_block(tensor, block, length, job->converted + first)
+                           : plainly_in_range(tensor, block, length))
             continue;
         uint32_t outside = tensor->channel_scales
                                ? quantize_by_channel(job, tensor, first, block, length, stored)

@@ -35,6 +35,7 @@ static void floats_are_quantized_as_quantize_does(void)
             float tie = ((float)(near - tensor.zero_point) + 0.5F) * tensor.scale;
             values[i] = i % 3 ? nextafterf(tie, i % 3 == 1 ? 0 : 2 * tie) : tie;
         }
+        values[round] = round % 4 == 1 ? 1e30F : values[round];
         int16_t got[LENGTH];
         size_t clipped = convert(tensor, ARRAY(QX_FLOAT32, LENGTH), values, got), outside = 0;
         for (size_t i = 0; i < LENGTH; i++) {
@@ -86,13 +87,14 @@ static void channels_are_counted_from_the_last_axis(void)
 static void what_cannot_be_converted_is_refused(void)
 {
     static float values[1000];
-    values[700] = NAN;
+    static int32_t converted[1000];
+    values[300] = NAN;
     const struct {
         qx_tensor tensor;
         qx_type type;
         const char *cause;
     } cases[] = {
-        {{.type = QX_INT8, .scale = 1}, QX_FLOAT32, "x.npy: element 700 is NaN"},
+        {{.type = QX_INT8, .scale = 1}, QX_FLOAT32, "x.npy: element 300 is NaN"},
         {{.type = QX_INT8, .scale = 1}, QX_INT32, "cannot convert int32 to int8"},
         {{.type = QX_INT8}, QX_FLOAT32, "cannot convert float32 to int8"},
         {{.type = QX_INT32, .scale = 1}, QX_FLOAT32, "cannot convert float32 to int32"},
@@ -102,7 +104,9 @@ static void what_cannot_be_converted_is_refused(void)
     for (size_t i = 0; i < COUNT(cases); i++) {
         qx_array array = {.name = "x.npy", .type = cases[i].type, .rank = 1, .dims = {1000}};
         qx_message why;
-        CHECK_EQ(qx_array_convert(&cases[i].tensor, &array, values, NULL, &(size_t){0}, &why),
+        CHECK_EQ(qx_array_convert(&cases[i].tensor, &array, values, NULL, &(size_t){0}, NULL),
+                 QX_INVALID);
+        CHECK_EQ(qx_array_convert(&cases[i].tensor, &array, values, converted, &(size_t){0}, &why),
                  QX_INVALID);
         CHECK_CONTAINS(why.text, cases[i].cause);
     }

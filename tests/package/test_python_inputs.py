@@ -52,6 +52,10 @@ class Inputs(unittest.TestCase):
         self.assertRaisesRegex(qexact.InvalidError, "NaN", self.model.stream, with_nan[None])
         self.assertRaisesRegex(qexact.InvalidError, "NaN", self.model.inputs[0].quantize, with_nan)
 
+    def test_a_type_that_the_library_lacks_is_named(self):
+        with self.assertRaisesRegex(qexact.InvalidError, "complex128"):
+            self.model(np.zeros(SHAPE, complex))
+
     def test_both_warn_of_clipping_and_agree_on_the_result(self):
         pixels = np.full(SHAPE, 255.0)
         output, said = by_command(pixels)
