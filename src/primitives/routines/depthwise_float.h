@@ -4,6 +4,21 @@
 
 #include "primitives/routines/float_stage.h"
 
+/* Compilers do not keep accumulators in registers unless they are written as vectors. These have
+ * at most 8 lanes, because channels that fill no vector are computed one by one. */
+#ifdef __OPENCL_VERSION__
+#define QX_FLOAT_LANES 1
+typedef float qx_floats;
+#else
+#ifdef __AVX__
+#define QX_FLOAT_LANES 8
+#else
+#define QX_FLOAT_LANES 4
+#endif
+typedef float qx_floats __attribute__((vector_size(QX_FLOAT_LANES * 4)));
+typedef qx_floats qx_loose_qx_floats __attribute__((aligned(1), may_alias));
+#endif
+
 /* Independent accumulators enough to hide the latency of an addition. */
 enum { QX_DEPTHWISE_VECTORS = 4, QX_DEPTHWISE_BLOCK = QX_DEPTHWISE_VECTORS * QX_FLOAT_LANES };
 

@@ -1,22 +1,8 @@
-/* The output stage of float32 and hybrid convolutions, and the vectors that they compute in. */
+/* The output stage of float32 and hybrid convolutions. */
 #ifndef QX_PRIMITIVES_ROUTINES_FLOAT_STAGE_H
 #define QX_PRIMITIVES_ROUTINES_FLOAT_STAGE_H
 
 #include "primitives/routines/real.h"
-
-/* Compilers do not keep a tile of accumulators in registers unless it is written as vectors. */
-#ifdef __OPENCL_VERSION__
-#define QX_FLOAT_LANES 1
-typedef float qx_floats;
-#else
-#ifdef __AVX__
-#define QX_FLOAT_LANES 8
-#else
-#define QX_FLOAT_LANES 4
-#endif
-typedef float qx_floats __attribute__((vector_size(QX_FLOAT_LANES * 4)));
-typedef qx_floats qx_loose_qx_floats __attribute__((aligned(1), may_alias));
-#endif
 
 /* out[pixel][j] = clamp(accumulator + addend[pixel * addend_stride + j]). */
 typedef struct {

@@ -17,18 +17,34 @@
 
 #include "primitives/routines/float_stage.h"
 
+/* Compilers do not keep a tile of accumulators in registers unless it is written as vectors. */
+#ifdef __OPENCL_VERSION__
+#define QX_PANEL_LANES 1
+typedef float qx_panel_vector;
+#else
+#if defined(__AVX512F__)
+#define QX_PANEL_LANES 16
+#elif defined(__AVX__)
+#define QX_PANEL_LANES 8
+#else
+#define QX_PANEL_LANES 4
+#endif
+typedef float qx_panel_vector __attribute__((vector_size(QX_PANEL_LANES * 4)));
+typedef qx_panel_vector qx_loose_qx_panel_vector __attribute__((aligned(1), may_alias));
+#endif
+
 /* With AVX2 a tile's accumulators take 12 of the 16 vector registers. */
 enum {
     QX_TILE_PIXELS = 6,
     QX_FLOAT_PANEL = 16,
-    QX_PANEL_VECTORS = QX_FLOAT_PANEL / QX_FLOAT_LANES
+    QX_PANEL_VECTORS = QX_FLOAT_PANEL / QX_PANEL_LANES
 };
 
 /* The partial sums of the references' dot products: the lanes of an SSE register. */
 enum { QX_PARTIAL_SUMS = 4 };
 
 typedef union {
-    qx_floats vectors[QX_PANEL_VECTORS];
+    qx_panel_vector vectors[QX_PANEL_VECTORS];
     float lanes[QX_FLOAT_PANEL];
 } qx_float_panel;
 
@@ -79,7 +95,7 @@ QX_INLINE void qx_float_tile(const qx_gemm_float_args *p, size_t rows, const qx_
                              size_t skip, qx_in taps, qx_in weights, bool scaled,
                              const qx_term_scales *scales, qx_float_panel *tile)
 {
-    qx_floats accumulators[QX_TILE_PIXELS][QX_PANEL_VECTORS] = {0};
+    qx_panel_vector accumulators[QX_TILE_PIXELS][QX_PANEL_VECTORS] = {0};
     for (size_t t = 0; t < p->taps; t++) {
         size_t at = QX_ELEMENT(uint32_t, taps, t) + skip, end = at + p->depth * sizeof(float);
         do {
@@ -87,10 +103,10 @@ QX_INLINE void qx_float_tile(const qx_gemm_float_args *p, size_t rows, const qx_
             for (size_t i = 0; i < rows; i++) {
 #pragma GCC unroll 4
                 for (size_t v = 0; v < QX_PANEL_VECTORS; v++) {
-                    qx_floats term =
-                        qx_mul(qx_get_real(windows[i] + at, 0), QX_ELEMENT(qx_floats, weights, v));
+                    qx_panel_vector term =
+                        qx_mul(qx_get_real(windows[i] + at, 0), QX_ELEMENT(qx_panel_vector, weights, v));
                     if (scaled)
-                        term = qx_mul(qx_mul(term, QX_ELEMENT(qx_floats, scales->channels, v)),
+                        term = qx_mul(qx_mul(term, QX_ELEMENT(qx_panel_vector, scales->channels, v)),
                                       scales->pixels[i]);
                     accumulators[i][v] = qx_add(accumulators[i][v], term);
                 }
@@ -154,7 +170,7 @@ QX_INLINE void qx_gemm_scaled_terms_routine(const qx_gemm_scaled_terms_args *p, 
 /* Term k of the first `depth`, a multiple of 4, goes to partial sum k mod 4. */
 QX_INLINE void qx_add_partial_sums(qx_in row, qx_in weights, size_t depth, qx_float_panel *total)
 {
-    qx_floats parts[QX_PARTIAL_SUMS][QX_PANEL_VECTORS] = {0};
+    qx_panel_vector parts[QX_PARTIAL_SUMS][QX_PANEL_VECTORS] = {0};
     for (size_t k = 0; k < depth; k += QX_PARTIAL_SUMS) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < QX_PARTIAL_SUMS; i++)
@@ -162,7 +178,7 @@ QX_INLINE void qx_add_partial_sums(qx_in row, qx_in weights, size_t depth, qx_fl
             for (size_t v = 0; v < QX_PANEL_VECTORS; v++)
                 parts[i][v] = qx_mul_add(
                     qx_get_real(row, k + i),
-                    QX_ELEMENT(qx_floats, weights, (k + i) * QX_PANEL_VECTORS + v), parts[i][v]);
+                    QX_ELEMENT(qx_panel_vector, weights, (k + i) * QX_PANEL_VECTORS + v), parts[i][v]);
     }
 #pragma GCC unroll 4
     for (size_t v = 0; v < QX_PANEL_VECTORS; v++)
@@ -170,30 +186,42 @@ QX_INLINE void qx_add_partial_sums(qx_in row, qx_in weights, size_t depth, qx_fl
             qx_add(qx_add(qx_add(parts[0][v], parts[1][v]), parts[2][v]), parts[3][v]);
 }
 
+/* `count` channels of one pixel, from `first` on. */
+QX_INLINE void qx_partial_sums_panel(qx_float_stage stage, qx_out restrict out,
+                                     qx_in restrict addend, qx_in row, qx_in weights, size_t depth,
+                                     size_t pixel, size_t first, size_t count)
+{
+    size_t tail = depth - depth % QX_PARTIAL_SUMS;
+    qx_float_panel y;
+    qx_add_partial_sums(row, weights, tail, &y);
+#pragma GCC unroll 1
+    for (size_t j = 0; j < count; j++)
+        y.lanes[j] = qx_add(y.lanes[j], qx_stage_addend(stage, addend, pixel, first + j));
+    for (size_t k = tail; k < depth; k++)
+        for (size_t v = 0; v < QX_PANEL_VECTORS; v++)
+            y.vectors[v] = qx_mul_add(
+                qx_get_real(row, k), QX_ELEMENT(qx_panel_vector, weights, k * QX_PANEL_VECTORS + v),
+                y.vectors[v]);
+#pragma GCC unroll 1
+    for (size_t j = 0; j < count; j++)
+        qx_stage_store(stage, out, pixel, first + j, y.lanes[j]);
+}
+
 /* For one tap and one group, in the order of RNN and SVDF: the four partial sums, then the addend,
  * and then the last depth mod 4 terms one by one. */
 QX_INLINE void qx_gemm_partial_sums_routine(const qx_gemm_partial_sums_args *p, qx_span s)
 {
     qx_tile_pixels pixels = qx_tile_pixels_of(p, s);
-    qx_float_stage stage = p->stage;
-    size_t depth = p->depth, tail = depth - depth % QX_PARTIAL_SUMS;
     for (size_t panel = s.first; panel < s.end; panel++) {
         qx_in weights = qx_panel_weights(p, s, pixels.set, panel);
-        size_t first = panel * QX_FLOAT_PANEL, left = stage.channels - first;
-        size_t count = left < QX_FLOAT_PANEL ? left : QX_FLOAT_PANEL;
+        size_t first = panel * QX_FLOAT_PANEL, left = p->stage.channels - first;
         for (size_t i = 0; i < pixels.count; i++) {
-            qx_float_panel y;
-            qx_add_partial_sums(pixels.windows[i], weights, tail, &y);
-            for (size_t j = 0; j < count; j++)
-                y.lanes[j] = qx_add(y.lanes[j],
-                                    qx_stage_addend(stage, s.in[2], pixels.first + i, first + j));
-            for (size_t k = tail; k < depth; k++)
-                for (size_t v = 0; v < QX_PANEL_VECTORS; v++)
-                    y.vectors[v] = qx_mul_add(
-                        qx_get_real(pixels.windows[i], k),
-                        QX_ELEMENT(qx_floats, weights, k * QX_PANEL_VECTORS + v), y.vectors[v]);
-            for (size_t j = 0; j < count; j++)
-                qx_stage_store(stage, s.out, pixels.first + i, first + j, y.lanes[j]);
+            if (left >= QX_FLOAT_PANEL)
+                qx_partial_sums_panel(p->stage, s.out, s.in[2], pixels.windows[i], weights,
+                                      p->depth, pixels.first + i, first, QX_FLOAT_PANEL);
+            else
+                qx_partial_sums_panel(p->stage, s.out, s.in[2], pixels.windows[i], weights,
+                                      p->depth, pixels.first + i, first, left);
         }
     }
 }

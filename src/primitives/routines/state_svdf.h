@@ -51,41 +51,57 @@ QX_INLINE void qx_svdf_sum_integers(const qx_svdf_sum_args *p, qx_span s, size_t
     }
 }
 
-/* One filter's memory, from element `at`, times its weights. With partial sums, as in
- * gemm_partial_sums. */
-QX_INLINE float qx_svdf_filter(const qx_svdf_sum_args *p, qx_span s, size_t at, size_t weights_at)
+/* One filter's memory times its weights. It adds as gemm_partial_sums does. */
+QX_INLINE float qx_svdf_filter(qx_in memory, qx_in weights, size_t length)
 {
+    size_t tail = length - length % QX_PARTIAL_SUMS;
     float parts[QX_PARTIAL_SUMS] = {0};
-    size_t k = 0;
-    for (; p->partial_sums && k + QX_PARTIAL_SUMS <= p->memory; k += QX_PARTIAL_SUMS)
+    for (size_t k = 0; k < tail; k += QX_PARTIAL_SUMS) {
+#pragma GCC unroll 1 /* so that it becomes one vector operation */
         for (size_t i = 0; i < QX_PARTIAL_SUMS; i++)
-            parts[i] = qx_mul_add(qx_get_real(s.in[1], weights_at + k + i),
-                                  qx_get_real(s.in[0], at + k + i), parts[i]);
+            parts[i] =
+                qx_mul_add(qx_get_real(weights, k + i), qx_get_real(memory, k + i), parts[i]);
+    }
     float sum = qx_add(qx_add(qx_add(parts[0], parts[1]), parts[2]), parts[3]);
-    for (; k < p->memory; k++)
-        sum = qx_mul_add(qx_get_real(s.in[1], weights_at + k), qx_get_real(s.in[0], at + k), sum);
+    for (size_t k = 0; k < length % QX_PARTIAL_SUMS; k++)
+        sum = qx_mul_add(qx_get_real(weights, tail + k), qx_get_real(memory, tail + k), sum);
     return sum;
 }
 
-/* A unit adds its filters' results in the same way as they add their terms. The bias comes last
- * with partial sums, and otherwise first. */
-QX_INLINE void qx_svdf_sum_floats(const qx_svdf_sum_args *p, qx_span s)
+/* A unit adds its filters' results in the same way as they add their terms, and then its bias. */
+QX_INLINE void qx_svdf_partial_sums(qx_svdf_sum_args p, qx_span s, size_t rank)
 {
-    size_t start = (size_t)s.row * p->units, memory = p->memory, rank = p->length / p->memory;
-    size_t tail = p->partial_sums ? rank - rank % QX_PARTIAL_SUMS : 0;
+    size_t bytes = p.memory * sizeof(float), tail = rank - rank % QX_PARTIAL_SUMS;
     for (size_t j = s.first; j < s.end; j++) {
-        size_t at = (start + j) * p->length, weights_at = j * p->length;
-        float bias = p->has_bias ? qx_get_real(s.in[2], j) : 0.0F;
-        float sum = p->partial_sums ? 0.0F : bias;
+        size_t unit = (size_t)s.row * p.units + j;
+        qx_in memory = s.in[0] + unit * rank * bytes, weights = s.in[1] + j * rank * bytes;
+        float sum = 0;
         for (size_t i = 0; tail && i < QX_PARTIAL_SUMS; i++) {
             float part = 0;
             for (size_t r = i; r < tail; r += QX_PARTIAL_SUMS)
-                part = qx_add(part, qx_svdf_filter(p, s, at + r * memory, weights_at + r * memory));
+                part = qx_add(part, qx_svdf_filter(memory + r * bytes, weights + r * bytes, p.memory));
             sum = qx_add(sum, part);
         }
         for (size_t r = tail; r < rank; r++)
-            sum = qx_add(sum, qx_svdf_filter(p, s, at + r * memory, weights_at + r * memory));
-        qx_put_real(s.out, start + j, p->partial_sums ? qx_add(sum, bias) : sum);
+            sum = qx_add(sum, qx_svdf_filter(memory + r * bytes, weights + r * bytes, p.memory));
+        qx_put_real(s.out, unit, p.has_bias ? qx_add(sum, qx_get_real(s.in[2], j)) : sum);
+    }
+}
+
+/* Without partial sums a unit starts from its bias, and adds each filter's result in order. */
+QX_INLINE void qx_svdf_in_order(qx_svdf_sum_args p, qx_span s)
+{
+    for (size_t j = s.first; j < s.end; j++) {
+        size_t unit = (size_t)s.row * p.units + j;
+        float sum = p.has_bias ? qx_get_real(s.in[2], j) : 0.0F;
+        for (size_t first = 0; first < p.length; first += p.memory) {
+            float filter = 0;
+            for (size_t k = first; k < first + p.memory; k++)
+                filter = qx_mul_add(qx_get_real(s.in[1], j * p.length + k),
+                                    qx_get_real(s.in[0], unit * p.length + k), filter);
+            sum = qx_add(sum, filter);
+        }
+        qx_put_real(s.out, unit, sum);
     }
 }
 
@@ -93,8 +109,12 @@ QX_INLINE void qx_svdf_sum_floats(const qx_svdf_sum_args *p, qx_span s)
 QX_INLINE void qx_svdf_sum_routine(const qx_svdf_sum_args *p, qx_span s)
 {
     bool usual = p->type == QX_INT16 && !p->zero;
-    if (p->type == QX_FLOAT32)
-        qx_svdf_sum_floats(p, s);
+    if (p->type == QX_FLOAT32 && !p->partial_sums)
+        qx_svdf_in_order(*p, s);
+    else if (p->type == QX_FLOAT32 && p->length == p->memory)
+        qx_svdf_partial_sums(*p, s, 1);
+    else if (p->type == QX_FLOAT32)
+        qx_svdf_partial_sums(*p, s, p->length / p->memory);
     else if (usual && p->length == 8)
         qx_svdf_sum_integers(p, s, 8, QX_INT16, 0);
     else if (usual)
