@@ -1,6 +1,6 @@
 /* Rules of the operators that have no weights. Sections are those of docs/arithmetic.md. */
 #include "notes/notes.h"
-#include "primitives/routines/movement_resize.h"
+#include "primitives/routines/resize.h"
 
 static bool adds_by_shifts(const qx_node *node)
 {

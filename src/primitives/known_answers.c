@@ -3,7 +3,7 @@
 #include "primitives/known_answers.h"
 
 #include "base/hash.h"
-#include "primitives/routines/reductions_rows.h"
+#include "primitives/routines/rows.h"
 
 enum { MANTISSA = 1518500250 }; /* 2^31 / sqrt(2), whose bits have no pattern */
 

@@ -4,7 +4,7 @@
 
 #include "primitives/primitive.h"
 #include "primitives/routines/elementwise_function.h"
-#include "primitives/routines/reductions_rows.h"
+#include "primitives/routines/rows.h"
 #include "support/check.h"
 
 #define MAX_CHANNELS 2048
@@ -40,7 +40,7 @@ typedef struct {
     uint8_t table[2 << 16];
     union {
         qx_l2_norm_args l2_norm;
-        qx_softmax_reals_args softmax;
+        qx_softmax_floats_args softmax;
         qx_function_args function;
     } args;
 } test_case;

@@ -28,10 +28,10 @@ void make_float_rows(rng *random, bool large, test_case *c)
         c->args.l2_norm = (qx_l2_norm_args){.count = (uint32_t)count, .type = QX_FLOAT32};
         set_routine(c, "l2_norm", sizeof c->args.l2_norm, rows, 1);
     } else {
-        c->args.softmax = (qx_softmax_reals_args){.count = (uint32_t)count,
-                                                  .logarithm = one_in(random, 2),
-                                                  .beta = draw_scale(random, 2)};
-        set_routine(c, "softmax_reals", sizeof c->args.softmax, rows, 1);
+        c->args.softmax = (qx_softmax_floats_args){.count = (uint32_t)count,
+                                                   .logarithm = one_in(random, 2),
+                                                   .beta = draw_scale(random, 2)};
+        set_routine(c, "softmax_floats", sizeof c->args.softmax, rows, 1);
     }
     set_floats(random, c, 1, rows * count);
     snprintf(c->text, sizeof c->text, "%s, %zu rows of %zu", c->primitive.routine.name, rows,
@@ -43,15 +43,15 @@ void make_float_function(rng *random, bool large, test_case *c)
     size_t count = rng_size(random, 1, large ? 3000 : 200);
     uint32_t function = (uint32_t)rng_range(random, QX_FN_ADD, QX_FN_COS);
     size_t out_size = function == QX_FN_COMPARE ? 1 : sizeof(float);
-    c->args.function = (qx_function_args){.low_real = QX_MINUS_INFINITY,
-                                          .high_real = QX_INFINITY,
+    c->args.function = (qx_function_args){.low_float = QX_MINUS_INFINITY,
+                                          .high_float = QX_INFINITY,
                                           .function = function,
                                           .outcomes = (uint32_t)rng_range(random, 1, 14),
                                           .in = {.size = sizeof(float)},
                                           .out = {.size = (uint32_t)out_size},
                                           .cols = (uint32_t)count,
                                           .steps = {1, 1}};
-    set_routine(c, "real_function", sizeof c->args.function, 1, count);
+    set_routine(c, "float_function", sizeof c->args.function, 1, count);
     set_floats(random, c, 2, count);
     c->operands[QX_OPERAND_OUTPUT].after = count * out_size;
     snprintf(c->text, sizeof c->text, "function %u of %zu floats", (unsigned)function, count);

@@ -2,7 +2,7 @@
  * against this CPU's. The kernel checker sees a sum or a quotient only after it is rounded to an
  * integer; this sees every bit. Also the routines' elementary functions, against the C library's in
  * binary64. */
-#include "primitives/routines/real.h"
+#include "primitives/routines/float_math.h"
 #include "support/check.h"
 
 #include <limits.h>
@@ -17,7 +17,7 @@ static float flushed(float x)
 }
 
 #define GUARDED_FLOAT
-#define as_float(bits) flushed(qx_real_of(bits))
+#define as_float(bits) flushed(qx_float_of(bits))
 #define as_uint(x) qx_bits_of(flushed(x))
 #define uint uint32_t
 #define ulong uint64_t
@@ -50,7 +50,7 @@ static bool same(uint32_t got, float want)
 
 static bool arithmetic_agrees(uint32_t a, uint32_t b)
 {
-    float x = qx_real_of(a), y = qx_real_of(b);
+    float x = qx_float_of(a), y = qx_float_of(b);
     return CHECK(same(integer_add(a, b), x + y)) && CHECK(same(integer_mul(a, b), x * y)) &&
            CHECK(same(f32_add(a, b), x + y)) && CHECK(same(f32_sub(a, b), x - y)) &&
            CHECK(same(f32_mul(a, b), x * y)) && CHECK(same(f32_div(a, b), x / y)) &&
@@ -61,7 +61,7 @@ static bool arithmetic_agrees(uint32_t a, uint32_t b)
 
 static bool conversions_agree(uint32_t a, int64_t n)
 {
-    float x = qx_real_of(a);
+    float x = qx_float_of(a);
     return CHECK(same(f32_floor(a), floorf(x))) && CHECK(same(f32_nearest(a), nearbyintf(x))) &&
            CHECK(same(integer_nearest_away(a), roundf(x))) &&
            CHECK(same(f32_from_long(n), (float)n)) &&
@@ -75,15 +75,15 @@ static void operations_round_as_the_cpu_does(void)
     for (int i = 0; i < 2000000; i++) {
         uint32_t a = draw(&random, rng_range(&random, 0, 255));
         uint32_t b = draw(&random, (int32_t)(f32_magnitude(a) >> 23));
-        float x = qx_real_of(a), y = qx_real_of(b);
+        float x = qx_float_of(a), y = qx_float_of(b);
 
         /* Half of the addends all but cancel the product. */
         uint32_t c = qx_bits_of(-x * y) + (uint32_t)rng_range(&random, -2, 2);
         c = i % 2 ? c : draw(&random, (int32_t)(f32_magnitude(c) >> 23));
         int64_t n = (int64_t)((uint64_t)a << 32 | b) >> rng_range(&random, 0, 63);
         if (!arithmetic_agrees(a, b) || !conversions_agree(a, n) ||
-            !CHECK(same(f32_fma(a, b, c), fmaf(x, y, qx_real_of(c))))) {
-            printf("  for %a, %a and %a\n", x, y, qx_real_of(c));
+            !CHECK(same(f32_fma(a, b, c), fmaf(x, y, qx_float_of(c))))) {
+            printf("  for %a, %a and %a\n", x, y, qx_float_of(c));
             return;
         }
     }
@@ -101,13 +101,13 @@ static void elementary_functions_are_close(void)
 {
     rng random = {2};
     for (int i = 0; i < 300000; i++) {
-        float x = qx_real_of(draw(&random, rng_range(&random, 115, 134)));
+        float x = qx_float_of(draw(&random, rng_range(&random, 115, 134)));
         double wide = x;
-        if (!CHECK(within_4_units(qx_exp_real(x), exp(wide))) ||
-            !CHECK(x > 88 || within_4_units(qx_expm1_real(x), expm1(wide))) ||
-            !CHECK(x < -87 || within_4_units(qx_logistic_real(x), 1 / (1 + exp(-wide)))) ||
-            !CHECK(within_4_units(qx_tanh_real(x), tanh(wide))) ||
-            !CHECK(within_4_units(qx_log_real(x), log(wide))) ||
+        if (!CHECK(within_4_units(qx_fast_exp(x), exp(wide))) ||
+            !CHECK(x > 88 || within_4_units(qx_expm1_float(x), expm1(wide))) ||
+            !CHECK(x < -87 || within_4_units(qx_fast_logistic(x), 1 / (1 + exp(-wide)))) ||
+            !CHECK(within_4_units(qx_tanh_float(x), tanh(wide))) ||
+            !CHECK(within_4_units(qx_log_float(x), log(wide))) ||
             !CHECK(!(fabsf(x) < 0x1p30F) || qx_round_away(x) == lround(wide))) {
             printf("  for %a\n", x);
             return;

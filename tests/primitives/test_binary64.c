@@ -1,6 +1,6 @@
 /* The routines' binary64 arithmetic, which is done in integers, against the host's. */
 #include "primitives/routines/binary64.h"
-#include "primitives/routines/products_wide.h"
+#include "primitives/routines/wide_stage.h"
 #include "support/check.h"
 
 #include <math.h>
@@ -11,7 +11,7 @@ static float random_real(rng *random)
     uint32_t bits = rng_next(random) & ~0U << rng_range(random, 0, 1) * rng_range(random, 0, 23);
     int32_t field =
         rng_range(random, 0, 3) ? rng_range(random, 122, 131) : rng_range(random, 0, 254);
-    return qx_real_of((bits & 0x807FFFFFU) | (uint32_t)field << 23);
+    return qx_float_of((bits & 0x807FFFFFU) | (uint32_t)field << 23);
 }
 
 static bool same_double(qx_wide x, double y)

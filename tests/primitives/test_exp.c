@@ -23,7 +23,7 @@ static void a_device_s_exp_is_a_cpu_s(void)
 {
     size_t wrong = 0;
     for (uint64_t bits = 0; bits <= UINT32_MAX; bits += every_float ? 1 : 2039)
-        wrong += !agree(qx_real_of((uint32_t)bits));
+        wrong += !agree(qx_float_of((uint32_t)bits));
     CHECK_EQ(wrong, 0);
     CHECK(agree(0x1.e75bc4p-3F)); /* rounding to binary64 first makes this one a tie */
     CHECK(agree(INFINITY) && agree(-INFINITY));

@@ -4,7 +4,7 @@
  * references' vectors. */
 #include "base/hash.h"
 #include "primitives/known_answers.h"
-#include "primitives/routines/reductions_rows.h"
+#include "primitives/routines/rows.h"
 #include "support/check.h"
 
 #include <inttypes.h>

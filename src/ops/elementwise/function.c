@@ -2,7 +2,7 @@
 
 #include "ops/quantization.h"
 #include "ops/routine.h"
-#include "primitives/routines/elementwise_whole.h"
+#include "primitives/routines/elementwise_integer.h"
 
 #include <float.h>
 
@@ -10,8 +10,8 @@ qx_function_args qx_function_of(qx_function function)
 {
     return (qx_function_args){.low = INT64_MIN,
                               .high = INT64_MAX,
-                              .low_real = -INFINITY,
-                              .high_real = INFINITY,
+                              .low_float = -INFINITY,
+                              .high_float = INFINITY,
                               .function = function};
 }
 
@@ -19,8 +19,8 @@ qx_function_args qx_activated_function(qx_function function, qx_activation activ
 {
     qx_function_args args = qx_function_of(function);
     float low = qx_activation_low(activation), high = qx_activation_high(activation);
-    args.low_real = fmaxf(low, -FLT_MAX);
-    args.high_real = fminf(high, FLT_MAX);
+    args.low_float = fmaxf(low, -FLT_MAX);
+    args.high_float = fminf(high, FLT_MAX);
     args.low = isinf(low) ? INT64_MIN : (int64_t)low;
     args.high = isinf(high) ? INT64_MAX : (int64_t)high;
     return args;
@@ -29,7 +29,7 @@ qx_function_args qx_activated_function(qx_function function, qx_activation activ
 static qx_format format_of(qx_type type)
 {
     bool is_signed = type == QX_INT8 || type == QX_INT16 || type == QX_INT32 || type == QX_INT64;
-    return (qx_format){type == QX_FLOAT32 || type == QX_FLOAT16 ? QX_FORMAT_REAL
+    return (qx_format){type == QX_FLOAT32 || type == QX_FLOAT16 ? QX_FORMAT_FLOAT
                        : type == QX_BOOL                        ? QX_FORMAT_BOOL
                        : is_signed                              ? QX_FORMAT_SIGNED
                                                                 : QX_FORMAT_UNSIGNED,
@@ -69,10 +69,10 @@ static qx_status emit(const qx_node *node, qx_function_args args, const qx_view 
     args.out = format_of(out->type);
     set_walk(&args, &out->shape, in);
 
-    qx_routine routine = {QX_ROUTINE(whole_function, &args), .rows = elements / args.cols,
+    qx_routine routine = {QX_ROUTINE(integer_function, &args), .rows = elements / args.cols,
                           .cols = args.cols, .cycles = 2};
     if (in[0]->type == QX_FLOAT32 && args.function < QX_FN_QUANTIZED_DIV)
-        routine.name = "real_function";
+        routine.name = "float_function";
     qx_view target = qx_dense_target(node->program, out);
     QX_TRY(qx_emit_routine(node, routine,
                            QX_OPERANDS(target.place, in[0]->place, in[1]->place, in[2]->place)));

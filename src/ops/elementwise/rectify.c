@@ -6,7 +6,7 @@
 static qx_status clamp(const qx_node *node, const qx_views *v, float low, float high, bool in_f32)
 {
     if (v->a.type == QX_FLOAT32) {
-        qx_function_args args = {.low_real = low, .high_real = high, .function = QX_FN_IDENTITY};
+        qx_function_args args = {.low_float = low, .high_float = high, .function = QX_FN_IDENTITY};
         if (high != 6 || !node->arithmetic->float_relu6_drops_sign_of_zero)
             return qx_emit_function(node, args, &v->out, &v->a, NULL);
         qx_view zero = qx_scalar_view(node->program, QX_FLOAT32, &(float){0});

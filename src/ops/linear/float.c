@@ -8,7 +8,7 @@
 
 qx_float_stage qx_float_stage_of(const qx_linear *linear)
 {
-    float most = linear->keeps_infinities ? INFINITY : QX_LARGEST_REAL;
+    float most = linear->keeps_infinities ? INFINITY : QX_LARGEST_FLOAT;
     return (qx_float_stage){.channels = (uint32_t)linear->conv.channels,
                             .addend_stride = (uint32_t)linear->bias_stride,
                             .low = fmaxf(qx_activation_low(linear->activation), -most),

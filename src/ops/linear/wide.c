@@ -5,7 +5,7 @@
 #include "ops/linear/paths.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
-#include "primitives/routines/products_wide.h"
+#include "primitives/routines/wide_stage.h"
 
 enum { DEEPEST = 32768 /* so many products of two bytes, less zero points, fit an int32 */ };
 

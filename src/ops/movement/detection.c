@@ -1,9 +1,9 @@
 /* TFLite_Detection_PostProcess: from boxes encoded against anchors, and their classes' scores, to
  * the best boxes that overlap little. */
+#include "primitives/routines/detection.h"
 #include "ops/movement/movement.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
-#include "primitives/routines/movement_detection.h"
 
 #include <float.h>
 

@@ -4,7 +4,7 @@
 #include "ops/constant.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
-#include "primitives/routines/movement_gather.h"
+#include "primitives/routines/gather.h"
 
 #define ANY_INDEX_TYPE (QX_INDEX_TYPES | QX_INT16_BIT)
 #define OUT_OF_RANGE "an index is out of range"

@@ -1,8 +1,8 @@
 /* RESIZE_NEAREST_NEIGHBOR and RESIZE_BILINEAR (section 6.6). Positions and weights are tables. */
+#include "primitives/routines/resize.h"
 #include "ops/constant.h"
 #include "ops/movement/gather.h"
 #include "ops/routine.h"
-#include "primitives/routines/movement_resize.h"
 
 enum { ONE = 1 << QX_RESIZE_BITS };
 
@@ -123,8 +123,8 @@ static uint32_t weight_bits(const qx_node *node, const sampling *axis)
 
 /* Chooses the cheapest accumulators that are exact, and the binary places of each axis's weights.
  */
-static qx_resize_sums choose_sums(const qx_node *node, const sampling *y, const sampling *x,
-                                  uint32_t *y_bits, uint32_t *x_bits)
+static qx_resize_arithmetic choose_arithmetic(const qx_node *node, const sampling *y,
+                                              const sampling *x, uint32_t *y_bits, uint32_t *x_bits)
 {
     qx_type type = qx_output(node)->type;
     uint32_t across = weight_bits(node, x), bits = across + weight_bits(node, y);
@@ -132,7 +132,7 @@ static qx_resize_sums choose_sums(const qx_node *node, const sampling *y, const 
 
     /* No binary32 term of a uint8 sum is rounded if it has 10 integer bits and 14 fraction bits. */
     if (type == QX_FLOAT32 || (type == QX_UINT8 && bits > 14))
-        return QX_RESIZE_REAL;
+        return QX_RESIZE_FLOAT;
     if (type == QX_INT16 || bits > 8)
         return type == QX_INT16 ? QX_RESIZE_64 : QX_RESIZE_32;
     *x_bits = across;
@@ -156,7 +156,7 @@ static qx_status check_bilinear(const qx_node *node)
     return qx_check_movement(node);
 }
 
-/* The tables that the routines of movement_resize.h read, and the neighbours that are gathered. */
+/* The tables that the routines of resize.h read, and the neighbours that are gathered. */
 typedef struct {
     qx_view columns, weights, rows;
 } resize_tables;
@@ -165,13 +165,13 @@ typedef struct {
 static qx_status tabulate(const qx_node *node, const sampling *y, const sampling *x,
                           size_t channels, qx_resize_args *args, resize_tables *tables)
 {
-    /* These come first so that the limit on memory bounds the time of choose_sums(). */
+    /* These come first so that the limit on memory bounds the time of choose_arithmetic(). */
     uint32_t *column = make_table(node, QX_INT32, 2 * x->out, &tables->columns);
     int32_t *row = make_table(node, QX_INT32, qx_size_mul(3, y->out), &tables->rows);
     if (!column || !row)
         return QX_FAIL_MEMORY(node->why);
-    args->sums = choose_sums(node, y, x, &args->y_bits, &args->x_bits);
-    bool is_float = args->sums == QX_RESIZE_REAL;
+    args->arithmetic = choose_arithmetic(node, y, x, &args->y_bits, &args->x_bits);
+    bool is_float = args->arithmetic == QX_RESIZE_FLOAT;
     qx_type type = is_float ? QX_INT32 : QX_INT16;
     void *weight = make_table(node, type, x->out * channels, &tables->weights);
     if (!weight)
@@ -215,11 +215,11 @@ static qx_status lower_bilinear(const qx_node *node)
     QX_TRY(tabulate(node, &y, &x, shape.dims[3], &args, &tables));
     QX_TRY(pick(node, &image, 2, &tables.columns));
 
-    if (args.sums != QX_RESIZE_REAL) {
+    if (args.arithmetic != QX_RESIZE_FLOAT) {
         qx_routine across = {QX_ROUTINE(resize_across, &args), .rows = shape.dims[0] * y.in,
                              .cols = length, .grain = 4};
         qx_operand pairs = image.place;
-        size_t bytes = qx_size_mul(length, args.sums == QX_RESIZE_16 ? 2 : 4);
+        size_t bytes = qx_size_mul(length, args.arithmetic == QX_RESIZE_16 ? 2 : 4);
         image.place = qx_program_temporary(node->program, qx_size_mul(across.rows, bytes));
         QX_TRY(
             qx_emit_routine(node, across, QX_OPERANDS(image.place, pairs, tables.weights.place)));

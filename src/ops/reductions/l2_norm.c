@@ -2,7 +2,7 @@
 #include "ops/known.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
-#include "primitives/routines/reductions_rows.h"
+#include "primitives/routines/rows.h"
 
 static qx_status check(const qx_node *node)
 {

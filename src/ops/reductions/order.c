@@ -1,7 +1,7 @@
 /* ARG_MAX, ARG_MIN and TOPK_V2. They compare stored values. */
 #include "ops/known.h"
 #include "ops/routine.h"
-#include "primitives/routines/reductions_order.h"
+#include "primitives/routines/ranking.h"
 
 #define SHORT_INDEX_TYPES (QX_INT16_BIT | QX_INT32_BIT)
 

@@ -22,13 +22,13 @@ static qx_status check_l2(const qx_node *node)
     return qx_expect_one_type(node, QX_FLOAT32_BIT);
 }
 
-static qx_fold_axis narrowed(const qx_axis *axis)
+static qx_reduction_axis narrowed(const qx_axis *axis)
 {
-    return (qx_fold_axis){.in = (uint32_t)axis->in,
-                          .out = (uint32_t)axis->out,
-                          .taps = (uint32_t)axis->taps,
-                          .stride = (uint32_t)axis->stride,
-                          .pad = (uint32_t)axis->pad};
+    return (qx_reduction_axis){.in = (uint32_t)axis->in,
+                               .out = (uint32_t)axis->out,
+                               .taps = (uint32_t)axis->taps,
+                               .stride = (uint32_t)axis->stride,
+                               .pad = (uint32_t)axis->pad};
 }
 
 static bool has_empty_window(const qx_axis *axis)
@@ -39,7 +39,7 @@ static bool has_empty_window(const qx_axis *axis)
 
 static qx_status lower(const qx_node *node)
 {
-    bool average = node->op->variant == QX_FOLD_MEAN;
+    bool average = node->op->variant == QX_REDUCTION_MEAN;
     QX_TRY(qx_expect_rank(qx_input(node, 0), 4, "input", node->why));
     qx_view in = qx_input_view(node, 0), out;
     qx_stage clamp = qx_stage_into(qx_output(node), qx_node_activation(node));
@@ -60,10 +60,10 @@ static qx_status lower(const qx_node *node)
         qx_size_mul(qx_min(pool.y.taps, pool.y.in), qx_min(pool.x.taps, pool.x.in)) > most)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "a window has more than %zu pixels", most);
     if (!qx_type_in(in.type, QX_8_BIT)) {
-        qx_fold_args args = {.y = narrowed(&pool.y),
-                             .x = narrowed(&pool.x),
-                             .channels = (uint32_t)pool.channels,
-                             .function = node->op->variant};
+        qx_reduction_args args = {.y = narrowed(&pool.y),
+                                  .x = narrowed(&pool.x),
+                                  .channels = (uint32_t)pool.channels,
+                                  .function = node->op->variant};
         return qx_emit_reduction(node, args, &out, in.place);
     }
     pool.out = qx_image_strides_of(&out);
@@ -86,7 +86,7 @@ const qx_op_def qx_op_average_pool_2d = {
     .name = "AVERAGE_POOL_2D",
     .required_inputs = 1,
     .most_inputs = 1,
-    .variant = QX_FOLD_MEAN,
+    .variant = QX_REDUCTION_MEAN,
     .options = options,
     .check = check,
     .lower = lower,
@@ -96,7 +96,7 @@ const qx_op_def qx_op_max_pool_2d = {
     .name = "MAX_POOL_2D",
     .required_inputs = 1,
     .most_inputs = 1,
-    .variant = QX_FOLD_MAX,
+    .variant = QX_REDUCTION_MAX,
     .options = options,
     .check = check,
     .lower = lower,
@@ -106,7 +106,7 @@ const qx_op_def qx_op_l2_pool_2d = {
     .name = "L2_POOL_2D",
     .required_inputs = 1,
     .most_inputs = 1,
-    .variant = QX_FOLD_RMS,
+    .variant = QX_REDUCTION_RMS,
     .options = options,
     .check = check_l2,
     .lower = lower,

@@ -75,16 +75,16 @@ static qx_multiplier divide_multiplier(qx_multiplier m, uint64_t count)
 /* What the reference gives for no elements. */
 static void emit_identity(qx_program *program, const qx_view *out, uint32_t function)
 {
-    bool extreme = function == QX_FOLD_MAX || function == QX_FOLD_MIN,
-         least = function == QX_FOLD_MIN;
+    bool extreme = function == QX_REDUCTION_MAX || function == QX_REDUCTION_MIN,
+         least = function == QX_REDUCTION_MIN;
     uint8_t bytes[8] = {0};
     if (out->type == QX_FLOAT32)
-        qx_put_real(bytes, 0,
-                    extreme                    ? (least ? FLT_MAX : -FLT_MAX)
-                    : function == QX_FOLD_MEAN ? NAN
-                                               : (float)(function == QX_FOLD_PRODUCT));
+        qx_put_float(bytes, 0,
+                     extreme                         ? (least ? FLT_MAX : -FLT_MAX)
+                     : function == QX_REDUCTION_MEAN ? NAN
+                                                     : (float)(function == QX_REDUCTION_PRODUCT));
     else if (!extreme || out->type == QX_BOOL)
-        bytes[0] = least || function == QX_FOLD_PRODUCT;
+        bytes[0] = least || function == QX_REDUCTION_PRODUCT;
     else if (out->type == QX_INT64)
         qx_put_wide(bytes, 0, QX_INT64, least ? INT64_MAX : INT64_MIN);
     else
@@ -97,11 +97,11 @@ static qx_status emit_reduction(const qx_node *node, const qx_reduce *reduce, ui
                                 const qx_view *out, qx_operand in)
 {
     uint32_t length = (uint32_t)reduce->length;
-    qx_fold_args args = {.y = {1, 1, 1, 1, 0},
-                         .x = {length, 1, length, 1, 0},
-                         .channels = (uint32_t)reduce->inner,
-                         .function = function,
-                         .start = reduce->start};
+    qx_reduction_args args = {.y = {1, 1, 1, 1, 0},
+                              .x = {length, 1, length, 1, 0},
+                              .channels = (uint32_t)reduce->inner,
+                              .function = function,
+                              .start = reduce->start};
     return qx_emit_reduction(node, args, out, in);
 }
 
@@ -122,9 +122,9 @@ static qx_status emit_scaled_sum(const qx_node *node, qx_reduce reduce, bool mea
         return QX_OK;
     }
     if (!mean && from->scale == to->scale && node->arithmetic->int16_sum_wraps)
-        return emit_reduction(node, &reduce, QX_FOLD_SUM, out, in);
+        return emit_reduction(node, &reduce, QX_REDUCTION_SUM, out, in);
     qx_view sums = qx_temporary_view(node->program, QX_INT32, &out->shape);
-    QX_TRY(emit_reduction(node, &reduce, QX_FOLD_SUM, &sums, in));
+    QX_TRY(emit_reduction(node, &reduce, QX_REDUCTION_SUM, &sums, in));
     qx_emit_map(node->program, (qx_map){.kind = QX_MAP_REQUANTIZE, .binary.stage = reduce.stage},
                 out, &sums, NULL);
     return QX_OK;
@@ -156,8 +156,8 @@ static qx_status lower(const qx_node *node)
     qx_reduce reduce = {.type = in.type};
     qx_operand grouped = group_axes(node->program, &in, reduced, &reduce);
     if (qx_type_in(in.type, QX_8_OR_16_BIT) &&
-        (function == QX_FOLD_SUM || function == QX_FOLD_MEAN))
-        return emit_scaled_sum(node, reduce, function == QX_FOLD_MEAN, &out, grouped);
+        (function == QX_REDUCTION_SUM || function == QX_REDUCTION_MEAN))
+        return emit_scaled_sum(node, reduce, function == QX_REDUCTION_MEAN, &out, grouped);
     return emit_reduction(node, &reduce, function, &out, grouped);
 }
 
@@ -169,10 +169,10 @@ static const qx_option_spec options[] = {QX_FLAG_OPTION("keep_dims"), {0}};
      .variant = (function), .options = options, .check = (checker), .lower = lower}
 /* clang-format on */
 
-const qx_op_def qx_op_mean = REDUCTION("MEAN", check_sum, QX_FOLD_MEAN);
-const qx_op_def qx_op_sum = REDUCTION("SUM", check_sum, QX_FOLD_SUM);
-const qx_op_def qx_op_reduce_max = REDUCTION("REDUCE_MAX", check_extreme, QX_FOLD_MAX);
-const qx_op_def qx_op_reduce_min = REDUCTION("REDUCE_MIN", check_extreme, QX_FOLD_MIN);
-const qx_op_def qx_op_reduce_prod = REDUCTION("REDUCE_PROD", check_product, QX_FOLD_PRODUCT);
-const qx_op_def qx_op_reduce_any = REDUCTION("REDUCE_ANY", check_logical, QX_FOLD_MAX);
-const qx_op_def qx_op_reduce_all = REDUCTION("REDUCE_ALL", check_logical, QX_FOLD_MIN);
+const qx_op_def qx_op_mean = REDUCTION("MEAN", check_sum, QX_REDUCTION_MEAN);
+const qx_op_def qx_op_sum = REDUCTION("SUM", check_sum, QX_REDUCTION_SUM);
+const qx_op_def qx_op_reduce_max = REDUCTION("REDUCE_MAX", check_extreme, QX_REDUCTION_MAX);
+const qx_op_def qx_op_reduce_min = REDUCTION("REDUCE_MIN", check_extreme, QX_REDUCTION_MIN);
+const qx_op_def qx_op_reduce_prod = REDUCTION("REDUCE_PROD", check_product, QX_REDUCTION_PRODUCT);
+const qx_op_def qx_op_reduce_any = REDUCTION("REDUCE_ANY", check_logical, QX_REDUCTION_MAX);
+const qx_op_def qx_op_reduce_all = REDUCTION("REDUCE_ALL", check_logical, QX_REDUCTION_MIN);

@@ -2,20 +2,20 @@
 
 #include "ops/routine.h"
 
-qx_status qx_emit_reduction(const qx_node *node, qx_fold_args args, const qx_view *out,
+qx_status qx_emit_reduction(const qx_node *node, qx_reduction_args args, const qx_view *out,
                             qx_operand in)
 {
     qx_activation activation = qx_node_activation(node);
-    qx_routine routine = {QX_ROUTINE(fold_integers, &args)};
+    qx_routine routine = {QX_ROUTINE(reduce_integers, &args)};
     args.type = qx_input(node, 0)->type;
     args.out_type = out->type;
     if (args.type == QX_FLOAT32) {
-        routine = (qx_routine){QX_ROUTINE(fold_reals, &args)};
+        routine = (qx_routine){QX_ROUTINE(reduce_floats, &args)};
         /* A pool's activation turns an infinity into the largest finite float. */
         bool has_axes = qx_input(node, 1) != NULL;
-        float most = has_axes ? INFINITY : QX_LARGEST_REAL;
-        args.real_low = fmaxf(qx_activation_low(activation), -most);
-        args.real_high = fminf(qx_activation_high(activation), most);
+        float most = has_axes ? INFINITY : QX_LARGEST_FLOAT;
+        args.low_float = fmaxf(qx_activation_low(activation), -most);
+        args.high_float = fminf(qx_activation_high(activation), most);
     } else {
         qx_stage clamp = qx_stage_into(qx_output(node), activation);
         args.low = clamp.min;

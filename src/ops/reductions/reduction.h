@@ -3,11 +3,11 @@
 #define QX_OPS_REDUCTIONS_REDUCTION_H
 
 #include "ops/quantization.h"
-#include "primitives/routines/reductions_fold.h"
+#include "primitives/routines/reduction.h"
 
 /* Reduces the windows of dense images, and clamps as the node's activation says. The geometry, the
  * function and the start are the caller's to fill in. */
-qx_status qx_emit_reduction(const qx_node *node, qx_fold_args args, const qx_view *out,
+qx_status qx_emit_reduction(const qx_node *node, qx_reduction_args args, const qx_view *out,
                             qx_operand in);
 
 #endif

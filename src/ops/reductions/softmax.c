@@ -4,8 +4,8 @@
 #include "ops/known.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
-#include "primitives/routines/reductions_rows.h"
 #include "primitives/routines/requantize.h"
+#include "primitives/routines/rows.h"
 
 #include <float.h>
 #include <math.h>
@@ -101,10 +101,10 @@ static int32_t *tabulate_exps(const qx_node *node)
 static qx_status emit_floats(const qx_node *node, const qx_softmax *softmax, qx_operand out,
                              qx_operand in)
 {
-    qx_softmax_reals_args args = {.count = (uint32_t)softmax->length,
-                                  .logarithm = node->op->variant == LOGARITHM,
-                                  .beta = beta_of(node)};
-    qx_routine routine = {QX_ROUTINE(softmax_reals, &args), .rows = softmax->rows, .cols = 1,
+    qx_softmax_floats_args args = {.count = (uint32_t)softmax->length,
+                                   .logarithm = node->op->variant == LOGARITHM,
+                                   .beta = beta_of(node)};
+    qx_routine routine = {QX_ROUTINE(softmax_floats, &args), .rows = softmax->rows, .cols = 1,
                           .cycles = 10 * softmax->length};
     return qx_emit_routine(node, routine, QX_OPERANDS(out, in));
 }

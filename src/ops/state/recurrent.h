@@ -3,7 +3,7 @@
 #define QX_OPS_STATE_RECURRENT_H
 
 #include "ops/op.h"
-#include "primitives/routines/state_real.h"
+#include "primitives/routines/lstm_float.h"
 
 #define QX_RECURRENT_ACTIVATION_OPTION QX_RANGE_OPTION(0, QX_GATE_SIGN_BIT, "activation")
 

@@ -1,11 +1,11 @@
 /* SVDF: features of the input join a memory, over which each unit is a weighted sum. */
+#include "primitives/routines/svdf.h"
 #include "ops/constant.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/matrix.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
 #include "ops/state/recurrent.h"
-#include "primitives/routines/state_svdf.h"
 
 enum { INPUT, FEATURE_WEIGHTS, TIME_WEIGHTS, BIAS, STATE, INPUTS };
 

@@ -4,7 +4,7 @@
 #ifndef QX_PRIMITIVES_ROUTINES_BINARY64_H
 #define QX_PRIMITIVES_ROUTINES_BINARY64_H
 
-#include "primitives/routines/real.h"
+#include "primitives/routines/float_math.h"
 
 /* +-(high + low / 2^64) * 2^exponent. Unless it is 0, the top bit of `high` is bit 62. The last bit
  * of `low` is set if any were lost, which is all that a later rounding needs to know. */
@@ -65,7 +65,7 @@ QX_COMPACT float qx_to_binary32(qx_wide x)
     uint32_t size = x.exponent > 65
                         ? 0x7F800000
                         : ((uint32_t)(x.exponent + 188) << 23) + (uint32_t)qx_wide_digits(x, 39);
-    return qx_real_of(size | (uint32_t)x.negative << 31);
+    return qx_float_of(size | (uint32_t)x.negative << 31);
 }
 
 /* Neither `low` is read. */
@@ -113,7 +113,7 @@ QX_COMPACT qx_wide qx_binary64_divide(qx_wide a, qx_wide b)
 }
 
 /* exp(x) to about 59 bits, rounded to binary64. It is 2^n * exp(r) with 0 <= r < ln 2, and 20!
- * times the series of exp(r) has whole coefficients. Beyond 2^+-512, which no binary32 factor
+ * times the series of exp(r) has integer coefficients. Beyond 2^+-512, which no binary32 factor
  * brings back into range, it is only as far out. */
 QX_COMPACT qx_wide qx_binary64_exp(qx_wide x)
 {

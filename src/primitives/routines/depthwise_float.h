@@ -49,8 +49,8 @@ QX_INLINE void qx_depthwise_block(const qx_depthwise_float_args *p, qx_clipped_w
                     qx_mul_add(QX_ELEMENT(qx_floats, s.in[0] + at, v),
                                QX_ELEMENT(qx_floats, s.in[1] + weight, v), accumulators[v]);
             if (!vectors)
-                single = qx_mul_add(qx_get_real(s.in[0] + at, 0), qx_get_real(s.in[1] + weight, 0),
-                                    single);
+                single = qx_mul_add(qx_get_float(s.in[0] + at, 0),
+                                    qx_get_float(s.in[1] + weight, 0), single);
             at += p->pixel_step;
             weight += p->stage.channels * sizeof(float);
         }

@@ -49,7 +49,7 @@ typedef enum {
 enum { QX_IS_LESS = 1, QX_IS_EQUAL = 2, QX_IS_GREATER = 4, QX_IS_UNORDERED = 8 };
 
 /* How an element is stored. */
-enum { QX_FORMAT_UNSIGNED, QX_FORMAT_SIGNED, QX_FORMAT_BOOL, QX_FORMAT_REAL };
+enum { QX_FORMAT_UNSIGNED, QX_FORMAT_SIGNED, QX_FORMAT_BOOL, QX_FORMAT_FLOAT };
 
 typedef struct {
     uint32_t kind, size;
@@ -59,7 +59,7 @@ typedef struct {
  * each input has a step of 1, or of 0 if it is broadcast. Strides are in elements. */
 typedef struct {
     int64_t low, high; /* the range of an integer result */
-    float low_real, high_real;
+    float low_float, high_float;
     uint32_t function;
     uint32_t outcomes; /* for which a comparison is true */
     qx_format in, out;

@@ -10,7 +10,7 @@
 #ifndef QX_PRIMITIVES_ROUTINES_EXP_H
 #define QX_PRIMITIVES_ROUTINES_EXP_H
 
-#include "primitives/routines/real.h"
+#include "primitives/routines/float_math.h"
 
 /* The bits of 2^(j / 32) in binary64. */
 #ifdef __OPENCL_VERSION__
@@ -43,7 +43,7 @@ static inline float qx_expf_in_integers(float x)
                   c3 = 0x1C6AF84B9124; /* times 2^64 */
     if (qx_is_nan(x))
         return x;
-    uint32_t bits = qx_bits_of(qx_clamp_real(x, QX_EXP_LEAST, QX_EXP_MOST));
+    uint32_t bits = qx_bits_of(qx_clamp_float(x, QX_EXP_LEAST, QX_EXP_MOST));
     uint32_t shift = 134 - (bits >> 23 & 0xFF);
     if (shift > 63)
         return 1.0F;
@@ -67,7 +67,7 @@ static inline float qx_expf_in_integers(float x)
     uint32_t result =
         (uint32_t)((y + ((uint64_t)1 << (dropped - 1)) - 1 + (y >> dropped & 1)) >> dropped) +
         ((uint32_t)(field < 0 ? 0 : field) << 23);
-    return result < 0x7F800000 ? qx_real_of(result) : QX_INFINITY;
+    return result < 0x7F800000 ? qx_float_of(result) : QX_INFINITY;
 }
 
 #ifdef __OPENCL_VERSION__
@@ -91,7 +91,7 @@ QX_INLINE float qx_expf_in_range(float x)
 
 QX_INLINE float qx_expf(float x)
 {
-    return qx_expf_in_range(qx_clamp_real(x, QX_EXP_LEAST, QX_EXP_MOST));
+    return qx_expf_in_range(qx_clamp_float(x, QX_EXP_LEAST, QX_EXP_MOST));
 }
 #endif
 

@@ -13,7 +13,7 @@
 
 #ifdef __OPENCL_VERSION__
 #define qx_bits_of(x) as_uint((float)(x))
-#define qx_real_of(bits) as_float((uint)(bits))
+#define qx_float_of(bits) as_float((uint)(bits))
 #define qx_divide(a, b) as_float(f32_div(qx_bits_of(a), qx_bits_of(b)))
 #define qx_sqrt(a) as_float(f32_sqrt(qx_bits_of(a)))
 #define qx_add(a, b) as_float(f32_add(qx_bits_of(a), qx_bits_of(b)))
@@ -41,7 +41,7 @@ QX_INLINE uint32_t qx_bits_of(float x)
     return bits;
 }
 
-QX_INLINE float qx_real_of(uint32_t bits)
+QX_INLINE float qx_float_of(uint32_t bits)
 {
     float x;
     memcpy(&x, &bits, sizeof x);

@@ -2,7 +2,7 @@
 #ifndef QX_PRIMITIVES_ROUTINES_FLOAT_STAGE_H
 #define QX_PRIMITIVES_ROUTINES_FLOAT_STAGE_H
 
-#include "primitives/routines/real.h"
+#include "primitives/routines/float_math.h"
 
 /* out[pixel][j] = clamp(accumulator + addend[pixel * addend_stride + j]). */
 typedef struct {
@@ -12,12 +12,12 @@ typedef struct {
 
 QX_INLINE float qx_stage_addend(qx_float_stage stage, qx_in addend, size_t pixel, size_t j)
 {
-    return qx_get_real(addend, pixel * stage.addend_stride + j);
+    return qx_get_float(addend, pixel * stage.addend_stride + j);
 }
 
 QX_INLINE void qx_stage_store(qx_float_stage stage, qx_out out, size_t pixel, size_t j, float y)
 {
-    qx_put_real(out, pixel * stage.channels + j, qx_clamp_real(y, stage.low, stage.high));
+    qx_put_float(out, pixel * stage.channels + j, qx_clamp_float(y, stage.low, stage.high));
 }
 
 QX_INLINE void qx_stage_float(qx_float_stage stage, qx_out restrict out, qx_in restrict addend,

@@ -103,11 +103,12 @@ QX_INLINE void qx_float_tile(const qx_gemm_float_args *p, size_t rows, const qx_
             for (size_t i = 0; i < rows; i++) {
 #pragma GCC unroll 4
                 for (size_t v = 0; v < QX_PANEL_VECTORS; v++) {
-                    qx_panel_vector term =
-                        qx_mul(qx_get_real(windows[i] + at, 0), QX_ELEMENT(qx_panel_vector, weights, v));
+                    qx_panel_vector term = qx_mul(qx_get_float(windows[i] + at, 0),
+                                                  QX_ELEMENT(qx_panel_vector, weights, v));
                     if (scaled)
-                        term = qx_mul(qx_mul(term, QX_ELEMENT(qx_panel_vector, scales->channels, v)),
-                                      scales->pixels[i]);
+                        term =
+                            qx_mul(qx_mul(term, QX_ELEMENT(qx_panel_vector, scales->channels, v)),
+                                   scales->pixels[i]);
                     accumulators[i][v] = qx_add(accumulators[i][v], term);
                 }
             }
@@ -127,7 +128,7 @@ QX_INLINE void qx_gemm_in_order(const qx_gemm_float_args *p, qx_span s, bool sca
     qx_tile_pixels pixels = qx_tile_pixels_of(p, s);
     qx_term_scales scales = {0};
     for (size_t i = 0; scaled && i < pixels.count; i++)
-        scales.pixels[i] = qx_get_real(s.in[0], 2 * ((pixels.first + i) / p->run_pixels));
+        scales.pixels[i] = qx_get_float(s.in[0], 2 * ((pixels.first + i) / p->run_pixels));
 
     for (uint32_t panel = s.first; panel < s.end; panel++) {
         size_t group = panel / p->group_panels, skip = group * p->depth * sizeof(float);
@@ -176,9 +177,10 @@ QX_INLINE void qx_add_partial_sums(qx_in row, qx_in weights, size_t depth, qx_fl
         for (size_t i = 0; i < QX_PARTIAL_SUMS; i++)
 #pragma GCC unroll 4
             for (size_t v = 0; v < QX_PANEL_VECTORS; v++)
-                parts[i][v] = qx_mul_add(
-                    qx_get_real(row, k + i),
-                    QX_ELEMENT(qx_panel_vector, weights, (k + i) * QX_PANEL_VECTORS + v), parts[i][v]);
+                parts[i][v] =
+                    qx_mul_add(qx_get_float(row, k + i),
+                               QX_ELEMENT(qx_panel_vector, weights, (k + i) * QX_PANEL_VECTORS + v),
+                               parts[i][v]);
     }
 #pragma GCC unroll 4
     for (size_t v = 0; v < QX_PANEL_VECTORS; v++)
@@ -200,8 +202,8 @@ QX_INLINE void qx_partial_sums_panel(qx_float_stage stage, qx_out restrict out,
     for (size_t k = tail; k < depth; k++)
         for (size_t v = 0; v < QX_PANEL_VECTORS; v++)
             y.vectors[v] = qx_mul_add(
-                qx_get_real(row, k), QX_ELEMENT(qx_panel_vector, weights, k * QX_PANEL_VECTORS + v),
-                y.vectors[v]);
+                qx_get_float(row, k),
+                QX_ELEMENT(qx_panel_vector, weights, k * QX_PANEL_VECTORS + v), y.vectors[v]);
 #pragma GCC unroll 1
     for (size_t j = 0; j < count; j++)
         qx_stage_store(stage, out, pixel, first + j, y.lanes[j]);

@@ -63,7 +63,7 @@ QX_INLINE int32_t qx_hybrid_zero_point(float below, float above, float range)
     float estimate = qx_sub(127.0F, qx_mul(255.0F, qx_divide(above, range)));
     int32_t nearest = qx_round_away(estimate);
     float rest = qx_sub(estimate, qx_to_float(nearest));
-    if (!qx_less(qx_sub(0.5F, margin), qx_abs_real(rest)))
+    if (!qx_less(qx_sub(0.5F, margin), qx_abs_float(rest)))
         return nearest;
     return qx_zero_point_near_tie(below, above, range, nearest - qx_less(rest, 0.0F));
 }
@@ -82,7 +82,7 @@ QX_INLINE qx_run_quantization qx_quantization_of_run(const qx_hybrid_quantize_ar
         sides[i % 2] = bits > sides[i % 2] ? bits : sides[i % 2];
     }
     qx_run_quantization q = {.scale = 1, .inverse = 1, .zero = 0, .low = -127, .high = 127};
-    float below = qx_real_of(sides[0]), above = qx_real_of(sides[1]);
+    float below = qx_float_of(sides[0]), above = qx_float_of(sides[1]);
     if (!(sides[0] | sides[1]))
         return q;
     if (p->asymmetric) {
@@ -105,7 +105,7 @@ QX_INLINE void qx_quantize_span(qx_out restrict out, qx_in restrict in, size_t f
                                 qx_run_quantization q, float nudge, bool as_floats)
 {
     for (size_t i = first; i < end; i++) {
-        float x = qx_mul(qx_get_real(in, i), q.inverse);
+        float x = qx_mul(qx_get_float(in, i), q.inverse);
         x = qx_less(q.low, x) ? x : q.low; /* a NaN too */
         x = qx_less(x, q.high) ? x : q.high;
         int32_t steps = qx_truncate(qx_add(x, qx_with_sign_of(nudge, x)));
@@ -126,7 +126,7 @@ QX_INLINE void qx_hybrid_quantize_routine(const qx_hybrid_quantize_args *p, qx_s
     qx_run_quantization q =
         qx_quantization_of_run(p, s.in[1] + 2 * sizeof(float) * s.row * p->pieces);
     if (!s.first) {
-        qx_put_real(s.out, 2 * (size_t)s.row, q.scale);
+        qx_put_float(s.out, 2 * (size_t)s.row, q.scale);
         QX_ELEMENT(int32_t, s.out, 2 * (size_t)s.row + 1) = q.zero;
     }
     qx_out values = s.out + p->values_at;

@@ -31,8 +31,8 @@ QX_INLINE void qx_hybrid_stage_span(qx_float_stage stage, qx_hybrid_scaling scal
                       ? qx_sub(qx_to_float((int32_t)a),
                                qx_mul(qx_to_float((int32_t)zero), qx_to_float((int32_t)total)))
                       : qx_to_float((int32_t)(a - zero * total));
-        y = scaling == QX_HYBRID_WEIGHTS_FIRST ? qx_mul(qx_mul(y, qx_get_real(scales, j)), scale)
-                                               : qx_mul(y, qx_mul(scale, qx_get_real(scales, j)));
+        y = scaling == QX_HYBRID_WEIGHTS_FIRST ? qx_mul(qx_mul(y, qx_get_float(scales, j)), scale)
+                                               : qx_mul(y, qx_mul(scale, qx_get_float(scales, j)));
         qx_stage_float(stage, out, addend, s.row, j, y);
     }
 }
@@ -43,7 +43,7 @@ QX_INLINE void qx_hybrid_stage_routine(const qx_hybrid_stage_args *p, qx_span s)
 {
     size_t run = s.row / p->run_pixels, set = s.row / p->set_pixels;
     qx_in totals = s.in[2] + set * p->stage.channels * sizeof(int32_t);
-    float scale = qx_get_real(s.in[1], 2 * run);
+    float scale = qx_get_float(s.in[1], 2 * run);
     uint32_t zero = QX_ELEMENT(uint32_t, s.in[1], 2 * run + 1);
     /* A constant argument gives each scaling a loop of its own. */
     if (p->scaling == QX_HYBRID_JOINT_SCALE)

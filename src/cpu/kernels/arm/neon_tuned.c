@@ -1,6 +1,6 @@
 /* Routines in intrinsics, where a compiler vectorizes the common text poorly. */
 #include "cpu/kernels/arm/neon.h"
-#include "primitives/routines/products_wide.h"
+#include "primitives/routines/wide_stage.h"
 
 /* Eight channels of a 16x8 product. There is no 64-bit multiply, but a mantissa has only 15 bits,
  * so each term is multiplied by itself, and the bias once for all rows. */

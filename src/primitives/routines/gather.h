@@ -1,6 +1,6 @@
 /* Copies that are steered by indices. */
-#ifndef QX_PRIMITIVES_ROUTINES_MOVEMENT_GATHER_H
-#define QX_PRIMITIVES_ROUTINES_MOVEMENT_GATHER_H
+#ifndef QX_PRIMITIVES_ROUTINES_GATHER_H
+#define QX_PRIMITIVES_ROUTINES_GATHER_H
 
 #include "primitives/routines/routine.h"
 

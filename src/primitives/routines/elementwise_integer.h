@@ -1,9 +1,9 @@
 /* Elementwise functions of integers, and those that only move or convert elements of any type. */
-#ifndef QX_PRIMITIVES_ROUTINES_ELEMENTWISE_WHOLE_H
-#define QX_PRIMITIVES_ROUTINES_ELEMENTWISE_WHOLE_H
+#ifndef QX_PRIMITIVES_ROUTINES_ELEMENTWISE_INTEGER_H
+#define QX_PRIMITIVES_ROUTINES_ELEMENTWISE_INTEGER_H
 
 #include "primitives/routines/elementwise_function.h"
-#include "primitives/routines/real.h"
+#include "primitives/routines/float_math.h"
 
 /* The type as which qx_get_wide() and qx_put_wide() move an element of this size. */
 QX_INLINE uint32_t qx_carrier(uint32_t size)
@@ -23,8 +23,8 @@ static inline float qx_widen_half(uint32_t bits)
 {
     uint32_t size = bits & 0x7FFF;
     float x = size < 0x400    ? qx_mul(qx_to_float(size), 0x1p-24F)
-              : size < 0x7C00 ? qx_real_of((size << 13) + 0x38000000U)
-                              : qx_real_of(size << 13 | 0x7F800000U);
+              : size < 0x7C00 ? qx_float_of((size << 13) + 0x38000000U)
+                              : qx_float_of(size << 13 | 0x7F800000U);
     return bits & 0x8000 ? qx_negate(x) : x;
 }
 
@@ -35,7 +35,7 @@ static inline uint32_t qx_narrow_half(float x)
     if (qx_is_nan(x))
         return 0x7E00;
     size = size >= 0x47800000U  ? 0x7C00
-           : size < 0x38800000U ? qx_bits_of(qx_add(qx_abs_real(x), 0.5F)) & 0x7FF
+           : size < 0x38800000U ? qx_bits_of(qx_add(qx_abs_float(x), 0.5F)) & 0x7FF
                                 : (size - 0x38000000U + 0xFFF + (size >> 13 & 1)) >> 13;
     return size | (qx_bits_of(x) >> 16 & 0x8000);
 }
@@ -43,21 +43,21 @@ static inline uint32_t qx_narrow_half(float x)
 /* Floats come and go as their bits. */
 QX_INLINE int64_t qx_cast_value(const qx_function_args *p, int64_t x)
 {
-    if (p->in.kind != QX_FORMAT_REAL && p->out.kind != QX_FORMAT_REAL)
+    if (p->in.kind != QX_FORMAT_FLOAT && p->out.kind != QX_FORMAT_FLOAT)
         return p->out.kind == QX_FORMAT_BOOL || p->in.kind == QX_FORMAT_BOOL ? x != 0 : x;
-    float real = p->in.kind != QX_FORMAT_REAL ? qx_int64_to_float(x)
-                 : p->in.size == 2            ? qx_widen_half((uint32_t)x)
-                                              : qx_real_of((uint32_t)x);
-    if (p->out.kind == QX_FORMAT_REAL)
-        return p->out.size == 2 ? qx_narrow_half(real)
-                                : qx_bits_of(qx_is_nan(real) ? QX_NAN : real);
+    float value = p->in.kind != QX_FORMAT_FLOAT ? qx_int64_to_float(x)
+                  : p->in.size == 2             ? qx_widen_half((uint32_t)x)
+                                                : qx_float_of((uint32_t)x);
+    if (p->out.kind == QX_FORMAT_FLOAT)
+        return p->out.size == 2 ? qx_narrow_half(value)
+                                : qx_bits_of(qx_is_nan(value) ? QX_NAN : value);
     if (p->out.kind == QX_FORMAT_BOOL)
-        return !qx_equal(real, 0.0F);
-    if (qx_is_nan(real))
+        return !qx_equal(value, 0.0F);
+    if (qx_is_nan(value))
         return p->nan_is_high ? p->high : 0;
-    return qx_less_equal(0x1p63F, real)    ? INT64_MAX
-           : qx_less_equal(real, -0x1p63F) ? INT64_MIN
-                                           : qx_truncate_to_int64(real);
+    return qx_less_equal(0x1p63F, value)    ? INT64_MAX
+           : qx_less_equal(value, -0x1p63F) ? INT64_MIN
+                                            : qx_truncate_to_int64(value);
 }
 
 /* Both numbers are normalized, and the dividend is multiplied by the divisor's reciprocal. */
@@ -78,7 +78,7 @@ static inline int32_t qx_quantized_quotient(int32_t x, int32_t y, qx_multiplier 
 }
 
 /* Wraps. The operator reports a divisor of 0 or a negative exponent, so any result will do. */
-QX_INLINE uint64_t qx_whole_value(const qx_function_args *p, int64_t x, int64_t y)
+QX_INLINE uint64_t qx_integer_value(const qx_function_args *p, int64_t x, int64_t y)
 {
     uint64_t a = (uint64_t)x, b = (uint64_t)y, power = 1;
     switch (p->function) {
@@ -116,7 +116,7 @@ QX_INLINE uint64_t qx_whole_value(const qx_function_args *p, int64_t x, int64_t 
     return (uint64_t)(p->function == QX_FN_FLOOR_MOD ? rest + (past ? y : 0) : x / y - past);
 }
 
-QX_INLINE void qx_whole_loop(const qx_function_args *p, const qx_span *s)
+QX_INLINE void qx_integer_loop(const qx_function_args *p, const qx_span *s)
 {
     uint32_t in = qx_carrier(p->in.size), out = qx_carrier(p->out.size);
     for (size_t i = 0; i < s->end - s->first; i++) {
@@ -130,7 +130,7 @@ QX_INLINE void qx_whole_loop(const qx_function_args *p, const qx_span *s)
             x = (int64_t)p->zero[2] + qx_quantized_quotient((int32_t)x - p->zero[0],
                                                             (int32_t)y - p->zero[1], p->multiplier);
         else
-            x = qx_wrap_to(p->out, qx_whole_value(p, x, y));
+            x = qx_wrap_to(p->out, qx_integer_value(p, x, y));
         qx_put_wide(s->out, i, out, x < p->low ? p->low : x > p->high ? p->high : x);
     }
 }
@@ -175,7 +175,7 @@ QX_INLINE bool qx_extreme_loops(const qx_function_args *p, const qx_span *s, uin
 }
 
 /* Gives what quantized layers use loops of their own. */
-QX_INLINE bool qx_whole_vectors(const qx_function_args *p, const qx_span *s)
+QX_INLINE bool qx_integer_vectors(const qx_function_args *p, const qx_span *s)
 {
     bool selects = p->function == QX_FN_SELECT && p->steps[2];
     if (p->function == QX_FN_COMPARE && p->in.size == 4)
@@ -192,17 +192,17 @@ QX_INLINE bool qx_whole_vectors(const qx_function_args *p, const qx_span *s)
 }
 #endif
 
-typedef qx_function_args qx_whole_function_args;
+typedef qx_function_args qx_integer_function_args;
 
 /* A function of one input is given it twice. */
-QX_INLINE void qx_whole_function_routine(const qx_whole_function_args *p, qx_span s)
+QX_INLINE void qx_integer_function_routine(const qx_integer_function_args *p, qx_span s)
 {
     s = qx_locate_span(p, s);
 #ifdef QX_VECTOR_ROUTINES
-    if (p->steps[0] && qx_whole_vectors(p, &s))
+    if (p->steps[0] && qx_integer_vectors(p, &s))
         return;
 #endif
-    qx_whole_loop(p, &s);
+    qx_integer_loop(p, &s);
 }
 
 #endif

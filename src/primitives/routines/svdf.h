@@ -1,6 +1,6 @@
 /* SVDF's memory: for each row of the batch and each filter, its latest features, oldest first. */
-#ifndef QX_PRIMITIVES_ROUTINES_STATE_SVDF_H
-#define QX_PRIMITIVES_ROUTINES_STATE_SVDF_H
+#ifndef QX_PRIMITIVES_ROUTINES_SVDF_H
+#define QX_PRIMITIVES_ROUTINES_SVDF_H
 
 #include "primitives/routines/gemm_float.h"
 
@@ -60,11 +60,11 @@ QX_INLINE float qx_svdf_filter(qx_in memory, qx_in weights, size_t length)
 #pragma GCC unroll 1 /* so that it becomes one vector operation */
         for (size_t i = 0; i < QX_PARTIAL_SUMS; i++)
             parts[i] =
-                qx_mul_add(qx_get_real(weights, k + i), qx_get_real(memory, k + i), parts[i]);
+                qx_mul_add(qx_get_float(weights, k + i), qx_get_float(memory, k + i), parts[i]);
     }
     float sum = qx_add(qx_add(qx_add(parts[0], parts[1]), parts[2]), parts[3]);
     for (size_t k = 0; k < length % QX_PARTIAL_SUMS; k++)
-        sum = qx_mul_add(qx_get_real(weights, tail + k), qx_get_real(memory, tail + k), sum);
+        sum = qx_mul_add(qx_get_float(weights, tail + k), qx_get_float(memory, tail + k), sum);
     return sum;
 }
 
@@ -79,12 +79,13 @@ QX_INLINE void qx_svdf_partial_sums(qx_svdf_sum_args p, qx_span s, size_t rank)
         for (size_t i = 0; tail && i < QX_PARTIAL_SUMS; i++) {
             float part = 0;
             for (size_t r = i; r < tail; r += QX_PARTIAL_SUMS)
-                part = qx_add(part, qx_svdf_filter(memory + r * bytes, weights + r * bytes, p.memory));
+                part =
+                    qx_add(part, qx_svdf_filter(memory + r * bytes, weights + r * bytes, p.memory));
             sum = qx_add(sum, part);
         }
         for (size_t r = tail; r < rank; r++)
             sum = qx_add(sum, qx_svdf_filter(memory + r * bytes, weights + r * bytes, p.memory));
-        qx_put_real(s.out, unit, p.has_bias ? qx_add(sum, qx_get_real(s.in[2], j)) : sum);
+        qx_put_float(s.out, unit, p.has_bias ? qx_add(sum, qx_get_float(s.in[2], j)) : sum);
     }
 }
 
@@ -93,15 +94,15 @@ QX_INLINE void qx_svdf_in_order(qx_svdf_sum_args p, qx_span s)
 {
     for (size_t j = s.first; j < s.end; j++) {
         size_t unit = (size_t)s.row * p.units + j;
-        float sum = p.has_bias ? qx_get_real(s.in[2], j) : 0.0F;
+        float sum = p.has_bias ? qx_get_float(s.in[2], j) : 0.0F;
         for (size_t first = 0; first < p.length; first += p.memory) {
             float filter = 0;
             for (size_t k = first; k < first + p.memory; k++)
-                filter = qx_mul_add(qx_get_real(s.in[1], j * p.length + k),
-                                    qx_get_real(s.in[0], unit * p.length + k), filter);
+                filter = qx_mul_add(qx_get_float(s.in[1], j * p.length + k),
+                                    qx_get_float(s.in[0], unit * p.length + k), filter);
             sum = qx_add(sum, filter);
         }
-        qx_put_real(s.out, unit, sum);
+        qx_put_float(s.out, unit, sum);
     }
 }
 

@@ -4,14 +4,14 @@
  * suppression has one for each box. Regular suppression has one for each box and class, and taking
  * them in one order equals merging the classes' own lists. A candidate's key orders it by score,
  * then class, then box; each box and each block of boxes keeps the best key that it has left. */
-#ifndef QX_PRIMITIVES_ROUTINES_MOVEMENT_DETECTION_H
-#define QX_PRIMITIVES_ROUTINES_MOVEMENT_DETECTION_H
+#ifndef QX_PRIMITIVES_ROUTINES_DETECTION_H
+#define QX_PRIMITIVES_ROUTINES_DETECTION_H
 
 #include "primitives/routines/binary64.h"
 
 #define QX_BOX_BLOCK 32
 
-/* A matrix with a row for each box, and how to make its elements real. */
+/* A matrix with a row for each box, and how to dequantize its elements. */
 typedef struct {
     uint32_t type, stride, first;
     int32_t zero;
@@ -35,7 +35,7 @@ QX_COMPACT float qx_box_element(const qx_box_table *table, qx_in data, size_t bo
 {
     size_t i = box * table->stride + table->first + column;
     return table->type == QX_FLOAT32
-               ? qx_get_real(data, i)
+               ? qx_get_float(data, i)
                : qx_mul(qx_to_float(qx_get(data, i, table->type) - table->zero), table->scale);
 }
 
@@ -61,7 +61,7 @@ QX_INLINE void qx_best_scores_routine(const qx_best_scores_args *p, qx_span s)
         uint32_t best = 0;
         if (p->scores.type == QX_FLOAT32) {
             for (size_t i = 0; i < classes; i++) {
-                uint32_t order = qx_score_order(qx_get_real(s.in[0], first + i));
+                uint32_t order = qx_score_order(qx_get_float(s.in[0], first + i));
                 best = order > best ? order : best;
             }
         } else {
@@ -117,8 +117,8 @@ static inline void qx_retire_key(const qx_detect_args *p, qx_span s, uint32_t bo
 
 static inline bool qx_all_finite(float a, float b, float c)
 {
-    return qx_less(qx_abs_real(a), QX_INFINITY) && qx_less(qx_abs_real(b), QX_INFINITY) &&
-           qx_less(qx_abs_real(c), QX_INFINITY);
+    return qx_less(qx_abs_float(a), QX_INFINITY) && qx_less(qx_abs_float(b), QX_INFINITY) &&
+           qx_less(qx_abs_float(c), QX_INFINITY);
 }
 
 /* Gives the top, left, bottom and right. */
@@ -131,7 +131,7 @@ QX_COMPACT void qx_decode_box(const qx_detect_args *p, qx_span s, uint32_t box, 
         float size = qx_box_element(&p->anchors, s.in[2], box, axis + 2);
         float centre = qx_mul_add(qx_divide(shift, p->scales[axis]), size, middle);
         float radius =
-            qx_mul(qx_mul(qx_exp_real(qx_divide(growth, p->scales[axis + 2])), size), 0.5F);
+            qx_mul(qx_mul(qx_fast_exp(qx_divide(growth, p->scales[axis + 2])), size), 0.5F);
         qx_wide factor = qx_wide_of(size);
         if (qx_all_finite(shift, size, middle)) {
             qx_wide move = qx_wide_multiply(qx_binary64_quotient(shift, p->scales[axis]), factor);
@@ -152,7 +152,7 @@ static inline float qx_box_overlap(qx_in chosen, const float *edges)
 {
     float area = 1, other = 1, shared = 1;
     for (size_t axis = 0; axis < 2; axis++) {
-        float low = qx_get_real(chosen, axis), high = qx_get_real(chosen, axis + 2);
+        float low = qx_get_float(chosen, axis), high = qx_get_float(chosen, axis + 2);
         area = qx_mul(area, qx_sub(high, low));
         other = qx_mul(other, qx_sub(edges[axis + 2], edges[axis]));
         float length = qx_sub(qx_less(edges[axis + 2], high) ? edges[axis + 2] : high,
@@ -171,7 +171,7 @@ static inline bool qx_survives(const qx_detect_args *p, qx_span s, uint32_t coun
     uint32_t rivals = 0;
     qx_decode_box(p, s, box, edges);
     for (size_t i = 0; i < count; i++) {
-        if (p->regular && !qx_equal(qx_get_real(s.out + p->classes_at, i), qx_to_float(label)))
+        if (p->regular && !qx_equal(qx_get_float(s.out + p->classes_at, i), qx_to_float(label)))
             continue;
         if (++rivals == p->most_of_class ||
             qx_less(p->most_overlap, qx_box_overlap(s.out + 16 * i * p->spacing, edges)))
@@ -255,14 +255,14 @@ static inline void qx_detect_routine(const qx_detect_args *p, qx_span s)
             qx_sort_classes(p, s, box);
         for (size_t i = 0, entry = (size_t)count * p->spacing; i < p->labels; i++, entry++) {
             for (size_t k = 0; k < 4; k++)
-                qx_put_real(s.out, 4 * entry + k, edges[k]);
-            qx_put_real(s.out + p->classes_at, entry, qx_to_float(QX_HEAP(i)));
-            qx_put_real(s.out + p->scores_at, entry,
-                        qx_box_element(&p->scores, s.in[1], box, QX_HEAP(i)));
+                qx_put_float(s.out, 4 * entry + k, edges[k]);
+            qx_put_float(s.out + p->classes_at, entry, qx_to_float(QX_HEAP(i)));
+            qx_put_float(s.out + p->scores_at, entry,
+                         qx_box_element(&p->scores, s.in[1], box, QX_HEAP(i)));
         }
         count++;
     }
-    qx_put_real(s.out + p->count_at, 0, qx_to_float(count));
+    qx_put_float(s.out + p->count_at, 0, qx_to_float(count));
 }
 
 #undef QX_HEAP

@@ -1,33 +1,33 @@
 /* Functions of whole dense rows. The grid has one column. */
-#ifndef QX_PRIMITIVES_ROUTINES_REDUCTIONS_ROWS_H
-#define QX_PRIMITIVES_ROUTINES_REDUCTIONS_ROWS_H
+#ifndef QX_PRIMITIVES_ROUTINES_ROWS_H
+#define QX_PRIMITIVES_ROUTINES_ROWS_H
 
-#include "primitives/routines/real.h"
+#include "primitives/routines/float_math.h"
 
 typedef struct {
     uint32_t count, logarithm;
     float beta;
-} qx_softmax_reals_args;
+} qx_softmax_floats_args;
 
-QX_INLINE void qx_softmax_reals_routine(const qx_softmax_reals_args *p, qx_span s)
+QX_INLINE void qx_softmax_floats_routine(const qx_softmax_floats_args *p, qx_span s)
 {
     qx_in in = s.in[0] + (size_t)s.row * p->count * 4;
     qx_out out = s.out + (size_t)s.row * p->count * 4;
-    float most = -QX_LARGEST_REAL, sum = 0;
+    float most = -QX_LARGEST_FLOAT, sum = 0;
     for (size_t i = 0; i < p->count; i++)
-        most = qx_less(most, qx_get_real(in, i)) ? qx_get_real(in, i) : most;
+        most = qx_less(most, qx_get_float(in, i)) ? qx_get_float(in, i) : most;
     for (size_t i = 0; i < p->count; i++)
-        QX_ELEMENT(float, out, i) = qx_exp_real(qx_mul(qx_sub(qx_get_real(in, i), most), p->beta));
+        QX_ELEMENT(float, out, i) = qx_fast_exp(qx_mul(qx_sub(qx_get_float(in, i), most), p->beta));
     for (size_t i = 0; i < p->count; i++)
-        sum = qx_add(sum, qx_get_real(out, i));
+        sum = qx_add(sum, qx_get_float(out, i));
     if (p->logarithm) {
-        sum = qx_log_real(sum);
+        sum = qx_log_float(sum);
         for (size_t i = 0; i < p->count; i++)
-            qx_put_real(out, i, qx_sub(qx_sub(qx_get_real(in, i), most), sum));
+            qx_put_float(out, i, qx_sub(qx_sub(qx_get_float(in, i), most), sum));
         return;
     }
     for (size_t i = 0; i < p->count; i++)
-        qx_put_real(out, i, qx_divide(qx_get_real(out, i), sum));
+        qx_put_float(out, i, qx_divide(qx_get_float(out, i), sum));
 }
 
 /* LOG of docs/operators/reductions.md: from Q12, at least 1/2, to Q5. */
@@ -102,10 +102,10 @@ QX_INLINE void qx_l2_norm_routine(const qx_l2_norm_args *p, qx_span s)
     }
     float sum = 0;
     for (size_t i = at; i < at + p->count; i++)
-        sum = qx_mul_add(qx_get_real(s.in[0], i), qx_get_real(s.in[0], i), sum);
-    float norm = qx_clamp_real(qx_sqrt(sum), 1e-6F, QX_INFINITY);
+        sum = qx_mul_add(qx_get_float(s.in[0], i), qx_get_float(s.in[0], i), sum);
+    float norm = qx_clamp_float(qx_sqrt(sum), 1e-6F, QX_INFINITY);
     for (size_t i = at; i < at + p->count; i++)
-        qx_put_real(s.out, i, qx_divide(qx_get_real(s.in[0], i), norm));
+        qx_put_float(s.out, i, qx_divide(qx_get_float(s.in[0], i), norm));
 }
 
 #endif

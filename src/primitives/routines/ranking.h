@@ -1,12 +1,12 @@
 /* Finding the greatest and least elements. Of equal ones, the first counts as the better. */
-#ifndef QX_PRIMITIVES_ROUTINES_REDUCTIONS_ORDER_H
-#define QX_PRIMITIVES_ROUTINES_REDUCTIONS_ORDER_H
+#ifndef QX_PRIMITIVES_ROUTINES_RANKING_H
+#define QX_PRIMITIVES_ROUTINES_RANKING_H
 
-#include "primitives/routines/real.h"
+#include "primitives/routines/float_math.h"
 
 QX_INLINE bool qx_is_above(qx_in in, size_t i, size_t j, uint32_t type)
 {
-    return type == QX_FLOAT32 ? qx_less(qx_get_real(in, j), qx_get_real(in, i))
+    return type == QX_FLOAT32 ? qx_less(qx_get_float(in, j), qx_get_float(in, i))
                               : qx_get_wide(in, i, type) > qx_get_wide(in, j, type);
 }
 

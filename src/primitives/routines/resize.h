@@ -4,10 +4,10 @@
  * Exact sums are separable, so `resize_across` weights each pair once, and `resize_down` weights
  * two of its results. They work on unsigned values, with a signed type's top bit flipped. Binary32
  * sums are not separable, and `resize_down` makes them from pairs of floats. */
-#ifndef QX_PRIMITIVES_ROUTINES_MOVEMENT_RESIZE_H
-#define QX_PRIMITIVES_ROUTINES_MOVEMENT_RESIZE_H
+#ifndef QX_PRIMITIVES_ROUTINES_RESIZE_H
+#define QX_PRIMITIVES_ROUTINES_RESIZE_H
 
-#include "primitives/routines/real.h"
+#include "primitives/routines/float_math.h"
 
 #define QX_RESIZE_BITS 10
 
@@ -15,12 +15,12 @@ typedef enum {
     QX_RESIZE_16, /* 8-bit values, and x_bits + y_bits = 8 */
     QX_RESIZE_32, /* 8-bit values, and both QX_RESIZE_BITS */
     QX_RESIZE_64, /* int16 values, likewise */
-    QX_RESIZE_REAL
-} qx_resize_sums;
+    QX_RESIZE_FLOAT
+} qx_resize_arithmetic;
 
 typedef struct {
-    uint32_t type, sums, length, in_height, out_height;
-    uint32_t x_bits, y_bits; /* the binary places of whole weights */
+    uint32_t type, arithmetic, length, in_height, out_height;
+    uint32_t x_bits, y_bits; /* the binary places of integer weights */
 
     /* The top bit for int8, or 0. Given the test of the type instead, LLVM 15 aborts on AVX-512. */
     uint32_t flip;
@@ -34,15 +34,15 @@ QX_INLINE void qx_resize_across_routine(const qx_resize_across_args *p, qx_span 
     size_t n = p->length, row = s.row;
     uint16_t one = (uint16_t)(1 << p->x_bits);
     uint8_t flip = (uint8_t)p->flip;
-    qx_in pair = s.in[0] + row * n * (p->sums == QX_RESIZE_64 ? 4 : 2), weights = s.in[1];
-    qx_out out = s.out + row * n * (p->sums == QX_RESIZE_16 ? 2 : 4);
-    if (p->sums == QX_RESIZE_16) {
+    qx_in pair = s.in[0] + row * n * (p->arithmetic == QX_RESIZE_64 ? 4 : 2), weights = s.in[1];
+    qx_out out = s.out + row * n * (p->arithmetic == QX_RESIZE_16 ? 2 : 4);
+    if (p->arithmetic == QX_RESIZE_16) {
         for (size_t i = s.first; i < s.end; i++) {
             uint16_t w = QX_ELEMENT(uint16_t, weights, i);
             uint8_t left = pair[i] ^ flip, right = pair[n + i] ^ flip;
             QX_ELEMENT(uint16_t, out, i) = (uint16_t)(left * (one - w) + right * w);
         }
-    } else if (p->sums == QX_RESIZE_32) {
+    } else if (p->arithmetic == QX_RESIZE_32) {
         for (size_t i = s.first; i < s.end; i++) {
             uint8_t left = pair[i] ^ flip, right = pair[n + i] ^ flip;
             QX_ELEMENT(int32_t, out, i) =
@@ -58,19 +58,19 @@ QX_INLINE void qx_resize_across_routine(const qx_resize_across_args *p, qx_span 
 }
 
 /* Ties go away from zero: down, in a sum below that of the flipped zeros. */
-QX_INLINE void qx_blend_whole(const qx_resize_args *p, qx_span s, qx_in top, qx_in bottom,
-                              uint32_t weight)
+QX_INLINE void qx_blend_integers(const qx_resize_args *p, qx_span s, qx_in top, qx_in bottom,
+                                 uint32_t weight)
 {
     uint32_t rest = (1U << p->y_bits) - weight;
     uint8_t flip = (uint8_t)p->flip;
-    if (p->sums == QX_RESIZE_16) {
+    if (p->arithmetic == QX_RESIZE_16) {
         uint16_t zero = (uint16_t)(flip << 8), a = (uint16_t)rest, b = (uint16_t)weight;
         for (size_t i = s.first; i < s.end; i++) {
             uint16_t sum =
                 (uint16_t)(QX_ELEMENT(uint16_t, top, i) * a + QX_ELEMENT(uint16_t, bottom, i) * b);
             s.out[i] = (uint8_t)((uint16_t)(sum + 127 + (sum >= zero)) >> 8) ^ flip;
         }
-    } else if (p->sums == QX_RESIZE_32) {
+    } else if (p->arithmetic == QX_RESIZE_32) {
         int32_t zero = flip << 20;
         for (size_t i = s.first; i < s.end; i++) {
             int32_t sum = (int32_t)(QX_ELEMENT(uint32_t, top, i) * rest +
@@ -87,18 +87,18 @@ QX_INLINE void qx_blend_whole(const qx_resize_args *p, qx_span s, qx_in top, qx_
     }
 }
 
-QX_INLINE void qx_blend_real(qx_span s, qx_in top, qx_in bottom, size_t n, float a, bool bytes)
+QX_INLINE void qx_blend_floats(qx_span s, qx_in top, qx_in bottom, size_t n, float a, bool bytes)
 {
     for (size_t i = s.first; i < s.end; i++) {
-        float b = qx_get_real(s.in[2], i), up = qx_sub(1.0F, a), left = qx_sub(1.0F, b);
-        float sum = qx_mul(qx_mul(qx_get_real(top, i), up), left);
-        sum = qx_add(sum, qx_mul(qx_mul(qx_get_real(bottom, i), a), left));
-        sum = qx_add(sum, qx_mul(qx_mul(qx_get_real(top, n + i), up), b));
-        sum = qx_add(sum, qx_mul(qx_mul(qx_get_real(bottom, n + i), a), b));
+        float b = qx_get_float(s.in[2], i), up = qx_sub(1.0F, a), left = qx_sub(1.0F, b);
+        float sum = qx_mul(qx_mul(qx_get_float(top, i), up), left);
+        sum = qx_add(sum, qx_mul(qx_mul(qx_get_float(bottom, i), a), left));
+        sum = qx_add(sum, qx_mul(qx_mul(qx_get_float(top, n + i), up), b));
+        sum = qx_add(sum, qx_mul(qx_mul(qx_get_float(bottom, n + i), a), b));
         if (bytes)
             s.out[i] = (uint8_t)qx_truncate(qx_add(sum, 0.5F));
         else
-            qx_put_real(s.out, i, qx_add(sum, 0.0F)); /* never -0 */
+            qx_put_float(s.out, i, qx_add(sum, 0.0F)); /* never -0 */
     }
 }
 
@@ -107,20 +107,20 @@ QX_INLINE void qx_blend_real(qx_span s, qx_in top, qx_in bottom, size_t n, float
 QX_INLINE void qx_resize_down_routine(const qx_resize_down_args *p, qx_span s)
 {
     size_t n = p->length, size = p->type == QX_FLOAT32 ? 4 : p->type == QX_INT16 ? 2 : 1;
-    bool real = p->sums == QX_RESIZE_REAL;
-    size_t row_bytes = n * (real ? 8 : p->sums == QX_RESIZE_16 ? 2 : 4);
+    bool is_float = p->arithmetic == QX_RESIZE_FLOAT;
+    size_t row_bytes = n * (is_float ? 8 : p->arithmetic == QX_RESIZE_16 ? 2 : 4);
     size_t entry = (size_t)(s.row % p->out_height) * 3;
     qx_in image = s.in[0] + row_bytes * p->in_height * (s.row / p->out_height);
     qx_in top = image + QX_ELEMENT(uint32_t, s.in[1], entry) * row_bytes;
     qx_in bottom = image + QX_ELEMENT(uint32_t, s.in[1], entry + 1) * row_bytes;
     uint32_t weight = QX_ELEMENT(uint32_t, s.in[1], entry + 2);
     s.out += s.row * n * size;
-    if (!real)
-        qx_blend_whole(p, s, top, bottom, weight);
+    if (!is_float)
+        qx_blend_integers(p, s, top, bottom, weight);
     else if (size == 4)
-        qx_blend_real(s, top, bottom, n, qx_real_of(weight), false);
+        qx_blend_floats(s, top, bottom, n, qx_float_of(weight), false);
     else
-        qx_blend_real(s, top, bottom, n, qx_real_of(weight), true);
+        qx_blend_floats(s, top, bottom, n, qx_float_of(weight), true);
 }
 
 #endif

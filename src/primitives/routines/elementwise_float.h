@@ -1,30 +1,30 @@
 /* Elementwise functions of float32. */
-#ifndef QX_PRIMITIVES_ROUTINES_ELEMENTWISE_REAL_H
-#define QX_PRIMITIVES_ROUTINES_ELEMENTWISE_REAL_H
+#ifndef QX_PRIMITIVES_ROUTINES_ELEMENTWISE_FLOAT_H
+#define QX_PRIMITIVES_ROUTINES_ELEMENTWISE_FLOAT_H
 
 #include "primitives/routines/elementwise_function.h"
 #include "primitives/routines/exp.h"
 
 /* For z >= 0, with t = 1 / (1 + z / 2), erfc(z) * exp(z^2) / t is nearly a polynomial in t. This is
  * its least-squares fit for z <= 10, beyond which the result underflows. */
-QX_INLINE float qx_erfc_real(float x)
+QX_INLINE float qx_erfc_float(float x)
 {
-    float t = qx_divide(1.0F, qx_mul_add(0.5F, qx_abs_real(x), 1.0F)), u = qx_sub(t, 0.5F);
+    float t = qx_divide(1.0F, qx_mul_add(0.5F, qx_abs_float(x), 1.0F)), u = qx_sub(t, 0.5F);
     float fit = qx_horner(u, 0x1.870be2p-4F, 0x1.917f6ep-5F, -0x1.ec65e4p-5F);
     fit = qx_horner(u, -0x1.5ffddcp-3F, -0x1.a678bp-4F, fit);
     fit = qx_horner(u, 0x1.1e2d46p-1F, 0x1.2a7eacp-3F, fit);
     fit = qx_horner(u, 0x1.058672p-1F, 0x1.5fd38cp-1F, fit);
-    float y = qx_mul(qx_mul(qx_exp_real(qx_mul(qx_negate(x), x)), t), fit);
+    float y = qx_mul(qx_mul(qx_fast_exp(qx_mul(qx_negate(x), x)), t), fit);
     return qx_less(x, 0.0F) ? qx_sub(2.0F, y) : y;
 }
 
 /* sin(|x| + quarters * pi / 2). A large x is reduced to a fraction of a turn in integers, by the 64
  * bits of 1 / (2 * pi) that matter at its exponent. */
-static inline float qx_sine_real(float x, uint32_t quarters)
+static inline float qx_sine_float(float x, uint32_t quarters)
 {
     const uint64_t inverse_turn[4] = {0, 0x28BE60DB9391054A, 0x7F09D5F47D4D3770,
                                       0x36D8A5664F10E410};
-    float r = qx_abs_real(x);
+    float r = qx_abs_float(x);
     if (!qx_less(r, QX_INFINITY))
         return QX_NAN;
     if (qx_less(0.75F, r)) {
@@ -47,16 +47,16 @@ static inline float qx_sine_real(float x, uint32_t quarters)
 }
 
 /* Small integer powers are repeated multiplications, so that squares are exact. */
-static inline float qx_pow_real(float x, float y)
+static inline float qx_pow_float(float x, float y)
 {
     bool integer = qx_equal(qx_floor(y), y);
-    float size = qx_abs_real(x), power = 1;
-    if (integer && qx_less_equal(qx_abs_real(y), 16.0F)) {
+    float size = qx_abs_float(x), power = 1;
+    if (integer && qx_less_equal(qx_abs_float(y), 16.0F)) {
         size = qx_less(y, 0.0F) ? qx_divide(1.0F, size) : size;
-        for (int n = qx_truncate(qx_abs_real(y)); n > 0; n--)
+        for (int n = qx_truncate(qx_abs_float(y)); n > 0; n--)
             power = qx_mul(power, size);
     } else if (!qx_equal(size, 1.0F)) {
-        power = qx_exp_real(qx_mul(y, qx_log_real(size)));
+        power = qx_fast_exp(qx_mul(y, qx_log_float(size)));
     }
     if (!integer) {
         bool has_no_root = qx_less(x, 0.0F) && qx_less(size, QX_INFINITY);
@@ -67,15 +67,15 @@ static inline float qx_pow_real(float x, float y)
 }
 
 /* The floor of the exact quotient, which the rounded one may pass. */
-QX_INLINE float qx_floor_div_real(float x, float y)
+QX_INLINE float qx_floor_div_float(float x, float y)
 {
     float q = qx_floor(qx_divide(x, y)), rest = qx_fma(qx_negate(q), y, x);
     bool passed = qx_less(y, 0.0F) ? qx_less(0.0F, rest) : qx_less(rest, 0.0F);
-    return qx_less_equal(qx_abs_real(q), 0x1p24F) && passed ? qx_sub(q, 1.0F) : q;
+    return qx_less_equal(qx_abs_float(q), 0x1p24F) && passed ? qx_sub(q, 1.0F) : q;
 }
 
 /* The remainder that has the divisor's sign. */
-QX_INLINE float qx_floor_mod_real(float x, float y)
+QX_INLINE float qx_floor_mod_float(float x, float y)
 {
     float rest = qx_remainder(x, y);
     bool signs_differ = qx_less(rest, 0.0F) != qx_less(y, 0.0F);
@@ -83,13 +83,13 @@ QX_INLINE float qx_floor_mod_real(float x, float y)
 }
 
 /* x / 2 * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) */
-QX_INLINE float qx_gelu_tanh_real(float x)
+QX_INLINE float qx_gelu_tanh_float(float x)
 {
     float cubic = qx_mul_add(qx_mul(qx_mul(0.044715F, x), x), x, x);
-    return qx_mul(qx_mul(0.5F, x), qx_add(1.0F, qx_tanh_real(qx_mul(0x1.988454p-1F, cubic))));
+    return qx_mul(qx_mul(0.5F, x), qx_add(1.0F, qx_tanh_float(qx_mul(0x1.988454p-1F, cubic))));
 }
 
-QX_INLINE float qx_real_value(uint32_t function, float x, float y)
+QX_INLINE float qx_float_value(uint32_t function, float x, float y)
 {
     switch (function) {
     case QX_FN_ADD:
@@ -107,37 +107,37 @@ QX_INLINE float qx_real_value(uint32_t function, float x, float y)
     case QX_FN_SQUARED_DIFFERENCE:
         return qx_mul(qx_sub(x, y), qx_sub(x, y));
     case QX_FN_FLOOR_DIV:
-        return qx_floor_div_real(x, y);
+        return qx_floor_div_float(x, y);
     case QX_FN_FLOOR_MOD:
-        return qx_floor_mod_real(x, y);
+        return qx_floor_mod_float(x, y);
     case QX_FN_POW:
-        return qx_pow_real(x, y);
+        return qx_pow_float(x, y);
     case QX_FN_PRELU:
         return qx_less_equal(0.0F, x) ? x : qx_mul(x, y);
     case QX_FN_ABS:
-        return qx_abs_real(x);
+        return qx_abs_float(x);
     case QX_FN_NEG:
         return qx_negate(x);
     case QX_FN_SIGN:
-        return qx_less(0.0F, x) ? 1.0F : qx_less(x, 0.0F) ? -1.0F : 0.0F;
+        return qx_less(0.0F, qx_abs_float(x)) ? qx_with_sign_of(1.0F, x) : 0.0F;
     case QX_FN_SQUARE:
         return qx_mul(x, x);
     case QX_FN_LOGISTIC:
         return qx_logistic_given_exp(x, qx_expf(qx_logistic_exponent(x)));
     case QX_FN_TANH:
-        return qx_tanh_real(x);
+        return qx_tanh_float(x);
     case QX_FN_HARD_SWISH:
-        return qx_divide(qx_mul(x, qx_clamp_real(qx_add(x, 3.0F), 0.0F, 6.0F)), 6.0F);
+        return qx_divide(qx_mul(x, qx_clamp_float(qx_add(x, 3.0F), 0.0F, 6.0F)), 6.0F);
     case QX_FN_GELU:
-        return qx_mul(qx_mul(0.5F, x), qx_erfc_real(qx_mul(x, -0x1.6a09e6p-1F)));
+        return qx_mul(qx_mul(0.5F, x), qx_erfc_float(qx_mul(x, -0x1.6a09e6p-1F)));
     case QX_FN_GELU_TANH:
-        return qx_gelu_tanh_real(x);
+        return qx_gelu_tanh_float(x);
     case QX_FN_ELU:
-        return qx_less(x, 0.0F) ? qx_expm1_real(x) : x;
+        return qx_less(x, 0.0F) ? qx_expm1_float(x) : x;
     case QX_FN_EXP:
         return qx_expf(x);
     case QX_FN_LOG:
-        return qx_log_real(x);
+        return qx_log_float(x);
     case QX_FN_SQRT:
         return qx_sqrt(x);
     case QX_FN_RSQRT:
@@ -149,30 +149,30 @@ QX_INLINE float qx_real_value(uint32_t function, float x, float y)
     case QX_FN_ROUND:
         return qx_equal(x, 0.0F) ? x : qx_add(qx_nearest(x), 0.0F); /* only -0 gives -0 */
     case QX_FN_SIN:
-        return qx_mul(qx_with_sign_of(1.0F, x), qx_sine_real(x, 0));
+        return qx_mul(qx_with_sign_of(1.0F, x), qx_sine_float(x, 0));
     case QX_FN_COS:
-        return qx_sine_real(x, 1);
+        return qx_sine_float(x, 1);
     default:
         return x;
     }
 }
 
 /* One copy of every function, for the loop that takes any. */
-QX_COMPACT float qx_any_real_value(uint32_t function, float x, float y)
+QX_COMPACT float qx_any_float_value(uint32_t function, float x, float y)
 {
-    return qx_real_value(function, x, y);
+    return qx_float_value(function, x, y);
 }
 
 #ifdef QX_VECTOR_ROUTINES
-QX_INLINE void qx_real_loop(const qx_function_args *p, const qx_span *s, uint32_t function,
-                            size_t b_step)
+QX_INLINE void qx_float_loop(const qx_function_args *p, const qx_span *s, uint32_t function,
+                             size_t b_step)
 {
-    float low = p->low_real, high = p->high_real;
+    float low = p->low_float, high = p->high_float;
     qx_in a = s->in[0], b = s->in[1];
     qx_out out = s->out;
     for (size_t i = 0, count = s->end - s->first; i < count; i++) {
-        float y = qx_real_value(function, qx_get_real(a, i), qx_get_real(b, i * b_step));
-        qx_put_real(out, i, qx_clamp_real(y, low, high));
+        float y = qx_float_value(function, qx_get_float(a, i), qx_get_float(b, i * b_step));
+        qx_put_float(out, i, qx_clamp_float(y, low, high));
     }
 }
 
@@ -187,31 +187,32 @@ QX_INLINE void qx_exp_loop(const qx_span *s, bool logistic)
         float e[BLOCK];
         size_t count = end - at < BLOCK ? end - at : BLOCK;
         for (size_t i = 0; i < count; i++) {
-            float x = qx_get_real(in, at + i);
-            e[i] = qx_clamp_real(logistic ? qx_logistic_exponent(x) : x, QX_EXP_LEAST, QX_EXP_MOST);
+            float x = qx_get_float(in, at + i);
+            e[i] =
+                qx_clamp_float(logistic ? qx_logistic_exponent(x) : x, QX_EXP_LEAST, QX_EXP_MOST);
         }
         for (size_t i = 0; i < count; i++)
             e[i] = qx_expf_in_range(e[i]);
         for (size_t i = 0; i < count; i++)
-            qx_put_real(out, at + i,
-                        logistic ? qx_logistic_given_exp(qx_get_real(in, at + i), e[i]) : e[i]);
+            qx_put_float(out, at + i,
+                         logistic ? qx_logistic_given_exp(qx_get_float(in, at + i), e[i]) : e[i]);
     }
 }
 
 #define QX_UNARY_LOOP(function)                                                                    \
     case function:                                                                                 \
-        qx_real_loop(p, s, function, 1);                                                           \
+        qx_float_loop(p, s, function, 1);                                                          \
         return true;
 #define QX_BINARY_LOOPS(function)                                                                  \
     case function:                                                                                 \
         if (p->steps[1])                                                                           \
-            qx_real_loop(p, s, function, 1);                                                       \
+            qx_float_loop(p, s, function, 1);                                                      \
         else                                                                                       \
-            qx_real_loop(p, s, function, 0);                                                       \
+            qx_float_loop(p, s, function, 0);                                                      \
         return true;
 
 /* Gives the common functions loops of their own. */
-QX_INLINE bool qx_real_vectors(const qx_function_args *p, const qx_span *s)
+QX_INLINE bool qx_float_vectors(const qx_function_args *p, const qx_span *s)
 {
     switch (p->function) {
         QX_BINARY_LOOPS(QX_FN_ADD)
@@ -246,21 +247,22 @@ QX_INLINE bool qx_real_vectors(const qx_function_args *p, const qx_span *s)
 }
 #endif
 
-typedef qx_function_args qx_real_function_args;
+typedef qx_function_args qx_float_function_args;
 
 /* A function of one input is given it twice. */
-QX_INLINE void qx_real_function_routine(const qx_real_function_args *p, qx_span s)
+QX_INLINE void qx_float_function_routine(const qx_float_function_args *p, qx_span s)
 {
     s = qx_locate_span(p, s);
 #ifdef QX_VECTOR_ROUTINES
-    if (p->steps[0] && qx_real_vectors(p, &s))
+    if (p->steps[0] && qx_float_vectors(p, &s))
         return;
 #endif
     for (size_t i = 0; i < s.end - s.first; i++) {
-        float x = qx_get_real(s.in[0], i * p->steps[0]), y = qx_get_real(s.in[1], i * p->steps[1]);
+        float x = qx_get_float(s.in[0], i * p->steps[0]),
+              y = qx_get_float(s.in[1], i * p->steps[1]);
         if (p->function != QX_FN_COMPARE) {
-            y = qx_any_real_value(p->function, x, y);
-            qx_put_real(s.out, i, qx_clamp_real(y, p->low_real, p->high_real));
+            y = qx_any_float_value(p->function, x, y);
+            qx_put_float(s.out, i, qx_clamp_float(y, p->low_float, p->high_float));
             continue;
         }
         uint32_t outcome = qx_less(x, y) * QX_IS_LESS + qx_equal(x, y) * QX_IS_EQUAL +

@@ -1,6 +1,6 @@
-/* The steps before and after 8-bit products that make them one wider product. */
-#ifndef QX_PRIMITIVES_ROUTINES_PRODUCTS_WIDE_H
-#define QX_PRIMITIVES_ROUTINES_PRODUCTS_WIDE_H
+/* The steps before and after 8-bit convolutions that make them one convolution of wider types. */
+#ifndef QX_PRIMITIVES_ROUTINES_WIDE_STAGE_H
+#define QX_PRIMITIVES_ROUTINES_WIDE_STAGE_H
 
 #include "primitives/routines/requantize.h"
 
@@ -92,16 +92,16 @@ QX_INLINE int32_t qx_scale_wide(int64_t x, uint64_t m, int64_t n, uint32_t round
     return x < 0 ? -y : y;
 }
 
-QX_INLINE void qx_finish_wide_span(qx_wide_finish_args p, qx_out restrict out, qx_in restrict sums,
-                                   qx_in restrict bias, qx_in restrict mantissas,
-                                   qx_in restrict shifts, qx_span s)
+QX_INLINE void qx_finish_wide_span(qx_wide_finish_args p, qx_out restrict out,
+                                   qx_in restrict accumulators, qx_in restrict bias,
+                                   qx_in restrict mantissas, qx_in restrict shifts, qx_span s)
 {
     for (size_t j = s.first; j < s.end; j++) {
         size_t at = (size_t)s.row * p.channels + j;
         uint64_t sum = (uint64_t)qx_get_wide(bias, j, p.bias_type);
         for (uint32_t t = 0; t < p.terms; t++) {
             uint32_t bits = t & p.high_bits;
-            int64_t term = QX_ELEMENT(int32_t, sums, (size_t)t * p.term_elements + at);
+            int64_t term = QX_ELEMENT(int32_t, accumulators, (size_t)t * p.term_elements + at);
             sum += (uint64_t)term << (bits - (bits >> 1)) * 8;
         }
         int32_t y = qx_scale_wide(p.wraps ? qx_wrap((int64_t)sum) : (int64_t)sum,
@@ -127,7 +127,7 @@ QX_INLINE void qx_finish_m64_span(qx_wide_finish_args p, uint32_t terms, qx_span
 
 /* QX_WIDE_BINARY64 of one term and an int32 bias, to bytes, in the CPU's own binary64. */
 QX_INLINE void qx_finish_binary64_span(qx_wide_finish_args p, qx_out restrict out,
-                                       qx_in restrict sums, qx_in restrict bias,
+                                       qx_in restrict accumulators, qx_in restrict bias,
                                        qx_in restrict mantissas, qx_in restrict shifts, qx_span s)
 {
     for (size_t j = s.first; j < s.end; j++) {
@@ -137,7 +137,7 @@ QX_INLINE void qx_finish_binary64_span(qx_wide_finish_args p, qx_out restrict ou
         bits &= 0 - (m >> 63);
         double y;
         memcpy(&y, &bits, sizeof y);
-        y *= (int32_t)(QX_ELEMENT(uint32_t, sums, at) + QX_ELEMENT(uint32_t, bias, j));
+        y *= (int32_t)(QX_ELEMENT(uint32_t, accumulators, at) + QX_ELEMENT(uint32_t, bias, j));
         y += copysign(0x1.fffffffffffffp-2, y);
         y = y < p.low ? p.low : y;
         out[at] = (uint8_t)(p.offset + (int32_t)(y > p.high ? p.high : y));
