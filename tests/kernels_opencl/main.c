@@ -2,6 +2,7 @@
 #include "cpu/cpu.h"
 #include "kernels_opencl/compare.h"
 #include "kernels_opencl/disguise.h"
+#include "kernels_opencl/programs.h"
 #include "opencl/opencl.h"
 
 #include <inttypes.h>
@@ -21,6 +22,7 @@ static const char usage[] =
     "  --may-step-down         do not fail if a kernel does not build or fit, and another is used\n"
     "  --every-kernel          fail unless each portable kernel was used\n"
     "  --except NAME,...       kernels that this device has no room for\n"
+    "  --write-programs DIR    run nothing, and write the programs that an Intel GPU would build\n"
     "  --verbose               describe each case before it runs\n";
 
 enum { SKIPPED = 77 };
@@ -56,7 +58,7 @@ typedef struct {
     qx_cl_options opencl;
     disguise disguise;
     bool may_step_down, every_kernel, verbose;
-    const char *except;
+    const char *except, *programs_folder;
     char **names;
     size_t name_count;
 } options;
@@ -89,6 +91,10 @@ static bool parse_value(const char *option, const char *value, options *o)
 {
     if (!strcmp(option, "--device")) {
         o->opencl.device = value;
+        return true;
+    }
+    if (!strcmp(option, "--write-programs")) {
+        o->programs_folder = value;
         return true;
     }
     if (!strcmp(option, "--except")) {
@@ -166,6 +172,28 @@ static bool is_wanted(const options *o, const char *name)
     return !o->name_count;
 }
 
+/* Gives the generator as the case left it, for its data. */
+static rng make_case(const options *o, size_t suite, bool large, uint64_t round, test_case *c)
+{
+    rng random = {((o->seed * 2 + large) * 64 + suite) << 32 | round};
+    memset(c, 0, sizeof *c);
+    suites[suite].make(&random, large, c);
+    return random;
+}
+
+static bool write_programs_of_suites(const options *o)
+{
+    static test_case c;
+    for (size_t suite = 0; suite < COUNT(suites); suite++) {
+        for (uint64_t round = 0; round < o->rounds; round++) {
+            make_case(o, suite, suites[suite].when != ANY_SIZE || round % 2, round, &c);
+            if (!write_programs_of_case(o->programs_folder, &c))
+                return false;
+        }
+    }
+    return write_programs_of_routines(o->programs_folder);
+}
+
 /* Gives the number of cases that failed, and adds those that ran to *ran. */
 static size_t run_suite(const options *o, size_t suite, bool large, qx_backend *cpu,
                         qx_backend *opencl, size_t *ran)
@@ -180,9 +208,7 @@ static size_t run_suite(const options *o, size_t suite, bool large, qx_backend *
     uint64_t rounds = large ? o->large_rounds : o->rounds;
     size_t failed = 0;
     for (uint64_t round = 0; round < rounds; round++) {
-        rng random = {((o->seed * 2 + large) * 64 + suite) << 32 | round};
-        memset(&c, 0, sizeof c);
-        suites[suite].make(&random, large, &c);
+        rng random = make_case(o, suite, large, round, &c);
         vary_facts(&random, &c, &((qx_cl *)opencl)->facts);
         if (o->verbose)
             printf("%s %" PRIu64 ": %s\n", name, round, c.text);
@@ -210,6 +236,8 @@ int main(int argc, char **argv)
         fputs(usage, stderr);
         return 2;
     }
+    if (o.programs_folder)
+        return !write_programs_of_suites(&o);
     setvbuf(stdout, NULL, _IOLBF, 0);
     qx_backend *cpu = NULL, *opencl = NULL;
     qx_message why = {0};
