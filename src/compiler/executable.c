@@ -40,9 +40,6 @@ qx_status qx_executable_build(qx_executable *executable, qx_backend *backend, qx
 {
     qx_program *program = &executable->program;
     const qx_allocator *allocator = program->memory.allocator;
-    qx_program_prune(program);
-    if (qx_on_device(backend) && backend->fuses)
-        qx_program_fuse_residuals(program);
     list_faults(executable);
     QX_TRY(qx_program_status(program, why));
     executable->backend = backend;

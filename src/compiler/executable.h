@@ -30,8 +30,8 @@ typedef struct {
     const qx_node_def *const *nodes; /* to name one in a message; may be NULL */
 } qx_executable;
 
-/* Prunes the program, prepares its steps and plans the arena. The caller has filled in the members
- * before `backend`. */
+/* Prepares the steps of a program that has been through the passes, and plans the arena. The caller
+ * has filled in the members before `backend`. */
 qx_status qx_executable_build(qx_executable *executable, qx_backend *backend, qx_message *why);
 
 /* Frees the program too. */

@@ -17,6 +17,13 @@ typedef struct {
     bool shapes_only;
 } qx_plan_key;
 
+static inline const qx_shape *qx_key_input_shape(const qx_plan_key *key, const qx_graph *graph,
+                                                 size_t index)
+{
+    return key->input_shapes ? &key->input_shapes[index]
+                             : &graph->tensors[graph->inputs.ids[index]]->tensor.shape;
+}
+
 #define QX_NO_STEP SIZE_MAX
 
 /* Its externals are the graph's inputs, then its outputs, then two for each of the program's

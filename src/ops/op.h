@@ -12,14 +12,6 @@ typedef struct qx_value {
     qx_tensor tensor;
     qx_operand place;
     bool placed; /* the shape and the place are settled */
-
-    /* If not NULL, this image is that one with a border of its zero point. */
-    const struct qx_value *unpadded;
-    size_t border_top, border_left;
-
-    /* If not NULL, each element is table[the byte at its place in that 8-bit tensor]. */
-    const struct qx_value *origin;
-    const void *table;
 } qx_value;
 
 typedef struct qx_op_def qx_op_def;

@@ -224,6 +224,7 @@ typedef struct {
     size_t grain;   /* spans start at multiples of this, and on a device are this long; 0 means 1 */
     size_t cycles;  /* roughly what a cell costs a CPU; 0 means 1 */
     size_t samples; /* set by qx_merge_samples(), for the primitive's sample_strides */
+    bool is_elementwise; /* its arguments are a qx_function_args */
 } qx_routine;
 
 typedef enum {

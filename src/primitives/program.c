@@ -145,24 +145,3 @@ void qx_program_repeat(qx_program *program, size_t first, size_t end, const qx_m
         qx_program_add(program, &step);
     }
 }
-
-void qx_program_prune(qx_program *program)
-{
-    bool *read = qx_program_alloc(program, program->buffer_count, sizeof *read);
-    if (!read || !program->step_count)
-        return;
-    memset(read, 0, program->buffer_count * sizeof *read);
-
-    size_t first = program->step_count;
-    for (size_t i = program->step_count; i-- > 0;) {
-        const qx_operand *operands = program->steps[i].operands;
-        if (program->buffers[operands[0].buffer].kind == QX_BUFFER_ARENA &&
-            !read[operands[0].buffer])
-            continue;
-        for (size_t k = 1; k < QX_MAX_OPERANDS; k++)
-            read[operands[k].buffer] = true;
-        program->steps[--first] = program->steps[i];
-    }
-    program->step_count -= first;
-    memmove(program->steps, program->steps + first, program->step_count * sizeof *program->steps);
-}

@@ -157,11 +157,4 @@ const void *qx_program_values(qx_program *program, qx_operand operand);
 /* An operand's bytes if it is constant and the program has them now, and otherwise NULL. */
 const void *qx_program_data(const qx_program *program, qx_operand operand);
 
-/* Drops the steps whose results reach no external or kept buffer. */
-void qx_program_prune(qx_program *program);
-
-/* Makes each 8-bit sum that directly follows a product, and is the only reader of its result, that
- * product's residual. The fused step keeps the product's node. */
-void qx_program_fuse_residuals(qx_program *program);
-
 #endif

@@ -1,5 +1,6 @@
 /* The life of a stand-alone operator. */
 #include "compiler/passes/fold.h"
+#include "compiler/passes/passes.h"
 #include "runtime/steps.h"
 #include "standalone/builder.h"
 
@@ -40,6 +41,8 @@ static qx_status build(qx_op *op, qx_describe_fn *describe, const void *desc, qx
         if (program->buffers[i].kind == QX_BUFFER_CONSTANT)
             op->executable.model_bytes += program->buffers[i].bytes;
     QX_TRY(qx_fold(program, 0, why));
+    qx_pass_options options = {.backend = context->backend, .externals_may_overlap = true};
+    QX_TRY(qx_run_passes(program, &options, why));
     QX_TRY(qx_executable_build(&op->executable, context->backend, why));
     if (qx_on_device(context->backend))
         return set_up_offload(op, why);

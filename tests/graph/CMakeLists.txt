@@ -9,6 +9,7 @@ qx_add_c_test(test_bad_nodes)
 qx_add_c_test(test_limits)
 qx_add_c_test(test_arena ${QEXACT_SHARED}/models)
 qx_add_c_test(test_layout)
+qx_add_c_test(test_passes)
 qx_add_c_test(test_memory ${digits} ${signatures} ${packs})
 qx_add_c_test(test_float_mode ${packs})
 

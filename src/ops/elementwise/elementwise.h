@@ -1,5 +1,5 @@
 /* What the elementwise operators share. Each is a function of plain numbers, and a way to lower the
- * quantized forms. None looks for scalar constants or chains: graph/tabulate.h makes tables. */
+ * quantized forms. None looks for scalar constants or chains: the compiler's tabulate pass does. */
 #ifndef QX_OPS_ELEMENTWISE_ELEMENTWISE_H
 #define QX_OPS_ELEMENTWISE_ELEMENTWISE_H
 

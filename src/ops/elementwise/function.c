@@ -70,7 +70,7 @@ static qx_status emit(const qx_node *node, qx_function_args args, const qx_view 
     set_walk(&args, &out->shape, in);
 
     qx_routine routine = {QX_ROUTINE(integer_function, &args), .rows = elements / args.cols,
-                          .cols = args.cols, .cycles = 2};
+                          .cols = args.cols, .cycles = 2, .is_elementwise = true};
     if (in[0]->type == QX_FLOAT32 && args.function < QX_FN_QUANTIZED_DIV)
         routine.name = "float_function";
     qx_view target = qx_dense_target(node->program, out);

@@ -8,8 +8,7 @@ static qx_status check(const qx_node *node)
     return qx_check_linear(node, 0, 2, (qx_linear_extras){0});
 }
 
-/* Starts a convolution: its windows, its output, and the image to read. That is the one from before
- * any PAD, whose border then joins the convolution's own padding. */
+/* Starts a convolution: its windows, its output, and the image to read. */
 static qx_status start_conv(const qx_node *node, size_t channel_axis, qx_linear *linear,
                             qx_view *image, qx_view *out)
 {
@@ -26,13 +25,6 @@ static qx_status start_conv(const qx_node *node, size_t channel_axis, qx_linear 
     conv->batch = linear->runs = in->tensor.shape.dims[0];
     linear->tail = qx_hybrid_tail(qx_shape_elements(&in->tensor.shape) / qx_max(conv->batch, 1));
     QX_TRY(qx_slide_window(node, dims[1], dims[2], conv->channels, &conv->y, &conv->x, out));
-    if (in->unpadded && qx_shape_elements(&in->unpadded->tensor.shape)) {
-        conv->y.pad += in->border_top;
-        conv->x.pad += in->border_left;
-        in = in->unpadded;
-        conv->y.in = in->tensor.shape.dims[1];
-        conv->x.in = in->tensor.shape.dims[2];
-    }
     *image = qx_view_of(&in->tensor, in->place);
     return QX_OK;
 }

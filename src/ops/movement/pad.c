@@ -52,17 +52,6 @@ static qx_status lower_pad(const qx_node *node)
         QX_TRY(qx_input_scalar(node, 2, "value", &value));
     QX_TRY(qx_place_output(node, &shape, &out));
     qx_emit_padded(node, out, &in, widths, has_value ? &value : NULL);
-
-    /* A convolution can make this border itself. If nothing else reads it, those steps are
-     * pruned. An int8 zero point of 128 is stored as -128, so its border is not one of zeros. */
-    bool zeros = !has_value && (out.type != QX_INT8 || qx_output(node)->zero_point <= INT8_MAX);
-    if (zeros && shape.rank == 4 && qx_shape_elements(&in.shape) &&
-        shape.dims[0] == in.shape.dims[0] && shape.dims[3] == in.shape.dims[3]) {
-        qx_value *padded = qx_output_value(node);
-        padded->unpadded = qx_input_value(node, 0);
-        padded->border_top = widths[2];
-        padded->border_left = widths[4];
-    }
     return QX_OK;
 }
 

@@ -1,0 +1,31 @@
+#include "compiler/passes/passes.h"
+
+/* The first two leave the steps that they bypass to be pruned. Fusing counts readers, so it must
+ * follow that. */
+static qx_pass_fn *const passes[] = {
+    qx_merge_padding,
+    qx_tabulate,
+    qx_prune,
+    qx_fuse_residuals,
+};
+
+qx_status qx_run_passes(qx_program *program, const qx_pass_options *options, qx_message *why)
+{
+    QX_TRY(qx_program_status(program, why));
+    for (size_t i = 0; i < QX_COUNT(passes); i++)
+        QX_TRY(passes[i](program, options, why));
+    return qx_program_status(program, why);
+}
+
+qx_writers *qx_find_writers(const qx_program *program)
+{
+    qx_writers *all =
+        qx_alloc_zeroed(program->memory.allocator, program->buffer_count, sizeof *all);
+    for (size_t i = 0; all && i < program->step_count; i++) {
+        qx_writers *writers = &all[program->steps[i].operands[QX_OPERAND_OUTPUT].buffer];
+        if (!writers->count++)
+            writers->first = i;
+        writers->last = i;
+    }
+    return all;
+}

@@ -1,0 +1,41 @@
+/* Passes: rewrites of a whole program, between lowering and planning. None changes a byte of any
+ * output. passes.c has the list, in the order in which they run.
+ *
+ * Constant folding (fold.h) is not in that list. It runs after each node is lowered, because the
+ * next node may need a folded value, such as a shape. */
+#ifndef QX_COMPILER_PASSES_PASSES_H
+#define QX_COMPILER_PASSES_PASSES_H
+
+#include "primitives/backend.h"
+#include "primitives/program.h"
+
+/* What the passes may assume about where the program will run. */
+typedef struct {
+    const qx_backend *backend;
+
+    /* An output may be the same memory as an input, as a stand-alone operator's may. No pass can
+     * then make a step read an input later than it was written to. */
+    bool externals_may_overlap;
+} qx_pass_options;
+
+qx_status qx_run_passes(qx_program *program, const qx_pass_options *options, qx_message *why);
+
+/* The rest is for the passes themselves. Each has a file of its name, which explains it. */
+typedef qx_status qx_pass_fn(qx_program *program, const qx_pass_options *options, qx_message *why);
+qx_pass_fn qx_merge_padding, qx_tabulate, qx_prune, qx_fuse_residuals;
+
+/* The steps that write one buffer: how many, and the numbers of the first and the last. */
+typedef struct {
+    size_t count, first, last;
+} qx_writers;
+
+/* By buffer, for the caller to qx_free(). NULL if there is no memory. */
+qx_writers *qx_find_writers(const qx_program *program);
+
+/* Whether a buffer keeps, for the rest of the run, the values that it has when `step` starts. */
+static inline bool qx_is_final_at(const qx_writers *writers, size_t step)
+{
+    return !writers->count || writers->last < step;
+}
+
+#endif
