@@ -2,7 +2,7 @@
 """Make small random models with the three references' answers, for tests/ops/test_operators.c.
 
     make_operator_cases.py conv pool --count 500 --check   fresh cases of families or groups
-    make_operator_cases.py products --store                remake tests/data/cases/products.bin
+    make_operator_cases.py linear --store                  remake tests/data/cases/linear.bin
     make_operator_cases.py --unpack conv/1.2800.17         show a case, and write it as files
 
 docs/testing.md says how to install the references.

@@ -193,6 +193,7 @@ def _wide_average(reference: Reference) -> Iterator[Case]:
 def _dilation_by_batches(reference: Reference) -> Case:
     """Older converters write a dilated convolution so. The padding stands for real zero."""
     graph = Graph(reference)
+    graph.exclude("tflm", "SPACE_TO_BATCH_ND pads with the zero point")
     ramp = np.arange(1, 37).reshape(6, 6)
     offset, block = Quantization.of(1, -128), indices([2, 2])
     x = graph.input(_int8(ramp - 128).reshape(1, 6, 6, 1), offset)

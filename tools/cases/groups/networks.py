@@ -13,9 +13,9 @@ from cases.families import GROUPS, modules_of
 from cases.flatbuffer import SAME, VALID, Quantization, Tensor
 from cases.graph import constant, indices
 from cases.groups.elementwise.arithmetic import add, binary, dequantize, quantize
+from cases.groups.linear.convolutions import conv, depthwise, fully_connected
+from cases.groups.linear.weights import product_input
 from cases.groups.movement.basic import flatten_by_shape, regrouped, reshape
-from cases.groups.products.convolutions import conv, depthwise, fully_connected
-from cases.groups.products.weights import product_input
 from cases.groups.reductions import POOLS, mean, pool, softmax
 from cases.windows import Window, image_shape, random_window
 

@@ -10,7 +10,7 @@ import numpy as np
 from cases.draw import Draw
 from cases.flatbuffer import SAME, VALID, Array, Shape, Tensor
 from cases.graph import indices
-from cases.groups.products.weights import Product, add_product, float_product, product_input
+from cases.groups.linear.weights import Product, add_product, float_product, product_input
 
 SHARES = {"transpose_conv": 4}
 

@@ -9,7 +9,7 @@ import numpy as np
 from cases.draw import Draw, limits, saturate
 from cases.flatbuffer import Array, Node, Quantization, Shape, Tensor
 from cases.graph import bias_quantization, blank, constant
-from cases.groups.products.weights import Product, float_product, product_input
+from cases.groups.linear.weights import Product, float_product, product_input
 
 SHARES = {"batch_matmul": 3}
 

@@ -12,7 +12,7 @@ from cases.flatbuffer import (
     Array,
     Tensor,
 )
-from cases.groups.products.weights import Product, add_product, integer_product, product_input
+from cases.groups.linear.weights import Product, add_product, integer_product, product_input
 from cases.windows import Window, image_shape, random_window
 
 SHARES = {"conv": 5, "depthwise": 4, "fully_connected": 4}

@@ -1,3 +1,0 @@
-"""Convolutions and products of matrices."""
-
-STORED = {"count": 260, "elements": 450}
