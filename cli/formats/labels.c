@@ -22,13 +22,10 @@ static void add_label(labels *self, const char *name, size_t number, size_t line
 
 static void drop_titles(labels *self, size_t titles)
 {
-    for (size_t i = 0; i < self->count; i++) {
-        if (i < titles)
-            free(self->list[i].name);
-        else
-            self->list[i - titles] = self->list[i];
+    for (; titles > 0; titles--) {
+        free(self->list[0].name);
+        memmove(self->list, self->list + 1, --self->count * sizeof *self->list);
     }
-    self->count -= titles;
 }
 
 /* If a line is a heading with a column of numbers and one of names, reads the table under it. */
@@ -127,7 +124,7 @@ static numbering find_numbering(const labels *self, side where)
     numbering all = {.fit = true, .ascending = true};
     for (size_t i = 0; i < self->count; i++) {
         pair each = split_pair(self->list[i].name, where);
-        all.titles += !each.length && !pairs;
+        all.titles += !each.length && !pairs && i < MAX_TITLE_ROWS;
         if (!each.length)
             continue;
         all.start = pairs ? all.start : each.number;
@@ -138,7 +135,7 @@ static numbering find_numbering(const labels *self, side where)
     }
     /* A mere space also stands in "20 km/h" and "class 3". It parts a number from a name only at
      * the start of every line, where that includes 0 or the lines cannot be a plain list. */
-    bool everywhere = pairs && all.titles + pairs == self->count && all.titles <= MAX_TITLE_ROWS;
+    bool everywhere = pairs && all.titles + pairs == self->count;
     all.meant = 2 * separated > self->count ||
                 (everywhere && self->count != wanted && (separated || where == NUMBER_FIRST)) ||
                 (everywhere && where == NUMBER_FIRST && taken[0] && pairs > all.titles);
@@ -262,6 +259,7 @@ static int compare_labels(const void *a, const void *b)
 
 bool labels_read(labels *self, FILE *stream, const char *name)
 {
+    self->list = allocate(1, sizeof *self->list);
     line_reader lines;
     lines_open(&lines, stream, name);
     bool is_table = read_lines(self, &lines), numbered = is_table && self->count;

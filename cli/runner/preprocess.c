@@ -143,16 +143,19 @@ static image middle(image picture, const image *like, double share)
 static void store_channel(input_reader *self, const image *canvas, const target *goal,
                           size_t channel, array *values)
 {
-    /* Each of the 256 levels is converted once. An integer input may have no scale. */
+    float levels[256];
+    for (int pixel = 0; pixel < 256; pixel++)
+        levels[pixel] = pixel_value(goal, &self->how, channel, pixel);
+
+    /* Each level is converted once. An integer input may have no scale. */
     const qx_tensor plain = {.type = values->type, .scale = 1};
     const qx_tensor *tensor = has_one_scale(&goal->tensor) ? &goal->tensor : &plain;
-    const qx_array scalar = {.type = QX_FLOAT32};
-    uint8_t stored[256][sizeof(float)] = {{0}};
-    size_t clipped[256] = {0};
-    for (int pixel = 0; pixel < 256; pixel++) {
-        float value = pixel_value(goal, &self->how, channel, pixel);
-        qx_array_convert(tensor, &scalar, &value, stored[pixel], &clipped[pixel], NULL);
-    }
+    const qx_array all = {.type = QX_FLOAT32, .rank = 1, .dims = {256}}, one = {.type = QX_FLOAT32};
+    _Alignas(float) uint8_t stored[sizeof levels] = {0};
+    size_t any_clipped = 0, clipped[256] = {0};
+    qx_array_convert(tensor, &all, levels, stored, &any_clipped, NULL);
+    for (int pixel = 0; any_clipped && pixel < 256; pixel++)
+        qx_array_convert(tensor, &one, &levels[pixel], NULL, &clipped[pixel], NULL);
 
     size_t pixels = canvas->width * canvas->height, size = qx_type_size(values->type), count = 0;
     size_t in_step = canvas->channels, out_step = (goal->planar ? 1 : goal->channels) * size;
@@ -162,9 +165,9 @@ static void store_channel(input_reader *self, const image *canvas, const target 
         uint8_t pixel = in[i * in_step];
         count += clipped[pixel];
         if (size == 1)
-            out[i * out_step] = stored[pixel][0];
+            out[i * out_step] = stored[pixel];
         else
-            memcpy(out + i * out_step, stored[pixel], size);
+            memcpy(out + i * out_step, stored + pixel * size, size);
     }
     self->clipped += count;
 }

@@ -140,6 +140,8 @@ class Preprocessing(ImageTest):
         self.assertEqual(
             self.output(reshape(shape, [3], zero_points=[1]), data, *words)[1], [11, 11, -9]
         )
+        result = self.qexact("run", reshape(shape, [3]), data, "--std", "0.25", warns=True)
+        self.assertIn("clipped 2 values", result.stderr)
         real = reshape(shape, [3], tm.FLOAT32)
         self.assertEqual(self.output(real, data, *words)[1], [5, 5, -5])
         self.fails("does not tell the range of its pixels", "run", real, data)
