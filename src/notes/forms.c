@@ -3,6 +3,8 @@
 #include "notes/notes.h"
 #include "ops/state/lstm_node.h"
 
+enum { SVDF_BIAS = 3, SVDF_STATE = 4 };
+
 static bool input_in(const qx_node *node, unsigned types)
 {
     return qx_type_in(qx_input_type(node, 0), types);
@@ -10,7 +12,6 @@ static bool input_in(const qx_node *node, unsigned types)
 
 static bool only_in_tflm(const qx_node *node)
 {
-    enum { SVDF_STATE = 4 };
     if (qx_op_is(node, "ADD_N"))
         return input_in(node, QX_INT8_BIT);
     if (qx_op_is(node, "SQUARED_DIFFERENCE"))
@@ -62,8 +63,10 @@ static bool not_in_tflm(const qx_node *node)
         return input_in(node, QX_INT8_BIT | QX_INT16_BIT);
     if (qx_op_in(node, QX_OPS("DIV", "RESIZE_BILINEAR")))
         return input_in(node, QX_INT16_BIT);
-    if (qx_op_in(node, QX_OPS(QX_RECURRENT_OPS)))
-        return qx_is_hybrid(node);
+    if (qx_op_is(node, "UNIDIRECTIONAL_SEQUENCE_LSTM"))
+        return qx_is_hybrid(node) || !qx_tflm_has_lstm_cell(node);
+    if (qx_op_is(node, "SVDF"))
+        return qx_is_hybrid(node) || !qx_input(node, SVDF_BIAS);
     if (!qx_op_in(node, QX_OPS(QX_WEIGHTED_OPS)))
         return false;
     qx_type data = qx_input_type(node, qx_data_index(node)), weights = qx_input_type(node, 1);
@@ -82,9 +85,8 @@ const qx_rule qx_form_rules[] = {
                                "TFLite Micro's."},
      .references = QX_LITERT_BIT,
      .is_met = only_in_tflm},
-    {.note = {"not_in_tflm",
-              "TFLite Micro cannot run this operator with these types. The result is "
-              "TensorFlow Lite's, or LiteRT's if only that can."},
+    {.note = {"not_in_tflm", "TFLite Micro cannot run this form of the operator. The result is "
+                             "TensorFlow Lite's, or LiteRT's if only that can."},
      .references = QX_TFLM_BIT,
      .is_met = not_in_tflm},
     {.is_met = NULL}};

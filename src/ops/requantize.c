@@ -21,7 +21,7 @@ static double largest_bias(const qx_program *program, const qx_step *step)
 {
     const qx_conv *conv = &step->primitive.conv;
     const void *bias = qx_program_data(program, step->operands[QX_OPERAND_BIAS]);
-    if (!conv->has_bias || !bias)
+    if (!conv->has_bias || !bias || !program->saturates) /* a model has no use for a close bound */
         return conv->has_bias ? ANY_INT32 : 0;
     double largest = 0;
     for (size_t j = 0; j < conv->channels; j++)
@@ -152,14 +152,19 @@ static qx_operand emit_accumulators(qx_program *program, qx_step step)
     qx_view dense = qx_temporary_view(program, QX_INT32, &output.out.shape);
     const size_t *dims = dense.shape.dims;
     qx_primitive *primitive = &step.primitive;
-    *output.stage = qx_plain_stage(QX_INT32);
+    const qx_stage none = qx_plain_stage(QX_INT32);
     if (primitive->kind == QX_PRIMITIVE_CONV) {
+        primitive->conv.stage = none;
         primitive->conv.out = (qx_image_strides){
             .batch = dims[1] * dims[2] * dims[3], .row = dims[2] * dims[3], .pixel = dims[3]};
     } else if (primitive->kind == QX_PRIMITIVE_FINISH) {
+        primitive->finish.stage = none;
         primitive->finish.out.batch = dims[1] * dims[2];
         primitive->finish.out.row = dims[2];
-    } else if (primitive->kind == QX_PRIMITIVE_MAP) {
+    } else if (primitive->kind == QX_PRIMITIVE_REDUCE) {
+        primitive->reduce.stage = none;
+    } else {
+        primitive->map.binary.stage = none;
         primitive->map.out_type = QX_INT32;
         memcpy(primitive->map.walk.strides[0], dense.strides, sizeof dense.strides);
         qx_walk_simplify(&primitive->map.walk);

@@ -66,8 +66,7 @@ static qx_status check_input_type(const qx_node *node, size_t index, const qx_te
     return index == QX_LSTM_OUTPUT_STATE ? QX_OK : qx_expect_symmetric(node, tensor, name.text);
 }
 
-/* Whether TFLite Micro has the cell: all four gates, and nothing more. */
-static bool tflm_has_cell(const qx_node *node)
+bool qx_tflm_has_lstm_cell(const qx_node *node)
 {
     return node->op->variant == SEQUENCE && qx_input(node, QX_LSTM_INPUT_WEIGHTS) &&
            !qx_input(node, QX_LSTM_PEEPHOLES) && !qx_input(node, QX_LSTM_PROJECTION) &&
@@ -90,14 +89,14 @@ static qx_status check(const qx_node *node)
     if (type == QX_FLOAT32)
         return QX_OK;
     QX_TRY(qx_expect_quantized(qx_input(node, 0), QX_TYPE_BIT(type), "input", node->why));
-    if (type == QX_INT16 && !tflm_has_cell(node))
+    if (type == QX_INT16 && !qx_tflm_has_lstm_cell(node))
         return QX_FAIL(node->why, QX_UNSUPPORTED,
                        "int16 needs the sequence form with four gates, and no peephole, projection "
                        "or normalization");
     if (type == QX_INT16 &&
         (qx_input(node, 0)->zero_point || qx_input(node, QX_LSTM_OUTPUT_STATE)->zero_point))
         return QX_FAIL(node->why, QX_UNSUPPORTED, "int16 values must have zero point 0");
-    if (!tflm_has_cell(node) && node->def->intermediate_count != QX_LSTM_INTERMEDIATES)
+    if (!qx_tflm_has_lstm_cell(node) && node->def->intermediate_count != QX_LSTM_INTERMEDIATES)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "it has %zu intermediates, expected %d",
                        node->def->intermediate_count, QX_LSTM_INTERMEDIATES);
     return QX_OK;
@@ -139,9 +138,9 @@ static qx_tensor as_rows(const qx_node *node, size_t index, size_t rows, size_t 
 static qx_status lower_integer(const qx_node *node, const qx_lstm_node *lstm)
 {
     const qx_sequence *s = &lstm->sequence;
-    bool micro =
-        tflm_has_cell(node) && (node->arithmetic->lstm_has_micro_cell || s->out.type == QX_INT16 ||
-                                node->def->intermediate_count != QX_LSTM_INTERMEDIATES);
+    bool micro = qx_tflm_has_lstm_cell(node) &&
+                 (node->arithmetic->lstm_has_micro_cell || s->out.type == QX_INT16 ||
+                  node->def->intermediate_count != QX_LSTM_INTERMEDIATES);
     const qx_tensor *hidden = micro ? qx_input(node, QX_LSTM_OUTPUT_STATE)
                                     : intermediate(node, QX_LSTM_INTERMEDIATES - 1);
     qx_lstm_desc desc = {.input = as_rows(node, 0, s->batch, s->inputs),

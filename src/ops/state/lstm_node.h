@@ -41,6 +41,9 @@ typedef struct {
     qx_operand output_state, cell_state;
 } qx_lstm_node;
 
+/* Whether TFLite Micro has the cell: a sequence with all four gates, and nothing more. */
+bool qx_tflm_has_lstm_cell(const qx_node *node);
+
 qx_status qx_lower_float_lstm(const qx_node *node, const qx_lstm_node *lstm);
 
 /* The form with one matrix, five inputs and four outputs. */
