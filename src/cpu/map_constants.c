@@ -9,7 +9,7 @@ static double value_of(qx_multiplier m)
 }
 
 /* Whether an ADD's last rounding is its only one, as when the scales are in ratios of powers of
- * two. Such sums are full of ties, which an estimate with any error could not settle. */
+ * two. Its results are full of ties, which an estimate with any error could not settle. */
 static bool rounds_once(const qx_binary *sum, const double factor[2], int shift)
 {
     for (size_t i = 0; i < 2; i++) {

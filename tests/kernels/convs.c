@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* The families of shapes that are drawn. */
-enum { GEMM, DEPTHWISE, WINOGRAD, WINOGRAD_ROW, FEW_ROWS };
+enum { GEMM, DEPTHWISE, WINOGRAD, WINOGRAD_ROW, FEW_ROWS, ONE_COLUMN };
 
 enum { MOST_CHANNELS = 640, MOST_DRAWS = 2000 };
 
@@ -143,7 +143,7 @@ static void draw_geometry(trial *t, qx_conv *conv, bool padded)
     for (size_t i = 0; i < 2 && !square; i++)
         taps[i] = pointwise ? 1 : draw_size(t, 1, depthwise ? 9 : 4, 1);
     conv->batch = one_in(t, 6) ? 2 : 1;
-    bool few = t->variant == FEW_ROWS;
+    bool few = t->variant == FEW_ROWS, narrow = t->variant == ONE_COLUMN;
     conv->y = draw_axis(t, taps[0], few ? 2 : t->variant != GEMM && large ? 20 : 7, padded);
     conv->x = draw_axis(t, taps[1], few ? 2 : large && !depthwise ? 24 : 9, padded);
     if (depthwise) {
@@ -151,7 +151,7 @@ static void draw_geometry(trial *t, qx_conv *conv, bool padded)
         conv->depth = 1;
     } else {
         conv->groups = !large && one_in(t, 8) ? 2 : 1;
-        conv->channels = conv->groups * draw_count(t, 70, 96);
+        conv->channels = conv->groups * draw_count(t, 70, narrow ? 1 : 96);
         conv->depth = draw_count(t, !pointwise ? 36 : !large && one_in(t, 4) ? 700 : 140, 96);
     }
 }
@@ -262,7 +262,8 @@ static conv_case draw_case(trial *t)
     return c;
 }
 
-/* A GEMM method takes depthwise convolutions too, but is never given them. */
+/* A GEMM method takes depthwise convolutions too, but is never given them. Typical draws are always
+ * the same, so each attempt at one takes another family. */
 static int draw_family(trial *t, int attempt)
 {
     if (t->subject->format->placement != QX_PANELS_BY_GROUP)
@@ -271,7 +272,9 @@ static int draw_family(trial *t, int attempt)
         return WINOGRAD;
     if (t->subject->run == qx_run_winograd_row)
         return WINOGRAD_ROW;
-    return one_in(t, 4) || (t->typical && attempt) ? FEW_ROWS : GEMM;
+    if (t->typical && attempt)
+        return attempt == 1 ? FEW_ROWS : ONE_COLUMN;
+    return one_in(t, 4) ? FEW_ROWS : GEMM;
 }
 
 static void check_conv(trial *t)

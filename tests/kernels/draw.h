@@ -24,7 +24,7 @@ qx_type draw_type(trial *t, unsigned types);
 /* A value of a type, often at either end of it. */
 int32_t draw_value(trial *t, qx_type type);
 
-/* A sum or a bias: mostly within 2^bits of zero, now and then near 2^31 or -2^31. */
+/* An accumulator or a bias: mostly within 2^bits of zero, now and then near 2^31 or -2^31. */
 int32_t draw_accumulator(trial *t, int bits);
 
 /* A buffer of `count` of them. */
@@ -37,8 +37,8 @@ qx_multiplier draw_multiplier(trial *t, int shift, bool wild);
 /* The ends of a clamp within a type. */
 void draw_range(trial *t, qx_type type, int32_t *min, int32_t *max);
 
-/* A stage of any kind and form, whose multipliers mostly suit sums of `bits` bits. It has one for
- * each of QX_PANEL_COLS channels only if it is given room for them in `per_channel`. */
+/* A stage of any kind and form, whose multipliers mostly suit accumulators of `bits` bits. It has
+ * one for each of QX_PANEL_COLS channels only if it is given room for them in `per_channel`. */
 qx_stage draw_stage(trial *t, int bits, qx_multiplier *per_channel);
 
 /* Weights stored channel by channel, or element by element as depthwise ones are. If the input is

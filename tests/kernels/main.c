@@ -180,6 +180,36 @@ static void run_slots(const options *o, const char *level, const qx_kernels *por
     }
 }
 
+/* Large weights must get one format, which can hold nibbles, whatever the shape. */
+static void check_formats(const char *level, const qx_kernels *own, totals *total)
+{
+    static const size_t sizes[] = {1, 2, 4, 7, 8, 48, 1000}, depths[] = {3, 24, 512};
+    for (size_t taps = 1; taps <= 3; taps += 2) {
+        const qx_panel_format *format = NULL;
+        for (size_t i = 0; i < COUNT(sizes) * COUNT(sizes) * COUNT(depths); i++) {
+            qx_axis axis = {.taps = taps, .stride = 1, .dilation = 1};
+            axis.out = sizes[i % COUNT(sizes)];
+            axis.in = axis.out + taps - 1;
+            qx_conv conv = {.batch = 1, .groups = 1, .y = axis, .x = axis};
+            conv.channels = sizes[i / COUNT(sizes) % COUNT(sizes)];
+            conv.depth = depths[i / COUNT(sizes) / COUNT(sizes)];
+            conv.in_type = conv.weight_type = QX_INT8;
+            qx_conv_request request = {
+                .conv = &conv, .rows = axis.out * axis.out, .constant = true};
+            const qx_conv_method *const *at = own->conv_methods;
+            while (!(*at)->takes(&request))
+                at++;
+            format = format ? format : (*at)->format;
+            if ((*at)->format != format || !format->nibbles.header_bytes) {
+                printf("FAIL %s: %s takes large weights in a second format, or a wide one\n", level,
+                       (*at)->name);
+                total->failed++;
+                return;
+            }
+        }
+    }
+}
+
 static void run_level(const options *o, const qx_level *levels, size_t index, totals *total)
 {
     qx_kernels portable = {0};
@@ -190,6 +220,8 @@ static void run_level(const options *o, const qx_level *levels, size_t index, to
             levels[i].install(&inherited);
     qx_kernels own = inherited;
     levels[index].install(&own);
+    if (o->mode == COMPARE)
+        check_formats(levels[index].name, &own, total);
     run_methods(o, levels[index].name, &portable, index ? &inherited : NULL, &own, total);
     run_slots(o, levels[index].name, &portable, &inherited, &own, total);
 }

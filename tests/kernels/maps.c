@@ -188,8 +188,8 @@ static void run_binary(trial *t, qx_map map, uint32_t rarity)
     run_map(t, map, PAIRS, a, b);
 }
 
-/* The scales of a sum's inputs and output. Simple ratios put many sums on or next to a tie, where
- * an estimate must give way to the definition; scales far apart allow no estimate. */
+/* The scales of an ADD's inputs and output. Simple ratios put many results on or next to a tie,
+ * where an estimate must give way to the definition; scales far apart allow no estimate. */
 static void draw_accumulator_scales(trial *t, qx_binary *sum)
 {
     bool simple = one_in(t, 2);
@@ -280,9 +280,9 @@ static void check_transpose(trial *t)
     result_rows(t, out, rows, cols, out_stride);
 }
 
-#define MAP(name, kind, check)                                                                     \
+#define MAP(text, kind, check)                                                                     \
     {                                                                                              \
-        name, SLOT(map[kind]), check, kind                                                         \
+        .name = (text), SLOT(map[kind]), .run = (check), .variant = (kind)                         \
     }
 
 const kernel_check map_checks[] = {
@@ -297,6 +297,6 @@ const kernel_check map_checks[] = {
     MAP("map_add_float", QX_MAP_ADD_FLOAT, check_add_float),
     MAP("map_mul", QX_MAP_MUL, check_mul),
     MAP("map_prelu", QX_MAP_PRELU, check_prelu),
-    {"transpose", SLOT(transpose), check_transpose, 0},
+    {.name = "transpose", SLOT(transpose), .run = check_transpose},
     {0},
 };

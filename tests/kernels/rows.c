@@ -120,8 +120,8 @@ static void check_norm(trial *t)
 }
 
 const kernel_check row_checks[] = {
-    {"softmax", SLOT(softmax), check_softmax, 0},
-    {"softmax_int16", SLOT(softmax), check_softmax_int16, 0},
-    {"norm", SLOT(norm), check_norm, 0},
+    {.name = "softmax", SLOT(softmax), .run = check_softmax},
+    {.name = "softmax_int16", SLOT(softmax), .run = check_softmax_int16},
+    {.name = "norm", SLOT(norm), .run = check_norm},
     {0},
 };

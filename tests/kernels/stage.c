@@ -18,7 +18,8 @@ static double lane_factor(const qx_panel_stage *block, size_t j)
     return scale;
 }
 
-/* A sum that lane j takes to within a step or two of a tie, in or just outside the clamp. */
+/* An accumulator that lane j takes to within a step or two of a tie, in or just outside the clamp.
+ */
 static int32_t draw_near_tie(trial *t, const qx_panel_stage *block, size_t j)
 {
     double target = (double)rng_range(&t->random, block->min, block->max) - block->offset;
@@ -81,9 +82,9 @@ static void check_expand_nibbles(trial *t)
 }
 
 const kernel_check stage_checks[] = {
-    {"requantize", SLOT(requantize), check_stage, AS_GIVEN},
-    {"fitted_stages", SLOT(stages), check_stage, FITTED},
-    {"fill_strip", SLOT(fill_strip), check_fill_strip, 0},
-    {"expand_nibbles", SLOT(expand_nibbles), check_expand_nibbles, 0},
+    {.name = "requantize", SLOT(requantize), .run = check_stage, .variant = AS_GIVEN},
+    {.name = "fitted_stages", SLOT(stages), .run = check_stage, .variant = FITTED},
+    {.name = "fill_strip", SLOT(fill_strip), .run = check_fill_strip},
+    {.name = "expand_nibbles", SLOT(expand_nibbles), .run = check_expand_nibbles},
     {0},
 };

@@ -46,13 +46,26 @@ static const uint32_t *draw_offsets(trial *t, size_t count, size_t pixel_bytes, 
     return offsets;
 }
 
+/* As many as a panel of the method can have: a method for narrow layers need not handle more. */
+static size_t draw_columns(trial *t)
+{
+    size_t cols = draw_count(t, QX_PANEL_COLS, QX_PANEL_COLS);
+    qx_axis one = {.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
+    for (size_t fewer = cols; fewer; fewer--) {
+        qx_conv conv = {.batch = 1, .groups = 1, .depth = 1, .channels = fewer, .y = one, .x = one};
+        if (t->subject->takes(&(qx_conv_request){.conv = &conv, .rows = 1, .small = true}))
+            return fewer;
+    }
+    return cols;
+}
+
 static void check_accumulate(trial *t)
 {
     const qx_conv_method *method = t->method;
     const qx_band_format *format = method->band;
     bool depthwise = method->format->placement == QX_PANELS_DEPTHWISE;
     size_t rows = draw_size(t, 1, 27, 120);
-    size_t cols = draw_count(t, QX_PANEL_COLS, QX_PANEL_COLS);
+    size_t cols = draw_columns(t);
     size_t taps = depthwise ? draw_size(t, 1, 26, 25) : draw_size(t, 1, 5, 1);
 
     /* A tap of a GEMM is `joined` whole pixels; of a depthwise one, channels from `first` on. */

@@ -59,7 +59,8 @@ typedef struct {
     int variant;
 } kernel_check;
 
-#define SLOT(member) offsetof(qx_kernels, member), sizeof(((qx_kernels *)0)->member)
+#define SLOT(member)                                                                               \
+    .offset = offsetof(qx_kernels, member), .size = sizeof(((qx_kernels *)0)->member)
 
 /* A check of convolution methods. It is run on every method, of every level, that has its driver.
  */

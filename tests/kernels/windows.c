@@ -91,9 +91,9 @@ static void check_row_sum(trial *t)
 }
 
 const kernel_check window_checks[] = {
-    {"window_sum", SLOT(window_sum), check_window_sum, 0},
-    {"window_max", SLOT(window_max), check_window_max, 0},
-    {"average", SLOT(average), check_average, 0},
-    {"row_sum", SLOT(row_sum), check_row_sum, 0},
+    {.name = "window_sum", SLOT(window_sum), .run = check_window_sum},
+    {.name = "window_max", SLOT(window_max), .run = check_window_max},
+    {.name = "average", SLOT(average), .run = check_average},
+    {.name = "row_sum", SLOT(row_sum), .run = check_row_sum},
     {0},
 };

@@ -74,6 +74,7 @@ void qx_lay_out_panels(qx_panel_layout *layout, const qx_panel_format *format, c
     layout->sets = conv->weights.batch ? conv->batch : 1;
     layout->set_stride = conv->weights.batch;
     layout->panel_bytes = layout->stored_bytes = format->panel_bytes(&layout->weights);
+    QX_ASSERT(layout->panel_bytes % QX_ALIGNMENT == 0);
     QX_ASSERT(!layout->int4 || !conv->weight_zero);
 
     size_t header = format->nibbles.header_bytes;

@@ -100,7 +100,7 @@ QX_TEMPLATE column weights_at(const byte_panel *panel, size_t t, size_t taps, bo
 }
 
 /* `last` stands in for the taps that do not fill a group. The pass that is `unweighted` takes what
- * the weights' zero point adds from the sums of the other. */
+ * the weights' zero point adds from the other pass's accumulators. */
 QX_TEMPLATE void depthwise_microtile(size_t count, bool unweighted, const qx_band_view *in,
                                      const uint32_t *starts, const uint32_t *last,
                                      const byte_panel *panel, int32_t *strip)

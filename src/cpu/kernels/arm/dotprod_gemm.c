@@ -1,7 +1,8 @@
-/* GEMM with sdot. A small core can load 64 bits beside an sdot but not 128, so the tile is
+/* GEMM with sdot. A small core can load 64 bits beside an sdot but not 128, so the microtile is
  * tall and narrow: many rows, loaded eight bytes at a time, share each vector of weights. */
 #include "cpu/kernels/arm/panel.h"
 
+/* Nine rows by 8 channels take 18 registers to accumulate, 9 for inputs and 4 for weights. */
 enum { GROUP = 4, MICROTILE_ROWS = 9 };
 
 static size_t panel_bytes(const qx_weights *weights)
@@ -20,8 +21,8 @@ static inline int8x16_t load_weights(const int8_t *from, size_t half_bytes, size
     return vld1q_s8(from + v / 2 * half_bytes + 32 * g + v % 2 * 16);
 }
 
-/* The next operands of a tile. Each is loaded as soon as its register is free, a step ahead, and
- * the slack of the band and the panel takes the last loads. */
+/* The next operands of a microtile. Each is loaded as soon as its register is free, a step ahead,
+ * and the slack of the band and the panel takes the last loads. */
 typedef struct {
     const uint8_t *const *row;
     const int8_t *weights;
@@ -83,7 +84,7 @@ QX_TEMPLATE void microtile(size_t count, size_t width, size_t first, const qx_ba
             vst1q_s32(strip + i * QX_PANEL_COLS + first + 4 * v, acc[i][v]);
 }
 
-/* As many tiles as fit in rows [i, rows); returns the next row. */
+/* As many microtiles as fit in rows [i, rows); returns the next row. */
 QX_TEMPLATE size_t microtiles(size_t count, size_t width, size_t i, size_t rows, size_t cols,
                               qx_band_view in, const byte_panel *panel, int32_t *strip)
 {

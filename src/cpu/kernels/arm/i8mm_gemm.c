@@ -1,7 +1,8 @@
 /* GEMM with smmla, which multiplies two rows by two channels, eight deep. Pairing the rows
- * takes an instruction for each eight of those, so the tile is as wide as the panel. */
+ * takes an instruction for each eight of those, so the microtile is as wide as the panel. */
 #include "cpu/kernels/arm/panel.h"
 
+/* Four rows by 16 channels take 16 registers to accumulate, 6 for inputs and 8 for weights. */
 enum { GROUP = 8, MICROTILE_ROWS = 4 };
 
 static size_t panel_bytes(const qx_weights *weights)

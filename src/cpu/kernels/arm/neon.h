@@ -48,7 +48,7 @@ extern const qx_routine_kernel qx_neon_routines[], qx_neon_tuned_routines[];
 
 /* The output stage of a tile whose accumulators are in a strip. `out` points at pixel (0, 0). */
 void qx_neon_requantize_tile(const qx_conv *conv, const qx_tile *tile, const int32_t *strip,
-                             const qx_panel_stage *block, uint8_t *out);
+                             const qx_panel_stage *panel, uint8_t *out);
 
 /* out[i] = table[in[i]] for i < count. The output may be the input. */
 void qx_neon_look_up(size_t count, const uint8_t *table, const uint8_t *in, uint8_t *out);
@@ -200,17 +200,17 @@ static inline int32x4_t multiply_single4(int32x4_t x, multiplier4 m)
     return vuzp1q_s32(vreinterpretq_s32_s64(low), vreinterpretq_s32_s64(high));
 }
 
-/* Any output stage, for four of a block's lanes. */
+/* Any output stage, for four of a stage's lanes. */
 typedef struct {
     multiplier4 multiplier;
     int32x4_t offset, min, max;
 } stage4;
 
-static inline stage4 stage_lanes(const qx_panel_stage *block, size_t first)
+static inline stage4 stage_lanes(const qx_panel_stage *panel, size_t first)
 {
     return (stage4){
-        split_shift(vld1q_s32(block->mantissa + first), vld1q_s32(block->shift + first)),
-        vdupq_n_s32(block->offset), vdupq_n_s32(block->min), vdupq_n_s32(block->max)};
+        split_shift(vld1q_s32(panel->mantissa + first), vld1q_s32(panel->shift + first)),
+        vdupq_n_s32(panel->offset), vdupq_n_s32(panel->min), vdupq_n_s32(panel->max)};
 }
 
 QX_TEMPLATE int32x4_t apply_stage4(int32x4_t x, const stage4 *stage, qx_scaling scaling)
@@ -246,11 +246,11 @@ typedef struct {
     uint8x16_t range, min;
 } byte_clamp;
 
-static inline byte_clamp byte_clamp_of(const qx_panel_stage *block)
+static inline byte_clamp byte_clamp_of(const qx_panel_stage *panel)
 {
-    return (byte_clamp){vdupq_n_s16((int16_t)(block->offset - block->min)),
-                        vdupq_n_u8((uint8_t)(block->max - block->min)),
-                        vdupq_n_u8((uint8_t)block->min)};
+    return (byte_clamp){vdupq_n_s16((int16_t)(panel->offset - panel->min)),
+                        vdupq_n_u8((uint8_t)(panel->max - panel->min)),
+                        vdupq_n_u8((uint8_t)panel->min)};
 }
 
 /* Makes `count` vectors of bytes, at most two, from twice as many of int16. */
@@ -298,12 +298,12 @@ typedef struct {
 } short_stage;
 
 /* `shared` says that all the lanes have one multiplier, which saves registers. */
-QX_TEMPLATE short_stage short_stage_of(const qx_panel_stage *block, bool shared)
+QX_TEMPLATE short_stage short_stage_of(const qx_panel_stage *panel, bool shared)
 {
-    short_stage stage = {.clamp = byte_clamp_of(block)};
+    short_stage stage = {.clamp = byte_clamp_of(panel)};
     for (size_t v = 0; v < 4; v++) {
-        stage.mantissa[v] = vld1q_s32(block->mantissa + (shared ? 0 : 4 * v));
-        stage.right[v] = vld1q_s32(block->shift + (shared ? 0 : 4 * v));
+        stage.mantissa[v] = vld1q_s32(panel->mantissa + (shared ? 0 : 4 * v));
+        stage.right[v] = vld1q_s32(panel->shift + (shared ? 0 : 4 * v));
     }
     return stage;
 }

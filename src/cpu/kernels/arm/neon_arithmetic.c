@@ -193,7 +193,7 @@ static inline void rectify8(int16x8_t x, int16x8_t y, const short_stage *stage, 
     }
 }
 
-/* A narrow product; or a narrow PReLU, if its own multiplier is from 0 to 2^14. */
+/* A narrow MUL; or a narrow PReLU, if its own multiplier is from 0 to 2^14. */
 QX_TEMPLATE size_t multiply_bytes(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
                                   const qx_map_constants *constants, bool prelu)
 {

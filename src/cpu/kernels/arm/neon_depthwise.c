@@ -147,7 +147,7 @@ typedef struct {
 
 _Static_assert(sizeof(panel_3x3) <= QX_NEON_3X3_BYTES, "the panel must fit");
 
-/* The kernel reads stored values, so the zero point is folded into the bias. */
+/* The kernel reads stored values, so the zero point goes into the bias. */
 static void neon_pack_3x3(const qx_weights *w, void *packed)
 {
 

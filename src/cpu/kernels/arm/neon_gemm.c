@@ -4,6 +4,7 @@
  * each product by itself. */
 #include "cpu/kernels/arm/panel.h"
 
+/* Four rows by 16 channels accumulate in 16 of the 32 registers, and 12 more hold operands. */
 enum { GROUP = 2, MICROTILE_ROWS = 4 };
 
 static size_t panel_bytes(const qx_weights *weights)
@@ -16,7 +17,7 @@ static void neon_pack_gemm(const qx_weights *weights, void *panel)
     qx_neon_pack(weights, GROUP, panel);
 }
 
-/* A tile on its way along a tap. Each row's products are widened while the next row loads. */
+/* A microtile on its way along a tap. Each row's products are widened while the next row loads. */
 typedef struct {
     int32x4_t acc[MICROTILE_ROWS][4];
     int16x8_t part[4];

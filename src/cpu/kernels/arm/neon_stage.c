@@ -1,4 +1,4 @@
-/* The output stage, and gathering sums for it. */
+/* The output stage, and filling strips for it. */
 #include "cpu/kernels/arm/neon.h"
 
 /* The first `count` of the bytes, which is below 16. */
@@ -19,8 +19,8 @@ static inline void store_some(uint8_t *to, size_t count, uint8x16_t bytes)
     }
 }
 
-/* One or two rows. They are `whole` if they have QX_PANEL_COLS columns. */
-QX_TEMPLATE void short_rows(size_t count, size_t cols, bool whole, bool rectified,
+/* One or two rows. They are `full` if they have QX_PANEL_COLS columns. */
+QX_TEMPLATE void short_rows(size_t count, size_t cols, bool full, bool rectified,
                             const int32_t *strip, const short_stage *stage, uint8_t *out,
                             size_t out_stride)
 {
@@ -30,34 +30,34 @@ QX_TEMPLATE void short_rows(size_t count, size_t cols, bool whole, bool rectifie
         NEXT(x[v], vld1q_s32(strip + 4 * v));
     apply_short_stage(count, x, stage, rectified, bytes);
     for (size_t i = 0; i < count; i++) {
-        if (whole)
+        if (full)
             vst1q_u8(out + i * out_stride, bytes[i]);
         else
             store_some(out + i * out_stride, cols, bytes[i]);
     }
 }
 
-QX_TEMPLATE void short_form(size_t rows, size_t cols, bool whole, bool rectified,
-                            const int32_t *strip, const qx_panel_stage *block, uint8_t *out,
+QX_TEMPLATE void short_form(size_t rows, size_t cols, bool full, bool rectified,
+                            const int32_t *strip, const qx_panel_stage *panel, uint8_t *out,
                             size_t out_stride)
 {
-    const short_stage stage = short_stage_of(block, false);
+    const short_stage stage = short_stage_of(panel, false);
     size_t i = 0;
     for (; i + 2 <= rows; i += 2)
-        short_rows(2, cols, whole, rectified, strip + i * QX_PANEL_COLS, &stage,
+        short_rows(2, cols, full, rectified, strip + i * QX_PANEL_COLS, &stage,
                    out + i * out_stride, out_stride);
     if (i < rows)
-        short_rows(1, cols, whole, rectified, strip + i * QX_PANEL_COLS, &stage,
+        short_rows(1, cols, full, rectified, strip + i * QX_PANEL_COLS, &stage,
                    out + i * out_stride, 0);
 }
 
 QX_TEMPLATE void general_form(size_t rows, size_t cols, const int32_t *strip,
-                              const qx_panel_stage *block, uint8_t *out, size_t out_stride,
+                              const qx_panel_stage *panel, uint8_t *out, size_t out_stride,
                               qx_scaling scaling, qx_type type)
 {
     size_t size = qx_type_size(type);
     for (size_t j = 0; j < cols; j += 8) {
-        stage4 low = stage_lanes(block, j), high = stage_lanes(block, j + 4);
+        stage4 low = stage_lanes(panel, j), high = stage_lanes(panel, j + 4);
         for (size_t i = 0; i < rows; i++) {
             const int32_t *from = strip + i * QX_PANEL_COLS + j;
             words8 y = {apply_stage4(vld1q_s32(from), &low, scaling),
@@ -70,30 +70,30 @@ QX_TEMPLATE void general_form(size_t rows, size_t cols, const int32_t *strip,
     }
 }
 
-void qx_neon_requantize(size_t rows, size_t cols, const int32_t *strip, const qx_panel_stage *block,
+void qx_neon_requantize(size_t rows, size_t cols, const int32_t *strip, const qx_panel_stage *panel,
                         uint8_t *out, size_t out_stride)
 {
-    if (block->scaling == QX_SCALE_NONE && block->type == QX_INT32 && cols == QX_PANEL_COLS)
-        general_form(rows, QX_PANEL_COLS, strip, block, out, out_stride, QX_SCALE_NONE, QX_INT32);
-    else if (block->form == QX_FORM_GENERAL && block->scaling == QX_SCALE_DOUBLE)
-        general_form(rows, cols, strip, block, out, out_stride, QX_SCALE_DOUBLE, block->type);
-    else if (block->form == QX_FORM_GENERAL)
-        general_form(rows, cols, strip, block, out, out_stride, block->scaling, block->type);
+    if (panel->scaling == QX_SCALE_NONE && panel->type == QX_INT32 && cols == QX_PANEL_COLS)
+        general_form(rows, QX_PANEL_COLS, strip, panel, out, out_stride, QX_SCALE_NONE, QX_INT32);
+    else if (panel->form == QX_FORM_GENERAL && panel->scaling == QX_SCALE_DOUBLE)
+        general_form(rows, cols, strip, panel, out, out_stride, QX_SCALE_DOUBLE, panel->type);
+    else if (panel->form == QX_FORM_GENERAL)
+        general_form(rows, cols, strip, panel, out, out_stride, panel->scaling, panel->type);
     else if (cols < QX_PANEL_COLS)
-        short_form(rows, cols, false, false, strip, block, out, out_stride);
-    else if (block->form == QX_FORM_RECTIFIED)
-        short_form(rows, cols, true, true, strip, block, out, out_stride);
+        short_form(rows, cols, false, false, strip, panel, out, out_stride);
+    else if (panel->form == QX_FORM_RECTIFIED)
+        short_form(rows, cols, true, true, strip, panel, out, out_stride);
     else
-        short_form(rows, cols, true, false, strip, block, out, out_stride);
+        short_form(rows, cols, true, false, strip, panel, out, out_stride);
 }
 
 void qx_neon_requantize_tile(const qx_conv *conv, const qx_tile *tile, const int32_t *strip,
-                             const qx_panel_stage *block, uint8_t *out)
+                             const qx_panel_stage *panel, uint8_t *out)
 {
-    size_t size = qx_type_size(block->type), pixels = tile->height * tile->width;
+    size_t size = qx_type_size(panel->type), pixels = tile->height * tile->width;
     size_t run = conv->out.row == tile->width * conv->out.pixel ? pixels : tile->width;
     for (size_t done = 0, y = tile->y; done < pixels; done += run, y++)
-        qx_neon_requantize(run, QX_PANEL_COLS, strip + done * QX_PANEL_COLS, block,
+        qx_neon_requantize(run, QX_PANEL_COLS, strip + done * QX_PANEL_COLS, panel,
                            out + (y * conv->out.row + tile->x * conv->out.pixel) * size,
                            conv->out.pixel * size);
 }

@@ -2,8 +2,8 @@
 #include "cpu/kernels/arm/neon.h"
 #include "primitives/routines/wide_stage.h"
 
-/* Eight channels of a 16x8 product. There is no 64-bit multiply, but a mantissa has only 15 bits,
- * so each term is multiplied by itself, and the bias once for all rows. */
+/* Eight channels of a convolution of int16 by int8. There is no 64-bit multiply, but a mantissa has
+ * only 15 bits, so each term is multiplied by itself, and the bias once for all rows. */
 static void finish_wide8(const qx_wide_finish_args *args, const qx_span *s, size_t j, size_t rows)
 {
     const qx_wide_finish_args p = *args;

@@ -1,6 +1,6 @@
 /* The formats of the Arm GEMM kernels. The band is int8: uint8 has its top bit flipped. A panel has
  * two halves of eight channels, each int8 [tap][depth / group][channel][group], where a group is as
- * many products as one lane of the level's instruction sums. */
+ * many products as one lane of the level's instruction adds up. */
 #ifndef QX_CPU_KERNELS_ARM_PANEL_H
 #define QX_CPU_KERNELS_ARM_PANEL_H
 

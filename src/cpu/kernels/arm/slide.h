@@ -3,8 +3,8 @@
  *
  *   column_bytes, load_column()   three taps, one above another, as they are in the image
  *   column, arrange()             the same, as the multiplying instruction wants them
- *   pixel_sums                    an output, as an array `v` of int32x4_t
- *   multiply_add()                adds to each of a few sums its own column times one of weights
+ *   accumulators                  an output, as an array `v` of int32x4_t
+ *   multiply_add()                adds a column times a column of weights, for a few pixels
  */
 #ifndef QX_CPU_KERNELS_ARM_SLIDE_H
 #define QX_CPU_KERNELS_ARM_SLIDE_H
@@ -134,7 +134,7 @@ QX_TEMPLATE void slide_rows(const qx_conv *conv, const qx_tile *tile, const uint
     }
 }
 
-/* CHANNELS lanes of a tile's strip. `weights` are the left, middle and right columns. */
+/* CHANNELS columns of a tile's strip. `weights` are the left, middle and right columns. */
 static void slide(const qx_conv *conv, const qx_tile *tile, const uint8_t *image,
                   const column *weights, const int32_t *bias, int32_t *strip)
 {

@@ -69,26 +69,51 @@ void qx_portable_nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uin
     }
 }
 
+static int32_t add_floats(const qx_binary *how, int32_t x, int32_t y)
+{
+    float first = (float)x * how->real[0], second = (float)y * how->real[1];
+    float steps = (how->subtract ? first - second : first + second) / how->real[2];
+    steps = nearbyintf(steps + (float)how->stage.offset);
+    return qx_clamp((int64_t)fminf(fmaxf(steps, -0x1p30F), 0x1p30F), how->stage.min,
+                    how->stage.max);
+}
+
+static int32_t add_scaled(const qx_binary *how, int32_t x, int32_t y)
+{
+    int64_t first = qx_multiply_double((int32_t)((uint32_t)x << how->shift), how->scale[0]);
+    int64_t second = qx_multiply_double((int32_t)((uint32_t)y << how->shift), how->scale[1]);
+    return qx_wrap(how->subtract ? first - second : first + second);
+}
+
 static int32_t combine(const qx_map_constants *constants, qx_map_kind kind, int32_t x, int32_t y)
 {
     const qx_binary *how = &constants->map->binary;
-    if (kind == QX_MAP_ADD_FLOAT) {
-        float first = (float)x * how->real[0], second = (float)y * how->real[1];
-        float steps = (how->subtract ? first - second : first + second) / how->real[2];
-        steps = nearbyintf(steps + (float)how->stage.offset);
-        return qx_clamp((int64_t)fminf(fmaxf(steps, -0x1p30F), 0x1p30F), how->stage.min,
-                        how->stage.max);
-    }
-    if (kind == QX_MAP_ADD) {
-        int64_t first = qx_multiply_double((int32_t)((uint32_t)x << how->shift), how->scale[0]);
-        int64_t second = qx_multiply_double((int32_t)((uint32_t)y << how->shift), how->scale[1]);
-        x = qx_wrap(how->subtract ? first - second : first + second);
-    }
-    if (kind == QX_MAP_PRELU && x >= 0)
-        return qx_clamp((int64_t)qx_multiply_double(x, how->scale[0]) + how->stage.offset,
-                        how->stage.min, how->stage.max);
-    if (kind == QX_MAP_MUL || kind == QX_MAP_PRELU)
+    switch (kind) {
+    case QX_MAP_REQUANTIZE:
+        break;
+    case QX_MAP_ADD:
+        x = add_scaled(how, x, y);
+        break;
+    case QX_MAP_ADD_FLOAT:
+        return add_floats(how, x, y);
+    case QX_MAP_MUL:
         x = qx_wrap((int64_t)x * y);
+        break;
+    case QX_MAP_PRELU:
+        if (x >= 0)
+            return qx_clamp((int64_t)qx_multiply_double(x, how->scale[0]) + how->stage.offset,
+                            how->stage.min, how->stage.max);
+        x = qx_wrap((int64_t)x * y);
+        break;
+    case QX_MAP_COPY: /* these have kernels of their own */
+    case QX_MAP_LOOKUP:
+    case QX_MAP_QUANTIZE:
+    case QX_MAP_DEQUANTIZE:
+    case QX_MAP_LOGISTIC:
+    case QX_MAP_TANH:
+    case QX_MAP_KINDS:
+        QX_ASSERT(false);
+    }
     return qx_stage_apply(&constants->stage, 0, x);
 }
 

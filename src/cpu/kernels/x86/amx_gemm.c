@@ -1,6 +1,7 @@
-/* The matrix product in AMX tiles. Tiles 0 to 3 hold a square, 4 and 5 its sheets, and 6 and 7
- * sixteen quads of its panels. A panel's last tile may run on into whatever follows it, which meets
- * zeros in the sheet. The stage adds the bias, since loading it into tiles takes longer. */
+/* GEMM with AMX. In this file a tile is one of its eight registers. Tiles 0 to 3 hold a square, 4
+ * and 5 its sheets, and 6 and 7 sixteen quads of its panels. A panel's last tile may run on into
+ * whatever follows it, which meets zeros in the sheet. The stage adds the bias, since loading it
+ * into tiles takes longer. */
 #include "cpu/kernels/x86/avx512_block.h"
 
 enum { LEAST_ROWS = 8, LEAST_DEPTH = 33 }; /* below which VNNI is faster */
@@ -54,18 +55,18 @@ QX_TEMPLATE void step(const square *p, size_t k, bool tall, bool wide)
         TILE_MULTIPLY(3, 5, 7);
 }
 
-/* For a whole square after a whole one. The vector units finish that while the tiles work, but only
- * if its rows are spread evenly between the steps. */
+/* For a full square after a full one. The vector units run the earlier one's epilogue while the
+ * tiles work, but only if its rows are spread evenly between the steps. */
 QX_TEMPLATE void overlap(square p, strips earlier, lookahead *shared, addends add, short_form form)
 {
-    const finisher f = finisher_of(&earlier, 2, add);
+    const epilogue f = epilogue_of(&earlier, 2, add);
     lookahead ahead = *shared;
     size_t steps = qx_div_up(p.depth, SHEET_DEPTH), credit = 0;
     for (size_t k = 0; k < p.depth; k += SHEET_DEPTH) {
         step(&p, k, true, true);
         fetch_ahead(&ahead);
         for (credit += STRIP_ROWS / 2; credit >= steps; credit -= steps)
-            finish_vector(&earlier, 2, &f, 2, add, form);
+            requantize_vector(&earlier, 2, &f, 2, add, form);
     }
     shared->next = ahead.next;
 }
@@ -73,8 +74,8 @@ QX_TEMPLATE void overlap(square p, strips earlier, lookahead *shared, addends ad
 static inline void amx_square(const square *p, const strips *earlier, lookahead *ahead)
 {
     bool tall = p->rows > SHEET_ROWS, wide = p->cols > QX_PANEL_COLS;
-    bool whole = tall && wide && earlier->rows == STRIP_ROWS && earlier->cols > QX_PANEL_COLS;
-    short_form form = whole ? form_of(earlier) : GENERAL;
+    bool full = tall && wide && earlier->rows == STRIP_ROWS && earlier->cols > QX_PANEL_COLS;
+    short_form form = full ? form_of(earlier) : GENERAL;
     TILE_ZERO(0);
     TILE_ZERO(1);
     TILE_ZERO(2);

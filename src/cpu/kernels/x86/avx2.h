@@ -21,8 +21,8 @@ qx_row_sum_fn qx_avx2_row_sum;
 qx_softmax_fn qx_avx2_softmax;
 qx_norm_fn qx_avx2_norm;
 qx_transpose_fn qx_avx2_transpose;
-qx_map_fn qx_avx2_lookup, qx_avx2_quantize, qx_avx2_dequantize, qx_avx2_nonlinear,
-    qx_avx2_arithmetic;
+qx_map_fn qx_avx2_lookup, qx_avx2_quantize, qx_avx2_dequantize, qx_avx2_nonlinear, qx_avx2_rescale,
+    qx_avx2_add, qx_avx2_add_float, qx_avx2_multiply, qx_avx2_prelu;
 extern const qx_routine_kernel qx_avx2_routines[];
 
 /* A band of int16, less the zero point, and the function that loads it. */
@@ -60,19 +60,19 @@ static inline bool qx_stage_changes_nothing(const qx_panel_stage *stage)
            stage->max == INT32_MAX;
 }
 
-/* For a block whose form is not general: finds for every lane a line in binary32 with the same
+/* For a stage whose form is not general: finds for every lane a line in binary32 with the same
  * results, if they all have one. Its multiply-add rounds to nearest, or else toward zero. */
-bool qx_fit_lines(const qx_panel_stage *block, bool to_nearest, float *slopes, float *intercepts);
+bool qx_fit_lines(const qx_panel_stage *panel, bool to_nearest, float *slopes, float *intercepts);
 
 /* A qx_panel_stage that is linear if it can be. Only AVX2's own output stage takes these. */
 extern const qx_stage_format qx_avx2_fitted_stages;
 
 /* The output stage for whole rows whose channels are in the order that unpacking leaves them:
- * 0-3, 8-11, 4-7, 12-15. Overwrites the sums. */
+ * 0-3, 8-11, 4-7, 12-15. Overwrites the strip. */
 void qx_avx2_requantize_unpacked(size_t rows, int32_t *strip, const qx_panel_stage *stage,
                                  uint8_t *out, size_t out_stride);
 
-/* The output stage for one row of any width, with a block for every QX_PANEL_COLS channels. */
+/* The output stage for one row of any width, with a stage for every QX_PANEL_COLS channels. */
 void qx_avx2_requantize_across(size_t cols, const int32_t *strip, const qx_panel_stage *stages,
                                uint8_t *out);
 
@@ -116,11 +116,11 @@ static inline __m128i high_half(__m256i x)
     return _mm256_extracti128_si256(x, 1);
 }
 
-/* Keeps a sum in its register. Left alone, compilers regroup the additions and spill. */
-static inline __m256i accumulate(__m256i sum, __m256i term)
+/* Keeps an accumulator in its register. Left alone, compilers regroup the additions and spill. */
+static inline __m256i accumulate(__m256i acc, __m256i term)
 {
-    __asm__("vpaddd %1, %0, %0" : "+x"(sum) : "x"(term));
-    return sum;
+    __asm__("vpaddd %1, %0, %0" : "+x"(acc) : "x"(term));
+    return acc;
 }
 
 /* The address may be past the last panel, so it is not a pointer. */
@@ -221,9 +221,9 @@ static inline __m256i divide_pow2_8(__m256i x, __m256i n)
  * step that is left, and every operation is exact. */
 static inline __m256i round_away8(__m256 x)
 {
-    __m256i whole = _mm256_cvttps_epi32(x);
-    __m256 fraction = _mm256_sub_ps(x, _mm256_cvtepi32_ps(whole));
-    return _mm256_add_epi32(whole, _mm256_cvttps_epi32(_mm256_add_ps(fraction, fraction)));
+    __m256i integer = _mm256_cvttps_epi32(x);
+    __m256 fraction = _mm256_sub_ps(x, _mm256_cvtepi32_ps(integer));
+    return _mm256_add_epi32(integer, _mm256_cvttps_epi32(_mm256_add_ps(fraction, fraction)));
 }
 
 typedef struct {
@@ -233,7 +233,8 @@ typedef struct {
 static inline multiplier8 split_shift(__m256i mantissa, __m256i shift)
 {
     __m256i left = _mm256_max_epi32(shift, _mm256_setzero_si256());
-    return (multiplier8){mantissa, left, _mm256_sub_epi32(left, shift)};
+    return (multiplier8){
+        .mantissa = mantissa, .left = left, .right = _mm256_sub_epi32(left, shift)};
 }
 
 static inline multiplier8 broadcast_multiplier(qx_multiplier m)
@@ -247,7 +248,7 @@ static inline __m256i multiply8(__m256i x, multiplier8 m)
     return divide_pow2_8(high_mul8(_mm256_sllv_epi32(x, m.left), m.mantissa), m.right);
 }
 
-/* Any output stage, for eight of a block's lanes. */
+/* Any output stage, for eight of a stage's lanes. */
 typedef struct {
     multiplier8 multiplier;
     __m256i offset, min, max;
@@ -255,16 +256,16 @@ typedef struct {
     qx_scaling scaling;
 } stage8;
 
-static inline stage8 stage_lanes(const qx_panel_stage *block, size_t first)
+static inline stage8 stage_lanes(const qx_panel_stage *panel, size_t first)
 {
     return (stage8){
-        split_shift(load256(block->mantissa + first), load256(block->shift + first)),
-        _mm256_set1_epi32(block->offset),
-        _mm256_set1_epi32(block->min),
-        _mm256_set1_epi32(block->max),
-        _mm256_set1_epi32(qx_saturate((int64_t)INT32_MIN - block->offset, 32)),
-        _mm256_set1_epi32(qx_saturate((int64_t)INT32_MAX - block->offset, 32)),
-        block->scaling,
+        .multiplier = split_shift(load256(panel->mantissa + first), load256(panel->shift + first)),
+        .offset = _mm256_set1_epi32(panel->offset),
+        .min = _mm256_set1_epi32(panel->min),
+        .max = _mm256_set1_epi32(panel->max),
+        .low = _mm256_set1_epi32(qx_saturate((int64_t)INT32_MIN - panel->offset, 32)),
+        .high = _mm256_set1_epi32(qx_saturate((int64_t)INT32_MAX - panel->offset, 32)),
+        .scaling = panel->scaling,
     };
 }
 
@@ -333,11 +334,11 @@ typedef struct {
     __m256i offset, range, min;
 } byte_clamp;
 
-static inline byte_clamp byte_clamp_of(const qx_panel_stage *block)
+static inline byte_clamp byte_clamp_of(const qx_panel_stage *panel)
 {
-    return (byte_clamp){_mm256_set1_epi16((short)((int64_t)block->offset - block->min)),
-                        _mm256_set1_epi8((char)((int64_t)block->max - block->min)),
-                        _mm256_set1_epi8((char)block->min)};
+    return (byte_clamp){.offset = _mm256_set1_epi16((short)((int64_t)panel->offset - panel->min)),
+                        .range = _mm256_set1_epi8((char)((int64_t)panel->max - panel->min)),
+                        .min = _mm256_set1_epi8((char)panel->min)};
 }
 
 /* The bytes of lanes 0-3 of the four vectors, then of their lanes 4-7. */

@@ -52,22 +52,40 @@ QX_TEMPLATE size_t combine(size_t count, const uint8_t *a, const uint8_t *b, uin
     return i;
 }
 
-void qx_avx2_arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                        const qx_map_constants *constants)
+QX_TEMPLATE void compute_map(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                             const qx_map_constants *constants, qx_map_kind kind)
 {
-    if (qx_avx2_combine_bytes(count, a, b, out, constants))
-        return;
-    qx_map_kind kind = constants->map->kind;
-    size_t done = 0;
-    if (kind == QX_MAP_ADD)
-        done = combine(count, a, b, out, constants, QX_MAP_ADD);
-    else if (kind == QX_MAP_ADD_FLOAT)
-        done = combine(count, a, b, out, constants, QX_MAP_ADD_FLOAT);
-    else if (kind == QX_MAP_PRELU)
-        done = combine(count, a, b, out, constants, QX_MAP_PRELU);
-    else if (kind == QX_MAP_MUL)
-        done = combine(count, a, b, out, constants, QX_MAP_MUL);
-    else
-        done = combine(count, a, b, out, constants, QX_MAP_REQUANTIZE);
-    qx_portable_map(done, count, a, b, out, constants);
+    QX_ASSERT(constants->map->kind == kind);
+    if (!qx_avx2_combine_bytes(count, a, b, out, constants))
+        qx_portable_map(combine(count, a, b, out, constants, kind), count, a, b, out, constants);
+}
+
+void qx_avx2_rescale(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                     const qx_map_constants *constants)
+{
+    compute_map(count, a, b, out, constants, QX_MAP_REQUANTIZE);
+}
+
+void qx_avx2_add(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                 const qx_map_constants *constants)
+{
+    compute_map(count, a, b, out, constants, QX_MAP_ADD);
+}
+
+void qx_avx2_add_float(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                       const qx_map_constants *constants)
+{
+    compute_map(count, a, b, out, constants, QX_MAP_ADD_FLOAT);
+}
+
+void qx_avx2_multiply(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                      const qx_map_constants *constants)
+{
+    compute_map(count, a, b, out, constants, QX_MAP_MUL);
+}
+
+void qx_avx2_prelu(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                   const qx_map_constants *constants)
+{
+    compute_map(count, a, b, out, constants, QX_MAP_PRELU);
 }

@@ -4,7 +4,7 @@
 
 #include "cpu/kernels/x86/avx2.h"
 
-/* Does a map as a qx_map_fn would, if it is an 8-bit sum or product with a short form. */
+/* Does a map as a qx_map_fn would, if it is an 8-bit ADD, MUL or PRELU with a short form. */
 bool qx_avx2_combine_bytes(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
                            const qx_map_constants *constants);
 

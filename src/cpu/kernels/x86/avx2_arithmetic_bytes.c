@@ -1,4 +1,4 @@
-/* Sums and products of 8-bit inputs with an 8-bit result, for the multipliers that models have. */
+/* ADD, MUL and PRELU of 8-bit inputs with an 8-bit result, for the multipliers that models have. */
 #include "cpu/kernels/x86/avx2_arithmetic.h"
 
 enum { STEP = 32 };
@@ -43,7 +43,7 @@ static void run_steps(qx_map_fn *steps, size_t count, const uint8_t *a, const ui
     }
 }
 
-/* Sums */
+/* ADD */
 
 /* D, for |x| <= 2^30. `sign` is all ones if the shift is not 0. */
 static inline __m256i round_shift(__m256i x, __m256i shift, __m256i half, __m256i sign)
@@ -103,7 +103,7 @@ static __attribute__((noinline)) void add_exactly(size_t count, const uint8_t *a
         add_exactly_as(count, a, b, out, constants, QX_UINT8);
 }
 
-/* Takes the estimate for each step in which no element is in doubt. Scales in small whole ratios
+/* Takes the estimate for each step in which no element is in doubt. Scales in small integer ratios
  * make ties common, so the sooner a doubt comes again, the longer the definition is followed. */
 QX_TEMPLATE void add_estimating(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
                                 const qx_map_constants *constants, qx_type type, bool exact)
@@ -160,7 +160,7 @@ static bool can_add(const qx_map *map)
            scale[1].shift <= 0;
 }
 
-/* Products. Their magnitudes fit 16 unsigned bits, and so does all the work. */
+/* MUL and PRELU. The magnitude of a product fits 16 unsigned bits, and so does all the work. */
 
 static inline __m256i splat16(uint32_t value)
 {

@@ -1,9 +1,9 @@
 /* Replacing double rounding by a line, exactly.
  *
  * Between its clamps a stage is a staircase of at most 255 steps. By the formula of avx2_stage.c,
- * for a mantissa m and a right shift s, the least sum that gives k is t = ceil(N / m), with
+ * for a mantissa m and a right shift s, the least accumulator that gives k is t = ceil(N / m), with
  * N = 2^30 ((2k - 1) 2^s - 1). The steps below zero mirror those above, unless m divides some N.
- * A line a x + b has the same whole part everywhere if it reaches each k at t and not at t - 1:
+ * A line a x + b has the same integer part everywhere if it reaches each k at t and not at t - 1:
  *
  *   k - a t <= b < k - a t + a.
  *
@@ -20,7 +20,8 @@ typedef struct {
     /* From start_lane(). */
     int32_t mantissa[QX_PANEL_COLS];
     int32_t start[QX_PANEL_COLS], excess[QX_PANEL_COLS]; /* t, and t m - N, of the first step */
-    int32_t whole[QX_PANEL_COLS], rest[QX_PANEL_COLS]; /* of dividing by m what N grows in a step */
+    int32_t quotient[QX_PANEL_COLS],
+        remainder[QX_PANEL_COLS];   /* of dividing by m what N grows in a step */
     double slope[2][QX_PANEL_COLS]; /* the floats on either side of the true one */
 
     /* From climb(), over all the steps. */
@@ -34,11 +35,11 @@ static bool start_lane(staircases *s, size_t j, int64_t m, int shift, int64_t st
     int64_t growth = (int64_t)1 << (31 + shift), first = growth / 2 - (1 << 30);
     if (growth / m >= FURTHEST_STEP / steps)
         return false;
-    int64_t start = (first + m - 1) / m, whole = growth / m;
+    int64_t start = (first + m - 1) / m, quotient = growth / m;
     s->start[j] = (int32_t)start;
     s->excess[j] = (int32_t)(start * m - first);
-    s->whole[j] = (int32_t)whole;
-    s->rest[j] = (int32_t)(growth % m);
+    s->quotient[j] = (int32_t)quotient;
+    s->remainder[j] = (int32_t)(growth % m);
     s->mantissa[j] = (int32_t)m;
 
     int spare_bits = 64 - __builtin_clzll((uint64_t)m) - FLT_MANT_DIG;
@@ -68,10 +69,10 @@ static void climb(staircases *s, size_t first, int32_t steps, bool to_nearest)
             lowest[i][h] = _mm256_min_pd(lowest[i][h], bound);
         }
         least = _mm256_min_epi32(least, excess);
-        excess = _mm256_sub_epi32(excess, load256(s->rest + first));
+        excess = _mm256_sub_epi32(excess, load256(s->remainder + first));
         __m256i carry = _mm256_srai_epi32(excess, 31);
         excess = _mm256_add_epi32(excess, _mm256_and_si256(carry, load256(s->mantissa + first)));
-        start = _mm256_sub_epi32(_mm256_add_epi32(start, load256(s->whole + first)), carry);
+        start = _mm256_sub_epi32(_mm256_add_epi32(start, load256(s->quotient + first)), carry);
         if (!(k & (k - 1))) /* past a power of two, floats are twice as far apart */
             half_place *= 2;
     }
@@ -96,20 +97,20 @@ static bool choose_line(const staircases *s, size_t j, float *slope, float *inte
     return false;
 }
 
-bool qx_fit_lines(const qx_panel_stage *block, bool to_nearest, float *slopes, float *intercepts)
+bool qx_fit_lines(const qx_panel_stage *panel, bool to_nearest, float *slopes, float *intercepts)
 {
-    int32_t above = block->max - block->offset, below = block->offset - block->min;
+    int32_t above = panel->max - panel->offset, below = panel->offset - panel->min;
     int32_t steps = above > below ? above : below;
     if (steps < 1 || steps > MOST_STEPS)
         return false;
     staircases s = {0};
     for (size_t j = 0; j < QX_PANEL_COLS; j++)
-        if (block->mantissa[j] && !start_lane(&s, j, block->mantissa[j], -block->shift[j], steps))
+        if (panel->mantissa[j] && !start_lane(&s, j, panel->mantissa[j], -panel->shift[j], steps))
             return false;
     for (size_t j = 0; j < QX_PANEL_COLS; j += 8)
         climb(&s, j, steps, to_nearest);
     for (size_t j = 0; j < QX_PANEL_COLS; j++) {
-        if (!block->mantissa[j])
+        if (!panel->mantissa[j])
             slopes[j] = intercepts[j] = 0;
         else if ((below > 0 && s.least_excess[j] == 0) ||
                  !choose_line(&s, j, &slopes[j], &intercepts[j]))

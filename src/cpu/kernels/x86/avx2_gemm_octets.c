@@ -1,4 +1,4 @@
-/* The product of octets.h. */
+/* The GEMM of octets.h. */
 #include "cpu/kernels/x86/octets.h"
 
 enum {
@@ -111,12 +111,12 @@ typedef struct {
     const uint8_t *values, *weights;
     const int32_t *terms, *bias;
     const outlier *outliers, *outliers_end;
-    uintptr_t next;    /* the next panel, which is fetched a part for each tile */
+    uintptr_t next;    /* the next panel, which is fetched a part for each microtile */
     size_t next_bytes; /* of a part */
     int32_t *strip;
 } operands;
 
-/* Stores the sums of `rows` rows, but for the high parts of outliers, and moves `at` on. */
+/* Stores the accumulators of `rows` rows, but for the high parts of outliers, and moves `at` on. */
 QX_TEMPLATE void microtile(size_t rows, variant is, operands *at)
 {
     __m256i acc[MICROTILE_ROWS][2];
@@ -236,7 +236,8 @@ static size_t choose_products(const qx_block *block, const octet_rows *rows, siz
     octet_rows sample = *rows;
     sample.count = qx_min(rows->count, qx_div_up(SAMPLE_BYTES, rows->stride));
     qx_gather_octets(block, &sample);
-    if (qx_flag_outliers(&sample, 2) * OCTET > sample.count * sample.stride * 2 / 3)
+    size_t hopeless = sample.count * sample.stride * 2 / 3; /* two octets in three */
+    if (qx_flag_outliers(&sample, 2) * OCTET > hopeless)
         return 0;
     qx_gather_octets(block, rows);
     for (size_t products = 4; products; products -= 2) {

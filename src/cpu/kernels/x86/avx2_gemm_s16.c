@@ -1,6 +1,6 @@
-/* The matrix product on int16. vpmaddwd multiplies one pair of a row's values, broadcast, by that
- * pair of weights for eight channels, so sums never cross lanes. (octets.h has a faster product,
- * for some inputs.) A panel is the bias, then the weights less their zero point, as int16
+/* GEMM on int16. vpmaddwd multiplies one pair of a row's values, broadcast, by that
+ * pair of weights for eight channels, so accumulators never cross lanes. (octets.h has a faster
+ * GEMM, for some inputs.) A panel is the bias, then the weights less their zero point, as int16
  * [tap][pair][channel][2]. A step multiplies two vectors of them.
  *
  * A narrow panel, of at most eight channels, has two pairs in each step instead, in lanes that are
@@ -8,11 +8,11 @@
 #include "cpu/kernels/x86/avx2.h"
 
 enum {
-    MICROTILE_ROWS = 6,
-    NARROW_COLS = 8,
-    STEP_BYTES = 64,
-    TURN_STEPS = 4,
-    PREFETCH_BYTES = 2048
+    MICROTILE_ROWS = 6,   /* 12 of the 16 registers accumulate, and 4 hold operands */
+    NARROW_COLS = 8,      /* the most in a narrow panel */
+    STEP_BYTES = 64,      /* of weights: two vectors */
+    TURN_STEPS = 4,       /* in one turn of the unrolled loop, which prefetches one line */
+    PREFETCH_BYTES = 2048 /* along the weights, for the few rows that are left over */
 };
 
 typedef struct {
@@ -118,9 +118,9 @@ static inline void pack_tap(const qx_weights *w, size_t tap, size_t j, int16_t *
     for (; k < w->depth; k += 2) {
         for (size_t i = 0; i < 16; i++) {
             size_t n = i / 2, index = tap * w->depth + k + i % 2;
-            bool real = j + n < w->cols && k + i % 2 < w->depth;
+            bool exists = j + n < w->cols && k + i % 2 < w->depth;
             weights[at + k * QX_PANEL_COLS + i] =
-                (int16_t)(real ? qx_weight_at(w, j + n, index) : 0);
+                (int16_t)(exists ? qx_weight_at(w, j + n, index) : 0);
         }
     }
 }
@@ -198,15 +198,16 @@ QX_TEMPLATE void add_step(size_t rows, bool narrow, const uint8_t *x, const size
     }
 }
 
-/* What the tiles of a panel share. Between them they fetch the next one, a little in each turn. */
+/* What the microtiles of a panel share. Between them they fetch the next one, a little in each
+ * turn. */
 typedef struct {
     const wide_panel *panel;
-    size_t turn_bytes, tap_bytes; /* of a tap's weights: those in whole turns, and all */
+    size_t turn_bytes, tap_bytes; /* of a tap's weights: those in full turns, and all */
     uintptr_t ahead, pace;        /* the address to fetch next, and how far it moves in a turn */
 } walk;
 
 /* The loop is bound by the number of its instructions, all the more on a core that is shared. So a
- * whole tile takes several steps in a turn, and one pointer moves for all the rows. */
+ * full microtile takes several steps in a turn, and one pointer moves for all the rows. */
 QX_TEMPLATE void microtile(size_t rows, bool narrow, bool one_tap, const qx_band_view *in,
                            walk *way, int32_t *strip)
 {
@@ -256,9 +257,13 @@ QX_TEMPLATE void microtiles(size_t rows, bool narrow, qx_band_view in, const wid
                             uintptr_t next, size_t pace, int32_t *strip)
 {
     size_t pairs = (in.depth + 1) / 2, steps = narrow ? (pairs + 1) / 2 : pairs;
-    size_t whole = rows / MICROTILE_ROWS;
-    walk way = {panel, (steps - steps % TURN_STEPS) * STEP_BYTES, steps * STEP_BYTES, next, pace};
-    const uint32_t *rest = in.rows + whole * MICROTILE_ROWS;
+    size_t full = rows / MICROTILE_ROWS;
+    walk way = {.panel = panel,
+                .turn_bytes = (steps - steps % TURN_STEPS) * STEP_BYTES,
+                .tap_bytes = steps * STEP_BYTES,
+                .ahead = next,
+                .pace = pace};
+    const uint32_t *rest = in.rows + full * MICROTILE_ROWS;
     if (in.tap_count == 1)
         for (; in.rows != rest; in.rows += MICROTILE_ROWS, strip += MICROTILE_ROWS * QX_PANEL_COLS)
             microtile(MICROTILE_ROWS, narrow, true, &in, &way, strip);

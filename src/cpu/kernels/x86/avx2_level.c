@@ -31,11 +31,11 @@ void qx_install_avx2(qx_kernels *kernels)
     QX_INSTALL(kernels->map[QX_MAP_DEQUANTIZE], qx_avx2_dequantize);
     QX_INSTALL(kernels->map[QX_MAP_LOGISTIC], qx_avx2_nonlinear);
     QX_INSTALL(kernels->map[QX_MAP_TANH], qx_avx2_nonlinear);
-    QX_INSTALL(kernels->map[QX_MAP_REQUANTIZE], qx_avx2_arithmetic);
-    QX_INSTALL(kernels->map[QX_MAP_ADD], qx_avx2_arithmetic);
-    QX_INSTALL(kernels->map[QX_MAP_ADD_FLOAT], qx_avx2_arithmetic);
-    QX_INSTALL(kernels->map[QX_MAP_MUL], qx_avx2_arithmetic);
-    QX_INSTALL(kernels->map[QX_MAP_PRELU], qx_avx2_arithmetic);
+    QX_INSTALL(kernels->map[QX_MAP_REQUANTIZE], qx_avx2_rescale);
+    QX_INSTALL(kernels->map[QX_MAP_ADD], qx_avx2_add);
+    QX_INSTALL(kernels->map[QX_MAP_ADD_FLOAT], qx_avx2_add_float);
+    QX_INSTALL(kernels->map[QX_MAP_MUL], qx_avx2_multiply);
+    QX_INSTALL(kernels->map[QX_MAP_PRELU], qx_avx2_prelu);
     kernels->stages = &qx_avx2_fitted_stages;
     kernels->routines = qx_avx2_routines;
 }

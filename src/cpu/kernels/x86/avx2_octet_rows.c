@@ -104,7 +104,8 @@ void qx_sum_octets(const octet_rows *rows, int32_t factor, int32_t *terms)
 }
 
 /* Outliers come in clusters. Those of one row are listed apart, so that adding one to the row's
- * sums need not wait for the one before: the list is filled every APART places, in APART passes. */
+ * accumulators need not wait for the one before: the list is filled every APART places, in APART
+ * passes. */
 void qx_split_outliers(const octet_rows *rows, size_t count, outlier *list)
 {
     enum { LOW_BITS = (1 << HIGH_SHIFT) - 1, APART = 4 };

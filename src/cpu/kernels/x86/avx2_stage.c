@@ -6,7 +6,7 @@
  *
  * The first 32 bits of that shift come free, by taking the upper half of each 64-bit sum.
  *
- * A linear block takes half as many instructions: trunc(x * slope + intercept) in binary32, with
+ * A linear stage takes half as many instructions: trunc(x * slope + intercept) in binary32, with
  * the intercept taking the sign of x. avx2_fit.c has proved that equal for every x. */
 #include "cpu/kernels/x86/avx2.h"
 
@@ -37,7 +37,7 @@ QX_TEMPLATE __m256i load_half(const void *lanes, size_t half, variant is)
                        : load256(from + 8 * half);
 }
 
-QX_TEMPLATE scaler8 prepare(const qx_panel_stage *stage, size_t half, variant is)
+QX_TEMPLATE scaler8 scaler_of(const qx_panel_stage *stage, size_t half, variant is)
 {
     if (is.linear)
         return (scaler8){.slope = _mm256_castsi256_ps(load_half(stage->slope, half, is)),
@@ -59,10 +59,10 @@ QX_TEMPLATE __m256i scale(const int32_t *row, size_t half, const scaler8 *m, var
 {
     __m256i even = load256(row + 8 * half), wide[2];
     if (is.linear) {
-        __m256 real = _mm256_cvtepi32_ps(even), intercept = m->intercept;
+        __m256 value = _mm256_cvtepi32_ps(even), intercept = m->intercept;
         if (is.clamp == ANY_SIGN)
-            intercept = _mm256_or_ps(intercept, _mm256_and_ps(real, _mm256_set1_ps(-0.0F)));
-        return _mm256_cvttps_epi32(_mm256_fmadd_ps(real, m->slope, intercept));
+            intercept = _mm256_or_ps(intercept, _mm256_and_ps(value, _mm256_set1_ps(-0.0F)));
+        return _mm256_cvttps_epi32(_mm256_fmadd_ps(value, m->slope, intercept));
     }
     __m256i x[2] = {even, half ? odd_lanes(even) : load256(row + 1)}; /* which spares a shuffle */
     for (int i = 0; i < 2; i++) {
@@ -143,7 +143,7 @@ QX_TEMPLATE void store_four(uint8_t *out, size_t stride, byte_rows bytes, size_t
 QX_TEMPLATE void wide_rows(size_t rows, size_t cols, const int32_t *strip,
                            const qx_panel_stage *stage, uint8_t *out, size_t stride, variant is)
 {
-    scaler8 m[2] = {prepare(stage, 0, is), prepare(stage, 1, is)};
+    scaler8 m[2] = {scaler_of(stage, 0, is), scaler_of(stage, 1, is)};
     byte_clamp clamp = byte_clamp_of(stage);
     for (const int32_t *end = strip + rows / 2 * 2 * QX_PANEL_COLS; strip != end;
          strip += 2 * QX_PANEL_COLS) {
@@ -160,7 +160,7 @@ QX_TEMPLATE void wide_rows(size_t rows, size_t cols, const int32_t *strip,
 QX_TEMPLATE void narrow_rows(size_t rows, size_t cols, const int32_t *strip,
                              const qx_panel_stage *stage, uint8_t *out, size_t stride, variant is)
 {
-    scaler8 m = prepare(stage, 0, is);
+    scaler8 m = scaler_of(stage, 0, is);
     byte_clamp clamp = byte_clamp_of(stage);
     __m256i x[4];
     size_t i = 0;
@@ -188,27 +188,30 @@ QX_TEMPLATE void rows_as(size_t rows, size_t cols, const int32_t *strip,
         narrow_rows(rows, cols, strip, stage, out, stride, is);
 }
 
-/* For a block whose form is not general. */
+/* For a stage whose form is not general. */
 QX_TEMPLATE void short_rows(size_t rows, size_t cols, const int32_t *strip,
                             const qx_panel_stage *stage, uint8_t *out, size_t stride, bool linear,
                             bool unpacked)
 {
     if (stage->form != QX_FORM_RECTIFIED)
-        rows_as(rows, cols, strip, stage, out, stride, (variant){linear, ANY_SIGN, unpacked});
+        rows_as(rows, cols, strip, stage, out, stride,
+                (variant){.linear = linear, .clamp = ANY_SIGN, .unpacked = unpacked});
     else if (cols == QX_PANEL_COLS && stage->offset == stage->min &&
              stage->max - stage->min == UINT8_MAX)
-        rows_as(rows, cols, strip, stage, out, stride, (variant){linear, SATURATING, unpacked});
+        rows_as(rows, cols, strip, stage, out, stride,
+                (variant){.linear = linear, .clamp = SATURATING, .unpacked = unpacked});
     else
-        rows_as(rows, cols, strip, stage, out, stride, (variant){linear, RECTIFIED, unpacked});
+        rows_as(rows, cols, strip, stage, out, stride,
+                (variant){.linear = linear, .clamp = RECTIFIED, .unpacked = unpacked});
 }
 
-/* Double rounding to 8 bits with any multipliers, as when one channel of a block shifts left. Takes
+/* Double rounding to 8 bits with any multipliers, as when one channel of a stage shifts left. Takes
  * whole vectors of output, from 8 columns or 16, and says how many rows that was. */
 QX_TEMPLATE size_t double_rows(size_t rows, size_t cols, const int32_t *strip,
-                               const qx_panel_stage *block, uint8_t *out, size_t stride)
+                               const qx_panel_stage *panel, uint8_t *out, size_t stride)
 {
-    multiplier8 m[2] = {stage_lanes(block, 0).multiplier, stage_lanes(block, cols - 8).multiplier};
-    byte_clamp clamp = byte_clamp_of(block);
+    multiplier8 m[2] = {stage_lanes(panel, 0).multiplier, stage_lanes(panel, cols - 8).multiplier};
+    byte_clamp clamp = byte_clamp_of(panel);
     size_t halves = cols / 8, i = 0;
     for (; i + 4 / halves <= rows; i += 4 / halves) {
         __m256i x[4];
@@ -228,25 +231,25 @@ QX_TEMPLATE size_t double_rows(size_t rows, size_t cols, const int32_t *strip,
 }
 
 static void general_rows(size_t rows, size_t cols, const int32_t *strip,
-                         const qx_panel_stage *block, uint8_t *out, size_t stride)
+                         const qx_panel_stage *panel, uint8_t *out, size_t stride)
 {
-    qx_type type = block->type;
+    qx_type type = panel->type;
     size_t size = qx_type_size(type);
     size_t done = 0;
-    if (cols % 8 == 0 && size == 1 && block->scaling == QX_SCALE_DOUBLE &&
-        qx_is_short_offset(block->offset))
-        done = cols == 8 ? double_rows(rows, 8, strip, block, out, stride)
-                         : double_rows(rows, QX_PANEL_COLS, strip, block, out, stride);
+    if (cols % 8 == 0 && size == 1 && panel->scaling == QX_SCALE_DOUBLE &&
+        qx_is_short_offset(panel->offset))
+        done = cols == 8 ? double_rows(rows, 8, strip, panel, out, stride)
+                         : double_rows(rows, QX_PANEL_COLS, strip, panel, out, stride);
     for (size_t j = 0; j < cols && done < rows; j += 8) {
-        stage8 stage = stage_lanes(block, j);
+        stage8 stage = stage_lanes(panel, j);
         for (size_t i = done; i < rows; i++) {
             __m256i y = apply_stage8(load256(strip + i * QX_PANEL_COLS + j), &stage);
             if (j + 8 <= cols) {
                 store8(out + i * stride, j, type, y);
             } else {
-                uint8_t whole[sizeof y];
-                store8(whole, 0, type, y);
-                memcpy(out + i * stride + j * size, whole, (cols - j) * size);
+                uint8_t bytes[sizeof y];
+                store8(bytes, 0, type, y);
+                memcpy(out + i * stride + j * size, bytes, (cols - j) * size);
             }
         }
     }
@@ -281,13 +284,13 @@ void qx_avx2_requantize_unpacked(size_t rows, int32_t *strip, const qx_panel_sta
     }
 }
 
-/* One row of two whole blocks. */
-QX_TEMPLATE void two_blocks(const int32_t *strip, const qx_panel_stage stages[2], byte_clamp clamp,
+/* One row of two whole stages. */
+QX_TEMPLATE void two_panels(const int32_t *strip, const qx_panel_stage stages[2], byte_clamp clamp,
                             uint8_t *out, bool linear)
 {
-    variant is = {linear, ANY_SIGN, false};
-    scaler8 m[2] = {prepare(&stages[0], 0, is), prepare(&stages[0], 1, is)};
-    scaler8 n[2] = {prepare(&stages[1], 0, is), prepare(&stages[1], 1, is)};
+    variant is = {.linear = linear, .clamp = ANY_SIGN};
+    scaler8 m[2] = {scaler_of(&stages[0], 0, is), scaler_of(&stages[0], 1, is)};
+    scaler8 n[2] = {scaler_of(&stages[1], 0, is), scaler_of(&stages[1], 1, is)};
     byte_rows bytes = two_rows(strip, m, strip + QX_PANEL_COLS, n, clamp, is);
     store128(out, bytes.first);
     store128(out + QX_PANEL_COLS, bytes.second);
@@ -302,9 +305,9 @@ void qx_avx2_requantize_across(size_t cols, const int32_t *strip, const qx_panel
         bool pair = j + 2 * QX_PANEL_COLS <= cols && at[0].linear == at[1].linear &&
                     at[0].form != QX_FORM_GENERAL && at[1].form != QX_FORM_GENERAL;
         if (pair && at->linear)
-            two_blocks(strip + j, at, clamp, out + j, true);
+            two_panels(strip + j, at, clamp, out + j, true);
         else if (pair)
-            two_blocks(strip + j, at, clamp, out + j, false);
+            two_panels(strip + j, at, clamp, out + j, false);
         else
             qx_avx2_requantize(1, qx_min(QX_PANEL_COLS, cols - j), strip + j, at,
                                out + j * qx_type_size(at->type), 0);

@@ -15,7 +15,8 @@ qx_window_max_fn qx_avx512_window_max;
 qx_row_sum_fn qx_avx512_row_sum;
 qx_softmax_fn qx_avx512_softmax;
 qx_norm_fn qx_avx512_norm;
-qx_map_fn qx_avx512_quantize, qx_avx512_nonlinear, qx_avx512_arithmetic;
+qx_map_fn qx_avx512_quantize, qx_avx512_nonlinear, qx_avx512_rescale, qx_avx512_add,
+    qx_avx512_add_float, qx_avx512_multiply;
 qx_map_fn qx_vbmi_lookup;
 extern const qx_routine_kernel qx_avx512_routines[];
 
@@ -172,7 +173,8 @@ typedef struct {
 static inline multiplier16 split_shift16(__m512i mantissa, __m512i shift)
 {
     __m512i left = _mm512_max_epi32(shift, all16(0));
-    return (multiplier16){mantissa, left, _mm512_sub_epi32(left, shift)};
+    return (multiplier16){
+        .mantissa = mantissa, .left = left, .right = _mm512_sub_epi32(left, shift)};
 }
 
 static inline multiplier16 multiplier16_of(qx_multiplier m)
@@ -208,16 +210,16 @@ typedef struct {
     qx_scaling scaling;
 } stage16;
 
-static inline stage16 stage16_of(const qx_panel_stage *block)
+static inline stage16 stage16_of(const qx_panel_stage *panel)
 {
     return (stage16){
-        split_shift16(load512(block->mantissa), load512(block->shift)),
-        all16(block->offset),
-        all16(block->min),
-        all16(block->max),
-        all16(qx_saturate((int64_t)INT32_MIN - block->offset, 32)),
-        all16(qx_saturate((int64_t)INT32_MAX - block->offset, 32)),
-        block->scaling,
+        .multiplier = split_shift16(load512(panel->mantissa), load512(panel->shift)),
+        .offset = all16(panel->offset),
+        .min = all16(panel->min),
+        .max = all16(panel->max),
+        .low = all16(qx_saturate((int64_t)INT32_MIN - panel->offset, 32)),
+        .high = all16(qx_saturate((int64_t)INT32_MAX - panel->offset, 32)),
+        .scaling = panel->scaling,
     };
 }
 

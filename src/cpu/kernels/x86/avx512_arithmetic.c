@@ -102,7 +102,7 @@ QX_TEMPLATE void add_estimating(size_t count, const uint8_t *a, const uint8_t *b
     }
 }
 
-/* A product of bytes whose zero points are in their type. Each factor less its zero point fits
+/* A MUL of bytes whose zero points are in their type. Each factor less its zero point fits
  * int16, and the stage is a single shift. */
 static void multiply_bytes(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
                            const qx_map_constants *constants)
@@ -136,22 +136,34 @@ static bool multiplies_bytes(const qx_map_constants *constants)
            constants->stage.form != QX_FORM_GENERAL;
 }
 
-void qx_avx512_arithmetic(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
-                          const qx_map_constants *constants)
+void qx_avx512_rescale(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                       const qx_map_constants *constants)
 {
-    qx_map_kind kind = constants->map->kind;
+    combine(0, count, a, b, out, constants, QX_MAP_REQUANTIZE);
+}
+
+void qx_avx512_add(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                   const qx_map_constants *constants)
+{
     if (constants->estimate.doubt)
         add_estimating(count, a, b, out, constants, false);
     else if (constants->estimate.shift)
         add_estimating(count, a, b, out, constants, true);
-    else if (kind == QX_MAP_ADD)
-        add_exactly(0, count, a, b, out, constants);
-    else if (kind == QX_MAP_ADD_FLOAT)
-        combine(0, count, a, b, out, constants, QX_MAP_ADD_FLOAT);
-    else if (kind == QX_MAP_MUL && multiplies_bytes(constants))
-        multiply_bytes(count, a, b, out, constants);
-    else if (kind == QX_MAP_MUL)
-        combine(0, count, a, b, out, constants, QX_MAP_MUL);
     else
-        combine(0, count, a, b, out, constants, QX_MAP_REQUANTIZE);
+        add_exactly(0, count, a, b, out, constants);
+}
+
+void qx_avx512_add_float(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                         const qx_map_constants *constants)
+{
+    combine(0, count, a, b, out, constants, QX_MAP_ADD_FLOAT);
+}
+
+void qx_avx512_multiply(size_t count, const uint8_t *a, const uint8_t *b, uint8_t *out,
+                        const qx_map_constants *constants)
+{
+    if (multiplies_bytes(constants))
+        multiply_bytes(count, a, b, out, constants);
+    else
+        combine(0, count, a, b, out, constants, QX_MAP_MUL);
 }

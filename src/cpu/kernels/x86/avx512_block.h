@@ -1,8 +1,16 @@
-/* What the VNNI and AMX products share: the copy of a block's input, and the way through it.
+/* What the VNNI and AMX kernels share: the copy of a block's input, and the order of its output.
  *
  * The windows are first copied, with their taps end to end, into *sheets* of 16 rows by 64 bytes.
  * A sheet is an AMX tile, and VNNI finds each of its rows at a constant offset. The output is then
- * made in *squares* of up to 32 rows by two panels. */
+ * made in *squares* of up to 32 rows by two panels. All the rows pass one *span* of panels, which
+ * stays in the first-level cache, before they go on to the next span.
+ *
+ *                      span         span
+ *   sheets          +-----+-----+-----+-----+
+ *   [][][] 32 rows  |  1  |  2  |  5  |  6  |  the order of the squares
+ *   [][][] 32 rows  |  3  |  4  |  7  |  8  |
+ *                   +-----+-----+-----+-----+
+ */
 #ifndef QX_CPU_KERNELS_AVX512_BLOCK_H
 #define QX_CPU_KERNELS_AVX512_BLOCK_H
 
@@ -57,8 +65,8 @@ typedef struct {
     int32_t *strip;
 } square;
 
-/* Computes a square into its strips, and meanwhile or before that finishes the earlier square. It
- * calls fetch_ahead() at least once for every 64 of its depth. */
+/* Computes a square into its strips, and meanwhile or before that runs the earlier square's
+ * epilogue. It calls fetch_ahead() at least once for every 64 of its depth. */
 typedef void square_fn(const square *square, const strips *earlier, lookahead *ahead);
 
 /* A block of several passes reads each span of weights many times, and meanwhile fetches the next,
@@ -97,7 +105,7 @@ QX_TEMPLATE void for_each_square(const qx_block *block, square_fn *multiply, boo
     block_scratch *scratch = block->scratch;
     const packed_stage *stages = block->stages;
     const int32_t *terms = qx_avx512_fill_sheets(block);
-    size_t depth = block->in.tap_count * block->in.depth, size = qx_type_size(stages->block.type);
+    size_t depth = block->in.tap_count * block->in.depth, size = qx_type_size(stages->plain.type);
     size_t row_bytes = qx_round_up(depth, SHEET_DEPTH), panel_bytes = block->panels.panel_bytes;
     size_t span = qx_max(1, QX_SPAN_BYTES / (2 * panel_bytes)) * SQUARE_COLS, turn = 0;
     size_t passes = qx_div_up(block->rows, STRIP_ROWS);

@@ -190,12 +190,12 @@ QX_TEMPLATE quads add_term(quads acc, quads x, const quads *w)
 
 static __attribute__((noinline)) __m512i requantize_any_form(quads acc, const column_stage *column)
 {
-    const qx_panel_stage *block = &column->vectors[0].block;
+    const qx_panel_stage *first = &column->vectors[0].plain;
     for (size_t v = 0; v < 4; v++) {
-        stage16 stage = stage16_of(&column->vectors[v].block);
+        stage16 stage = stage16_of(&column->vectors[v].plain);
         acc.v[v] = apply_stage16(acc.v[v], &stage);
     }
-    return pack_bytes16(acc.v, packed_clamp_of(0, block->min, block->max), false);
+    return pack_bytes16(acc.v, packed_clamp_of(0, first->min, first->max), false);
 }
 
 /* Goes down the output. */
@@ -217,7 +217,8 @@ QX_TEMPLATE void write_row(writer *out, quads acc, short_form form)
     out->row += out->stride;
 }
 
-/* A 3x3 window keeps its weights, and the sums of the rows that are under way, in registers. */
+/* A 3x3 window keeps its weights, and the accumulators of the rows that are under way, in
+ * registers. */
 QX_TEMPLATE void slide(reader in, writer out, size_t height, const column_panel *panel,
                        size_t stride, bool layered, short_form form)
 {

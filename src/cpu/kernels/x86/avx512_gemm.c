@@ -1,6 +1,7 @@
-/* The matrix product with 512-bit VNNI. */
+/* GEMM with 512-bit VNNI. */
 #include "cpu/kernels/x86/avx512_block.h"
 
+/* By two panels, which is 16 of the 32 registers: enough to hide the latency of vpdpbusd. */
 enum { MICROTILE_ROWS = 8 };
 
 size_t qx_avx512_block_scratch_bytes(size_t rows, size_t depth)
@@ -86,8 +87,9 @@ const int32_t *qx_avx512_fill_sheets(const qx_block *block)
     return block->weight_zero ? terms : NULL;
 }
 
-/* `rows` rows from row `first` on. Fewer rows take more quads at a time, into sums of their own, so
- * as not to wait on each. The quads past the depth meet zeros in the sheet. */
+/* `rows` rows from row `first` on. Fewer rows take more quads at a time, into separate
+ * accumulators, which hides the latency of vpdpbusd. The quads past the depth meet zeros in the
+ * sheet. */
 QX_TEMPLATE void microtile(const square *p, size_t first, size_t rows, size_t panels,
                            lookahead *ahead)
 {
@@ -129,7 +131,7 @@ QX_TEMPLATE void microtile(const square *p, size_t first, size_t rows, size_t pa
     }
 }
 
-/* A tile may take in rows past the last, which the sheets and the strips have room for. */
+/* A microtile may take in rows past the last, which the sheets and the strips have room for. */
 QX_TEMPLATE void microtiles(const square *p, size_t panels, lookahead *ahead)
 {
     size_t first = 0;

@@ -24,10 +24,10 @@ void qx_install_avx512(qx_kernels *kernels)
     QX_INSTALL(kernels->map[QX_MAP_QUANTIZE], qx_avx512_quantize);
     QX_INSTALL(kernels->map[QX_MAP_LOGISTIC], qx_avx512_nonlinear);
     QX_INSTALL(kernels->map[QX_MAP_TANH], qx_avx512_nonlinear);
-    QX_INSTALL(kernels->map[QX_MAP_REQUANTIZE], qx_avx512_arithmetic);
-    QX_INSTALL(kernels->map[QX_MAP_ADD], qx_avx512_arithmetic);
-    QX_INSTALL(kernels->map[QX_MAP_ADD_FLOAT], qx_avx512_arithmetic);
-    QX_INSTALL(kernels->map[QX_MAP_MUL], qx_avx512_arithmetic);
+    QX_INSTALL(kernels->map[QX_MAP_REQUANTIZE], qx_avx512_rescale);
+    QX_INSTALL(kernels->map[QX_MAP_ADD], qx_avx512_add);
+    QX_INSTALL(kernels->map[QX_MAP_ADD_FLOAT], qx_avx512_add_float);
+    QX_INSTALL(kernels->map[QX_MAP_MUL], qx_avx512_multiply);
     if (qx_cpu_features() & QX_CPU_VBMI)
         QX_INSTALL(kernels->map[QX_MAP_LOOKUP], qx_vbmi_lookup);
     kernels->stages = &qx_plain_stages;

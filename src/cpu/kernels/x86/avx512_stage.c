@@ -1,15 +1,15 @@
 /* The output stage. */
 #include "cpu/kernels/x86/avx512_stage.h"
 
-static inline void prepare_shift(const qx_panel_stage *block, packed_stage *stage)
+static inline void prepare_shift(const qx_panel_stage *panel, packed_stage *stage)
 {
-    stage->block = *block;
+    stage->plain = *panel;
     stage->form = GENERAL;
-    if (block->form == QX_FORM_GENERAL)
+    if (panel->form == QX_FORM_GENERAL)
         return;
-    stage->scaler = shifted_scaler(block);
-    stage->clamp = packed_clamp_of(block->offset, block->min, block->max);
-    stage->form = block->offset == block->min ? SHIFTED_RECTIFIED : SHIFTED;
+    stage->scaler = shifted_scaler(panel);
+    stage->clamp = packed_clamp_of(panel->offset, panel->min, panel->max);
+    stage->form = panel->offset == panel->min ? SHIFTED_RECTIFIED : SHIFTED;
 }
 
 static void avx512_pack_stage(const qx_stage *source, size_t first, size_t cols, void *packed)
@@ -30,11 +30,11 @@ const qx_stage_format qx_avx512_stages = {.bytes = sizeof(packed_stage), .pack =
 
 QX_TEMPLATE void short_rows(strips in, size_t panels, addends add, short_form form)
 {
-    const finisher f = finisher_of(&in, panels, add);
+    const epilogue f = epilogue_of(&in, panels, add);
     while (in.rows >= 4 / panels)
-        finish_vector(&in, 4 / panels, &f, panels, add, form);
+        requantize_vector(&in, 4 / panels, &f, panels, add, form);
     while (in.rows)
-        finish_vector(&in, 1, &f, panels, add, form);
+        requantize_vector(&in, 1, &f, panels, add, form);
 }
 
 QX_TEMPLATE void short_strips(strips in, size_t panels, short_form form)
@@ -50,9 +50,9 @@ QX_TEMPLATE void short_strips(strips in, size_t panels, short_form form)
 QX_TEMPLATE void general_rows(strips in)
 {
     for (size_t n = 0; n * QX_PANEL_COLS < in.cols; n++) {
-        stage16 stage = stage16_of(&in.stages[n].block);
-        bool plain = qx_stage_changes_nothing(&in.stages[n].block);
-        qx_type type = in.stages[n].block.type;
+        stage16 stage = stage16_of(&in.stages[n].plain);
+        bool plain = qx_stage_changes_nothing(&in.stages[n].plain);
+        qx_type type = in.stages[n].plain.type;
         __mmask16 mask = (__mmask16)first_lanes(in.cols - n * QX_PANEL_COLS);
         __m512i bias = in.biases[0] ? load512(in.biases[n]) : all16(0);
         for (size_t i = 0; i < in.rows; i++) {
@@ -78,11 +78,11 @@ void qx_avx512_epilogue(const strips *in)
 }
 
 void qx_avx512_requantize(size_t rows, size_t cols, const int32_t *strip,
-                          const qx_panel_stage *block, uint8_t *out, size_t out_stride)
+                          const qx_panel_stage *panel, uint8_t *out, size_t out_stride)
 {
-    QX_ASSERT(cols >= 1 && cols <= QX_PANEL_COLS && !block->linear);
+    QX_ASSERT(cols >= 1 && cols <= QX_PANEL_COLS && !panel->linear);
     packed_stage stage;
-    prepare_shift(block, &stage);
+    prepare_shift(panel, &stage);
     qx_avx512_epilogue(&(strips){.rows = rows,
                                  .cols = qx_min(cols, QX_PANEL_COLS),
                                  .strip = strip,

@@ -1,4 +1,5 @@
-/* Output stages to 8 bits, which cost more than the products of most layers of a small network.
+/* Output stages to 8 bits, which cost more than the multiplications in most layers of a small
+ * network.
  *
  * A shifted form is the single shift of avx2_stage.c, at six operations or ten. A linear form is
  * trunc(x * slope + intercept) in floating point, with the intercept taking the sign of x, at three
@@ -8,27 +9,30 @@
 
 #include "cpu/kernels/x86/avx512.h"
 
-/* A stage can be applied in any form of its kind before its own. In the rectified kind the offset
- * is the least output, so negative results do not matter. */
+/* In a rectified form the offset is the least output, so negative results do not matter. The panels
+ * of one convolution are all rectified or all not. A linear one can also be applied as a shifted
+ * one, and any as a general one, so two panels can share the earlier of their forms. */
 typedef enum { GENERAL, SHIFTED, SHIFTED_RECTIFIED, LINEAR, LINEAR_RECTIFIED } short_form;
 
 /* Runs `call` with the constant FORM equal to `form`, which is not GENERAL. */
 #define WITH_FORM(form, call)                                                                      \
     do {                                                                                           \
-        if ((form) == LINEAR_RECTIFIED) {                                                          \
-            const short_form FORM = LINEAR_RECTIFIED;                                              \
-            call;                                                                                  \
-        } else if ((form) == LINEAR) {                                                             \
-            const short_form FORM = LINEAR;                                                        \
-            call;                                                                                  \
-        } else if ((form) == SHIFTED_RECTIFIED) {                                                  \
-            const short_form FORM = SHIFTED_RECTIFIED;                                             \
-            call;                                                                                  \
-        } else {                                                                                   \
-            const short_form FORM = SHIFTED;                                                       \
-            call;                                                                                  \
+        switch (form) {                                                                            \
+        case GENERAL:                                                                              \
+            QX_ASSERT(false);                                                                      \
+            break;                                                                                 \
+            FORM_CASE(SHIFTED, call)                                                               \
+            FORM_CASE(SHIFTED_RECTIFIED, call)                                                     \
+            FORM_CASE(LINEAR, call)                                                                \
+            FORM_CASE(LINEAR_RECTIFIED, call)                                                      \
         }                                                                                          \
     } while (0)
+#define FORM_CASE(value, call)                                                                     \
+    case value: {                                                                                  \
+        const short_form FORM = value;                                                             \
+        call;                                                                                      \
+        break;                                                                                     \
+    }
 
 /* The multipliers of sixteen lanes, for the linear forms and for the shifted ones. */
 typedef struct {
@@ -46,15 +50,15 @@ typedef struct {
     scaler scaler;
     packed_clamp clamp;
     short_form form;
-    qx_panel_stage block;
+    qx_panel_stage plain;
 } packed_stage;
 
 /* Its stages are packed_stage, in the shortest form that is exact. */
 extern const qx_stage_format qx_avx512_stages;
 
-static inline scaler shifted_scaler(const qx_panel_stage *block)
+static inline scaler shifted_scaler(const qx_panel_stage *panel)
 {
-    __m512i m = load512(block->mantissa), s = _mm512_sub_epi32(all16(0), load512(block->shift));
+    __m512i m = load512(panel->mantissa), s = _mm512_sub_epi32(all16(0), load512(panel->shift));
     __m512i half = _mm512_set1_epi64(1 << 30);
     return (scaler){
         .mantissa = {m, odd_lanes16(m)},
@@ -67,9 +71,9 @@ static inline scaler shifted_scaler(const qx_panel_stage *block)
 
 static inline packed_clamp packed_clamp_of(int32_t offset, int32_t min, int32_t max)
 {
-    return (packed_clamp){(int32_t)((uint16_t)(offset - min) * 0x10001U),
-                          (int32_t)((uint8_t)(max - min) * 0x1010101U),
-                          (int32_t)((uint8_t)min * 0x1010101U)};
+    return (packed_clamp){.offset = (int32_t)((uint16_t)(offset - min) * 0x10001U),
+                          .range = (int32_t)((uint8_t)(max - min) * 0x1010101U),
+                          .min = (int32_t)((uint8_t)min * 0x1010101U)};
 }
 
 static inline bool is_rectified(short_form form)
@@ -87,11 +91,11 @@ QX_TEMPLATE __m512i scale16(__m512i x, const scaler *s, short_form form)
 {
     enum { OR_OF_AND = 0xEA }; /* a & b | c */
     if (form >= LINEAR) {
-        __m512 real = _mm512_cvtepi32_ps(x), intercept = s->intercept;
+        __m512 value = _mm512_cvtepi32_ps(x), intercept = s->intercept;
         if (!is_rectified(form))
             intercept = _mm512_castsi512_ps(_mm512_ternarylogic_epi32(
                 x, all16(INT32_MIN), _mm512_castps_si512(intercept), OR_OF_AND));
-        return _mm512_cvttps_epi32(_mm512_fmadd_round_ps(real, s->slope, intercept,
+        return _mm512_cvttps_epi32(_mm512_fmadd_round_ps(value, s->slope, intercept,
                                                          _MM_FROUND_TO_ZERO | _MM_FROUND_NO_EXC));
     }
     __m512i lanes[2] = {x, odd_lanes16(x)}, wide[2];
@@ -125,8 +129,8 @@ static inline __m512i unshuffle_bytes16(__m512i bytes)
 
 enum { STRIP_ROWS = 32, STRIP_VALUES = STRIP_ROWS * QX_PANEL_COLS };
 
-/* Sums that await their stage: a strip, or for more than QX_PANEL_COLS columns two, STRIP_VALUES
- * apart. */
+/* Accumulators that await their stage: a strip, or for more than QX_PANEL_COLS columns two,
+ * STRIP_VALUES apart. */
 typedef struct {
     size_t rows, cols;
     const int32_t *strip;
@@ -136,7 +140,7 @@ typedef struct {
     size_t stride, at; /* the first row is at out + at */
 } strips;
 
-/* What a loop over strips adds to the sums. */
+/* What a loop over strips adds to the accumulators. */
 typedef enum { NOTHING, BIAS, BIAS_AND_TERMS } addends;
 
 /* What a loop over strips keeps in registers. */
@@ -145,20 +149,20 @@ typedef struct {
     __m512i biases[2];
     packed_clamp clamp;
     __mmask32 mask;
-} finisher;
+} epilogue;
 
-QX_TEMPLATE finisher finisher_of(const strips *in, size_t panels, addends add)
+QX_TEMPLATE epilogue epilogue_of(const strips *in, size_t panels, addends add)
 {
-    return (finisher){{in->stages[0].scaler, in->stages[panels - 1].scaler},
-                      {add != NOTHING ? load512(in->biases[0]) : all16(0),
-                       add != NOTHING ? load512(in->biases[panels - 1]) : all16(0)},
-                      in->stages->clamp,
-                      (__mmask32)first_lanes(in->cols)};
+    return (epilogue){.scalers = {in->stages[0].scaler, in->stages[panels - 1].scaler},
+                      .biases = {add != NOTHING ? load512(in->biases[0]) : all16(0),
+                                 add != NOTHING ? load512(in->biases[panels - 1]) : all16(0)},
+                      .clamp = in->stages->clamp,
+                      .mask = (__mmask32)first_lanes(in->cols)};
 }
 
-/* Finishes and removes one row, or as many as fill a vector with bytes. */
-QX_TEMPLATE void finish_vector(strips *in, size_t rows, const finisher *f, size_t panels,
-                               addends add, short_form form)
+/* Requantizes and removes one row, or as many as fill a vector with bytes. */
+QX_TEMPLATE void requantize_vector(strips *in, size_t rows, const epilogue *f, size_t panels,
+                                   addends add, short_form form)
 {
     __m512i x[4];
     for (size_t v = 0; v < 4; v++) {

@@ -1,11 +1,15 @@
-/* The matrix product with 256-bit VNNI. It reads the band where it lies, and shares AVX2's output
+/* GEMM with 256-bit VNNI. It reads the band where it lies, and shares AVX2's output
  * stage. */
 #include "cpu/kernels/x86/quads.h"
 
-enum { MICROTILE_ROWS = 6, STRIP_ROWS = 96, PREFETCH_BYTES = 2048 };
+enum {
+    MICROTILE_ROWS = 6,   /* 12 of the 16 registers accumulate, and 3 hold operands */
+    STRIP_ROWS = 96,      /* 6 KiB, which stays in the first-level cache until it is requantized */
+    PREFETCH_BYTES = 2048 /* along the weights: about what arrives during one trip to memory */
+};
 
-/* `rows` rows of `halves` vectors. A tile of one or two rows takes `ways` quads at a time, into
- * sums of their own, so as not to wait on each. */
+/* `rows` rows of `halves` vectors. A microtile of one or two rows takes `ways` quads at a time,
+ * into separate accumulators, which hides the latency of vpdpbusd. */
 QX_TEMPLATE void microtile(size_t rows, size_t halves, const qx_band_view *in,
                            const uint32_t *starts, const quad_panel *panel, int32_t *strip)
 {

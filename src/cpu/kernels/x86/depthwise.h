@@ -2,10 +2,10 @@
  * instructions work within 128-bit halves, so one vector gets channels 0-3 and 8-11, the other 4-7
  * and 12-15.
  *
- * A level includes this once, after defining add_pairs(sum, x, w) as sum + vpmaddwd(x, w). */
+ * A level includes this once, after defining add_pairs(acc, x, w) as acc + vpmaddwd(x, w). */
 #include "cpu/kernels/x86/avx2.h"
 
-/* Two taps of sixteen channels, or sixteen sums, in that order. */
+/* Two taps of sixteen channels, or sixteen accumulators, in that order. */
 typedef struct {
     __m256i low, high;
 } unpacked;
@@ -56,7 +56,7 @@ static unpacked pack_bias(const qx_weights *w)
  *   pairs[3]     the bottom row's middle and right
  *   pairs[4]     the bottom left: first of its pair at stride 1, second at stride 2
  *
- * It reads stored values, so the zero point is folded into the bias. */
+ * It reads stored values, so the zero point goes into the bias. */
 static void pack_3x3(const qx_weights *w, void *packed)
 {
     panel_layout *panel = packed;

@@ -1,5 +1,6 @@
-/* Instructions that are written out. Through their intrinsics, compilers copy each running sum
- * between registers, do not fold masked loads, and move stores across the loads of tiles. */
+/* Instructions that are written out. Through their intrinsics, compilers copy each accumulator
+ * between registers, do not merge masked loads into arithmetic, and move stores across the loads of
+ * tiles. */
 #ifndef QX_CPU_KERNELS_X86_INSTRUCTIONS_H
 #define QX_CPU_KERNELS_X86_INSTRUCTIONS_H
 
@@ -7,25 +8,25 @@
 #include <stdint.h>
 
 /* Adds to each lane the four products of its unsigned bytes in x and its signed bytes in w. */
-static inline __m256i add_quads8(__m256i sum, __m256i x, __m256i w)
+static inline __m256i add_quads8(__m256i acc, __m256i x, __m256i w)
 {
-    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w));
-    return sum;
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(acc) : "x"(x), "x"(w));
+    return acc;
 }
 
 /* Adds the two products of int16. */
-static inline __m256i add_pairs8(__m256i sum, __m256i x, __m256i w)
+static inline __m256i add_pairs8(__m256i acc, __m256i x, __m256i w)
 {
-    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(x), "x"(w));
-    return sum;
+    __asm__("%{vex%} vpdpwssd %2, %1, %0" : "+x"(acc) : "x"(x), "x"(w));
+    return acc;
 }
 
 #if defined(__AVX512F__)
 
-static inline __m512i add_quads16(__m512i sum, __m512i x, __m512i w)
+static inline __m512i add_quads16(__m512i acc, __m512i x, __m512i w)
 {
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(w));
-    return sum;
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(acc) : "v"(x), "v"(w));
+    return acc;
 }
 
 /* The bytes at `address` plus `term` where the mask is set, and `rest` elsewhere. The address is a
@@ -50,9 +51,9 @@ static inline __m512i load_adding(__m512i rest, __mmask64 mask, uintptr_t addres
 /* A load that does not displace other data from the first-level cache. */
 #define TILE_STREAM(tile, from, stride) TILE_MOVE("tileloaddt1 (%0,%1), %%tmm" #tile, from, stride)
 
-/* sums += x * w, for unsigned x and signed w. */
-#define TILE_MULTIPLY(sums, x, w)                                                                  \
-    __asm__ volatile("tdpbusd %%tmm" #w ", %%tmm" #x ", %%tmm" #sums : :)
+/* acc += x * w, for unsigned x and signed w. */
+#define TILE_MULTIPLY(acc, x, w)                                                                   \
+    __asm__ volatile("tdpbusd %%tmm" #w ", %%tmm" #x ", %%tmm" #acc : :)
 
 #endif
 

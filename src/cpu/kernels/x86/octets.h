@@ -1,4 +1,4 @@
-/* The AVX2 product on bytes, for inputs that are mostly small, as a network's activations are.
+/* The AVX2 GEMM on bytes, for inputs that are mostly small, as a network's activations are.
  *
  * vpmaddubsw multiplies twice as many values as vpmaddwd, but its 16-bit results saturate. They
  * cannot, whatever the weights, while the inputs that go into one of them add up to little enough.
@@ -22,7 +22,11 @@
 
 #include "cpu/kernels/x86/quads.h"
 
-enum { OCTET = 8, MICROTILE_ROWS = 4, HIGH_SHIFT = 3 };
+enum {
+    OCTET = 8,
+    MICROTILE_ROWS = 4, /* 8 registers accumulate, 4 hold weights, and 4 the 16-bit sums */
+    HIGH_SHIFT = 3      /* four low parts total at most 28, and four high parts 124 */
+};
 
 typedef struct {
     uint32_t row, weights; /* byte offsets of its row in a strip, and of its weights in a panel */
@@ -33,7 +37,7 @@ typedef struct {
 typedef struct {
     size_t count, stride;
     int32_t centre;  /* 0 for unsigned inputs */
-    uint8_t *values; /* with room to fill a last tile, and QX_ALIGNMENT bytes more */
+    uint8_t *values; /* with room to fill a last microtile, and QX_ALIGNMENT bytes more */
     uint64_t *flags; /* a bit for each octet, set if it is an outlier */
 } octet_rows;
 
@@ -41,9 +45,12 @@ typedef struct {
  * little toward the middle of the range, since the mean of the values lies that way. */
 static inline int32_t centre_of(qx_type type, int32_t zero)
 {
-    enum { LEAST_ZERO = 32 }; /* below it, unsigned inputs have more room */
+    enum {
+        LEAST_ZERO = 32, /* below it, unsigned inputs have more room */
+        PULL = 5         /* the centre is one fifth of the way to the middle */
+    };
     zero += unsigned_shift(type);
-    return zero >= LEAST_ZERO && zero <= UINT8_MAX ? zero + (128 - zero) / 5 : 0;
+    return zero >= LEAST_ZERO && zero <= UINT8_MAX ? zero + (128 - zero) / PULL : 0;
 }
 
 /* All of AVX2's GEMMs on bytes read these panels, so that every shape shares them. */
@@ -69,8 +76,8 @@ void qx_gather_octets(const qx_block *block, const octet_rows *rows);
 /* Fills in the flags for sums of two products or of four, and gives the number of outliers. */
 size_t qx_flag_outliers(const octet_rows *rows, size_t products);
 
-/* terms[i] = factor * the sum of row i, and anything in the rest of the last tile's. It must come
- * before qx_split_outliers(). */
+/* terms[i] = factor * the sum of row i, and anything in the rest of the last microtile's. It must
+ * come before qx_split_outliers(). */
 void qx_sum_octets(const octet_rows *rows, int32_t factor, int32_t *terms);
 
 /* Moves the high parts of the `count` outliers from the values to a list. */
