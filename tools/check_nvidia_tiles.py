@@ -79,13 +79,13 @@ class Tools:
 
     def compile(self, program: Program, level: int) -> str:
         source = self.source(program.file).encode()
-        options = f"-m64 -cl-nv-arch sm_{level} -cl-nv-cstd=CL1.2 {program.options}"
+        options = f"-nv-m64 -cl-nv-arch sm_{level} -cl-nv-cstd=CL1.2 {program.options}"
         log, ptx = ctypes.c_char_p(), ctypes.c_char_p()
         failed = self.compiler.NvCliCompileProgram(
             ctypes.byref(ctypes.c_char_p(source)),
             1,
             ctypes.byref(ctypes.c_size_t(len(source))),
-            re.sub(r" -cl-nv-maxrregcount=\d+", "", options).encode(),
+            options.encode(),
             ctypes.byref(log),
             ctypes.byref(ptx),
         )
