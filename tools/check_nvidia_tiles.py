@@ -29,7 +29,7 @@ STATIC_LOCAL_BYTES = 48 * 1024
 SM_90A_LOCAL_BYTES = 227 * 1024
 
 # The work-group of each kernel that does not have its size among its options.
-FIXED_GROUPS = {"nvidia/depthwise.cl": 128, "nvidia/spread.cl": 256}
+FIXED_GROUPS = {"nvidia/depthwise.cl": 128, "nvidia/gemm_small.cl": 128, "nvidia/spread.cl": 256}
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class Program:
     def tile(self) -> tuple[object, ...]:
         """What decides its local memory, and the bound on its registers."""
         names = ("WARPS_DOWN", "WARPS_ACROSS", "WARP_ROWS", "WARP_COLUMNS", "SLICE", "STAGES")
-        return (self.file, self.sm_90a, *map(self.number, (*names, "maxrregcount")))
+        return (self.file, self.sm_90a, *map(self.number, (*names, "maxrregcount", "ANY_SIZE")))
 
 
 @dataclass(frozen=True)

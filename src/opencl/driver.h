@@ -42,9 +42,6 @@ typedef struct {
     bool exploring;
 } qx_cl_plan;
 
-/* The operands of a qx_conv, before QX_OPERAND_RESIDUAL. */
-enum { QX_CL_OUT, QX_CL_IMAGE, QX_CL_WEIGHTS, QX_CL_BIAS };
-
 /* Adds the launches that compute plan->primitive, or declines by adding none. */
 typedef void qx_cl_driver(qx_cl_plan *plan);
 

@@ -96,8 +96,9 @@ static qx_status set_up(qx_cl *cl, const qx_cl_options *options, qx_message *why
     cl->fingerprint = fingerprint_of(cl);
     QX_TRY(qx_cl_make_ladder(cl, why));
 
-    /* Only NVIDIA's kernels need a program for each layer. Elsewhere there is little to gain, and
-     * not every driver's compiler is safe on several threads. */
+    /* Only NVIDIA's kernels need a program for each large layer. Its driver compiles one source at
+     * a time, but assembles another meanwhile. Elsewhere there are few programs, and not every
+     * compiler is safe on several threads. */
     cl->builds_in_parallel = cl->facts.nvidia_level != 0;
 
     qx_device *device = &cl->device_calls;

@@ -102,7 +102,8 @@ qx_cl_argument qx_cl_table(qx_cl_plan *plan, const void *data, size_t bytes)
     return data ? qx_cl_pack(plan, &copy) : (qx_cl_argument){QX_CL_TABLE, .table = NULL};
 }
 
-/* NVIDIA's driver reports 256 work-items for every kernel, and less local memory than it gives one
+/* NVIDIA's driver reports 256 work-items for every kernel, a few more bytes of local memory than
+ * a kernel declares, and less local memory than it gives one
  * for sm_90a. So the tensor-core drivers keep to the hardware's limits themselves, as
  * tools/check_nvidia_tiles.py confirms, and the assembler refuses a kernel that does not. */
 static bool has_reported_limits(const builder *self)

@@ -16,7 +16,7 @@
  *
  * It hands out its calls as the library of Pixel phones does, and only once it is enabled. */
 #include "opencl/api.h"
-#include "opencl/nvidia/stage.cl.h"
+#include "opencl/nvidia/small.cl.h"
 
 #include <dlfcn.h>
 #include <stdbool.h>
@@ -98,14 +98,14 @@ static cl_program CL_API_CALL from_source(cl_context context, cl_uint count, con
         abort();
     char idle[512];
     snprintf(idle, sizeof idle,
-             "typedef struct { int words[%zu]; } numbers;\n"
-             "kernel void product(global char *out, ulong a, global char *image, ulong b,\n"
+             "typedef struct { long words[%zu]; } numbers;\n"
+             "kernel void gemm_small(global char *out, ulong a, global char *image, ulong b,\n"
              "    global char *residual, ulong c, numbers layer, global char *table) {}\n",
-             sizeof(qx_nv_layer) / sizeof(int32_t));
+             sizeof(qx_nv_small_layer) / sizeof(int64_t));
     const char *texts[] = {"", sources[0]};
-    if (strstr(sources[0], "cp.async") || strstr(sources[0], "void spread("))
+    if (strstr(sources[0], "cp.async"))
         texts[1] =
-            setting("idle-nvidia") && strstr(sources[0], "mma_async") ? idle : "#error PTX\n";
+            setting("idle-nvidia") && strstr(sources[0], "gemm_small(") ? idle : "#error PTX\n";
     else if (setting("good-dot"))
         texts[0] = "#define arm_dot(a, b) mock_dot(convert_int4(a) * convert_int4(b))\n"
                    "int mock_dot(int4 p) { return p.x + p.y + p.z + p.w; }\n";

@@ -33,29 +33,56 @@ static void drive_wgmma(qx_cl_plan *plan)
     qx_conv conv;
     if (plan->facts->nvidia_level == HOPPER && simplify(plan, &conv) && conv.groups == 1 &&
         !qx_nv_weight_zero(&conv))
-        qx_nv_product(plan, &conv, true);
+        qx_nv_gemm(plan, &conv, true);
+}
+
+static void drive_mma_small(qx_cl_plan *plan)
+{
+    qx_conv conv;
+    if (simplify(plan, &conv) && conv.groups == 1)
+        qx_nv_gemm_small(plan, &conv);
 }
 
 static void drive_mma(qx_cl_plan *plan)
 {
     qx_conv conv;
     if (simplify(plan, &conv) && conv.groups == 1)
-        qx_nv_product(plan, &conv, false);
+        qx_nv_gemm(plan, &conv, false);
+}
+
+static bool is_depthwise(const qx_conv *conv)
+{
+    return conv->groups > 1 && conv->depth == 1 && conv->groups == conv->channels;
+}
+
+static void drive_depthwise_small(qx_cl_plan *plan)
+{
+    qx_conv conv;
+    if (simplify(plan, &conv) && is_depthwise(&conv))
+        qx_nv_depthwise_small(plan, &conv);
 }
 
 static void drive_depthwise(qx_cl_plan *plan)
 {
     qx_conv conv;
-    if (simplify(plan, &conv) && conv.groups > 1 && conv.depth == 1 && conv.groups == conv.channels)
+    if (simplify(plan, &conv) && is_depthwise(&conv))
         qx_nv_depthwise(plan, &conv);
 }
 
 const qx_cl_method qx_cl_nvidia_methods[] = {
+    {.name = "gemm_mma_small",
+     .kind = QX_PRIMITIVE_CONV,
+     .rung = QX_CL_TENSOR_CORES,
+     .drive = drive_mma_small},
     {.name = "gemm_wgmma",
      .kind = QX_PRIMITIVE_CONV,
      .rung = QX_CL_TENSOR_CORES,
      .drive = drive_wgmma},
     {.name = "gemm_mma", .kind = QX_PRIMITIVE_CONV, .rung = QX_CL_TENSOR_CORES, .drive = drive_mma},
+    {.name = "depthwise_dp4a_small",
+     .kind = QX_PRIMITIVE_CONV,
+     .rung = QX_CL_TENSOR_CORES,
+     .drive = drive_depthwise_small},
     {.name = "depthwise_dp4a",
      .kind = QX_PRIMITIVE_CONV,
      .rung = QX_CL_TENSOR_CORES,

@@ -1,4 +1,6 @@
+/* A convolution's sizes and strides, as the kernels take them. */
 #include "opencl/nvidia/nvidia.h"
+#include "opencl/portable/portable.h"
 
 /* Bounds the positions that a window or a kernel's last strip of windows can reach. */
 static size_t reach(const qx_axis *axis)
@@ -32,18 +34,36 @@ size_t qx_nv_access(size_t bytes, size_t alignment, const qx_image_strides *stri
     return all & -all;
 }
 
+void qx_nv_define_window(qx_cl_kernel *kernel, const qx_conv *conv)
+{
+    qx_cl_define(kernel, "IN_SIGNED", conv->in_type == QX_INT8);
+    qx_cl_define(kernel, "ROW_SUMS", qx_nv_weight_zero(conv) != 0);
+    qx_cl_option(kernel, "-DTAPS_Y=%zu -DSTRIDE_Y=%zu -DTAPS_X=%zu -DSTRIDE_X=%zu", conv->y.taps,
+                 conv->y.stride, conv->x.taps, conv->x.stride);
+}
+
 void qx_nv_define_geometry(qx_cl_kernel *kernel, const qx_conv *conv)
 {
     size_t size = qx_type_size(conv->stage.type);
-    qx_cl_define(kernel, "IN_SIGNED", conv->in_type == QX_INT8);
-    qx_cl_define(kernel, "ROW_SUMS", qx_nv_weight_zero(conv) != 0);
+    qx_nv_define_window(kernel, conv);
     qx_cl_define(kernel, "CHANNELS", conv->channels);
-    qx_cl_option(kernel, "-DIN_H=%zu -DOUT_H=%zu -DTAPS_Y=%zu -DSTRIDE_Y=%zu -DPAD_Y=%zu",
-                 conv->y.in, conv->y.out, conv->y.taps, conv->y.stride, conv->y.pad);
-    qx_cl_option(kernel, "-DIN_W=%zu -DOUT_W=%zu -DTAPS_X=%zu -DSTRIDE_X=%zu -DPAD_X=%zu",
-                 conv->x.in, conv->x.out, conv->x.taps, conv->x.stride, conv->x.pad);
+    qx_cl_option(kernel, "-DIN_H=%zu -DOUT_H=%zu -DPAD_Y=%zu", conv->y.in, conv->y.out,
+                 conv->y.pad);
+    qx_cl_option(kernel, "-DIN_W=%zu -DOUT_W=%zu -DPAD_X=%zu", conv->x.in, conv->x.out,
+                 conv->x.pad);
     qx_cl_option(kernel, "-DIN_BATCH=%zu -DIN_ROW=%zu -DIN_PIXEL=%zu", conv->in.batch, conv->in.row,
                  conv->in.pixel);
     qx_cl_option(kernel, "-DOUT_BATCH=%zu -DOUT_ROW=%zu -DOUT_PIXEL=%zu", conv->out.batch * size,
                  conv->out.row * size, conv->out.pixel * size);
+}
+
+qx_nv_small_layer qx_nv_small_layer_of(qx_cl_plan *plan, const qx_conv *conv, qx_nv_layer layer)
+{
+    return (qx_nv_small_layer){.images =
+                                   qx_cl_images_of(plan, conv->batch, &conv->y, &conv->x, &conv->in,
+                                                   &conv->out, qx_type_size(conv->stage.type)),
+                               .layer = layer,
+                               .height = qx_cl_divisor_of(plan, conv->y.out),
+                               .width = qx_cl_divisor_of(plan, conv->x.out),
+                               .channels = (uint32_t)conv->channels};
 }

@@ -7,14 +7,23 @@
 
 #include "opencl/driver.h"
 #include "opencl/nvidia/panel.cl.h"
-#include "opencl/nvidia/stage.cl.h"
+#include "opencl/nvidia/small.cl.h"
 
 /* No size, stride or span that a kernel sees is larger. */
 #define QX_NV_MAX_SIZE ((size_t)INT32_MAX)
 
-/* These two take a qx_conv that passes qx_nv_indexable(), and has no stride for an axis of one. */
-void qx_nv_product(qx_cl_plan *plan, const qx_conv *conv, bool wgmma);
+/* A layer is small if it runs in less time than its launch takes the host: a few microseconds. Up
+ * to that, it gets a kernel that takes the geometry as an argument, because the driver compiles one
+ * program at a time, however many threads ask. The limits are on a GEMM's matrix steps, of 16 x 16
+ * x 32, and on a depthwise layer's work-items. They take in MobileNet v2 at batch 1 on an H100. */
+#define QX_NV_SMALL_STEPS_PER_UNIT 40
+#define QX_NV_SMALL_ITEMS_PER_UNIT 640
+
+/* These take a qx_conv that passes qx_nv_indexable(), and has no stride for an axis of one. */
+void qx_nv_gemm(qx_cl_plan *plan, const qx_conv *conv, bool wgmma);
+void qx_nv_gemm_small(qx_cl_plan *plan, const qx_conv *conv);
 void qx_nv_depthwise(qx_cl_plan *plan, const qx_conv *conv);
+void qx_nv_depthwise_small(qx_cl_plan *plan, const qx_conv *conv);
 
 /* geometry.c */
 
@@ -24,8 +33,14 @@ bool qx_nv_indexable(const qx_conv *conv);
 /* The largest power of two, at most 16, that divides `bytes` and the address of every pixel. */
 size_t qx_nv_access(size_t bytes, size_t alignment, const qx_image_strides *strides, size_t size);
 
-/* Defines the windows, the image's type and strides, and the output's sizes and strides. */
+/* Defines the window's taps and strides, the image's type, and whether row sums are needed. */
+void qx_nv_define_window(qx_cl_kernel *kernel, const qx_conv *conv);
+
+/* Defines those, and the sizes and strides of the image and the output. */
 void qx_nv_define_geometry(qx_cl_kernel *kernel, const qx_conv *conv);
+
+/* Gives the sizes and strides as an argument instead. */
+qx_nv_small_layer qx_nv_small_layer_of(qx_cl_plan *plan, const qx_conv *conv, qx_nv_layer layer);
 
 /* These two give the members of qx_nv_layer. */
 static inline uint32_t qx_nv_fill(const qx_conv *conv)
@@ -40,18 +55,22 @@ static inline int32_t qx_nv_weight_zero(const qx_conv *conv)
 
 /* stage.c */
 
-/* Whether stage.cl can compute this residual sum. */
-bool qx_nv_can_add(const qx_binary *sum);
+/* Whether stage.cl can compute this residual ADD. */
+bool qx_nv_can_add(const qx_binary *add);
 
 /* Defines the options of stage.cl, and gives the kernel's argument. */
 qx_nv_layer qx_nv_define_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count);
+
+/* Likewise, with the general formulas, so that the options depend only on the kind of scaling and
+ * the output's size. The caller defines OUT_SIGNED, and adds any residual by add_residual(). */
+qx_nv_layer qx_nv_define_any_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count);
 
 /* Writes one for each channel. */
 void qx_nv_write_multipliers(qx_multiplier *to, const qx_conv *conv);
 
 /* weights.c */
 
-/* Tap (ty, tx) of a product's weights starts at depth ty * row + tx * pixel of its panel. */
+/* Tap (ty, tx) of a GEMM's weights starts at depth ty * row + tx * pixel of its panel. */
 typedef struct {
     size_t row, pixel;
 } qx_nv_tap_strides;
@@ -59,15 +78,15 @@ typedef struct {
 /* Whether the plan has one matrix of weights, and it and the bias are constant. */
 bool qx_nv_weights_are_fixed(const qx_cl_plan *plan, const qx_conv *conv);
 
-/* The parameters of product.cl that have these names. Fixed weights have no `packed`. */
+/* The parameters of gemm.cl that have these names. Fixed weights have no `packed`. */
 typedef struct {
     qx_cl_argument table, packed;
 } qx_nv_weights;
 
 /* For `columns` channels. Weights that are not fixed are packed by a launch that this adds, and
  * their taps must follow one another. */
-qx_nv_weights qx_nv_pack_product(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
-                                 qx_nv_tap_strides taps, size_t columns);
+qx_nv_weights qx_nv_pack_gemm(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                              qx_nv_tap_strides taps, size_t columns);
 
 /* The table of depthwise.cl, for fixed weights. */
 qx_cl_argument qx_nv_pack_depthwise(qx_cl_plan *plan, const qx_conv *conv);
@@ -113,7 +132,7 @@ typedef struct {
     size_t rows, columns;
 } qx_nv_strip;
 
-/* For a product of that many tiles. */
+/* For a GEMM of that many tiles. */
 size_t qx_nv_choose_band(size_t down, size_t across);
 
 qx_nv_strip qx_nv_choose_strip(const qx_cl_facts *facts, const qx_conv *conv);

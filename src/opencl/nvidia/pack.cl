@@ -3,13 +3,13 @@
  *
  *   bias[j] + constant_term - in_zero * (the sum of channel j in the panel)
  *
- * where `bias` may be NULL. The product's depth is that of its weights, followed by filler.
+ * where `bias` may be NULL. The GEMM's depth is that of its weights, followed by filler.
  *
  *   STEPS, WARPS_ACROSS, WARP_COLUMNS, RUN  the qx_nv_panel
- *   COLUMNS                                 CHANNELS, rounded up to whole tiles
- *   GROUP_CHANNELS, GROUP_ITEMS             the work-items of a group share out these channels'
- * depth FLIP                                    128 for uint8 weights, and otherwise 0 WIDE whether
- * a channel's weights are aligned units of 16 */
+ *   COLUMNS                                 CHANNELS, rounded up to complete tiles
+ *   GROUP_CHANNELS, GROUP_ITEMS             a work-group shares out these channels' depth
+ *   FLIP                                    128 for uint8 weights, and otherwise 0
+ *   WIDE                                    whether a channel's weights are aligned units of 16 */
 #include "nvidia/panel.cl.h"
 #include "nvidia/ptx.cl"
 

@@ -1,12 +1,13 @@
-/* The layout of a product's packed weights. In the common subset of C and OpenCL C.
+/* The layout of a GEMM's packed weights. In the common subset of C and OpenCL C.
  *
  * A panel holds int8 weights in blocks of 8 columns by 16 bytes of depth, which is how the tensor
  * cores take them from local memory. So it is copied there as it is:
  *
  *   [column tile][step of 32 in depth][warp][tile of 8 columns][half of the step][column]
  *
- * A lane ends up with two sums from each 8-column tile. Channels are dealt to the tiles so that
- * those sums are runs of neighbouring channels, which it stores with no exchange between lanes. */
+ * A lane ends up with two accumulators from each 8-column tile. Channels are dealt to the tiles so
+ * that those accumulators are runs of neighbouring channels, which it stores with no exchange
+ * between lanes. */
 #ifndef QX_OPENCL_NVIDIA_PANEL_CL_H
 #define QX_OPENCL_NVIDIA_PANEL_CL_H
 
@@ -24,8 +25,9 @@ static inline uint32_t qx_nv_panel_byte(qx_nv_panel panel, uint32_t channel, uin
 {
     uint32_t warp = channel / panel.columns, in_warp = channel % panel.columns;
     uint32_t lane = in_warp / panel.run % 4;
-    uint32_t sum = in_warp / (4 * panel.run) * panel.run + in_warp % panel.run; /* of that lane */
-    uint32_t tile = sum / 2, column = lane * 2 + sum % 2;
+    uint32_t accumulator =
+        in_warp / (4 * panel.run) * panel.run + in_warp % panel.run; /* of that lane */
+    uint32_t tile = accumulator / 2, column = lane * 2 + accumulator % 2;
     uint32_t step = (warp / panel.warps * panel.steps + k / 32) * panel.warps + warp % panel.warps;
     return step * panel.columns * 32 + tile * 256 + k / 16 % 2 * 128 + column * 16 + k % 16;
 }

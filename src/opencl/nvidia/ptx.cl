@@ -57,27 +57,28 @@ INLINE uint4 load_blocks(uint row_address)
     return (uint4)(a, b, c, d);
 }
 
-/* sums += a b for a warp, wrapping, with a of 16 x 32 bytes and b of 32 x 8. With g = lane / 4 and
- * t = lane % 4, a lane holds
+/* accumulators += a b for a warp, wrapping, with a of 16 x 32 bytes and b of 32 x 8. With g = lane
+ * / 4 and t = lane % 4, a lane holds
  *
- *   of a     word t of rows g and g + 8, then word t + 4 of the same rows
- *   of b     words t and t + 4 of column g
- *   of sums  columns 2t and 2t + 1 of row g, then of row g + 8 */
-INLINE void multiply_tile(int sums[4], uint4 a, uint2 b)
+ *   of a                 word t of rows g and g + 8, then word t + 4 of the same rows
+ *   of b                 words t and t + 4 of column g
+ *   of the accumulators  columns 2t and 2t + 1 of row g, then of row g + 8 */
+INLINE void multiply_tile(int accumulators[4], uint4 a, uint2 b)
 {
     __asm__ volatile("mma.sync.aligned.m16n8k32.row.col.s32." IN_BYTES ".s8.s32 "
                      "{%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};"
-                     : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+                     : "+r"(accumulators[0]), "+r"(accumulators[1]), "+r"(accumulators[2]),
+                       "+r"(accumulators[3])
                      : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
 }
 
-/* sum plus the four products of the image's bytes and the weights', wrapping. */
-INLINE int dot_bytes(uint image, uint weights, int sum)
+/* accumulator plus the four products of the image's bytes and the weights', wrapping. */
+INLINE int dot_bytes(uint image, uint weights, int accumulator)
 {
     int result;
     __asm__("dp4a." IN_WORDS ".s32 %0, %1, %2, %3;"
             : "=r"(result)
-            : "r"(image), "r"(weights), "r"(sum));
+            : "r"(image), "r"(weights), "r"(accumulator));
     return result;
 }
 

@@ -1,4 +1,4 @@
-/* Copies an image whose pixels the product cannot copy in whole aligned words. The copy is dense,
+/* Copies an image whose pixels a GEMM cannot read as aligned words. The copy is dense,
  * has SPAN bytes a pixel, of which the first DEPTH are the image's, and includes its padding:
  *
  *   out[n][y][x][c] = image[n][y - PAD_Y][x - PAD_X][c], or `fill` if there is none

@@ -1,4 +1,4 @@
-/* Chooses the shortest forms of an output stage and a residual sum that give the same bytes. */
+/* Chooses the shortest forms of an output stage and a residual ADD that give the same bytes. */
 #include "opencl/nvidia/nvidia.h"
 
 #include <math.h>
@@ -12,14 +12,26 @@ static qx_multiplier multiplier_of(const qx_stage *stage, size_t channel)
     return m;
 }
 
+static int general_form(qx_scaling scaling)
+{
+    switch (scaling) {
+    case QX_SCALE_DOUBLE:
+        return QX_NV_DOUBLE;
+    case QX_SCALE_SINGLE:
+        return QX_NV_SINGLE;
+    case QX_SCALE_INTEGER:
+        return QX_NV_INTEGER;
+    case QX_SCALE_FLOAT:
+        return QX_NV_FLOAT;
+    case QX_SCALE_NONE:
+        break;
+    }
+    return QX_NV_UNSCALED;
+}
+
 static int choose_form(const qx_stage *stage, size_t channels)
 {
-    static const int general[] = {[QX_SCALE_NONE] = QX_NV_UNSCALED,
-                                  [QX_SCALE_DOUBLE] = QX_NV_DOUBLE,
-                                  [QX_SCALE_SINGLE] = QX_NV_SINGLE,
-                                  [QX_SCALE_INTEGER] = QX_NV_INTEGER,
-                                  [QX_SCALE_FLOAT] = QX_NV_FLOAT};
-    int form = general[stage->scaling];
+    int form = general_form(stage->scaling);
     if (form != QX_NV_DOUBLE && form != QX_NV_SINGLE)
         return form;
 
@@ -46,53 +58,53 @@ static bool has_room_for_offset(const qx_stage *stage, size_t channels)
 }
 
 /* Each input is then below 2^29 in size when it is scaled, and their sum below 2^30. */
-bool qx_nv_can_add(const qx_binary *sum)
+bool qx_nv_can_add(const qx_binary *add)
 {
     for (size_t i = 0; i < 2; i++)
-        if (llabs(sum->zero[i]) > 255 || sum->scale[i].shift > 0)
+        if (llabs(add->zero[i]) > 255 || add->scale[i].shift > 0)
             return false;
-    return sum->shift <= 20 && sum->stage.scaling == QX_SCALE_DOUBLE &&
-           sum->stage.multiplier.shift <= 0 && llabs(sum->stage.offset) < 1 << 30;
+    return add->shift <= 20 && add->stage.scaling == QX_SCALE_DOUBLE &&
+           add->stage.multiplier.shift <= 0 && llabs(add->stage.offset) < 1 << 30;
 }
 
-static void set_full_sum(qx_nv_stage *stage, const qx_residual *residual)
+static void set_full_add(qx_nv_stage *stage, const qx_residual *residual)
 {
-    const qx_binary *sum = &residual->sum;
+    const qx_binary *add = &residual->sum;
     for (size_t i = 0; i < 2; i++) {
         size_t input = i ^ residual->product_is_second;
-        stage->factors[i] = input == 1 && sum->subtract ? -1 : 1;
-        stage->zeros[i] = sum->zero[input];
-        stage->scales[i] = sum->scale[input];
+        stage->factors[i] = input == 1 && add->subtract ? -1 : 1;
+        stage->zeros[i] = add->zero[input];
+        stage->scales[i] = add->scale[input];
     }
-    stage->shift = sum->shift;
-    stage->addend = sum->stage.offset;
-    stage->sum_scale = sum->stage.multiplier;
-    stage->sum_min = sum->stage.min;
-    stage->sum_max = sum->stage.max;
+    stage->shift = add->shift;
+    stage->addend = add->stage.offset;
+    stage->add_scale = add->stage.multiplier;
+    stage->add_min = add->stage.min;
+    stage->add_max = add->stage.max;
 }
 
-/* What input i of a full sum adds to it. */
+/* What input i of a full ADD adds to it. */
 static int64_t full_term(const qx_nv_stage *full, size_t i, int32_t value)
 {
     int32_t shifted = qx_wrap(((int64_t)value - full->zeros[i]) * ((int64_t)1 << full->shift));
     return (int64_t)qx_multiply_double(shifted, full->scales[i]) * full->factors[i];
 }
 
-static double real_of(qx_multiplier m)
+static double value_of(qx_multiplier m)
 {
     return ldexp(m.mantissa, m.shift - 31);
 }
 
-/* Replaces a full sum by a linear one, if there is an addend with which they agree on every pair.
+/* Replaces a full ADD by a linear one, if there is an addend with which they agree on every pair.
  *
- * A full sum rounds three times, but the first two are far below a step of the output, so it is
+ * A full ADD rounds three times, but the first two are far below a step of the output, so it is
  * nearly always the floor of a linear function. With the factors fixed, a pair whose result is y
  * needs y <= (linear + addend) / 2^shift < y + 1, or just one of those at an end of the clamp. */
-static bool linearize_sum(qx_nv_stage *stage, qx_type type)
+static bool linearize_add(qx_nv_stage *stage, qx_type type)
 {
     double slopes[2], largest = fabs((double)stage->addend) + 2;
     for (size_t i = 0; i < 2; i++) {
-        slopes[i] = ldexp(real_of(stage->scales[i]) * real_of(stage->sum_scale), stage->shift);
+        slopes[i] = ldexp(value_of(stage->scales[i]) * value_of(stage->add_scale), stage->shift);
         slopes[i] *= stage->factors[i];
         largest += fabs(slopes[i]) * (qx_type_max(type) + 1 + fabs((double)stage->zeros[i]));
     }
@@ -108,12 +120,12 @@ static bool linearize_sum(qx_nv_stage *stage, qx_type type)
     for (int32_t r = stage->min; r <= stage->max && low <= high; r++) {
         int64_t term = full_term(stage, 0, r);
         for (int32_t i = 0; i < 256; i++) {
-            int64_t t = qx_multiply_double(qx_wrap(term + terms[i]), stage->sum_scale);
-            int64_t y = qx_clamp(t + stage->addend, stage->sum_min, stage->sum_max);
+            int64_t t = qx_multiply_double(qx_wrap(term + terms[i]), stage->add_scale);
+            int64_t y = qx_clamp(t + stage->addend, stage->add_min, stage->add_max);
             int64_t least = y * unit - r * factors[0] - (first + i) * factors[1];
-            if (y > stage->sum_min && least > low)
+            if (y > stage->add_min && least > low)
                 low = least;
-            if (y < stage->sum_max && least + unit - 1 < high)
+            if (y < stage->add_max && least + unit - 1 < high)
                 high = least + unit - 1;
         }
     }
@@ -128,28 +140,48 @@ static bool linearize_sum(qx_nv_stage *stage, qx_type type)
     return true;
 }
 
+static qx_nv_layer layer_of(const qx_conv *conv, size_t count)
+{
+    qx_nv_layer layer = {
+        .count = (uint32_t)count,
+        .fill = qx_nv_fill(conv),
+        .weight_zero = qx_nv_weight_zero(conv),
+        .stage = {.offset = conv->stage.offset, .min = conv->stage.min, .max = conv->stage.max}};
+    if (conv->residual.present)
+        set_full_add(&layer.stage, &conv->residual);
+    return layer;
+}
+
+qx_nv_layer qx_nv_define_any_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count)
+{
+    qx_cl_define(kernel, "FORM", general_form(conv->stage.scaling));
+    qx_cl_define(kernel, "OUT_SIZE", qx_type_size(conv->stage.type));
+    qx_cl_define(kernel, "RESIDUAL", QX_NV_NO_RESIDUAL);
+    qx_cl_define(kernel, "CLAMP", 1);
+    return layer_of(conv, count);
+}
+
 qx_nv_layer qx_nv_define_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count)
 {
     const qx_stage *last = &conv->stage;
-    qx_nv_stage stage = {.offset = last->offset, .min = last->min, .max = last->max};
-    int sum = QX_NV_NO_SUM;
+    qx_nv_layer layer = layer_of(conv, count);
+    int residual = QX_NV_NO_RESIDUAL;
     if (conv->residual.present) {
         last = &conv->residual.sum.stage;
-        set_full_sum(&stage, &conv->residual);
-        sum = linearize_sum(&stage, last->type) ? QX_NV_LINEAR_SUM : QX_NV_FULL_SUM;
+        residual = linearize_add(&layer.stage, last->type) ? QX_NV_LINEAR_ADD : QX_NV_FULL_ADD;
     }
     size_t size = qx_type_size(last->type);
-    bool whole_range = last->min == qx_type_min(last->type) && last->max == qx_type_max(last->type);
+    bool full_range = last->min == qx_type_min(last->type) && last->max == qx_type_max(last->type);
     int form = choose_form(&conv->stage, conv->channels);
     qx_cl_define(kernel, "FORM", form);
     qx_cl_define(kernel, "EARLY_OFFSET",
                  form >= QX_NV_ONE_SHIFT && has_room_for_offset(&conv->stage, conv->channels));
     qx_cl_define(kernel, "PER_CHANNEL", conv->stage.per_channel != NULL);
-    qx_cl_define(kernel, "RESIDUAL", sum);
+    qx_cl_define(kernel, "RESIDUAL", residual);
     qx_cl_define(kernel, "OUT_SIZE", size);
     qx_cl_define(kernel, "OUT_SIGNED", last->type != QX_UINT8);
-    qx_cl_define(kernel, "CLAMP", !whole_range || size == 2);
-    return (qx_nv_layer){(uint32_t)count, qx_nv_fill(conv), qx_nv_weight_zero(conv), stage};
+    qx_cl_define(kernel, "CLAMP", !full_range || size == 2);
+    return layer;
 }
 
 void qx_nv_write_multipliers(qx_multiplier *to, const qx_conv *conv)

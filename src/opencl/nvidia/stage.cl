@@ -1,4 +1,4 @@
-/* From sums to stored outputs, for the product and the depthwise kernel.
+/* From accumulators to stored outputs, for the GEMM and the depthwise kernel.
  *
  *   FORM, RESIDUAL        see stage.cl.h
  *   EARLY_OFFSET          whether a one-shift form has room to add the offset before its shift
@@ -19,7 +19,7 @@
  * Without the last term a negative x still gives at most 0, and M1 has only the 2^(30+s). The shift
  * needs just the high word. With s >= 2, subtracting 2^31 sets the low word's top bit and borrows.
  */
-INLINE int scale_sum(int x, qx_multiplier m, int offset)
+INLINE int requantize(int x, qx_multiplier m, int offset)
 {
 #if FORM >= QX_NV_ONE_SHIFT
     int shift = -1 - m.shift;
@@ -54,19 +54,19 @@ INLINE int scale_small(int x, qx_multiplier m)
     return (h + (int)(1u << shift >> 1) + (h >> 31 & -(shift > 0))) >> shift;
 }
 
-/* The residual sum of r and e, before its clamp. */
+/* The residual ADD of r and e, before its clamp. */
 INLINE int add_residual(int r, int e, qx_nv_stage stage)
 {
-#if RESIDUAL == QX_NV_LINEAR_SUM
+#if RESIDUAL == QX_NV_LINEAR_ADD
     return (r * stage.factors[0] + e * stage.factors[1] + stage.addend) >> stage.shift;
 #else
     int a = scale_small((r - stage.zeros[0]) * (1 << stage.shift), stage.scales[0]);
     int b = scale_small((e - stage.zeros[1]) * (1 << stage.shift), stage.scales[1]);
-    return scale_small(a * stage.factors[0] + b * stage.factors[1], stage.sum_scale) + stage.addend;
+    return scale_small(a * stage.factors[0] + b * stage.factors[1], stage.add_scale) + stage.addend;
 #endif
 }
 
-/* One word of the output, from the 4 / OUT_SIZE results of scale_sum() at `scaled` and the same
+/* One word of the output, from the 4 / OUT_SIZE results of requantize() at `scaled` and the same
  * word of the residual. */
 INLINE uint finish_word(private const int *scaled, uint residual, qx_nv_stage stage)
 {
@@ -77,7 +77,7 @@ INLINE uint finish_word(private const int *scaled, uint residual, qx_nv_stage st
         if (RESIDUAL) {
             int e = pick_bytes(residual, 0, OUT_SIGNED ? 0x8880 + 0x1111 * i : 0x4440 + i);
             t[i] = add_residual(t[i], e, stage);
-            t[i] = CLAMP ? min(max(t[i], stage.sum_min), stage.sum_max) : t[i];
+            t[i] = CLAMP ? min(max(t[i], stage.add_min), stage.add_max) : t[i];
         }
     }
     if (OUT_SIZE == 1)

@@ -16,24 +16,24 @@
 #define QX_NV_ONE_SHIFT_SINGLE 7 /* M1 */
 
 /* RESIDUAL: how the stage's result r and the other input's element e are added. */
-#define QX_NV_NO_SUM 0
-#define QX_NV_FULL_SUM 1   /* as qx_binary says */
-#define QX_NV_LINEAR_SUM 2 /* (r * factors[0] + e * factors[1] + addend) >> shift, clamped */
+#define QX_NV_NO_RESIDUAL 0
+#define QX_NV_FULL_ADD 1   /* as qx_binary says */
+#define QX_NV_LINEAR_ADD 2 /* (r * factors[0] + e * factors[1] + addend) >> shift, clamped */
 
 typedef struct {
     int32_t offset, min, max;
 
-    /* The sum, with r first and e second. */
-    int32_t factors[2]; /* 1 or -1 in a full sum */
-    int32_t shift, sum_min, sum_max;
-    int32_t addend; /* the output's offset in a full sum */
+    /* The residual ADD, with r first and e second. */
+    int32_t factors[2]; /* 1 or -1 in a full ADD */
+    int32_t shift, add_min, add_max;
+    int32_t addend; /* the output's offset in a full ADD */
     int32_t zeros[2];
-    qx_multiplier scales[2], sum_scale;
+    qx_multiplier scales[2], add_scale;
 } qx_nv_stage;
 
-/* The numbers that a product or a depthwise kernel takes, as one parameter. */
+/* The numbers that a GEMM or a depthwise kernel takes, as one parameter. */
 typedef struct {
-    uint32_t count;      /* a product's rows, or the work-items of the other */
+    uint32_t count;      /* a GEMM's rows, or the work-items of the other */
     uint32_t fill;       /* the image's zero point, in every byte */
     int32_t weight_zero; /* of the weights as int8 */
     qx_nv_stage stage;

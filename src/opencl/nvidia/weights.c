@@ -1,4 +1,4 @@
-/* Packs weights as int8, and folds the image's zero point z into the bias:
+/* Packs weights as int8, and moves the image's zero point z into the bias:
  *
  *   sum of (a - z) (w - weight_zero) = sum of a (w - weight_zero) - z sum of (w - weight_zero)
  *
@@ -89,7 +89,7 @@ static void write_column(int8_t *panel, const qx_pack_job *job, size_t channel)
     }
 }
 
-/* Offsets in a table. `used` has a 1 for each byte of the panel's depth that is a real tap's. */
+/* Offsets in a table. `used` has a 1 for each byte of the panel's depth that is part of a tap. */
 typedef struct {
     size_t used, weights, bias, end;
 } table_layout;
@@ -176,8 +176,8 @@ static qx_cl_argument pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_n
                  elements_of(conv));
     qx_cl_option(&kernel, "-DWEIGHT_BATCH=%zu -DWEIGHT_CHANNEL=%zu -DWEIGHT_ELEMENT=%zu",
                  conv->weights.batch, conv->weights.channel, conv->weights.element);
-    size_t spacing = plan->alignments[QX_CL_WEIGHTS] | conv->weights.batch | conv->weights.channel |
-                     elements_of(conv);
+    size_t spacing = plan->alignments[QX_OPERAND_WEIGHTS] | conv->weights.batch |
+                     conv->weights.channel | elements_of(conv);
     qx_cl_define(&kernel, "WIDE", conv->weights.element == 1 && spacing % 16 == 0);
     qx_cl_define(&kernel, "FLIP", conv->weight_type == QX_UINT8 ? 128 : 0);
     qx_cl_option(&kernel, "-DGROUP_CHANNELS=%d -DGROUP_ITEMS=%d", GROUP_CHANNELS, GROUP_ITEMS);
@@ -186,14 +186,14 @@ static qx_cl_argument pack_on_device(qx_cl_plan *plan, const qx_conv *conv, qx_n
     qx_cl_add_launch(plan, &kernel,
                      &(qx_cl_launch){.global = {columns / GROUP_CHANNELS * GROUP_ITEMS, count},
                                      .local = {GROUP_ITEMS},
-                                     .arguments = {packed, qx_cl_operand(QX_CL_WEIGHTS),
-                                                   qx_cl_operand(QX_CL_BIAS),
+                                     .arguments = {packed, qx_cl_operand(QX_OPERAND_WEIGHTS),
+                                                   qx_cl_operand(QX_OPERAND_BIAS),
                                                    qx_cl_int(conv->in_zero), qx_cl_int(constant)}});
     return packed;
 }
 
-qx_nv_weights qx_nv_pack_product(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
-                                 qx_nv_tap_strides taps, size_t columns)
+qx_nv_weights qx_nv_pack_gemm(qx_cl_plan *plan, const qx_conv *conv, qx_nv_panel panel,
+                              qx_nv_tap_strides taps, size_t columns)
 {
     table_format format = format_of(plan, conv);
     format.taps = taps;

@@ -160,7 +160,7 @@ static qx_cl_kernel vector_kernel(const qx_cl_plan *plan, size_t width)
     return kernel;
 }
 
-void qx_cl_portable_map(qx_cl_plan *plan)
+static void add_launches(qx_cl_plan *plan)
 {
     const qx_map *map = &plan->primitive->map;
     if (map->kind == QX_MAP_COPY) {
@@ -187,6 +187,8 @@ void qx_cl_portable_map(qx_cl_plan *plan)
     }
     if (done < length) {
         qx_cl_kernel kernel = qx_cl_portable_kernel(plan, "portable/map.cl", "map_elements");
+        if (map->kind == QX_MAP_LOOKUP)
+            qx_cl_define(&kernel, "ONLY_LOOKUP", 1);
         qx_cl_walk walk = walk_of(plan, done, length - done, 1);
         qx_cl_launch_items(
             plan, &kernel, walk.items,
@@ -197,4 +199,17 @@ void qx_cl_portable_map(qx_cl_plan *plan)
                               qx_cl_int(operation_of(map)), qx_cl_int(qx_map_element_size(map, 1)),
                               qx_cl_int(qx_map_element_size(map, 2))}});
     }
+}
+
+/* A lookup is a method of its own, so that its known answers need no other program. */
+void qx_cl_portable_lookup(qx_cl_plan *plan)
+{
+    if (plan->primitive->map.kind == QX_MAP_LOOKUP)
+        add_launches(plan);
+}
+
+void qx_cl_portable_map(qx_cl_plan *plan)
+{
+    if (plan->primitive->map.kind != QX_MAP_LOOKUP)
+        add_launches(plan);
 }

@@ -172,13 +172,20 @@ kernel void add_vectors(VECTOR_PARAMETERS, uint items)
 
 #else
 
-/* Each work-item does one element. A second input of 8 bytes is a qx_affine. */
+/* Each work-item does one element. A second input of 8 bytes is a qx_affine.
+ *
+ * With ONLY_LOOKUP, the program has no other operation and no copy, and so compiles several times
+ * as fast. Lookups are the only elementwise steps of many 8-bit models. */
 kernel void map_elements(global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,
                          global const uchar *b, ulong b_offset, global const uchar *restrict table,
                          LARGE_STRUCT(qx_cl_walk, walk), qx_cl_binary f, uint operation,
                          uint a_size, uint b_size)
 {
     LOAD_LARGE_STRUCT(qx_cl_walk, walk);
+#ifdef ONLY_LOOKUP
+    operation = QX_CL_LOOKUP;
+    b_size = 0;
+#endif
     if (get_global_id(0) >= walk.items)
         return;
     long3 at = locate(&walk, get_global_id(0));
@@ -193,6 +200,8 @@ kernel void map_elements(global uchar *out, ulong out_offset, global const uchar
                   apply((qx_cl_operation)operation, f, table, x, y));
 }
 
+#ifndef ONLY_LOOKUP
+
 /* Each work-item moves up to 16 bytes. */
 kernel void copy(global uchar *out, ulong out_offset, global const uchar *in, ulong in_offset,
                  LARGE_STRUCT(qx_cl_walk, walk), uint bytes)
@@ -204,4 +213,5 @@ kernel void copy(global uchar *out, ulong out_offset, global const uchar *in, ul
     store_vector(out + out_offset + at.x, bytes, load_vector(in + in_offset + at.y, bytes));
 }
 
+#endif
 #endif

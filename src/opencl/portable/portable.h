@@ -10,7 +10,8 @@
 
 qx_cl_driver qx_cl_portable_depthwise, qx_cl_portable_thin, qx_cl_portable_tiled,
     qx_cl_portable_direct, qx_cl_portable_pooling, qx_cl_portable_reduce, qx_cl_portable_finish,
-    qx_cl_portable_softmax, qx_cl_portable_norm, qx_cl_portable_map, qx_cl_portable_routine;
+    qx_cl_portable_softmax, qx_cl_portable_norm, qx_cl_portable_lookup, qx_cl_portable_map,
+    qx_cl_portable_routine;
 
 #define QX_CL_LARGE 4096      /* elements: fewer take no longer than the launch itself */
 #define QX_CL_GROUP_ITEMS 256 /* in a group whose work-items are independent */

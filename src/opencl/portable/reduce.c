@@ -52,7 +52,8 @@ static void launch_sums(qx_cl_plan *plan, const qx_reduce *reduce, bool mean)
 {
     bool by_rows = reduce->inner == 1 && !mean;
     qx_cl_kernel kernel =
-        qx_cl_portable_kernel(plan, "portable/window.cl", by_rows ? "sum_rows" : "sum_columns");
+        qx_cl_portable_kernel(plan, "portable/reduce.cl", by_rows ? "sum_rows" : "sum_columns");
+    qx_cl_define(&kernel, "BY_ROWS", by_rows);
     qx_cl_stage stage = qx_cl_stage_of(&reduce->stage);
     qx_cl_divisor quads = qx_cl_divisor_of(plan, qx_div_up(reduce->inner, 4));
     uint32_t flip = qx_cl_flip(reduce->type);
@@ -128,7 +129,7 @@ void qx_cl_portable_softmax(qx_cl_plan *plan)
     const qx_softmax *softmax = &plan->primitive->softmax;
     bool wide = softmax->in_type == QX_INT16;
     size_t table_bytes = (wide ? QX_CURVE_WORDS : 256) * sizeof *softmax->exps;
-    qx_cl_kernel kernel = {.file = "portable/rows.cl", .name = "softmax"};
+    qx_cl_kernel kernel = {.file = "portable/softmax.cl", .name = "softmax"};
     sharing s = share_rows(plan, &kernel, softmax->rows, softmax->length, softmax->length);
     qx_cl_argument rest[] = {qx_cl_table(plan, softmax->exps, table_bytes),
                              qx_cl_table(plan, wide ? softmax->reciprocals : NULL, table_bytes),
@@ -143,7 +144,7 @@ void qx_cl_portable_softmax(qx_cl_plan *plan)
 void qx_cl_portable_norm(qx_cl_plan *plan)
 {
     const qx_norm *norm = &plan->primitive->norm;
-    qx_cl_kernel kernel = {.file = "portable/rows.cl", .name = "normalize_rows"};
+    qx_cl_kernel kernel = {.file = "portable/norm.cl", .name = "normalize_rows"};
     sharing s = share_rows(plan, &kernel, norm->rows, norm->length, norm->length);
     qx_cl_argument rest[] = {qx_cl_operand(QX_OPERAND_WEIGHTS), qx_cl_operand(QX_OPERAND_BIAS),
                              QX_CL_VALUE(norm->multiplier), qx_cl_int(norm->flat_variance),

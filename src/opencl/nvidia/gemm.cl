@@ -1,14 +1,14 @@
-/* A qx_conv of one group on the tensor cores, as a matrix product that is never written out: a row
- * is an output pixel, and its depth is TAPS runs of DEPTH bytes of the image.
+/* A qx_conv of one group on the tensor cores, as a GEMM whose left matrix is never written out: a
+ * row is an output pixel, and its depth is TAPS runs of DEPTH bytes of the image.
  *
  *   out[row][j] = stage(bias[j] + sum over k of a[row][k] * (panel[j][k] - weight_zero * used[k]))
  *
- * Taps outside the image read the bytes of `fill`. `table` holds the multipliers, then `used`, and
- * then from a multiple of 128 the packed weights: the panel and the bias. All cover whole tiles and
- * slices; used[k] is 1, but it and panel[j][k] are 0 where k is only filler. Axis 0 counts tiles,
- * and axis 1 products that each have weights of their own.
+ * Taps outside the image read the bytes of `fill`. table.cl says where the multipliers, `used`, the
+ * panel and the bias are. All are padded to complete tiles and slices; used[k] is 1, but it and
+ * panel[j][k] are 0 where k is only filler. Axis 0 counts tiles, and axis 1 GEMMs that each have
+ * weights of their own.
  *
- *   FIXED_WEIGHTS               if 0, the packed weights are in `packed` instead
+ *   FIXED_WEIGHTS               whether the weights were packed on the host
  *   WARPGROUPS                  whether four warps multiply together, or each by itself
  *   WARPS_DOWN, WARPS_ACROSS    warps in a group
  *   WARP_ROWS, WARP_COLUMNS     outputs of a warp: multiples of 16
@@ -32,27 +32,21 @@
 #define STEPS (SLICE / 32)
 #define HELD (SLICES < STAGES ? SLICES : STAGES) /* the stages that are ever filled */
 
-#include "nvidia/product_fetch.cl"
-#include "nvidia/product_sums.cl"
+#include "nvidia/gemm_epilogue.cl"
+#include "nvidia/gemm_fetch.cl"
+#include "nvidia/table.cl"
 
-/* Each defines multiply_slices(), which adds every slice's products to the sums, given that the
- * first SLICES_AHEAD are being fetched. */
+/* Each defines multiply_slices(), which adds every slice's products to the accumulators, given that
+ * the first SLICES_AHEAD are being fetched. */
 #if WARPGROUPS
-#include "nvidia/product_warpgroups.cl"
+#include "nvidia/gemm_wgmma.cl"
 #else
-#include "nvidia/product_warps.cl"
+#include "nvidia/gemm_mma.cl"
 #endif
 
-#if FIXED_WEIGHTS
-#define WEIGHT_PARAMETERS global const qx_multiplier *table
-#else
-#define WEIGHT_PARAMETERS                                                                          \
-    global const qx_multiplier *table, global const uchar *packed, ulong packed_offset
-#endif
-
-kernel void product(global uchar *out, ulong out_offset, global const uchar *image,
-                    ulong image_offset, global const uchar *residual, ulong residual_offset,
-                    qx_nv_layer layer, WEIGHT_PARAMETERS)
+kernel void gemm(global uchar *out, ulong out_offset, global const uchar *image, ulong image_offset,
+                 global const uchar *residual, ulong residual_offset, qx_nv_layer layer,
+                 WEIGHT_PARAMETERS)
 {
     /* wgmma takes the pattern of swizzle() from the address, and the pattern is 1024 bytes long. */
     local uint4 memory[HELD * STAGE_BYTES / 16] __attribute__((aligned(1024)));
@@ -64,11 +58,7 @@ kernel void product(global uchar *out, ulong out_offset, global const uchar *ima
     if (BAND > 1 && tile_row >= rows)
         return;
     global const uchar *used = (global const uchar *)(table + ALL_COLUMNS);
-#if FIXED_WEIGHTS
-    global const uchar *panel = used + (ALL_DEPTH + 127) / 128 * 128;
-#else
-    global const uchar *panel = packed + packed_offset + batch * (ALL_COLUMNS * (ALL_DEPTH + 4));
-#endif
+    global const uchar *panel = PACKED_WEIGHTS(used, batch, ALL_COLUMNS, ALL_DEPTH);
 
     /* Rows past the end repeat the last, and are not stored. */
     source from = {.image = image + image_offset + batch * IN_BATCH,
@@ -86,11 +76,11 @@ kernel void product(global uchar *out, ulong out_offset, global const uchar *ima
     if (RESIDUAL)
         load_residual(others, residual + residual_offset + batch * OUT_BATCH, first_row, rows,
                       channel);
-    sums s;
-    start_sums(&s, (global const int *)(panel + ALL_COLUMNS * ALL_DEPTH) + channel);
+    accumulators s;
+    start_from_bias(&s, (global const int *)(panel + ALL_COLUMNS * ALL_DEPTH) + channel);
     multiply_slices(&s, stages, &from, (global const uint *)used + lane % 4);
 
-    scale_sums(&s, table + channel, layer.weight_zero, layer.stage.offset);
+    requantize_all(&s, table + channel, layer.weight_zero, layer.stage.offset);
     out += out_offset + batch * OUT_BATCH;
     UNROLL
     for (int r = 0; r < 2 * DOWN; r++)

@@ -1,4 +1,4 @@
-/* Part of product.cl: copying slices of the image and the panel to a stage of local memory. */
+/* Part of gemm.cl: copying slices of the image and the panel to a stage of local memory. */
 #include "nvidia/ptx.cl"
 
 #define TAPS (TAPS_Y * TAPS_X)

@@ -1,10 +1,10 @@
-/* Part of product.cl: each warp loads its operands into registers, and multiplies with mma.sync. */
-#include "nvidia/product_fetch.cl"
-#include "nvidia/product_sums.cl"
+/* Part of gemm.cl: each warp loads its operands into registers, and multiplies with mma.sync. */
+#include "nvidia/gemm_epilogue.cl"
+#include "nvidia/gemm_fetch.cl"
 
 #define SLICES_AHEAD STAGES
 
-/* A whole turn of the stages has constant addresses, which pays for the largest tile. */
+/* A complete turn of the stages has constant addresses, which pays for the largest tile. */
 #define UNROLLED_SLICES (WARP_ROWS * WARP_COLUMNS >= 64 * 64 ? STAGES : 1)
 
 /* A lane's share of the operands of one step. */
@@ -25,14 +25,15 @@ INLINE void load_step(private operands *to, uint stage, int step)
         to->b[j] = load_blocks(b + (j * 32 + lane) * 16);
 }
 
-INLINE void multiply_step(private sums *s, private const operands *from, global const uint *used)
+INLINE void multiply_step(private accumulators *s, private const operands *from,
+                          global const uint *used)
 {
     UNROLL
     for (int j = 0; j < ACROSS; j++) {
         UNROLL
         for (int n = 0; n < DOWN; n++) {
             int i = j % 2 ? DOWN - 1 - n : n; /* so that neighbours always share an operand */
-            multiply_tile(s->products[i][j], from->a[i],
+            multiply_tile(s->tiles[i][j], from->a[i],
                           j % 2 ? from->b[j / 2].hi : from->b[j / 2].lo);
         }
     }
@@ -49,7 +50,7 @@ typedef struct {
 
 /* Each step's operands are loaded during the step before. So one barrier before a slice's last step
  * says both that the next slice has arrived and that this one's stage can be refilled. */
-INLINE void multiply_slice(private sums *s, private pipeline *p, private const source *from,
+INLINE void multiply_slice(private accumulators *s, private pipeline *p, private const source *from,
                            global const uint *used, int slice, bool refill, bool last)
 {
     UNROLL
@@ -72,7 +73,7 @@ INLINE void multiply_slice(private sums *s, private pipeline *p, private const s
     }
 }
 
-INLINE void multiply_slices(private sums *s, uint stages, private const source *from,
+INLINE void multiply_slices(private accumulators *s, uint stages, private const source *from,
                             global const uint *used)
 {
     pipeline p = {.first = stages, .reading = stages};

@@ -1,38 +1,38 @@
-/* Part of product.cl: a lane's sums, from the bias to the stored output. */
+/* Part of gemm.cl: a lane's accumulators, from the bias to the stored output. */
 #include "nvidia/stage.cl"
 
-/* A warp's sums are DOWN x ACROSS tiles of 16 x 8. */
+/* A warp's accumulators are DOWN x ACROSS tiles of 16 x 8. */
 #define DOWN (WARP_ROWS / 16)
 #define ACROSS (WARP_COLUMNS / 8)
 #define RUNS (2 * ACROSS / RUN)
 #define RUN_WORDS (RUN * OUT_SIZE / 4)
 
-/* A lane's sums. Its row r is row 8 r + lane / 4 of the warp's. */
+/* A lane's accumulators. Its row r is row 8 r + lane / 4 of the warp's. */
 typedef struct {
-    int products[DOWN][ACROSS][4], rows[DOWN][4];
-} sums;
+    int tiles[DOWN][ACROSS][4], rows[DOWN][4];
+} accumulators;
 
-#define SUM(s, r, n) (s)->products[(r) / 2][(n) / 2][(r) % 2 * 2 + (n) % 2]
+#define ACCUMULATOR(s, r, n) (s)->tiles[(r) / 2][(n) / 2][(r) % 2 * 2 + (n) % 2]
 
-/* The channel of a lane's sum n, counted from that of its first. */
+/* The channel of a lane's accumulator n, counted from that of its first. */
 #define CHANNEL(n) ((n) / RUN * 4 * RUN + (n) % RUN)
 
-INLINE void start_sums(private sums *s, global const int *bias)
+INLINE void start_from_bias(private accumulators *s, global const int *bias)
 {
     UNROLL
     for (int n = 0; n < 2 * ACROSS; n += 4) {
         int4 four = *(global const int4 *)(bias + CHANNEL(n));
         UNROLL
         for (int r = 0; r < 2 * DOWN; r++) {
-            SUM(s, r, n) = four.x, SUM(s, r, n + 1) = four.y;
-            SUM(s, r, n + 2) = four.z, SUM(s, r, n + 3) = four.w;
+            ACCUMULATOR(s, r, n) = four.x, ACCUMULATOR(s, r, n + 1) = four.y;
+            ACCUMULATOR(s, r, n + 2) = four.z, ACCUMULATOR(s, r, n + 3) = four.w;
             s->rows[r / 2][r % 2 * 2] = s->rows[r / 2][r % 2 * 2 + 1] = 0;
         }
     }
 }
 
-INLINE void scale_sums(private sums *s, global const qx_multiplier *multipliers, int weight_zero,
-                       int offset)
+INLINE void requantize_all(private accumulators *s, global const qx_multiplier *multipliers,
+                           int weight_zero, int offset)
 {
     UNROLL
     for (int n = 0; n < 2 * ACROSS; n += 2) {
@@ -40,9 +40,10 @@ INLINE void scale_sums(private sums *s, global const qx_multiplier *multipliers,
         UNROLL
         for (int r = 0; r < 2 * DOWN; r++) {
             uint term = ROW_SUMS ? (uint)weight_zero * s->rows[r / 2][r % 2 * 2] : 0;
-            SUM(s, r, n) = scale_sum(SUM(s, r, n) - term, (qx_multiplier){pair.x, pair.y}, offset);
-            SUM(s, r, n + 1) =
-                scale_sum(SUM(s, r, n + 1) - term, (qx_multiplier){pair.z, pair.w}, offset);
+            ACCUMULATOR(s, r, n) =
+                requantize(ACCUMULATOR(s, r, n) - term, (qx_multiplier){pair.x, pair.y}, offset);
+            ACCUMULATOR(s, r, n + 1) = requantize(ACCUMULATOR(s, r, n + 1) - term,
+                                                  (qx_multiplier){pair.z, pair.w}, offset);
         }
     }
 }
@@ -110,7 +111,7 @@ INLINE void load_residual(uint words[2 * DOWN][RUNS][RUN_WORDS], global const uc
     }
 }
 
-INLINE void store_row(global uchar *row, private const sums *s, int r,
+INLINE void store_row(global uchar *row, private const accumulators *s, int r,
                       uint residual[RUNS][RUN_WORDS], uint channel, qx_nv_stage stage)
 {
     UNROLL
@@ -119,7 +120,7 @@ INLINE void store_row(global uchar *row, private const sums *s, int r,
         uint words[RUN_WORDS];
         UNROLL
         for (int i = 0; i < RUN; i++)
-            scaled[i] = SUM(s, r, run * RUN + i);
+            scaled[i] = ACCUMULATOR(s, r, run * RUN + i);
         UNROLL
         for (int i = 0; i < RUN_WORDS; i++)
             words[i] = finish_word(scaled + i * 4 / OUT_SIZE, residual[run][i], stage);

@@ -1,0 +1,28 @@
+/* The argument of the kernels for small layers, which take their sizes at run time so that all such
+ * layers share a few programs. In the common subset of C and OpenCL C; a kernel first includes
+ * portable/access.cl and nvidia/stage.cl. */
+#ifndef QX_OPENCL_NVIDIA_SMALL_CL_H
+#define QX_OPENCL_NVIDIA_SMALL_CL_H
+
+#include "opencl/nvidia/stage.cl.h"
+#include "opencl/portable/arguments.cl.h"
+
+#define QX_NV_SMALL_TILE 16 /* rows, and columns, of a warp */
+#define QX_NV_SMALL_WARPS 4 /* in a work-group */
+
+typedef struct {
+    qx_cl_images images;
+    qx_nv_layer layer;
+    qx_cl_divisor height, width; /* of the output */
+    uint32_t channels;
+
+    /* The rest is for gemm_small.cl. */
+    qx_cl_divisor tap_words, x_taps, column_tiles;
+    uint32_t steps;         /* of 32 bytes of depth */
+    uint32_t shares_depth;  /* whether a work-group's warps all work on one tile */
+    uint32_t flip;          /* XORed into the image's words, to make them int8 */
+    uint32_t has_residual;  /* whose bytes are int8 once they are XORed with ... */
+    uint32_t residual_flip; /* ... this, and then 128 too low if it is not 0 */
+} qx_nv_small_layer;
+
+#endif
