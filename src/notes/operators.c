@@ -141,6 +141,11 @@ static bool pads_quantized(const qx_node *node)
                                                qx_shape_elements(&qx_input(node, 0)->shape);
 }
 
+static bool pads_with_128(const qx_node *node)
+{
+    return is_int8(node) && !qx_input(node, 2) && qx_output(node)->zero_point > INT8_MAX;
+}
+
 static bool joins_scalars(const qx_node *node)
 {
     return qx_input(node, 0)->shape.rank == 0;
@@ -280,6 +285,11 @@ const qx_rule qx_operator_rules[] = {
      .references = QX_TFLM_BIT,
      .ops = QX_OPS("SPACE_TO_BATCH_ND"),
      .is_met = pads_quantized},
+    {.note = {"pad_zero_point_128", "int8 cannot hold the zero point, so the padding is 127. The "
+                                    "reference gives no defined result."},
+     .references = QX_ALL_REFERENCES,
+     .ops = QX_OPS("PAD", "PADV2"),
+     .is_met = pads_with_128},
     {.note = {"concatenate_scalars", "Scalars are joined into a vector, which the reference does "
                                      "only for constants."},
      .references = QX_BOTH_LITES,

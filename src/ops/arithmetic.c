@@ -47,6 +47,7 @@ const qx_arithmetic qx_tflm_arithmetic = {
     .shuffled_dense_ratio = QX_RATIO_ROUNDED,
     .matmul_ratio = QX_RATIO_DOUBLE,
     .uint8_conv_ratio = QX_RATIO_ROUNDED,
+    .conv_ignores_weight_zero_point = true,
     .unbiased_transpose_conv_is_64_bit = true,
 
     .uint8_ratios_in_f32 = true,

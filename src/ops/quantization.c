@@ -38,16 +38,20 @@ qx_status qx_expect_held_zero_points(const qx_node *node)
     return QX_OK;
 }
 
-qx_status qx_expect_symmetric(const qx_node *node, const qx_tensor *tensor, const char *name)
+qx_status qx_expect_no_zero_point(const qx_tensor *tensor, const char *name, qx_message *why)
 {
-    if (node->imported || tensor->type == QX_FLOAT32)
-        return QX_OK;
     for (size_t i = 0; i < qx_channel_count(tensor); i++)
         if (qx_zero_point_at(tensor, i))
-            return QX_FAIL(node->why, QX_UNSUPPORTED,
+            return QX_FAIL(why, QX_UNSUPPORTED,
                            "%s must have zero point 0, not %ld: this operator would ignore it",
                            name, (long)qx_zero_point_at(tensor, i));
     return QX_OK;
+}
+
+qx_status qx_expect_symmetric(const qx_node *node, const qx_tensor *tensor, const char *name)
+{
+    bool exempt = node->imported || tensor->type == QX_FLOAT32;
+    return exempt ? QX_OK : qx_expect_no_zero_point(tensor, name, node->why);
 }
 
 qx_status qx_expect_not_rescaled(const qx_node *node, const qx_tensor *in, const qx_tensor *out)

@@ -44,6 +44,9 @@ qx_status qx_expect_quantized(const qx_tensor *tensor, unsigned types, const cha
 /* Refuses only that zero point. The tensor may be NULL. */
 qx_status qx_expect_held_zero_point(const qx_tensor *tensor, const char *name, qx_message *why);
 
+/* Refuses any zero point but 0, for an operator that would ignore it. */
+qx_status qx_expect_no_zero_point(const qx_tensor *tensor, const char *name, qx_message *why);
+
 /* These three refuse only a node that is not `imported`: one with an int8 zero point of 128; one
  * whose weights have a zero point that it would ignore; and one that passes on stored values to an
  * output of another scale or zero point. */

@@ -1,7 +1,7 @@
 """Files that bend the rules as published ones do. Usage: test_ordinary_files.py QEXACT
 
-The expected values are TensorFlow Lite 2.19.1's, except for a huge multiplier, where they are those
-of real arithmetic.
+The expected values are the references', except for a huge multiplier and for PAD, where they follow
+docs/rules.md.
 """
 
 from pathlib import Path
@@ -65,14 +65,14 @@ class OrdinaryFiles(CommandTest):
         image = npy([1, 1, 3, 1], [127, 126, 120])
         self.assertEqual(self.output(convolution(128), image)[1], [-8, -29, -18])
 
-    def test_pad_stores_zero_point_128_as_minus_128(self):
+    def test_pad_fills_with_127_for_zero_point_128(self):
         tensors = [
             int8([1, 1, 1, 1], 1, 128),
             tm.tensor([4, 2], tm.INT32, buffer=1),
             int8([1, 1, 2, 1], 1, 128),
             int8([1, 1, 2, 1], 1, buffer=2),
             tm.tensor([1], tm.INT32, buffer=3),
-            int8([1, 1, 1, 1], 4),
+            int8([1, 1, 1, 1], 1),
         ]
         nodes = [
             tm.operator([0, 1], [2]),
@@ -84,11 +84,14 @@ class OrdinaryFiles(CommandTest):
             tm.buffer("i", [0]),
         ]
         model = tm.model([tm.builtin(PAD), tm.builtin(CONV_2D)], tensors, nodes, buffers=buffers)
-        self.assertEqual(self.output(model, npy([1, 1, 1, 1], [124]))[1], [-65])
+        self.assertEqual(self.output(model, npy([1, 1, 1, 1], [124]))[1], [-5])
+        notes = self.json("inspect", model)["notes"]
+        self.assertEqual([(n["index"], n["rule"]) for n in notes], [(0, "pad_zero_point_128")])
 
-    def test_the_zero_point_of_a_convolutions_signed_weights_is_ignored(self):
-        image = npy([1, 1, 3, 1], [1, 2, 3])
-        self.assertEqual(self.output(convolution(0, weights_zero_point=5), image)[1], [8, 14, 8])
+    def test_only_tflm_ignores_the_zero_point_of_a_convolutions_weights(self):
+        model, image = convolution(0, weights_zero_point=5), npy([1, 1, 3, 1], [1, 2, 3])
+        self.fails("CONV_2D: weights must have zero point 0, not 5", "run", model, image)
+        self.assertEqual(self.output(model, image, "--reference", "tflm")[1], [8, 14, 8])
 
 
 if __name__ == "__main__":

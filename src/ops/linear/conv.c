@@ -54,6 +54,9 @@ static qx_status lower_conv(const qx_node *node)
     qx_conv *conv = &linear.conv;
     qx_view image, out;
     QX_TRY(start_conv(node, 0, &linear, &image, &out));
+    if (qx_type_in(image.type, QX_INT8_BIT | QX_INT16_BIT) &&
+        !node->arithmetic->conv_ignores_weight_zero_point)
+        QX_TRY(qx_expect_no_zero_point(linear.weight_tensor, "weights", node->why));
     conv->depth = qx_input(node, 1)->shape.dims[3];
     conv->groups = image.shape.dims[3] / conv->depth;
     if (image.shape.dims[3] % conv->depth || conv->channels % conv->groups)

@@ -51,6 +51,10 @@ static qx_status lower_pad(const qx_node *node)
     if (has_value)
         QX_TRY(qx_input_scalar(node, 2, "value", &value));
     QX_TRY(qx_place_output(node, &shape, &out));
+    if (!has_value && out.type == QX_INT8 && qx_output(node)->zero_point > INT8_MAX) {
+        value = qx_scalar_view(node->program, QX_INT8, &(int8_t){INT8_MAX}); /* the nearest to 0 */
+        has_value = true;
+    }
     qx_emit_padded(node, out, &in, widths, has_value ? &value : NULL);
     return QX_OK;
 }
