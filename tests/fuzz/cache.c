@@ -24,7 +24,7 @@ static void set_up(void)
     snprintf(path, sizeof path, "%s/qexact-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
     REQUIRE(mkdtemp(path));
     qx_cl_cache_init(&cache, path);
-    qx_cl_cache_store(&cache, KEY, (const uint8_t *)"", 0);
+    REQUIRE(qx_cl_cache_store(&cache, &qx_default_allocator, KEY, (const uint8_t *)"", 0));
     strncat(path, "/*", sizeof path - strlen(path) - 1);
     REQUIRE(glob(path, 0, NULL, &entry) == 0 && entry.gl_pathc == 1 && atexit(clean_up) == 0);
 }
@@ -43,7 +43,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     REQUIRE(qx_cl_cache_load(&cache, &qx_default_allocator, KEY, &found, &found_bytes));
     if (!found)
         return 0;
-    qx_cl_cache_store(&cache, KEY, found, found_bytes);
+    REQUIRE(qx_cl_cache_store(&cache, &qx_default_allocator, KEY, found, found_bytes));
     uint8_t *stored = read_file(path, &stored_bytes);
     REQUIRE(stored_bytes == bytes && !memcmp(stored, data, bytes));
     free(stored);
