@@ -93,7 +93,10 @@ typedef struct {
  *       (weights[n * batch + j * channel + k * element] - weight_zero))
  *
  * where k = (ty * x.taps + tx) * depth + c. Zero points are at most 255 in size, and in_zero is
- * within its type if there is padding. */
+ * within its type if there is padding.
+ *
+ * Weights may also be int4, two to a byte with the first in the low half, if they and any bias are
+ * constant, and weight_zero and weights.batch are 0. Their strides then count halves of bytes. */
 typedef struct {
     size_t batch, groups, depth, channels;
     qx_axis y, x;

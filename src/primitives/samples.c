@@ -12,10 +12,11 @@ static bool extend(size_t count, size_t *stride, size_t element_bytes, size_t st
 static bool merge_conv(qx_conv *c, size_t samples, const size_t *steps)
 {
     size_t count = c->batch;
+    size_t weight_bytes = qx_max(1, qx_type_size(c->weight_type)); /* int4 has no step */
     c->batch *= samples;
     return extend(count, &c->out.batch, qx_type_size(c->stage.type), steps[0]) &&
            extend(count, &c->in.batch, qx_type_size(c->in_type), steps[1]) &&
-           extend(count, &c->weights.batch, qx_type_size(c->weight_type), steps[2]) && !steps[3] &&
+           extend(count, &c->weights.batch, weight_bytes, steps[2]) && !steps[3] &&
            (!c->residual.present || steps[QX_OPERAND_RESIDUAL] == steps[0]);
 }
 

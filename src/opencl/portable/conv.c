@@ -122,6 +122,8 @@ static qx_cl_kernel conv_kernel(const qx_cl_plan *plan, const char *file, const 
 {
     qx_cl_kernel kernel = qx_cl_portable_kernel(plan, file, name);
     choose_dot_product(plan->facts, &kernel);
+    if (qx_cl_packs_nibbles(&plan->primitive->conv))
+        qx_cl_define(&kernel, "NIBBLES", 1);
     if (is_common(&plan->primitive->conv)) {
         qx_cl_define(&kernel, "SCALING", QX_CL_SCALE_SHORT);
         qx_cl_define(&kernel, "OUT_SIZE", 1);

@@ -4,6 +4,7 @@
  * A `word` is four bytes, and a `quad` is four neighbouring columns. */
 #include "portable/dot.cl"
 #include "portable/stage.cl"
+#include "portable/weights.cl.h"
 
 /* The residual is NULL if there is none. */
 #define CONV_PARAMETERS                                                                            \
@@ -18,9 +19,19 @@ typedef struct {
     long weights;
 } matrix;
 
+/* The rows of a packed matrix before that of the starts. */
+static inline uint weight_rows(const qx_cl_conv *conv)
+{
+#ifdef NIBBLES
+    return (conv->words + 1) / 2;
+#else
+    return conv->words;
+#endif
+}
+
 static inline matrix matrix_at(const qx_cl_conv *conv, uint number)
 {
-    matrix m = {number, 0, (long)number * (conv->words + 1) * conv->pitch};
+    matrix m = {number, 0, (long)number * (weight_rows(conv) + 1) * conv->pitch};
     m.group = split(&m.image, conv->groups);
     return m;
 }
@@ -46,13 +57,18 @@ static inline pixel pixel_at(const qx_cl_conv *conv, matrix m, uint row)
 static inline uint4 load_weights(const qx_cl_conv *conv, global const uint *packed, uint k,
                                  uint col)
 {
+#ifdef NIBBLES
+    uint4 pairs = *(global const uint4 *)(packed + (long)(k / 2) * conv->pitch + col);
+    return QX_CL_WIDEN_NIBBLES(pairs >> k % 2 * 4);
+#else
     return *(global const uint4 *)(packed + (long)k * conv->pitch + col);
+#endif
 }
 
 /* What those columns' accumulators start from. */
 static inline uint4 load_starts(const qx_cl_conv *conv, global const uint *packed, uint col)
 {
-    return *(global const uint4 *)(packed + (long)conv->words * conv->pitch + col);
+    return *(global const uint4 *)(packed + (long)weight_rows(conv) * conv->pitch + col);
 }
 
 static inline uint padding_word(const qx_cl_conv *conv)

@@ -8,33 +8,50 @@ bool qx_cl_is_depthwise(const qx_conv *conv)
     return conv->depth == 1 && conv->groups == conv->channels && conv->groups > 1;
 }
 
+bool qx_cl_packs_nibbles(const qx_conv *conv)
+{
+    return conv->weight_type == QX_INT4 && !qx_cl_is_depthwise(conv);
+}
+
 qx_cl_packing qx_cl_packing_of(qx_cl_plan *plan, const qx_conv *conv)
 {
     size_t groups = qx_cl_is_depthwise(conv) ? 1 : conv->groups, cols = conv->channels / groups;
     size_t taps = qx_size_mul(conv->y.taps, conv->x.taps), tap_words = qx_div_up(conv->depth, 4);
+    size_t words = qx_size_mul(taps, tap_words);
     qx_cl_narrow(plan, conv->channels);
-    return (qx_cl_packing){.batch = (int64_t)conv->weights.batch,
-                           .channel = (int64_t)conv->weights.channel,
-                           .element = (int64_t)conv->weights.element,
-                           .matrices =
-                               qx_cl_narrow(plan, groups * (conv->weights.batch ? conv->batch : 1)),
-                           .groups = (uint32_t)groups,
-                           .cols = (uint32_t)cols,
-                           .pitch = qx_cl_narrow(plan, qx_round_up(cols, 4)),
-                           .taps = qx_cl_narrow(plan, taps),
-                           .depth = qx_cl_narrow(plan, conv->depth),
-                           .tap_words = (uint32_t)tap_words,
-                           .words = qx_cl_narrow(plan, qx_size_mul(taps, tap_words)),
-                           .depthwise = qx_cl_is_depthwise(conv),
-                           .flip = qx_cl_flip(conv->weight_type),
-                           .in_zero = qx_cl_zero(conv->in_type, conv->in_zero) +
-                                      (qx_cl_has_unsigned_inputs(plan) ? 128 : 0),
-                           .weight_zero = qx_cl_zero(conv->weight_type, conv->weight_zero)};
+    return (qx_cl_packing){
+        .batch = (int64_t)conv->weights.batch,
+        .channel = (int64_t)conv->weights.channel,
+        .element = (int64_t)conv->weights.element,
+        .matrices = qx_cl_narrow(plan, groups * (conv->weights.batch ? conv->batch : 1)),
+        .groups = (uint32_t)groups,
+        .cols = (uint32_t)cols,
+        .pitch = qx_cl_narrow(plan, qx_round_up(cols, 4)),
+        .taps = qx_cl_narrow(plan, taps),
+        .depth = qx_cl_narrow(plan, conv->depth),
+        .tap_words = (uint32_t)tap_words,
+        .words = qx_cl_narrow(plan, words),
+        .rows = (uint32_t)(qx_cl_packs_nibbles(conv) ? qx_div_up(words, 2) : words),
+        .int4 = conv->weight_type == QX_INT4,
+        .depthwise = qx_cl_is_depthwise(conv),
+        .flip = qx_cl_flip(conv->weight_type),
+        .in_zero =
+            qx_cl_zero(conv->in_type, conv->in_zero) + (qx_cl_has_unsigned_inputs(plan) ? 128 : 0),
+        .weight_zero = qx_cl_zero(conv->weight_type, conv->weight_zero)};
 }
 
 static size_t packed_words(const qx_cl_packing *p)
 {
-    return qx_size_mul(qx_size_mul(p->matrices, p->pitch), (size_t)p->words + 1);
+    return qx_size_mul(qx_size_mul(p->matrices, p->pitch), (size_t)p->rows + 1);
+}
+
+static void put_word(const qx_cl_packing *p, uint32_t *packed, uint32_t matrix, uint32_t k,
+                     uint32_t col, uint32_t word)
+{
+    if (p->int4 && !p->depthwise)
+        packed[qx_cl_packed_index(*p, matrix, k / 2, col)] |= (word & 0x0F0F0F0F) << k % 2 * 4;
+    else
+        packed[qx_cl_packed_index(*p, matrix, k, col)] = word;
 }
 
 /* A part is PART_COLS columns of one matrix. */
@@ -50,9 +67,9 @@ static void pack_columns(const qx_pack_job *job, size_t first, size_t end)
         uint32_t to = (uint32_t)qx_min(p.cols, from + PART_COLS);
         for (uint32_t k = 0; k < p.words; k++)
             for (uint32_t col = from; col < to; col++)
-                packed[qx_cl_packed_index(p, m, k, col)] = qx_cl_weight_word(p, weights, m, k, col);
+                put_word(&p, packed, m, k, col, qx_cl_weight_word(p, weights, m, k, col));
         for (uint32_t col = from; col < to; col++)
-            packed[qx_cl_packed_index(p, m, p.words, col)] =
+            packed[qx_cl_packed_index(p, m, p.rows, col)] =
                 qx_cl_start_word(p, packed, job->constants[QX_OPERAND_BIAS], m, col);
     }
 }

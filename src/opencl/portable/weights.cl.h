@@ -7,7 +7,10 @@
  *
  *   bias - in_zero * sum of (weight - weight_zero)
  *
- * so kernels multiply the stored inputs, and read padding as in_zero. */
+ * so kernels multiply the stored inputs, and read padding as in_zero.
+ *
+ * int4 weights, unless they are depthwise, take half as many rows: word 2i is in the low nibbles of
+ * row i, and word 2i + 1 in the high ones. They are constant, so only the host packs them. */
 #ifndef QX_OPENCL_PORTABLE_WEIGHTS_CL_H
 #define QX_OPENCL_PORTABLE_WEIGHTS_CL_H
 
@@ -23,19 +26,24 @@ typedef struct {
     int64_t batch, channel, element; /* strides of the weights as they are given */
     uint32_t matrices, groups, cols, pitch;
     uint32_t taps, depth, tap_words, words;
-    uint32_t depthwise, flip;
+    uint32_t rows; /* of weights, in a packed matrix */
+    uint32_t int4, depthwise, flip;
     int32_t in_zero, weight_zero;
 } qx_cl_packing;
 
 static inline int64_t qx_cl_packed_index(qx_cl_packing p, uint32_t matrix, uint32_t k, uint32_t col)
 {
-    return ((int64_t)matrix * (p.words + 1) + k) * p.pitch + col;
+    return ((int64_t)matrix * (p.rows + 1) + k) * p.pitch + col;
 }
 
 static inline int32_t qx_cl_signed_byte(uint32_t word)
 {
     return (int32_t)((word & 0xFF) ^ 0x80) - 0x80;
 }
+
+/* The four int8 weights whose low nibbles are those of a word's bytes. */
+#define QX_CL_WIDEN_NIBBLES(word)                                                                  \
+    (((((word)&0x0F0F0F0Fu) ^ 0x08080808u) + 0x78787878u) ^ 0x80808080u)
 
 /* Word k of a column. */
 static inline uint32_t qx_cl_weight_word(qx_cl_packing p, QX_CL_GLOBAL const unsigned char *weights,
@@ -44,10 +52,13 @@ static inline uint32_t qx_cl_weight_word(qx_cl_packing p, QX_CL_GLOBAL const uns
     if (col >= p.cols)
         return 0;
     uint32_t first = k % p.tap_words * 4, word = 0;
-    weights += matrix / p.groups * p.batch + (matrix % p.groups * p.cols + col) * p.channel +
-               ((int64_t)(k / p.tap_words) * p.depth + first) * p.element;
-    for (uint32_t i = 0; i < 4 && first + i < p.depth; i++)
-        word |= ((weights[i * p.element] ^ p.flip) & 0xFF) << 8 * i;
+    int64_t at = matrix / p.groups * p.batch + (matrix % p.groups * p.cols + col) * p.channel +
+                 ((int64_t)(k / p.tap_words) * p.depth + first) * p.element;
+    for (uint32_t i = 0; i < 4 && first + i < p.depth; i++, at += p.element) {
+        uint32_t stored = p.int4 ? (uint32_t)weights[at >> 1] >> (at & 1) * 4 : weights[at];
+        word |= ((stored ^ p.flip) & 0xFF) << 8 * i;
+    }
+    word = p.int4 ? QX_CL_WIDEN_NIBBLES(word) : word;
     return p.depthwise ? (uint32_t)(qx_cl_signed_byte(word) - p.weight_zero) : word;
 }
 
@@ -57,8 +68,10 @@ static inline uint32_t qx_cl_start_word(qx_cl_packing p, QX_CL_GLOBAL const uint
                                         uint32_t col)
 {
     uint32_t sum = p.depthwise ? 0 : 0 - p.taps * p.depth * (uint32_t)p.weight_zero, start = 0;
+    uint32_t halved = p.int4 && !p.depthwise;
     for (uint32_t k = 0; p.in_zero && k < p.words; k++) {
-        uint32_t word = packed[qx_cl_packed_index(p, matrix, k, col)];
+        uint32_t word = packed[qx_cl_packed_index(p, matrix, halved ? k / 2 : k, col)];
+        word = halved ? QX_CL_WIDEN_NIBBLES(word >> k % 2 * 4) : word;
         sum += p.depthwise
                    ? word
                    : (uint32_t)(qx_cl_signed_byte(word) + qx_cl_signed_byte(word >> 8) +

@@ -7,6 +7,9 @@
 
 bool qx_cl_is_depthwise(const qx_conv *conv);
 
+/* Whether two words of weights share a packed one. Kernels are then built with NIBBLES. */
+bool qx_cl_packs_nibbles(const qx_conv *conv);
+
 /* Qualcomm's instruction multiplies signed bytes by unsigned ones. With it, kernels see the image
  * as uint8 rather than int8, and its zero point is 128 higher. */
 static inline bool qx_cl_has_unsigned_inputs(const qx_cl_plan *plan)

@@ -187,6 +187,26 @@ static qx_status dequantize_rows(const qx_node *node, const qx_view *rows, const
     return QX_OK;
 }
 
+/* Gives the chosen rows as int8. An int4 table stays as it is, and only those rows are unpacked,
+ * unless rows start in the middle of a byte. */
+static qx_status gather_quantized_rows(const qx_node *node, const qx_view *indices, qx_view *rows)
+{
+    qx_value value = *qx_input_value(node, 1);
+    qx_shape *shape = &value.tensor.shape;
+    size_t length = qx_axes_elements(shape, 1, shape->rank);
+    bool in_pairs = value.tensor.type == QX_INT4 && length % 2 == 0;
+    qx_shape bytes = {.rank = 2, .dims = {shape->dims[0], in_pairs ? length / 2 : length}};
+    qx_view table = qx_dense_view(QX_INT8, &bytes,
+                                  in_pairs ? value.place : qx_unpack_int4(node->program, &value));
+    qx_gather gather = qx_gather_along(&table, 0, indices);
+    gather.cause = OUT_OF_RANGE;
+    QX_TRY(qx_emit_gather(node, &gather, &value.place));
+    shape->dims[0] = gather.count;
+    *rows = qx_dense_view(QX_INT8, shape,
+                          in_pairs ? qx_unpack_int4(node->program, &value) : value.place);
+    return QX_OK;
+}
+
 static qx_status lower_embedding(const qx_node *node)
 {
     qx_view indices = qx_input_view(node, 0), table = qx_input_view(node, 1);
@@ -194,16 +214,13 @@ static qx_status lower_embedding(const qx_node *node)
     if (table.shape.rank < 2)
         return QX_FAIL(node->why, QX_INVALID, "the table has shape %s, expected rank 2 or more",
                        qx_shape_text(&table.shape).text);
-    if (dequantizes(node))
-        table = qx_dense_view(QX_INT8, &table.shape,
-                              qx_unpack_int4(node->program, qx_input_value(node, 1)));
-    qx_gather gather = qx_gather_along(&table, 0, &indices);
-    table.shape.dims[0] = gather.count;
-    if (!dequantizes(node))
+    if (!dequantizes(node)) {
+        qx_gather gather = qx_gather_along(&table, 0, &indices);
+        table.shape.dims[0] = gather.count;
         return gather_output(node, &gather, &table.shape);
-    gather.cause = OUT_OF_RANGE;
-    QX_TRY(qx_emit_gather(node, &gather, &table.place));
-    qx_view rows = qx_dense_view(QX_INT8, &table.shape, table.place);
+    }
+    qx_view rows;
+    QX_TRY(gather_quantized_rows(node, &indices, &rows));
     return dequantize_rows(node, &rows, &indices);
 }
 
