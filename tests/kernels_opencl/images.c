@@ -63,6 +63,13 @@ static void draw_weights(rng *random, bool exotic, bool transposed, test_case *c
                                                      : draw_zero(random, v->weight_type);
 }
 
+static bool may_be_int4(const test_case *c)
+{
+    const qx_conv *v = &c->primitive.conv;
+    return c->operands[QX_OPERAND_WEIGHTS].constant && !v->weight_zero && !v->weights.batch &&
+           (!v->has_bias || c->operands[QX_OPERAND_BIAS].constant);
+}
+
 /* Completes a product whose geometry is set. */
 static void complete_conv(rng *random, bool large, bool transposed, test_case *c)
 {
@@ -83,6 +90,11 @@ static void complete_conv(rng *random, bool large, bool transposed, test_case *c
                                         .constant = !(exotic && one_in(random, 3)),
                                         .fill = FILL_SUMS,
                                         .bits = bits - 1};
+    if (may_be_int4(c) && one_in(random, 3)) {
+        v->weight_type = QX_INT4;
+        c->operands[QX_OPERAND_WEIGHTS].after = qx_div_up(c->operands[QX_OPERAND_WEIGHTS].after, 2);
+        bits -= 4;
+    }
     qx_type type = exotic ? draw_integer_type(random) : v->in_type;
     v->stage = draw_stage(random, type, bits, exotic, v->channels, c);
     if (exotic && type == QX_INT32 && one_in(random, 2))

@@ -24,7 +24,10 @@ static void *allocate(void *user, size_t bytes)
     memcpy(start + skip - sizeof(block_header), &(block_header){start, bytes},
            sizeof(block_header));
     h->live_blocks++;
-    h->live_bytes += bytes;
+    h->total_bytes += bytes;
+    size_t live = h->live_bytes += bytes, peak = h->peak_bytes;
+    while (peak < live && !atomic_compare_exchange_weak(&h->peak_bytes, &peak, live))
+        continue;
     return start + skip;
 }
 

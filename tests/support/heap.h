@@ -12,6 +12,7 @@ typedef struct {
     size_t first_failure, failures; /* this many calls fail, from that one on */
     size_t largest;                 /* if not 0, larger blocks are refused */
     atomic_size_t calls, live_blocks, live_bytes;
+    atomic_size_t peak_bytes, total_bytes; /* the most that were live, and all that ever were */
 } heap;
 
 /* For a context that allocates from the heap, which must outlive it. */
