@@ -2,9 +2,9 @@
  * quantized in each run, the 8-bit kernels accumulate, and an output stage returns to float32. */
 #include "ops/constant.h"
 #include "ops/linear/float.h"
-#include "ops/linear/matrix.h"
 #include "ops/routine.h"
 #include "primitives/routines/hybrid_quantize.h"
+#include "primitives/routines/weight_totals.h"
 
 /* Pads the image with zeros. Gives where a run's tail then starts. */
 static qx_status write_out_padding(const qx_node *node, qx_linear *linear, size_t *tail_at)
@@ -70,28 +70,30 @@ static qx_status emit_scaled_terms(const qx_node *node, qx_linear linear, qx_ope
                               (qx_routine){QX_ROUTINE(gemm_scaled_terms, &gemm.args)});
 }
 
-/* The total of each channel's weights, in each set: their convolution with one window of ones. */
-static qx_operand total_weights(qx_program *program, const qx_linear *linear)
+/* The total of each channel's weights, in each set. Only an asymmetric layer needs them. */
+static qx_status total_weights(const qx_node *node, const qx_linear *linear, qx_operand *totals)
 {
-    qx_conv conv = linear->conv;
-    size_t pixel = conv.groups * conv.depth;
-    conv.batch = qx_weight_sets(&conv);
-    conv.y = (qx_axis){
-        .in = conv.y.taps, .out = 1, .taps = conv.y.taps, .stride = 1, .dilation = 1, .pad = 0};
-    conv.x = (qx_axis){
-        .in = conv.x.taps, .out = 1, .taps = conv.x.taps, .stride = 1, .dilation = 1, .pad = 0};
-    conv.in = qx_dense_image(conv.y.in, conv.x.in, pixel);
-    conv.out = qx_dense_image(1, 1, conv.channels);
-    conv.in_zero = -1;
-    qx_operand totals = qx_program_temporary(program, conv.batch * conv.channels * sizeof(int32_t));
-    qx_emit_accumulators(program, conv, totals, qx_zeros(program, conv.batch, conv.in.batch),
-                         linear->weights);
-    return totals;
+    const qx_conv *conv = &linear->conv;
+    size_t sets = qx_weight_sets(conv), length = conv->y.taps * conv->x.taps * conv->depth;
+    if (!linear->asymmetric) {
+        *totals = qx_zeros(node->program, sets * conv->channels, sizeof(int32_t));
+        return QX_OK;
+    }
+    *totals = qx_program_temporary(node->program, sets * conv->channels * sizeof(int32_t));
+    qx_weight_totals_args args = {.channels = (uint32_t)conv->channels,
+                                  .length = (uint32_t)length,
+                                  .set = (uint32_t)conv->weights.batch,
+                                  .channel = (uint32_t)conv->weights.channel,
+                                  .element = (uint32_t)conv->weights.element,
+                                  .int4 = conv->weight_type == QX_INT4};
+    qx_routine routine = {QX_ROUTINE(weight_totals, &args), .rows = sets, .cols = conv->channels,
+                          .cycles = length / 4 + 1};
+    return qx_emit_routine(node, routine, QX_OPERANDS(*totals, linear->weights));
 }
 
 qx_status qx_emit_hybrid_linear(const qx_node *node, qx_linear linear)
 {
-    qx_operand values, scales;
+    qx_operand values, totals, scales;
     QX_TRY(quantize(node, &linear, &values));
     if (linear.scaling == QX_HYBRID_EACH_TERM)
         return emit_scaled_terms(node, linear, values);
@@ -102,9 +104,7 @@ qx_status qx_emit_hybrid_linear(const qx_node *node, qx_linear linear)
     qx_operand accumulators =
         qx_program_temporary(program, pixels * conv->channels * sizeof(int32_t));
     qx_emit_accumulators(program, *conv, accumulators, values, linear.weights);
-    qx_operand totals = linear.asymmetric
-                            ? total_weights(program, &linear)
-                            : qx_zeros(program, sets * conv->channels, sizeof(int32_t));
+    QX_TRY(total_weights(node, &linear, &totals));
     float *each = qx_new_table(program, conv->channels, sizeof *each, &scales);
     for (size_t j = 0; each && j < conv->channels; j++)
         each[j] = qx_weight_scale(&linear, j);

@@ -90,7 +90,8 @@ qx_status qx_start_linear(const qx_node *node, size_t in_index, size_t bias_inde
                     .weight_tensor = weights,
                     .out_tensor = qx_output(node),
                     .in = qx_input_place(node, in_index),
-                    .weights = qx_unpack_int4(node->program, qx_input_value(node, 1)),
+                    .weights = qx_input_place(node, 1),
+                    .int4 = weights->type == QX_INT4,
                     .bias = qx_input_place(node, bias_index),
                     .bias_type = bias ? bias->type : QX_NO_TYPE,
                     .activation = qx_node_activation(node),
@@ -169,6 +170,43 @@ qx_status qx_write_out_padding(const qx_node *node, qx_linear *linear)
     return QX_OK;
 }
 
+/* A recipe's settings. Its list is the weights' scales. */
+typedef struct {
+    float in, out;
+} layer_scales;
+
+static qx_status fill_multipliers(const qx_table_recipe *recipe, void *table, qx_message *why)
+{
+    const layer_scales *scales = recipe->settings.data;
+    const qx_tensor in = {.scale = scales->in}, out = {.scale = scales->out};
+    const qx_tensor weights = {.shape = {.rank = 1, .dims = {recipe->list.bytes / sizeof(float)}},
+                               .channel_scales = recipe->list.data};
+    const qx_linear layer = {.in_tensor = &in, .weight_tensor = &weights, .out_tensor = &out};
+    qx_multiplier *each = table, unused;
+    size_t count = each ? recipe->bytes / sizeof *each : qx_channel_count(&weights);
+    for (size_t j = 0; j < count; j++)
+        QX_TRY(qx_derive_multiplier(qx_linear_ratio(&layer, j), each ? &each[j] : &unused, why));
+    return QX_OK;
+}
+
+static qx_status find_multipliers(const qx_node *node, const qx_linear *linear, qx_stage *stage)
+{
+    const qx_tensor *weights = linear->weight_tensor;
+    size_t channels = linear->conv.channels;
+    if (!weights->channel_scales || channels == 1)
+        return qx_derive_multiplier(qx_linear_ratio(linear, 0), &stage->multiplier, node->why);
+    layer_scales scales = {.in = linear->in_tensor->scale, .out = linear->out_tensor->scale};
+    qx_table_recipe recipe = {
+        .fill = fill_multipliers,
+        .settings = {&scales, sizeof scales},
+        .list = {weights->channel_scales, qx_channel_count(weights) * sizeof(float)},
+        .bytes = channels * sizeof(qx_multiplier)};
+    const void *each = NULL;
+    QX_TRY(qx_program_derive(node->program, &recipe, &each, node->why));
+    stage->per_channel = each;
+    return QX_OK;
+}
+
 static qx_status emit_one_conv(const qx_node *node, const qx_linear *linear)
 {
     qx_conv conv = linear->conv;
@@ -176,13 +214,7 @@ static qx_status emit_one_conv(const qx_node *node, const qx_linear *linear)
     conv.stage = qx_plain_stage(QX_INT32);
     if (linear->out_tensor->type != QX_INT32) {
         conv.stage = qx_stage_into(linear->out_tensor, linear->activation);
-        size_t count = linear->weight_tensor->channel_scales ? conv.channels : 1;
-        qx_multiplier *each =
-            count > 1 ? qx_program_alloc(node->program, count, sizeof *each) : NULL;
-        for (size_t j = 0; j < (each ? count : qx_channel_count(linear->weight_tensor)); j++)
-            QX_TRY(qx_derive_multiplier(qx_linear_ratio(linear, j),
-                                        each ? &each[j] : &conv.stage.multiplier, node->why));
-        conv.stage.per_channel = each;
+        QX_TRY(find_multipliers(node, linear, &conv.stage));
     }
     if (qx_output_pixels(linear) && conv.channels)
         add_conv(node->program, &conv, linear->out, linear->in, linear->weights, linear->bias);
@@ -207,6 +239,25 @@ static qx_status emit_widened(const qx_node *node, qx_linear linear)
     return qx_emit_wide_linear(node, linear);
 }
 
+void qx_unpack_weights(qx_program *program, qx_linear *linear)
+{
+    if (!linear->int4)
+        return;
+    qx_value packed = {.tensor = *linear->weight_tensor, .place = linear->weights};
+    linear->weights = qx_unpack_int4(program, &packed);
+    linear->conv.weight_type = QX_INT8;
+    linear->int4 = false;
+}
+
+/* Whether a qx_conv may have these weights as int4. The bias counts only if the qx_conv adds it. */
+static bool may_stay_int4(const qx_program *program, const qx_linear *linear)
+{
+    bool has_bias = qx_is_one_conv(linear) && linear->bias_type != QX_NO_TYPE;
+    return qx_program_is_constant(program, linear->weights) && !linear->conv.weight_zero &&
+           !linear->conv.weights.batch &&
+           (!has_bias || qx_program_is_constant(program, linear->bias));
+}
+
 qx_status qx_emit_linear(const qx_node *node, const qx_linear *given)
 {
     qx_linear linear = *given;
@@ -217,6 +268,10 @@ qx_status qx_emit_linear(const qx_node *node, const qx_linear *given)
     /* The reference reads a hybrid's uint8 weights as int8. */
     linear.conv.in_type = linear.conv.weight_type = in == QX_UINT8 ? QX_UINT8 : QX_INT8;
     linear.conv.in_zero = in == QX_FLOAT32 ? 0 : linear.in_tensor->zero_point;
+    if (linear.int4 && may_stay_int4(node->program, &linear))
+        linear.conv.weight_type = QX_INT4;
+    else
+        qx_unpack_weights(node->program, &linear);
     if (qx_is_one_conv(&linear))
         return emit_one_conv(node, &linear);
     if (!qx_output_pixels(&linear) || !linear.conv.channels)
@@ -247,7 +302,8 @@ qx_status qx_emit_float_dense(const qx_node *node, const qx_float_dense *dense)
         .out_tensor = &real,
         .out = dense->out,
         .in = dense->in,
-        .weights = qx_unpack_int4(node->program, dense->weights),
+        .weights = dense->weights->place,
+        .int4 = weights->type == QX_INT4,
         .bias = dense->addend,
         .bias_type = dense->addend.buffer ? QX_FLOAT32 : QX_NO_TYPE,
         .activation = dense->activation,

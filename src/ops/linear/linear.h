@@ -16,7 +16,8 @@ typedef struct {
 
     /* For their types and quantization. Channel j has the weights' scale j modulo their count. */
     const qx_tensor *in_tensor, *weight_tensor, *out_tensor;
-    qx_operand out, in, weights, bias; /* int4 weights are unpacked; the bias may be absent */
+    qx_operand out, in, weights, bias; /* the bias may be absent */
+    bool int4;                         /* `weights` has two to a byte, as its tensor does */
     qx_type bias_type;
     qx_activation activation;
 
@@ -66,6 +67,9 @@ qx_status qx_check_linear(const qx_node *node, size_t in, size_t bias, qx_linear
  * whose output channels run along `channel_axis` of the weights. */
 qx_status qx_start_linear(const qx_node *node, size_t in, size_t bias, size_t channel_axis,
                           qx_linear *linear);
+
+/* Makes int4 weights int8, for an operator that rearranges them or takes parts of them. */
+void qx_unpack_weights(qx_program *program, qx_linear *linear);
 
 qx_status qx_emit_linear(const qx_node *node, const qx_linear *given);
 

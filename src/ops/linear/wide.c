@@ -173,8 +173,10 @@ qx_status qx_emit_wide_linear(const qx_node *node, qx_linear linear)
     if (size.depth < conv->depth && conv->groups > 1)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "an int16 group has more than %d channels",
                        DEEPEST);
-    if (pieces > 1)
+    if (pieces > 1) {
         QX_TRY(qx_write_out_padding(node, &linear));
+        qx_unpack_weights(node->program, &linear); /* a piece may start in the middle of a byte */
+    }
 
     planes in, weights;
     QX_TRY(split(node, linear.in, linear.in_tensor->type, conv->in_type, qx_image_elements(&linear),

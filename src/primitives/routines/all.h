@@ -18,6 +18,7 @@
 #include "primitives/routines/rows.h"
 #include "primitives/routines/screen.h"
 #include "primitives/routines/svdf.h"
+#include "primitives/routines/weight_totals.h"
 #include "primitives/routines/wide_stage.h"
 
 /* clang-format off */
@@ -26,7 +27,7 @@
     X(best_scores) X(detect) X(gather) X(one_hot) X(resize_across) X(resize_down) \
     X(hybrid_range) X(hybrid_quantize) X(hybrid_stage) \
     X(gemm_float) X(gemm_scaled_terms) X(gemm_partial_sums) X(depthwise_float) \
-    X(split_bytes) X(wide_finish) \
+    X(weight_totals) X(split_bytes) X(wide_finish) \
     X(reduce_integers) X(reduce_floats) X(arg_extreme) X(top_indices) X(top_results) \
     X(softmax_floats) X(log_softmax) X(l2_norm) \
     X(gate) X(new_cell) X(svdf_append) X(svdf_sum) \
