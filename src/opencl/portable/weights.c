@@ -32,7 +32,7 @@ qx_cl_packing qx_cl_packing_of(qx_cl_plan *plan, const qx_conv *conv)
         .tap_words = (uint32_t)tap_words,
         .words = qx_cl_narrow(plan, words),
         .rows = (uint32_t)(qx_cl_packs_nibbles(conv) ? qx_div_up(words, 2) : words),
-        .int4 = conv->weight_type == QX_INT4,
+        .nibbles = conv->weight_type == QX_INT4,
         .depthwise = qx_cl_is_depthwise(conv),
         .flip = qx_cl_flip(conv->weight_type),
         .in_zero =
@@ -48,7 +48,7 @@ static size_t packed_words(const qx_cl_packing *p)
 static void put_word(const qx_cl_packing *p, uint32_t *packed, uint32_t matrix, uint32_t k,
                      uint32_t col, uint32_t word)
 {
-    if (p->int4 && !p->depthwise)
+    if (p->nibbles && !p->depthwise)
         packed[qx_cl_packed_index(*p, matrix, k / 2, col)] |= (word & 0x0F0F0F0F) << k % 2 * 4;
     else
         packed[qx_cl_packed_index(*p, matrix, k, col)] = word;

@@ -27,7 +27,7 @@ typedef struct {
     uint32_t matrices, groups, cols, pitch;
     uint32_t taps, depth, tap_words, words;
     uint32_t rows; /* of weights, in a packed matrix */
-    uint32_t int4, depthwise, flip;
+    uint32_t nibbles, depthwise, flip;
     int32_t in_zero, weight_zero;
 } qx_cl_packing;
 
@@ -55,10 +55,10 @@ static inline uint32_t qx_cl_weight_word(qx_cl_packing p, QX_CL_GLOBAL const uns
     int64_t at = matrix / p.groups * p.batch + (matrix % p.groups * p.cols + col) * p.channel +
                  ((int64_t)(k / p.tap_words) * p.depth + first) * p.element;
     for (uint32_t i = 0; i < 4 && first + i < p.depth; i++, at += p.element) {
-        uint32_t stored = p.int4 ? (uint32_t)weights[at >> 1] >> (at & 1) * 4 : weights[at];
+        uint32_t stored = p.nibbles ? (uint32_t)weights[at >> 1] >> (at & 1) * 4 : weights[at];
         word |= ((stored ^ p.flip) & 0xFF) << 8 * i;
     }
-    word = p.int4 ? QX_CL_WIDEN_NIBBLES(word) : word;
+    word = p.nibbles ? QX_CL_WIDEN_NIBBLES(word) : word;
     return p.depthwise ? (uint32_t)(qx_cl_signed_byte(word) - p.weight_zero) : word;
 }
 
@@ -68,7 +68,7 @@ static inline uint32_t qx_cl_start_word(qx_cl_packing p, QX_CL_GLOBAL const uint
                                         uint32_t col)
 {
     uint32_t sum = p.depthwise ? 0 : 0 - p.taps * p.depth * (uint32_t)p.weight_zero, start = 0;
-    uint32_t halved = p.int4 && !p.depthwise;
+    uint32_t halved = p.nibbles && !p.depthwise;
     for (uint32_t k = 0; p.in_zero && k < p.words; k++) {
         uint32_t word = packed[qx_cl_packed_index(p, matrix, halved ? k / 2 : k, col)];
         word = halved ? QX_CL_WIDEN_NIBBLES(word >> k % 2 * 4) : word;

@@ -85,7 +85,7 @@ static qx_status total_weights(const qx_node *node, const qx_linear *linear, qx_
                                   .set = (uint32_t)conv->weights.batch,
                                   .channel = (uint32_t)conv->weights.channel,
                                   .element = (uint32_t)conv->weights.element,
-                                  .int4 = conv->weight_type == QX_INT4};
+                                  .nibbles = conv->weight_type == QX_INT4};
     qx_routine routine = {QX_ROUTINE(weight_totals, &args), .rows = sets, .cols = conv->channels,
                           .cycles = length / 4 + 1};
     return qx_emit_routine(node, routine, QX_OPERANDS(*totals, linear->weights));
