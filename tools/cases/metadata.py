@@ -34,4 +34,7 @@ def operator_name(schema: Any, model: Any, operator: Any) -> str:
     builtin = max(code.builtinCode, code.deprecatedBuiltinCode)
     if builtin == schema.BuiltinOperator.CUSTOM:
         return str(code.customCode.decode())
-    return next(name for name, value in vars(schema.BuiltinOperator).items() if value == builtin)
+    names: dict[int, str] = {
+        number: name for name, number in vars(schema.BuiltinOperator).items() if name.isupper()
+    }
+    return names[builtin]
