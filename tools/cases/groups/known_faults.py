@@ -12,6 +12,7 @@ import numpy.typing as npt
 
 from cases.flatbuffer import SAME, VALID, Array, Quantization, Tensor
 from cases.graph import Graph, bias_quantization, constant, indices
+from cases.groups.linear.weights import BELOW_HALF
 from cases.groups.reductions import softmax_output
 from cases.pack import Case
 from cases.reference import Reference
@@ -206,6 +207,21 @@ def _dilation_by_batches(reference: Reference) -> Case:
     return _checked(graph, "dilation/by_batches", y, stated - 128)
 
 
+def _hybrid_tail(reference: Reference) -> Iterator[Case]:
+    """The float just below 1/2 is quantized to 1, except in the last n mod 8 elements of a run.
+
+    Elements that a PAD adds count towards n.
+    """
+    values = np.full((1, 3, 3, 1), BELOW_HALF, np.float32)
+    values[0, 0, 0] = 127
+    for rows, stated in ((0, [127, *[1] * 7, 0]), (3, [127, *[1] * 8, *[0] * 9])):
+        graph = Graph(reference)
+        x = graph.move("PAD", graph.input(values), indices([[0, 0], [0, rows], [0, 0], [0, 0]]))
+        inputs = [x, constant(np.ones((1, 1, 1, 1), np.int8), UNIT)]
+        y = graph.node("CONV_2D", inputs, "float32", None, **Window(padding=VALID).options())
+        yield _checked(graph, f"hybrid_tail/{rows}", y, stated)
+
+
 def fixed_cases(reference: Reference) -> Iterator[Case]:
     for op in PRODUCTS:
         yield from _rounding(reference, op)
@@ -215,5 +231,6 @@ def fixed_cases(reference: Reference) -> Iterator[Case]:
     yield from _tails(reference)
     yield from _reductions(reference)
     yield from _wide_average(reference)
+    yield from _hybrid_tail(reference)
     yield _normalization(reference)
     yield _dilation_by_batches(reference)
