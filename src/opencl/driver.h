@@ -1,4 +1,4 @@
-/* A driver turns one kind of primitive into a list of kernel launches, once, when it is prepared.
+/* A driver turns one kind of primitive into a list of kernel launches, once, when it is planned.
  * It calls no OpenCL function, and nothing of it runs later:
  *
  *   qx_cl_kernel kernel = {.file = "portable/window.cl", .name = "pool_max"};

@@ -59,13 +59,13 @@ typedef struct {
     qx_cl *cl;
     const qx_primitive *primitive;
     qx_constants *constants;
-    qx_cl_prepared *prepared;
+    qx_cl_planned *planned;
     qx_status failure; /* of the latest entry that took the step and failed; `why` says how */
     qx_message *why;
 } descent;
 
-/* Whether a method takes the step, found without building anything. */
-static qx_status takes(const descent *d, qx_cl_choice choice, qx_cl_wishes *wishes, bool *taken)
+/* Whether a method takes the step, and the programs that it would need. */
+static qx_status dry_run(const descent *d, qx_cl_choice choice, qx_cl_wishes *wishes, bool *taken)
 {
     qx_cl_attempt attempt = {
         .primitive = d->primitive, .constants = d->constants, .choice = choice, .wishes = wishes};
@@ -74,15 +74,21 @@ static qx_status takes(const descent *d, qx_cl_choice choice, qx_cl_wishes *wish
     return QX_OK;
 }
 
+static qx_status takes(const descent *d, qx_cl_choice choice, bool *taken)
+{
+    qx_cl_wishes unused = {0};
+    qx_status status = dry_run(d, choice, &unused, taken);
+    qx_free(d->cl->allocator, unused.recipes);
+    return status;
+}
+
 /* Known answers cost programs, so they are run only for a method that is about to be used. */
 static qx_status may_use(descent *d, qx_cl_entry *entry, qx_cl_choice choice, bool *usable)
 {
     *usable = entry->verdict == QX_CL_EXACT || !d->cl->reference;
     if (*usable)
         return QX_OK;
-    qx_cl_wishes unused = {0};
-    qx_status status = takes(d, choice, &unused, usable);
-    qx_free(d->cl->allocator, unused.recipes);
+    qx_status status = takes(d, choice, usable);
     if (status != QX_OK || !*usable)
         return status;
     status = qx_cl_require_exact(d->cl, entry, d->why);
@@ -107,8 +113,8 @@ static qx_status try_entry(descent *d, qx_cl_entry *entry, qx_cl_choice choice)
     case QX_CL_DECLINED:
         break;
     case QX_CL_TAKEN:
-        d->prepared = attempt.prepared;
-        d->prepared->name = entry->name;
+        d->planned = attempt.planned;
+        d->planned->name = entry->name;
         break;
     case QX_CL_UNFIT:
         d->failure = QX_UNSUPPORTED;
@@ -128,6 +134,33 @@ static qx_cl_choice tuned_choice(qx_cl_tuned tuned)
     return choice;
 }
 
+/* A method may decline a step only because another is faster on such a device. If that other then
+ * failed, the first gets a second chance. */
+static qx_status try_declined(descent *d, qx_cl_entry *entry)
+{
+    bool taken = false;
+    QX_TRY(takes(d, qx_cl_choice_of(entry, false), &taken));
+    return taken ? QX_OK : try_entry(d, entry, qx_cl_choice_of(entry, true));
+}
+
+qx_status qx_cl_descend(qx_cl *cl, const qx_primitive *primitive, qx_constants *constants,
+                        qx_cl_planned **planned, qx_message *why)
+{
+    descent d = {.cl = cl, .primitive = primitive, .constants = constants, .why = why};
+    for (size_t i = 0; i < cl->ladder_length && !d.planned; i++)
+        if (qx_cl_offers(cl, &cl->ladder[i], primitive->kind))
+            QX_TRY(try_entry(&d, &cl->ladder[i], qx_cl_choice_of(&cl->ladder[i], false)));
+    for (size_t i = 0; i < cl->ladder_length && !d.planned; i++)
+        if (qx_cl_offers(cl, &cl->ladder[i], primitive->kind))
+            QX_TRY(try_declined(&d, &cl->ladder[i]));
+    *planned = d.planned;
+    if (d.planned)
+        return QX_OK;
+    return d.failure != QX_OK
+               ? d.failure
+               : QX_FAIL(why, QX_UNSUPPORTED, "no OpenCL kernel computes this primitive");
+}
+
 qx_status qx_cl_plan_step(qx_backend *backend, const qx_primitive *primitive,
                           qx_constants *constants, void **planned, size_t *scratch_bytes,
                           qx_message *why)
@@ -136,20 +169,14 @@ qx_status qx_cl_plan_step(qx_backend *backend, const qx_primitive *primitive,
     descent d = {.cl = cl, .primitive = primitive, .constants = constants, .why = why};
     qx_cl_tuned tuned = {0};
     QX_TRY(qx_cl_recall_tuned(cl, primitive, constants, &tuned, why));
-    if (!tuned.entry && cl->tunes)
+    if (!tuned.timed && cl->tunes)
         QX_TRY(qx_cl_tune(cl, primitive, constants, &tuned, why));
     if (tuned.entry)
         QX_TRY(try_entry(&d, tuned.entry, tuned_choice(tuned)));
-    for (size_t i = 0; i < cl->ladder_length && !d.prepared; i++)
-        if (qx_cl_offers(cl, &cl->ladder[i], primitive->kind))
-            QX_TRY(try_entry(&d, &cl->ladder[i], qx_cl_choice_of(&cl->ladder[i], false)));
-
-    if (!d.prepared && d.failure == QX_OK)
-        return QX_FAIL(why, QX_UNSUPPORTED, "no OpenCL kernel computes this primitive");
-    if (!d.prepared)
-        return d.failure;
-    *scratch_bytes = d.prepared->scratch_bytes;
-    *planned = d.prepared;
+    if (!d.planned)
+        QX_TRY(qx_cl_descend(cl, primitive, constants, &d.planned, why));
+    *scratch_bytes = d.planned->scratch_bytes;
+    *planned = d.planned;
     return QX_OK;
 }
 
@@ -166,7 +193,7 @@ static qx_status foresee_entry(const descent *d, qx_cl_entry *entry, qx_cl_choic
     if (entry->verdict == QX_CL_WRONG || entry->verdict == QX_CL_DOES_NOT_BUILD)
         return QX_OK;
     size_t wished = f->wishes.count;
-    QX_TRY(takes(d, choice, &f->wishes, taken));
+    QX_TRY(dry_run(d, choice, &f->wishes, taken));
     bool *checks_wished = &f->checks_wished[entry - cl->ladder];
     if (!*taken || !cl->reference || *checks_wished)
         return QX_OK;

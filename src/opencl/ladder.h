@@ -42,6 +42,32 @@ qx_status qx_cl_make_ladder(qx_cl *cl, qx_message *why);
 /* Whether the device has the entry's rung, and the entry may be tried for such a primitive. */
 bool qx_cl_offers(const qx_cl *cl, const qx_cl_entry *entry, qx_primitive_kind kind);
 
+/* Plans a step with the ladder's own choice, whatever was tuned. */
+qx_status qx_cl_descend(qx_cl *cl, const qx_primitive *primitive, qx_constants *constants,
+                        qx_cl_planned **planned, qx_message *why);
+
+/* exam.c */
+
+/* An exam is one entry's way through the known answers. The caller sets the first group. */
+typedef struct {
+    qx_cl *cl;
+    const qx_cl_entry *entry;
+    bool thorough;        /* it gets every case, and every tile for those of a first use */
+    qx_cl_wishes *wishes; /* if not NULL, nothing is run */
+
+    size_t runs;          /* that gave the right answer */
+    uint64_t cases_right; /* a bit for each of qx_known_cases */
+    bool wrong, rejected, unfit;
+    qx_message reason; /* for the first of those three that is set */
+} qx_cl_exam;
+
+/* Fails if the exam could not be finished, which says nothing of the kernels. */
+qx_status qx_cl_run_exam(qx_cl_exam *e, qx_message *why);
+
+/* Adds the programs that checking an entry needs: for all cases and tiles, if `thorough`. */
+qx_status qx_cl_wish_known_answers(qx_cl *cl, const qx_cl_entry *entry, bool thorough,
+                                   qx_cl_wishes *wishes, qx_message *why);
+
 /* verdicts.c */
 
 /* Takes an unchecked entry's verdict from the cache, if it is there. */
@@ -51,9 +77,8 @@ qx_status qx_cl_recall_verdict(qx_cl *cl, qx_cl_entry *entry, qx_message *why);
  * Otherwise says why not; only QX_NO_MEMORY is then a reason not to try the next entry. */
 qx_status qx_cl_require_exact(qx_cl *cl, qx_cl_entry *entry, qx_message *why);
 
-/* Adds the programs that checking an entry needs: for all cases and tiles, if `thorough`. */
-qx_status qx_cl_wish_known_answers(qx_cl *cl, const qx_cl_entry *entry, bool thorough,
-                                   qx_cl_wishes *wishes, qx_message *why);
+/* Gives an entry the verdict of a finished exam. */
+qx_status qx_cl_keep_verdict(qx_cl *cl, qx_cl_entry *entry, const qx_cl_exam *e, qx_message *why);
 
 /* trials.c */
 
@@ -64,16 +89,17 @@ typedef struct {
     uint8_t *output; /* of the latest run, on the host */
 } qx_cl_trial;
 
-/* Launches what was prepared for the trial's primitive, and reads the output back. With `seconds`,
+/* Launches what was planned for the trial's primitive, and reads the output back. With `seconds`,
  * it is then launched a few more times, and that is set to the shortest. */
-qx_status qx_cl_run_trial(qx_cl *cl, qx_cl_trial *on_device, const qx_cl_prepared *prepared,
+qx_status qx_cl_run_trial(qx_cl *cl, qx_cl_trial *on_device, const qx_cl_planned *planned,
                           double *seconds, qx_message *why);
 void qx_cl_free_trial(qx_cl *cl, qx_cl_trial *on_device);
 
 /* tuning.c */
 
 typedef struct {
-    qx_cl_entry *entry; /* NULL if nothing was tuned */
+    bool timed;
+    qx_cl_entry *entry; /* NULL unless something beat the ladder's own choice */
     size_t candidate;   /* of those that its driver lists when exploring */
 } qx_cl_tuned;
 

@@ -1,10 +1,10 @@
-/* Putting a prepared primitive's launches in a queue. */
+/* Putting a planned primitive's launches in a queue. */
 #include "opencl/plan.h"
 
 typedef struct {
     qx_cl *cl;
     cl_command_queue queue;
-    qx_cl_prepared *prepared;
+    qx_cl_planned *planned;
     const qx_address *operands;
     qx_address scratch;
     double *seconds; /* if not NULL, each launch is waited for and its time added */
@@ -23,7 +23,7 @@ static qx_status enqueue(const job *run, const qx_cl_command *command, size_t re
         cl_mem buffer = place.base;
         cl_ulong offset =
             place.offset +
-            (in_scratch ? binding->offset : repeat * run->prepared->strides[binding->operand]);
+            (in_scratch ? binding->offset : repeat * run->planned->strides[binding->operand]);
         QX_TRY(QX_CL_CALL(cl->api, run->why, SetKernelArg, command->kernel, binding->parameter,
                           sizeof buffer, (const void *)&buffer));
         QX_TRY(QX_CL_CALL(cl->api, run->why, SetKernelArg, command->kernel, binding->parameter + 1,
@@ -68,9 +68,9 @@ static qx_status run_slice(const job *run, const qx_cl_command *command, size_t 
 {
     QX_TRY(make_room(run, command->slice_work));
     cl_event event = NULL;
-    qx_lock_take(&run->prepared->lock);
+    qx_lock_take(&run->planned->lock);
     qx_status status = enqueue(run, command, repeat, first, run->seconds ? &event : NULL);
-    qx_lock_release(&run->prepared->lock);
+    qx_lock_release(&run->planned->lock);
     if (status == QX_OK && run->seconds) {
         status = add_time(run, event);
         run->cl->api.ReleaseEvent(event);
@@ -82,43 +82,43 @@ static qx_status run_slice(const job *run, const qx_cl_command *command, size_t 
 
 static qx_status run_commands(const job *run)
 {
-    for (size_t repeat = 0; repeat < run->prepared->repeats; repeat++)
-        for (const qx_cl_command *c = run->prepared->commands; c; c = c->next)
+    for (size_t repeat = 0; repeat < run->planned->repeats; repeat++)
+        for (const qx_cl_command *c = run->planned->commands; c; c = c->next)
             for (size_t first = 0; first < c->global[0]; first += c->slice_items)
                 QX_TRY(run_slice(run, c, repeat, first));
     return QX_OK;
 }
 
-qx_status qx_cl_run(qx_backend *backend, const void *prepared,
+qx_status qx_cl_run(qx_backend *backend, const void *planned,
                     const qx_address operands[QX_MAX_OPERANDS], qx_address scratch, qx_message *why)
 {
     qx_cl *cl = (qx_cl *)backend;
     return run_commands(&(job){.cl = cl,
                                .queue = cl->queue,
-                               .prepared = (qx_cl_prepared *)prepared,
+                               .planned = (qx_cl_planned *)planned,
                                .operands = operands,
                                .scratch = scratch,
                                .why = why});
 }
 
-qx_status qx_cl_run_aside(qx_cl *cl, const qx_cl_prepared *prepared,
+qx_status qx_cl_run_aside(qx_cl *cl, const qx_cl_planned *planned,
                           const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                           double *seconds, qx_message *why)
 {
     return run_commands(&(job){.cl = cl,
                                .queue = cl->timed,
-                               .prepared = (qx_cl_prepared *)prepared,
+                               .planned = (qx_cl_planned *)planned,
                                .operands = operands,
                                .scratch = scratch,
                                .seconds = seconds,
                                .why = why});
 }
 
-qx_status qx_cl_time(qx_backend *backend, const void *prepared,
+qx_status qx_cl_time(qx_backend *backend, const void *planned,
                      const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                      double *seconds, qx_message *why)
 {
     qx_cl *cl = (qx_cl *)backend;
     QX_TRY(QX_CL_CALL(cl->api, why, Finish, cl->queue));
-    return qx_cl_run_aside(cl, prepared, operands, scratch, seconds, why);
+    return qx_cl_run_aside(cl, planned, operands, scratch, seconds, why);
 }

@@ -1,4 +1,4 @@
-/* Preparing a primitive: the other side of driver.h. */
+/* Planning a primitive: the other side of driver.h. */
 #include "opencl/plan.h"
 
 #include "primitives/samples.h"
@@ -10,7 +10,7 @@
 typedef struct {
     qx_cl_plan plan;
     qx_cl *cl;
-    qx_cl_prepared *prepared;
+    qx_cl_planned *planned;
     qx_cl_command **tail;
     size_t scratch_bytes;
     qx_region temporaries;
@@ -81,7 +81,7 @@ qx_cl_argument qx_cl_pack(qx_cl_plan *plan, const qx_packing *packing)
     builder *self = (builder *)plan;
     const void *table = NULL;
     if (self->status == QX_OK && !self->attempt->wishes)
-        self->status = qx_pack(&self->cl->backend, plan->constants, packing, &self->prepared->packs,
+        self->status = qx_pack(&self->cl->backend, plan->constants, packing, &self->planned->packs,
                                &table, self->why);
     return (qx_cl_argument){QX_CL_TABLE, .table = (void *)table};
 }
@@ -291,45 +291,45 @@ static qx_cl_facts facts_for(const qx_cl *cl, qx_cl_choice choice)
 
 qx_status qx_cl_try(qx_cl *cl, qx_cl_attempt *attempt, qx_message *why)
 {
-    qx_cl_prepared *prepared = qx_alloc_zeroed(cl->allocator, 1, sizeof *prepared);
-    if (!prepared)
+    qx_cl_planned *planned = qx_alloc_zeroed(cl->allocator, 1, sizeof *planned);
+    if (!planned)
         return QX_FAIL_MEMORY(why);
-    qx_lock_init(&prepared->lock);
-    prepared->name = attempt->choice.method->name;
+    qx_lock_init(&planned->lock);
+    planned->name = attempt->choice.method->name;
 
     qx_cl_facts facts = facts_for(cl, attempt->choice);
     qx_primitive single = *attempt->primitive;
     qx_merge_samples(&single);
-    prepared->repeats = qx_max(1, single.samples);
+    planned->repeats = qx_max(1, single.samples);
     single.samples = 1;
     builder self = {.plan = {.facts = &facts,
                              .primitive = &single,
                              .constants = attempt->constants,
                              .exploring = attempt->choice.exploring},
                     .cl = cl,
-                    .prepared = prepared,
-                    .tail = &prepared->commands,
+                    .planned = planned,
+                    .tail = &planned->commands,
                     .temporaries = {.allocator = cl->allocator},
                     .why = why,
                     .attempt = attempt};
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
-        prepared->strides[k] = prepared->repeats > 1 ? single.sample_strides[k] : 0;
+        planned->strides[k] = planned->repeats > 1 ? single.sample_strides[k] : 0;
         self.plan.alignments[k] =
-            qx_alignment_of(qx_max(1, single.alignments[k]) | prepared->strides[k]);
+            qx_alignment_of(qx_max(1, single.alignments[k]) | planned->strides[k]);
     }
 
     attempt->constants->packed = 0; /* by a choice that then failed */
     attempt->outcome = QX_CL_DECLINED;
     attempt->choice.method->drive(&self.plan);
     qx_region_free(&self.temporaries);
-    prepared->scratch_bytes = self.scratch_bytes;
+    planned->scratch_bytes = self.scratch_bytes;
     if (self.status == QX_OK && self.has_launches)
         attempt->outcome = QX_CL_TAKEN;
     if (attempt->outcome == QX_CL_TAKEN && !attempt->wishes) {
-        attempt->prepared = prepared;
+        attempt->planned = planned;
         return QX_OK;
     }
-    qx_cl_release(&cl->backend, prepared);
+    qx_cl_release(&cl->backend, planned);
     return attempt->outcome == QX_CL_DECLINED ? self.status : QX_OK;
 }
 
@@ -349,24 +349,24 @@ qx_status qx_cl_try_candidates(qx_cl *cl, qx_cl_attempt *attempt, qx_message *wh
     return QX_OK;
 }
 
-const char *qx_cl_kernel_name(const void *prepared)
+const char *qx_cl_kernel_name(const void *planned)
 {
-    return ((const qx_cl_prepared *)prepared)->name;
+    return ((const qx_cl_planned *)planned)->name;
 }
 
 /* The driver keeps what launches still in its queues need. */
 void qx_cl_release(qx_backend *backend, void *made)
 {
     qx_cl *cl = (qx_cl *)backend;
-    qx_cl_prepared *prepared = made;
-    while (prepared->commands) {
-        qx_cl_command *command = prepared->commands;
-        prepared->commands = command->next;
+    qx_cl_planned *planned = made;
+    while (planned->commands) {
+        qx_cl_command *command = planned->commands;
+        planned->commands = command->next;
         if (command->kernel)
             cl->api.ReleaseKernel(command->kernel);
         qx_free(cl->allocator, command);
     }
-    qx_pack_list_release(backend, prepared->packs);
-    qx_lock_destroy(&prepared->lock);
-    qx_free(cl->allocator, prepared);
+    qx_pack_list_release(backend, planned->packs);
+    qx_lock_destroy(&planned->lock);
+    qx_free(cl->allocator, planned);
 }

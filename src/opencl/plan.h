@@ -1,4 +1,4 @@
-/* What preparing a primitive leaves for its launches. */
+/* What planning a primitive leaves for its launches. */
 #ifndef QX_OPENCL_PLAN_H
 #define QX_OPENCL_PLAN_H
 
@@ -31,7 +31,7 @@ typedef struct {
     size_t strides[QX_MAX_OPERANDS];
     qx_pack_list *packs; /* its weights and tables */
     qx_lock lock;        /* held from setting a kernel's arguments until it is in a queue */
-} qx_cl_prepared;
+} qx_cl_planned;
 
 /* One way to compute a primitive. */
 typedef struct {
@@ -57,8 +57,8 @@ typedef struct {
     qx_cl_wishes *wishes; /* if not NULL, it is a dry run that only adds its programs to these */
 
     qx_cl_outcome outcome;
-    qx_cl_prepared *prepared; /* if taken, and not in a dry run; the caller's to release */
-    size_t candidate_count;   /* 0 if the driver has no list of tiles */
+    qx_cl_planned *planned; /* if taken, and not in a dry run; the caller's to release */
+    size_t candidate_count; /* 0 if the driver has no list of tiles */
 } qx_cl_attempt;
 
 /* plan.c */
@@ -74,7 +74,7 @@ qx_status qx_cl_try_candidates(qx_cl *cl, qx_cl_attempt *attempt, qx_message *wh
 /* launch.c */
 
 /* Launches in the queue for trials. With `seconds`, waits and adds the device's time to that. */
-qx_status qx_cl_run_aside(qx_cl *cl, const qx_cl_prepared *prepared,
+qx_status qx_cl_run_aside(qx_cl *cl, const qx_cl_planned *planned,
                           const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                           double *seconds, qx_message *why);
 

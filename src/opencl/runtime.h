@@ -44,12 +44,12 @@ qx_status qx_cl_plan_step(qx_backend *backend, const qx_primitive *primitive,
                           qx_constants *constants, void **planned, size_t *scratch_bytes,
                           qx_message *why);
 qx_status qx_cl_foresee(qx_backend *backend, const struct qx_program *program, qx_message *why);
-const char *qx_cl_kernel_name(const void *prepared);
+const char *qx_cl_kernel_name(const void *planned);
 void qx_cl_release(qx_backend *backend, void *made);
-qx_status qx_cl_run(qx_backend *backend, const void *prepared,
+qx_status qx_cl_run(qx_backend *backend, const void *planned,
                     const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                     qx_message *why);
-qx_status qx_cl_time(qx_backend *backend, const void *prepared,
+qx_status qx_cl_time(qx_backend *backend, const void *planned,
                      const qx_address operands[QX_MAX_OPERANDS], qx_address scratch,
                      double *seconds, qx_message *why);
 

@@ -26,17 +26,17 @@ static qx_status upload(qx_cl *cl, qx_cl_trial *on_device, qx_message *why)
         CL_TRUE, 0, trial->bytes[QX_OPERAND_OUTPUT], trial->data[QX_OPERAND_OUTPUT], 0, NULL, NULL);
 }
 
-static qx_status launch_and_read(qx_cl *cl, qx_cl_trial *on_device, const qx_cl_prepared *prepared,
+static qx_status launch_and_read(qx_cl *cl, qx_cl_trial *on_device, const qx_cl_planned *planned,
                                  qx_address scratch, double *seconds, qx_message *why)
 {
-    QX_TRY(qx_cl_run_aside(cl, prepared, on_device->operands, scratch, NULL, why));
+    QX_TRY(qx_cl_run_aside(cl, planned, on_device->operands, scratch, NULL, why));
     QX_TRY(QX_CL_CALL(
         cl->api, why, EnqueueReadBuffer, cl->timed, on_device->operands[QX_OPERAND_OUTPUT].base,
         CL_TRUE, 0, on_device->trial->bytes[QX_OPERAND_OUTPUT], on_device->output, 0, NULL, NULL));
     double total = 0;
     for (size_t i = 0; seconds && i < MOST_TIMINGS && total < most_seconds; i++) {
         double once = 0;
-        QX_TRY(qx_cl_run_aside(cl, prepared, on_device->operands, scratch, &once, why));
+        QX_TRY(qx_cl_run_aside(cl, planned, on_device->operands, scratch, &once, why));
         if (i == 0 || once < *seconds)
             *seconds = once;
         total += once;
@@ -44,15 +44,15 @@ static qx_status launch_and_read(qx_cl *cl, qx_cl_trial *on_device, const qx_cl_
     return QX_OK;
 }
 
-qx_status qx_cl_run_trial(qx_cl *cl, qx_cl_trial *on_device, const qx_cl_prepared *prepared,
+qx_status qx_cl_run_trial(qx_cl *cl, qx_cl_trial *on_device, const qx_cl_planned *planned,
                           double *seconds, qx_message *why)
 {
     QX_TRY(upload(cl, on_device, why));
     cl_mem scratch = NULL;
-    if (prepared->scratch_bytes)
-        QX_TRY(qx_cl_buffer(cl, CL_MEM_READ_WRITE, NULL, prepared->scratch_bytes, &scratch, why));
+    if (planned->scratch_bytes)
+        QX_TRY(qx_cl_buffer(cl, CL_MEM_READ_WRITE, NULL, planned->scratch_bytes, &scratch, why));
     qx_status status =
-        launch_and_read(cl, on_device, prepared, (qx_address){.base = scratch}, seconds, why);
+        launch_and_read(cl, on_device, planned, (qx_address){.base = scratch}, seconds, why);
     if (scratch)
         cl->api.ReleaseMemObject(scratch);
     return status;

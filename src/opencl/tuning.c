@@ -2,7 +2,7 @@
  * primitives are bound by memory, and have no tiles to choose from.
  *
  * The choices are timed on pseudo-random data. One counts only if it gives the same bytes as the
- * first, which is the ladder's own choice or a higher rung. */
+ * ladder's own choice, which goes first. */
 #include "opencl/ladder.h"
 
 #include "base/hash.h"
@@ -20,7 +20,8 @@ typedef struct {
 
 /* In the cache. The fingerprint in the key fixes what the numbers mean. */
 typedef struct {
-    uint32_t entry, candidate;
+    uint32_t entry; /* its place in the ladder, or UINT32_MAX for the ladder's own choice */
+    uint32_t candidate;
 } stored_choice;
 
 /* Covers all that decides which kernels take a convolution, and how fast they are. */
@@ -64,12 +65,14 @@ qx_status qx_cl_recall_tuned(qx_cl *cl, const qx_primitive *primitive,
                           &bytes))
         return QX_FAIL_MEMORY(why);
     stored_choice stored = {.entry = UINT32_MAX};
-    if (data && bytes == sizeof stored)
+    tuned->timed = data && bytes == sizeof stored;
+    if (tuned->timed)
         memcpy(&stored, data, sizeof stored);
     qx_free(cl->allocator, data);
     if (stored.entry < cl->ladder_length &&
         qx_cl_offers(cl, &cl->ladder[stored.entry], primitive->kind))
-        *tuned = (qx_cl_tuned){.entry = &cl->ladder[stored.entry], .candidate = stored.candidate};
+        *tuned = (qx_cl_tuned){
+            .timed = true, .entry = &cl->ladder[stored.entry], .candidate = stored.candidate};
     return QX_OK;
 }
 
@@ -78,27 +81,37 @@ typedef struct {
     qx_trial trial;
     qx_cl_trial on_device;
     qx_cl_wishes *wishes; /* if not NULL, nothing is run */
-    uint8_t *expected;    /* the first choice's output */
+    uint8_t *expected;    /* the output of the ladder's own choice */
     qx_cl_tuned best;
     double best_seconds;
 } race;
 
 /* A choice that fails to launch, or differs, is left out. */
-static qx_status time_choice(race *r, qx_cl_tuned choice, const qx_cl_prepared *prepared,
+static qx_status time_choice(race *r, qx_cl_tuned choice, const qx_cl_planned *planned,
                              qx_message *why)
 {
     double seconds = 0;
-    qx_status status = qx_cl_run_trial(r->cl, &r->on_device, prepared, &seconds, why);
+    qx_status status = qx_cl_run_trial(r->cl, &r->on_device, planned, &seconds, why);
     if (status != QX_OK)
         return status == QX_NO_MEMORY ? status : QX_OK;
-    if (!r->best.entry)
-        memcpy(r->expected, r->on_device.output, r->trial.bytes[QX_OPERAND_OUTPUT]);
-    else if (seconds >= clear_win * r->best_seconds ||
-             !qx_trial_agrees(&r->trial, r->on_device.output, r->expected, NULL))
-        return QX_OK;
-    r->best = choice;
-    r->best_seconds = seconds;
+    if (seconds < clear_win * r->best_seconds &&
+        qx_trial_agrees(&r->trial, r->on_device.output, r->expected, NULL)) {
+        r->best = choice;
+        r->best_seconds = seconds;
+    }
     return QX_OK;
+}
+
+static qx_status time_own_choice(race *r, qx_message *why)
+{
+    qx_constants constants = qx_trial_constants(&r->trial);
+    qx_cl_planned *planned = NULL;
+    QX_TRY(qx_cl_descend(r->cl, &r->trial.primitive, &constants, &planned, why));
+    qx_status status = qx_cl_run_trial(r->cl, &r->on_device, planned, &r->best_seconds, why);
+    if (status == QX_OK)
+        memcpy(r->expected, r->on_device.output, r->trial.bytes[QX_OPERAND_OUTPUT]);
+    qx_cl_release(&r->cl->backend, planned);
+    return status;
 }
 
 static qx_status time_entry(race *r, qx_cl_entry *entry, qx_message *why)
@@ -112,13 +125,13 @@ static qx_status time_entry(race *r, qx_cl_entry *entry, qx_message *why)
                                  .wishes = r->wishes};
         QX_TRY(qx_cl_try(r->cl, &attempt, why));
         count = attempt.candidate_count;
-        if (!attempt.prepared)
+        if (!attempt.planned)
             continue;
         qx_status status = r->cl->reference ? qx_cl_require_exact(r->cl, entry, why) : QX_OK;
         if (status == QX_OK)
             status = time_choice(r, (qx_cl_tuned){.entry = entry, .candidate = choice.candidate},
-                                 attempt.prepared, why);
-        qx_cl_release(&r->cl->backend, attempt.prepared);
+                                 attempt.planned, why);
+        qx_cl_release(&r->cl->backend, attempt.planned);
         if (status != QX_OK)
             return status == QX_NO_MEMORY ? status : QX_OK;
     }
@@ -160,6 +173,7 @@ static qx_status run_race(race *r, const qx_primitive *primitive, const qx_const
         return QX_FAIL_MEMORY(why);
     if (r->cl->builds_in_parallel)
         QX_TRY(build_every_choice(r, why));
+    QX_TRY(time_own_choice(r, why));
     return time_entries(r, why);
 }
 
@@ -173,11 +187,12 @@ qx_status qx_cl_tune(qx_cl *cl, const qx_primitive *primitive, const qx_constant
     qx_status status = run_race(&r, primitive, constants, why);
     qx_cl_free_trial(cl, &r.on_device);
     qx_trial_free(&r.trial);
-    if (status != QX_OK || !r.best.entry)
+    if (status != QX_OK)
         return status;
 
     *tuned = r.best;
-    stored_choice stored = {.entry = (uint32_t)(r.best.entry - cl->ladder),
+    stored_choice stored = {.entry =
+                                r.best.entry ? (uint32_t)(r.best.entry - cl->ladder) : UINT32_MAX,
                             .candidate = (uint32_t)r.best.candidate};
     qx_lock_take(&cl->lock);
     bool had_memory =

@@ -454,6 +454,8 @@ const qx_known_case qx_known_cases[] = {
     {0},
 };
 
+_Static_assert(QX_COUNT(qx_known_cases) <= 64, "a set of cases must fit the bits of a uint64_t");
+
 qx_status qx_known_trial(const qx_known_case *known, const qx_allocator *allocator, qx_trial *trial,
                          qx_message *why)
 {

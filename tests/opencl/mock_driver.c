@@ -7,12 +7,15 @@
  *   idle-nvidia          ... which is replaced by a kernel that computes nothing
  *   local=N, arguments=N, group=N     the device's limits
  *   kernel-group=N       the work-group size that every built kernel reports
+ *   slow-local           reports that its local memory is ordinary memory, as Mali does
  *   greedy=NAME          that kernel reports more local memory than the device has
  *   no-denormals         reports that it flushes denormals, and does
  *   hidden-flush         flushes them, and reports that it does not
+ *   no-compiler          every build fails
  *   corrupt              changes a bit of all that is read back
  *   no-memory, no-resources   every launch fails that way
  *   fast=NAME            that kernel is timed as faster than all others
+ *   loader=PATH          where the real library is; this word comes last
  *
  * It hands out its calls as the library of Pixel phones does, and only once it is enabled. */
 #include "opencl/api.h"
@@ -81,7 +84,8 @@ static cl_int CL_API_CALL device_info(cl_device_id device, cl_device_info name, 
     if (name == CL_DEVICE_EXTENSIONS)
         return answer(extensions(), strlen(extensions()) + 1, room, value, filled);
     if (name == CL_DEVICE_LOCAL_MEM_TYPE)
-        return answer(&(cl_uint){CL_LOCAL}, sizeof(cl_uint), room, value, filled);
+        return answer(&(cl_uint){setting("slow-local") ? CL_GLOBAL : CL_LOCAL}, sizeof(cl_uint),
+                      room, value, filled);
     if (name == NVIDIA_MAJOR || name == NVIDIA_MINOR)
         return answer(&(cl_uint){name == NVIDIA_MAJOR ? 9 : 0}, sizeof(cl_uint), room, value,
                       filled);
@@ -104,8 +108,7 @@ static cl_program CL_API_CALL from_source(cl_context context, cl_uint count, con
              sizeof(qx_nv_small_layer) / sizeof(int64_t));
     const char *texts[] = {"", sources[0]};
     if (strstr(sources[0], "cp.async"))
-        texts[1] =
-            setting("idle-nvidia") && strstr(sources[0], "gemm_small(") ? idle : "#error PTX\n";
+        texts[1] = idle;
     else if (setting("good-dot"))
         texts[0] = "#define arm_dot(a, b) mock_dot(convert_int4(a) * convert_int4(b))\n"
                    "int mock_dot(int4 p) { return p.x + p.y + p.z + p.w; }\n";
@@ -121,10 +124,13 @@ static cl_int CL_API_CALL build(cl_program program, cl_uint count, const cl_devi
                                 const char *options, void(CL_CALLBACK *notify)(cl_program, void *),
                                 void *user)
 {
+    /* Without running the compiler, which is slow even to fail. */
+    bool is_ptx = strstr(options, "-DFORM="), has_tile = strstr(options, "-cl-nv-");
+    if (setting("no-compiler") || has_tile || (is_ptx && !setting("idle-nvidia")))
+        return CL_BUILD_PROGRAM_FAILURE;
     char changed[2048];
     bool flushes = setting("no-denormals") || setting("hidden-flush");
-    snprintf(changed, sizeof changed, "%s%s", strstr(options, "-cl-nv-") ? "" : options,
-             flushes ? " -cl-denorms-are-zero" : "");
+    snprintf(changed, sizeof changed, "%s%s", options, flushes ? " -cl-denorms-are-zero" : "");
     return real.BuildProgram(program, count, devices, changed, notify, user);
 }
 
@@ -150,11 +156,19 @@ static bool is_past(const char *word, size_t amount)
 static cl_int CL_API_CALL set_argument(cl_kernel kernel, cl_uint index, size_t bytes,
                                        const void *value)
 {
-    static _Thread_local size_t total;
-    total = index ? total + bytes : bytes;
-    if (value ? is_past("arguments", total) : is_past("local", bytes))
+    /* A kernel's arguments are set in rising order, when it is planned and again at each launch. */
+    static _Thread_local struct {
+        cl_kernel kernel;
+        cl_uint index;
+        size_t bytes;
+    } so_far;
+    if (kernel != so_far.kernel || index <= so_far.index)
+        so_far.bytes = 0;
+    so_far.kernel = kernel;
+    so_far.index = index;
+    so_far.bytes += value ? bytes : sizeof(cl_mem);
+    if (is_past("arguments", so_far.bytes) || (!value && is_past("local", bytes)))
         return CL_INVALID_ARG_SIZE;
-    total -= value ? 0 : bytes;
     return real.SetKernelArg(kernel, index, bytes, value);
 }
 
@@ -209,7 +223,8 @@ __attribute__((visibility("default"))) void *loadOpenCLPointer(const char *name)
 
 void enableOpenCL(void)
 {
-    loader = dlopen("libOpenCL.so.1", RTLD_LAZY | RTLD_LOCAL);
+    loader =
+        dlopen(setting("loader") ? setting("loader") : "libOpenCL.so.1", RTLD_LAZY | RTLD_LOCAL);
     if (!loader)
         return;
 #define BIND(call) bind((void *)&real.call, "cl" #call);

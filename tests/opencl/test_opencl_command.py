@@ -2,7 +2,9 @@
 
 import ctypes.util
 import os
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 from support import tiny_model as tm
 from support.command import CommandTest, load, main, npy
@@ -78,6 +80,32 @@ class WithDevice(CommandTest):
         self.assertGreater(chosen["layers"][0]["median_ms"], 0)
         self.assertLess(chosen["host_ms"], chosen["median_ms"])
         self.fails("device 0 is ", "bench", ADD, "--backend", "opencl", "--device", "abacus")
+
+    def mock(self):
+        """The mock driver, and the variable that tells it where the real library is."""
+        ctypes.CDLL("libOpenCL.so.1")
+        loader = re.search(r"/\S*/libOpenCL\.so\S*", Path("/proc/self/maps").read_text())[0]
+        return Path(self.command).parent / "tests/opencl/libmock_driver.so", f"loader={loader}"
+
+    def test_a_library_is_found_under_a_makers_name(self):
+        mock, loader = self.mock()
+        for name in ("libOpenCL.so.1", "libOpenCL.so"):
+            (self.folder / name).write_text("not a library")
+        search = f"{self.folder}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+        env = {**os.environ, "LD_LIBRARY_PATH": search, "QEXACT_MOCK": loader}
+        for name in ("libOpenCL-pixel.so", "libGLES_mali.so", "libmali.so"):
+            with self.subTest(name):
+                (self.folder / name).symlink_to(mock)
+                self.assertIn(self.device, self.qexact("backends", env=env).stdout)
+                (self.folder / name).unlink()
+
+    def test_the_check_reports_a_device_that_fails(self):
+        mock, loader = self.mock()
+        env = {**os.environ, "QEXACT_MOCK": f"no-compiler {loader}"}
+        words = ("backends", "--check", "--no-cache", "--opencl-library", mock)
+        report = self.qexact(*words, env=env, status=1).stdout
+        self.assertRegex(report, r"\nportable: .*\n  ok ")
+        self.assertRegex(report, r"\n  FAIL  softmax does not build: .*CL_BUILD_PROGRAM_FAILURE")
 
     def test_a_second_start_compiles_nothing(self):
         self.assertGreater(self.compiled(), 0)

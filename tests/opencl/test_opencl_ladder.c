@@ -86,6 +86,8 @@ static void each_fault_steps_down_to_the_next_rung(void)
         {.mock = "bad-dot", .kernel = "conv_tiled"},
         {.mock = "local=16", .kernel = "conv_direct"},
         {.mock = "greedy=conv_tiled", .kernel = "conv_direct"},
+        {.mock = "slow-local", .kernel = "conv_direct"},
+        {.mock = "slow-local greedy=conv_direct", .kernel = "conv_tiled"},
         {.mock = "group=2", .kernel = "conv_direct"},
         {.mock = "kernel-group=2", .kernel = "conv_direct"},
         {.mock = "arguments=256", .kernel = "conv_tiled"},
