@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* The families of shapes that are drawn. */
-enum { GEMM, DEPTHWISE, WINOGRAD, WINOGRAD_ROW, FEW_ROWS, ONE_COLUMN };
+enum { GEMM, DEPTHWISE, WINOGRAD, WINOGRAD_ROW, FEW_ROWS, FEW_ROWS_INT4, ONE_COLUMN };
 
 enum { MOST_CHANNELS = 640, MOST_DRAWS = 2000 };
 
@@ -113,7 +113,7 @@ static qx_axis draw_axis(trial *t, size_t taps, size_t longest, bool padded)
 {
     bool plain = t->variant == WINOGRAD;
     qx_axis axis = {.taps = taps,
-                    .out = draw_size(t, plain ? 5 : 1, longest, longest > 2 ? 14 : 1)};
+                    .out = draw_size(t, plain ? 5 : 1, longest, longest > 3 ? 14 : 1)};
     axis.stride = !plain && one_in(t, 3) ? draw_size(t, 2, one_in(t, 4) ? 4 : 2, 1) : 1;
     axis.dilation = !plain && one_in(t, 8) ? draw_size(t, 2, 3, 1) : 1;
     size_t reach = (taps - 1) * axis.dilation;
@@ -143,9 +143,10 @@ static void draw_geometry(trial *t, qx_conv *conv, bool padded)
     for (size_t i = 0; i < 2 && !square; i++)
         taps[i] = pointwise ? 1 : draw_size(t, 1, depthwise ? 9 : 4, 1);
     conv->batch = one_in(t, 6) ? 2 : 1;
-    bool few = t->variant == FEW_ROWS, narrow = t->variant == ONE_COLUMN;
+    bool few = t->variant == FEW_ROWS || t->variant == FEW_ROWS_INT4,
+         narrow = t->variant == ONE_COLUMN;
     conv->y = draw_axis(t, taps[0], few ? 2 : t->variant != GEMM && large ? 20 : 7, padded);
-    conv->x = draw_axis(t, taps[1], few ? 2 : large && !depthwise ? 24 : 9, padded);
+    conv->x = draw_axis(t, taps[1], few ? 3 : large && !depthwise ? 24 : 9, padded);
     if (depthwise) {
         conv->groups = conv->channels = 1 + draw_count(t, one_in(t, 2) ? 40 : 150, 191);
         conv->depth = 1;
@@ -250,7 +251,8 @@ static conv_case draw_case(trial *t)
     conv->has_bias = w.bias;
     c.weights = w.data;
     c.bias = w.bias;
-    if (one_in(t, 5)) { /* the last half of the bytes, so that they still end at the guard page */
+    if (one_in(t, 5) || t->variant == FEW_ROWS_INT4) { /* the last half of the bytes, so that they
+                                                          still end at the guard page */
         conv->weight_type = QX_INT4;
         conv->weight_zero = 0;
         c.weights += weight_elements(conv) / 2;
@@ -273,7 +275,7 @@ static int draw_family(trial *t, int attempt)
     if (t->subject->run == qx_run_winograd_row)
         return WINOGRAD_ROW;
     if (t->typical && attempt)
-        return attempt == 1 ? FEW_ROWS : ONE_COLUMN;
+        return FEW_ROWS + (attempt - 1) % (ONE_COLUMN + 1 - FEW_ROWS);
     return one_in(t, 4) ? FEW_ROWS : GEMM;
 }
 

@@ -60,6 +60,10 @@ typedef struct {
     } nibbles;
 } qx_panel_format;
 
+/* A panel of nibbles is its header, and then the rest as qx_expand_nibbles_fn takes it. Each nibble
+ * is its weight plus this. */
+#define QX_NIBBLE_ZERO 8
+
 #define QX_PANEL_SLACK 1024 /* readable bytes after the last panel, of any value: one AMX tile */
 
 /* A format of bands. */

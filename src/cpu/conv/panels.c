@@ -3,7 +3,6 @@
 
 enum {
     NIBBLE_UNIT = 2 * QX_ALIGNMENT, /* the bytes of a panel that one cache line of nibbles holds */
-    LEAST_INT4 = -8,
 
     /* A period of cyclic panels has at most 16 of them, unless one pixel needs more. */
     PERIOD_BYTES = 16 * QX_COLUMN_BYTES
@@ -182,12 +181,12 @@ static void pack_panel(const qx_panel_layout *layout, source from, size_t index,
     layout->format->pack(&w, panel);
 }
 
-/* The reverse of qx_expand_nibbles_fn. A nibble is its weight less LEAST_INT4. */
+/* The reverse of qx_expand_nibbles_fn.  */
 static void halve_unit(const uint8_t *restrict from, uint8_t *restrict to)
 {
     for (size_t i = 0; i < QX_ALIGNMENT; i++)
-        to[i] =
-            (uint8_t)(((from[i] - LEAST_INT4) & 15) | (from[QX_ALIGNMENT + i] - LEAST_INT4) << 4);
+        to[i] = (uint8_t)(((from[i] + QX_NIBBLE_ZERO) & 15) |
+                          (from[QX_ALIGNMENT + i] + QX_NIBBLE_ZERO) << 4);
 }
 
 /* Packs a panel as it is held. */
@@ -247,7 +246,7 @@ const uint8_t *qx_unpack_panels(const qx_panel_reader *reader, size_t first, siz
         uint8_t offset = format->nibbles.offset ? format->nibbles.offset(&layout->weights) : 0;
         memcpy(panel, stored, header);
         step->base.kernels->expand_nibbles.run(layout->stored_bytes - header, stored + header,
-                                               (uint8_t)(offset + LEAST_INT4), panel + header);
+                                               (uint8_t)(offset - QX_NIBBLE_ZERO), panel + header);
     }
     return panels;
 }

@@ -9,8 +9,8 @@
 #include <immintrin.h>
 
 extern const qx_conv_method qx_avx2_depthwise_3x3, qx_avx2_depthwise, qx_avx2_winograd_2x2_3x3,
-    qx_avx2_winograd_4_3, qx_avx2_gemm_few_rows, qx_avx2_gemm_octets, qx_avx2_gemm_s16,
-    qx_avx2_gemm_widening, qx_avxvnni_depthwise_3x3, qx_avxvnni_gemm;
+    qx_avx2_winograd_4_3, qx_avx2_gemm_int4, qx_avx2_gemm_few_rows, qx_avx2_gemm_octets,
+    qx_avx2_gemm_s16, qx_avx2_gemm_widening, qx_avxvnni_depthwise_3x3, qx_avxvnni_gemm;
 qx_expand_nibbles_fn qx_avx2_expand_nibbles;
 qx_requantize_fn qx_avx2_requantize;
 qx_fill_strip_fn qx_avx2_fill_strip;
@@ -129,7 +129,7 @@ static inline void prefetch(uintptr_t address)
     __asm__("prefetcht0 (%0)" : : "r"(address));
 }
 
-/* How far ahead expanding nibbles fetches them: about the bytes that arrive in one trip to memory.
+/* How far ahead nibbles are fetched: about the bytes that arrive in one trip to memory.
  */
 enum { NIBBLES_AHEAD_BYTES = 2048 };
 

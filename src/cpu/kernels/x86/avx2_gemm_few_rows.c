@@ -6,11 +6,7 @@
  * needs no list of outliers, which so few rows would not repay. */
 #include "cpu/kernels/x86/octets.h"
 
-enum {
-    MOST_ROWS = 4,
-    RUN_QUADS = 8,
-    STRIP_COLS = 8 * QX_PANEL_COLS /* requantized at once, in full vectors although rows are few */
-};
+enum { RUN_QUADS = 8 };
 
 typedef struct {
     uint8_t parts[2][4 * RUN_QUADS]; /* its low nibbles, and its high ones */
@@ -25,7 +21,7 @@ static size_t run_count(size_t depth)
 static size_t scratch_bytes(size_t rows, size_t depth)
 {
     size_t runs = run_count(depth);
-    return qx_round_up(rows * (STRIP_COLS * sizeof(int32_t) + runs * sizeof(split_run)) +
+    return qx_round_up(rows * (FEW_ROWS_COLS * sizeof(int32_t) + runs * sizeof(split_run)) +
                            runs * sizeof(__m256i),
                        QX_ALIGNMENT);
 }
@@ -176,32 +172,32 @@ static __attribute__((noinline)) void avx2_accumulate_centred_row(size_t quads, 
 QX_TEMPLATE void compute_rows(size_t rows, const qx_block *block, int32_t centre, bool centred)
 {
     size_t depth = block->in.tap_count * block->in.depth, runs = run_count(depth);
-    int32_t *strip = block->scratch, terms[MOST_ROWS];
-    split_run *split = (split_run *)(strip + rows * STRIP_COLS);
+    int32_t *strip = block->scratch, terms[FEW_ROWS];
+    split_run *split = (split_run *)(strip + rows * FEW_ROWS_COLS);
     for (size_t i = 0; i < rows; i++)
         terms[i] =
             prepare_row(block, i, centre, runs, (uint8_t *)(split + rows * runs), split + i * runs);
 
     const qx_panel_stage *stages = block->stages;
-    for (size_t left = 0; left < block->cols; left += STRIP_COLS) {
-        size_t cols = qx_min(STRIP_COLS, block->cols - left);
+    for (size_t left = 0; left < block->cols; left += FEW_ROWS_COLS) {
+        size_t cols = qx_min(FEW_ROWS_COLS, block->cols - left);
         for (size_t j = 0; j < cols; j += QX_PANEL_COLS) {
             const void *panel = qx_read_panels(&block->panels, (left + j) / QX_PANEL_COLS, 1);
             for (size_t i = 0; i < rows; i++)
                 (centred ? avx2_accumulate_centred_row : avx2_accumulate_unsigned_row)(
                     qx_div_up(depth, 4), split + i * runs, terms[i], panel,
-                    strip + i * STRIP_COLS + j);
+                    strip + i * FEW_ROWS_COLS + j);
         }
         for (size_t i = 0; i < rows; i++)
-            qx_avx2_requantize_across(cols, strip + i * STRIP_COLS, stages + left / QX_PANEL_COLS,
-                                      block->out + i * block->out_stride +
-                                          left * qx_type_size(stages->type));
+            qx_avx2_requantize_across(
+                cols, strip + i * FEW_ROWS_COLS, stages + left / QX_PANEL_COLS,
+                block->out + i * block->out_stride + left * qx_type_size(stages->type));
     }
 }
 
 static void avx2_gemm_few_rows(const qx_block *block)
 {
-    QX_ASSERT(qx_is_block(block) && block->rows <= MOST_ROWS);
+    QX_ASSERT(qx_is_block(block) && block->rows <= FEW_ROWS);
     int32_t centre = centre_of(block->in_type, block->in_zero);
     if (centre && block->rows == 1)
         compute_rows(1, block, centre, true);
@@ -215,10 +211,9 @@ static void avx2_gemm_few_rows(const qx_block *block)
 
 static bool takes_few_rows(const qx_conv_request *request)
 {
-    return request->rows <= MOST_ROWS;
+    return request->rows <= FEW_ROWS;
 }
 
-/* All the rows are one block, unless threads divide them or their band is very deep. */
 const qx_conv_method qx_avx2_gemm_few_rows = {
     .name = "avx2_gemm_few_rows",
     .takes = takes_few_rows,
@@ -228,10 +223,5 @@ const qx_conv_method qx_avx2_gemm_few_rows = {
     .plan = qx_plan_blocks,
     .run = qx_run_blocks,
     .block = {.compute = avx2_gemm_few_rows, .scratch_bytes = scratch_bytes, .reads_image = true},
-    .sizes = {.microtile_rows = 1,
-              .depth_per_cycle = 2,
-              .least_rows = MOST_ROWS,
-              .most_rows = MOST_ROWS,
-              .row_multiple = 1,
-              .band_bytes = (size_t)128 * 1024},
+    .sizes = {QX_FEW_ROWS_SIZES},
 };

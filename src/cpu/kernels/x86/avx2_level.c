@@ -6,7 +6,8 @@ static const qx_conv_method *const avx2_conv_methods[] = {
     &qx_avx2_depthwise,        /* any other depthwise one */
     &qx_avx2_winograd_2x2_3x3, /* 3x3 with small weights */
     &qx_avx2_winograd_4_3,     /* along one axis, with small weights */
-    &qx_avx2_gemm_few_rows,    /* up to four rows */
+    &qx_avx2_gemm_int4,        /* up to four rows of int4 */
+    &qx_avx2_gemm_few_rows,    /* up to four rows of bytes */
     &qx_avx2_gemm_octets,      /* all but shallow or narrow GEMMs */
     &qx_avx2_gemm_s16,         /* those, if their weights are small */
     &qx_avx2_gemm_widening,    /* the rest */

@@ -70,6 +70,13 @@ static inline int32_t panel_zero(const qx_block *block, int32_t centre)
     .band_bytes = (size_t)128 * 1024, .least_input_bytes = (size_t)128 * 1024,                     \
     .cached_weight_bytes = (size_t)1024 * 1024, .prepares_rows = true
 
+/* For the kernels of a few rows. They are one block, unless threads divide them or their band is
+ * very deep. Several panels are requantized at once, so as to fill the vectors. */
+enum { FEW_ROWS = MICROTILE_ROWS, FEW_ROWS_COLS = 8 * QX_PANEL_COLS };
+#define QX_FEW_ROWS_SIZES                                                                          \
+    .microtile_rows = 1, .depth_per_cycle = 2, .least_rows = FEW_ROWS, .most_rows = FEW_ROWS,      \
+    .row_multiple = 1, .band_bytes = (size_t)128 * 1024
+
 /* Fills in the values, from the first rows->count rows of the block. */
 void qx_gather_octets(const qx_block *block, const octet_rows *rows);
 
