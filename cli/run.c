@@ -128,7 +128,7 @@ static void print_values(const runner *run, size_t output, size_t elements)
         puts("  if these are scores, --top N or --labels FILE ranks them");
 }
 
-/* `scores` is the output that the user has asked to rank, or NO_SCORES. */
+/* `scores` is the output to rank, or NO_SCORES. That of a softmax is ranked in any case. */
 static void print_summary(const runner *run, size_t scores, const labels *names, double seconds)
 {
     for (size_t i = 0; i < run->output_count; i++) {
@@ -136,6 +136,8 @@ static void print_summary(const runner *run, size_t scores, const labels *names,
         printf("output %zu: %s", i, array_text(values).text);
         print_name("  ", qx_graph_tensor(run->graph, qx_graph_output(run->graph, i))->name, "\n");
         size_t elements = values->bytes / qx_type_size(values->type);
+        if (i == scores && !ends_in_softmax(run, i))
+            puts("  no softmax: these values are taken as logits");
         if (i == scores || ends_in_softmax(run, i))
             print_classes(run, i, elements / vector_length(run, i),
                           i == scores ? names : &(labels){0});
@@ -158,7 +160,7 @@ static exit_status run_model(const arguments *args)
     runner_start(&run, (runner_options){.batch = one_at_a_time ? 1 : 0,
                                         .flags = by_layer ? QX_SESSION_KEEP_TENSORS : 0});
     labels names = {0};
-    size_t scores = args->top ? find_scores(&run) : NO_SCORES;
+    size_t scores = args->top || !args->output ? find_scores(&run) : NO_SCORES;
     if (args->labels || args->scores != NOT_GIVEN)
         scores = require_classes(&run, args->labels ? "--labels" : "--scores", &names);
 

@@ -42,9 +42,9 @@ class Outputs(CommandTest):
         found = self.json("eval", both, SAMPLE, ANSWER)
         self.assertEqual([found[key] for key in ("scores", "softmax", "top1")], [1, True, 1])
 
-    def test_logits_are_classes_only_for_a_user_who_says_so(self):
+    def test_logits_are_said_to_be_an_assumption(self):
         logits = model(tm.RESHAPE)
-        self.assertNotIn("class", self.shown(logits))
+        self.assertIn("taken as logits\n  class 2     5.0000", self.shown(logits))
         for words in (["--top", 1], ["--labels", b"a\nb\nc"], ["--scores", 0]):
             self.assertIn("class 2     5.0000", self.shown(logits, *words))
         text = self.qexact("eval", logits, SAMPLE, ANSWER).stdout
