@@ -48,6 +48,7 @@ for driver in "$@"; do
     # shellcheck disable=SC2086
     check "public models" sh tests/conformance/conformance.sh python3 "$build/qexact" \
         "${QEXACT_SHARED:-../shared}/models" opencl $models
+    check "sessions" "$build/tests/test_opencl_sessions"
     if [ "$driver" = intel ]; then
         # shellcheck disable=SC2016 # the inner shell expands them
         check "the dot-product extension is in use" sh -c \

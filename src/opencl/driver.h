@@ -131,6 +131,9 @@ static inline qx_cl_argument qx_cl_with_offset(qx_cl_argument table)
     return (qx_cl_argument){QX_CL_TABLE_AND_OFFSET, .table = table.table};
 }
 
+/* One parameter, for check_loops() in portable/access.cl. */
+qx_cl_argument qx_cl_loop_guard_of(const qx_cl_plan *plan);
+
 /* One parameter, `local T *`. */
 static inline qx_cl_argument qx_cl_local(size_t bytes)
 {

@@ -72,6 +72,7 @@ qx_cl_facts qx_cl_probe(const qx_cl_api *api, cl_device_id device)
         .exact_division = floats & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT,
         .floats = floats_of(floats),
         .dot = dot_of(api, device),
+        .is_cpu = qx_cl_device_number(api, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU,
         .opencl_3 = is_opencl_3(api, device),
         .fast_local_memory = qx_cl_device_number(api, device, CL_DEVICE_LOCAL_MEM_TYPE) == CL_LOCAL,
         .shares_host_memory = qx_cl_device_number(api, device, CL_DEVICE_HOST_UNIFIED_MEMORY),

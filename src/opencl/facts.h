@@ -35,7 +35,8 @@ typedef struct {
 
     bool fast_local_memory;  /* it is on the chip, and not ordinary memory under another name */
     bool shares_host_memory; /* as an integrated GPU or a CPU does */
-    bool opencl_3;           /* it takes -cl-std=CL3.0 */
+    bool is_cpu;
+    bool opencl_3; /* it takes -cl-std=CL3.0 */
     qx_cl_dot dot;
     qx_cl_floats floats;
     bool exact_division;   /* it takes -cl-fp32-correctly-rounded-divide-sqrt */

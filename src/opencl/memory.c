@@ -1,5 +1,5 @@
 /* Buffers on the device, and copies to and from them. */
-#include "opencl/runtime.h"
+#include "opencl/loop_guard.h"
 #include "opencl/staging.h"
 
 qx_status qx_cl_buffer(qx_cl *cl, cl_mem_flags flags, const void *data, size_t bytes,
@@ -50,9 +50,11 @@ static qx_status read_memory(qx_backend *backend, void *to, qx_address from, siz
                              qx_message *why)
 {
     const qx_cl *cl = (qx_cl *)backend;
-    return bytes ? QX_CL_CALL(cl->api, why, EnqueueReadBuffer, cl->queue, from.base, CL_TRUE,
-                              from.offset, bytes, to, 0, NULL, NULL)
-                 : QX_OK;
+    if (!bytes)
+        return QX_OK;
+    QX_TRY(QX_CL_CALL(cl->api, why, EnqueueReadBuffer, cl->queue, from.base, CL_TRUE, from.offset,
+                      bytes, to, 0, NULL, NULL));
+    return qx_cl_check_loop_guard(cl, why);
 }
 
 static qx_status copy(qx_backend *backend, qx_address to, qx_address from, size_t bytes,

@@ -2,6 +2,7 @@
 #include "base/hash.h"
 #include "opencl/device.h"
 #include "opencl/ladder.h"
+#include "opencl/loop_guard.h"
 #include "opencl/source.h"
 
 bool qx_cl_describe(qx_backend_info *info)
@@ -22,6 +23,8 @@ static void destroy(qx_backend *backend)
         if (queues[i])
             cl->api.ReleaseCommandQueue(queues[i]);
     qx_cl_release_programs(cl);
+    if (cl->loop_guard)
+        cl->api.ReleaseMemObject(cl->loop_guard);
     if (cl->context)
         cl->api.ReleaseContext(cl->context);
     qx_pool_destroy(cl->device_calls.copiers);
@@ -94,6 +97,7 @@ static qx_status set_up(qx_cl *cl, const qx_cl_options *options, qx_message *why
     cl->facts = qx_cl_probe(&cl->api, cl->device);
     cl->facts.tensor_cores &= !options->portable;
     cl->fingerprint = fingerprint_of(cl);
+    QX_TRY(qx_cl_make_loop_guard(cl, why));
     QX_TRY(qx_cl_make_ladder(cl, why));
 
     /* Only NVIDIA's kernels need a program for each large layer. Its driver compiles one source at

@@ -86,6 +86,11 @@ qx_cl_argument qx_cl_pack(qx_cl_plan *plan, const qx_packing *packing)
     return (qx_cl_argument){QX_CL_TABLE, .table = (void *)table};
 }
 
+qx_cl_argument qx_cl_loop_guard_of(const qx_cl_plan *plan)
+{
+    return (qx_cl_argument){QX_CL_TABLE, .table = ((const builder *)plan)->cl->loop_guard};
+}
+
 static void copy_table(const qx_pack_job *job, size_t first, size_t end)
 {
     (void)first;

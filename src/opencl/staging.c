@@ -8,7 +8,7 @@
  * fetching maps it again, perhaps at another address. */
 #include "opencl/staging.h"
 
-#include "opencl/runtime.h"
+#include "opencl/loop_guard.h"
 
 typedef struct {
     qx_staging staging;
@@ -158,7 +158,7 @@ static qx_status await(qx_backend *backend, qx_staging *opened, qx_message *why)
     qx_status status = QX_CL_CALL(cl->api, why, WaitForEvents, 1, &staging->fetched);
     cl->api.ReleaseEvent(staging->fetched);
     staging->fetched = NULL;
-    return status;
+    return status == QX_OK ? qx_cl_check_loop_guard(cl, why) : status;
 }
 
 void qx_cl_install_staging(qx_device *device)

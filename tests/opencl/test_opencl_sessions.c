@@ -31,7 +31,7 @@ static cl_int count_read(cl_command_queue queue, cl_mem buffer, cl_bool block, s
                          size_t bytes, void *data, cl_uint waits, const cl_event *list,
                          cl_event *event)
 {
-    downloads++;
+    downloads += buffer != runtime_of(context)->loop_guard;
     return real_read(queue, buffer, block, offset, bytes, data, waits, list, event);
 }
 
@@ -221,6 +221,47 @@ static void threads_share_a_plan(void)
     qx_model_destroy(model);
 }
 
+enum { LONG_ROW = 100000 };
+
+/* One work-item goes through the whole row. */
+static qx_status fill_long_loop(qx_graph *graph)
+{
+    const qx_tensor_def def = {.struct_size = sizeof def,
+                               .tensor = {QX_FLOAT32, {2, {1, LONG_ROW}}}};
+    QX_TRY(qx_graph_add_tensor(graph, &def, NULL));
+    QX_TRY(qx_graph_add_tensor(graph, &def, NULL));
+    QX_TRY(qx_graph_add_input(graph, 0));
+    QX_TRY(qx_graph_add_output(graph, 1));
+    return qx_graph_add_node(graph, &(qx_node_def){.struct_size = sizeof(qx_node_def),
+                                                   .op = "L2_NORMALIZATION",
+                                                   .inputs = (qx_tensor_id[]){0},
+                                                   .input_count = 1,
+                                                   .outputs = (qx_tensor_id[]){1},
+                                                   .output_count = 1});
+}
+
+/* Mesa's llvmpipe takes the second branch, and other drivers the first. */
+static void a_long_loop_is_right_or_is_reported(void)
+{
+    static float in[LONG_ROW], out[LONG_ROW];
+    in[0] = 3;
+    in[LONG_ROW - 1] = 4;
+    qx_context *own = opencl_context((qx_context_options){0});
+    qx_model *model = NULL;
+    qx_session *session = NULL;
+    CHECK_OK(own, make_model(own, fill_long_loop, &model));
+    CHECK_OK(own, qx_session_create(model, NULL, &session));
+    if (qx_session_run(session, (const void *[]){in}, (void *[]){out}) == QX_OK) {
+        CHECK(out[0] == 0.6F && out[LONG_ROW - 1] == 0.8F);
+    } else {
+        CHECK_CONTAINS(qx_context_error(own), "ended a kernel's loops early");
+        CHECK_CONTAINS(qx_context_backend(own)->device, "llvmpipe");
+    }
+    qx_session_destroy(session);
+    qx_model_destroy(model);
+    qx_context_destroy(own);
+}
+
 static void an_arena_on_the_host_is_refused(void)
 {
     char arena[4096];
@@ -247,6 +288,7 @@ int main(void)
     RUN(a_batch_that_does_not_fit_runs_in_passes);
     RUN(a_large_batch_is_split_unless_it_is_wanted_whole);
     RUN(threads_share_a_plan);
+    RUN(a_long_loop_is_right_or_is_reported);
     RUN(an_arena_on_the_host_is_refused);
     qx_context_destroy(context);
     return check_finish();

@@ -25,6 +25,19 @@ static inline uint group_number(void)
     return (uint)get_group_id(0) + (uint)get_global_offset(0) / (uint)get_local_size(0);
 }
 
+/* Ends a kernel whose loops can be long, and notes if the driver has stopped running loops to their
+ * end (see opencl/loop_guard.h). The guard is NULL on most devices. */
+static inline void check_loops(global qx_cl_loop_guard *guard)
+{
+    if (!guard)
+        return;
+    uint passes = 0;
+    while (passes < guard->passes)
+        passes++;
+    if (passes != guard->passes)
+        guard->cut_short = 1;
+}
+
 /* Divides *n, and gives the remainder. */
 static inline uint split(uint *n, qx_cl_divisor by)
 {

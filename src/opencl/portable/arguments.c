@@ -159,6 +159,14 @@ qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, con
     return kernel;
 }
 
+void qx_cl_guard_loops(const qx_cl_plan *plan, qx_cl_launch *launch)
+{
+    size_t count = 0;
+    while (launch->arguments[count].kind != QX_CL_END)
+        count++;
+    launch->arguments[count] = qx_cl_loop_guard_of(plan);
+}
+
 size_t qx_cl_work(const qx_cl_plan *plan)
 {
     /* A routine's cost is given for a CPU's vectors and its own float instructions. */

@@ -14,6 +14,11 @@
 #pragma GCC diagnostic error "-Wpadded"
 #endif
 
+/* See opencl/loop_guard.h. */
+typedef struct {
+    uint32_t passes, cut_short;
+} qx_cl_loop_guard;
+
 /* n / value is (mul_hi(n, magic) + n) >> shift, for n below 2^31. */
 typedef struct {
     uint32_t value, magic, shift;

@@ -73,6 +73,7 @@ static void launch_items(qx_cl_plan *plan, const qx_cl_kernel *kernel, conv_laun
 {
     l->conv.items = qx_cl_narrow(plan, items);
     l->launch.arguments[CONV_ARGUMENT] = QX_CL_LARGE_STRUCT(plan, l->conv);
+    qx_cl_guard_loops(plan, &l->launch);
     qx_cl_launch_items(plan, kernel, items, &l->launch);
 }
 
@@ -83,6 +84,7 @@ static void launch_groups(qx_cl_plan *plan, const qx_cl_kernel *kernel, conv_lau
     l->launch.local[0] = group_items;
     l->launch.work = qx_cl_work(plan);
     l->launch.arguments[CONV_ARGUMENT] = QX_CL_LARGE_STRUCT(plan, l->conv);
+    qx_cl_guard_loops(plan, &l->launch);
     qx_cl_add_launch(plan, kernel, &l->launch);
 }
 

@@ -4,7 +4,7 @@
 
 #define PIXELS QX_CL_DEPTHWISE_PIXELS
 
-kernel void conv_depthwise(CONV_PARAMETERS)
+kernel void conv_depthwise(CONV_PARAMETERS, global qx_cl_loop_guard *guard)
 {
     LOAD_LARGE_STRUCT(qx_cl_conv, conv);
     uint n = get_global_id(0);
@@ -44,4 +44,5 @@ kernel void conv_depthwise(CONV_PARAMETERS)
             epilogue(&conv, out + out_offset, residual ? residual + residual_offset : 0,
                      at + (long)(ox + i) * across.out_stride, count, scales,
                      start + accumulators[i]);
+    check_loops(guard);
 }

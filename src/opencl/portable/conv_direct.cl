@@ -62,7 +62,7 @@ static inline void multiply_tap(const qx_cl_conv *conv, tile *t, global const uc
     }
 }
 
-kernel void conv_direct(CONV_PARAMETERS)
+kernel void conv_direct(CONV_PARAMETERS, global qx_cl_loop_guard *guard)
 {
     LOAD_LARGE_STRUCT(qx_cl_conv, conv);
     uint n = get_global_id(0);
@@ -117,4 +117,5 @@ kernel void conv_direct(CONV_PARAMETERS)
                     pixels[i].out + (long)channel * SIZE_OF(conv.stage), conv.cols - col, scales,
                     start + t.accumulators[i][j] - as_uint(conv.weight_zero) * t.input_totals[i]);
     }
+    check_loops(guard);
 }

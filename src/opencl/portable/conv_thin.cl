@@ -2,7 +2,8 @@
  * `across` quads of columns in one row, and its work-items share out the words of each. */
 #include "portable/conv.cl"
 
-kernel void conv_thin(CONV_PARAMETERS, local uint4 *parts, uint across)
+kernel void conv_thin(CONV_PARAMETERS, local uint4 *parts, uint across,
+                      global qx_cl_loop_guard *guard)
 {
     LOAD_LARGE_STRUCT(qx_cl_conv, conv);
     uint id = get_local_id(0), items = get_local_size(0), tile = group_number();
@@ -31,4 +32,5 @@ kernel void conv_thin(CONV_PARAMETERS, local uint4 *parts, uint across)
                  p.out + (long)channel * SIZE_OF(conv.stage), count,
                  load_multipliers(conv.stage, per_channel, channel, count), total);
     }
+    check_loops(guard);
 }

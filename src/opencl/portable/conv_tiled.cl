@@ -9,7 +9,8 @@
 #define ITEM_QUADS (QX_CL_ITEM_COLS / 4)
 #define STEP QX_CL_STEP_WORDS
 
-kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void conv_tiled(CONV_PARAMETERS)
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void
+conv_tiled(CONV_PARAMETERS, global qx_cl_loop_guard *guard)
 {
     /* The spare quad puts the words of one row, which neighbours write, in different banks. */
     local uint4 inputs[STEP][DOWN + 1], weights[STEP][TILE_QUADS];
@@ -78,4 +79,5 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void conv_tiled(CONV_P
                          start + accumulators[i][j] - as_uint(conv.weight_zero) * input_totals[i]);
         }
     }
+    check_loops(guard);
 }

@@ -6,7 +6,7 @@ kernel void normalize_rows(global uchar *out, ulong out_offset, global const uch
                            ulong in_offset, local long *parts, qx_cl_rows rows,
                            global const uchar *weights, ulong weights_offset,
                            global const uchar *bias, ulong bias_offset, qx_multiplier m,
-                           int flat_variance, uint ties_up)
+                           int flat_variance, uint ties_up, global qx_cl_loop_guard *guard)
 {
     slice s = slice_of(rows);
     in += in_offset + s.row * 2;
@@ -33,4 +33,5 @@ kernel void normalize_rows(global uchar *out, ulong out_offset, global const uch
         t = ties_up ? (int)qx_divide_pow2_up(t, 10) : qx_divide_pow2(t, 10);
         store_element(out + i * 2, 2, qx_saturate(qx_multiply_double(t, m), 16));
     }
+    check_loops(guard);
 }

@@ -67,6 +67,9 @@ qx_cl_argument qx_cl_large_struct(qx_cl_plan *plan, const void *data, size_t byt
 /* A kernel, with the options that say how the device takes large structs and computes floats. */
 qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, const char *name);
 
+/* Appends the argument for a kernel that ends with check_loops(). */
+void qx_cl_guard_loops(const qx_cl_plan *plan, qx_cl_launch *launch);
+
 /* The `work` of a launch that computes the whole primitive. */
 size_t qx_cl_work(const qx_cl_plan *plan);
 

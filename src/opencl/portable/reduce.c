@@ -38,6 +38,7 @@ static void launch_shared(qx_cl_plan *plan, const qx_cl_kernel *kernel, const sh
         .arguments = {qx_cl_operand(QX_OPERAND_OUTPUT), qx_cl_operand(QX_OPERAND_INPUT),
                       qx_cl_local(s->group_items * PART_BYTES), QX_CL_VALUE(s->rows)}};
     memcpy(launch.arguments + 4, rest, rest_count * sizeof *rest);
+    qx_cl_guard_loops(plan, &launch);
     qx_cl_add_launch(plan, kernel, &launch);
 }
 
@@ -118,10 +119,10 @@ void qx_cl_portable_pooling(qx_cl_plan *plan)
                                                 pool->average ? "pool_average" : "pool_max");
     if (p.items >= QX_CL_LARGE / 16 && qx_cl_images_aligned(plan, &p.images, p.channels, 16))
         qx_cl_define(&kernel, "ALIGNED", 1);
-    qx_cl_launch_items(
-        plan, &kernel, p.items,
-        &(qx_cl_launch){.arguments = {qx_cl_operand(QX_OPERAND_OUTPUT),
-                                      qx_cl_operand(QX_OPERAND_INPUT), QX_CL_VALUE(p)}});
+    qx_cl_launch_items(plan, &kernel, p.items,
+                       &(qx_cl_launch){.arguments = {qx_cl_operand(QX_OPERAND_OUTPUT),
+                                                     qx_cl_operand(QX_OPERAND_INPUT),
+                                                     QX_CL_VALUE(p), qx_cl_loop_guard_of(plan)}});
 }
 
 void qx_cl_portable_softmax(qx_cl_plan *plan)

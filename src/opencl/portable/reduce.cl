@@ -7,7 +7,8 @@
  * the flip. With `mean`, it is an average pool over whole images, and the stage only clamps. */
 kernel void sum_columns(global uchar *out, ulong out_offset, global const uchar *restrict in,
                         ulong in_offset, local uint4 *parts, qx_cl_rows sums, qx_cl_stage stage,
-                        uint flip, uint start, qx_cl_divisor quads, uint inner, uint mean)
+                        uint flip, uint start, qx_cl_divisor quads, uint inner, uint mean,
+                        global qx_cl_loop_guard *guard)
 {
     uint id = get_local_id(0), items = get_local_size(0), across = items >> sums.slice_bits;
     uint outer = group_number() * across + id % across;
@@ -31,6 +32,7 @@ kernel void sum_columns(global uchar *out, ulong out_offset, global const uchar 
         store_quad(out + out_offset + ((long)outer * inner + col) * stage.size, inner - col,
                    stage.size, values);
     }
+    check_loops(guard);
 }
 
 #else
@@ -38,7 +40,7 @@ kernel void sum_columns(global uchar *out, ulong out_offset, global const uchar 
 /* Sums along rows; neighbours take neighbouring words of one row. */
 kernel void sum_rows(global uchar *out, ulong out_offset, global const uchar *restrict in,
                      ulong in_offset, local uint *parts, qx_cl_rows sums, qx_cl_stage stage,
-                     uint flip, uint start)
+                     uint flip, uint start, global qx_cl_loop_guard *guard)
 {
     uint id = get_local_id(0), slices = 1u << sums.slice_bits, slice = id & (slices - 1);
     uint row = get_global_id(0) >> sums.slice_bits, sum = 0;
@@ -58,6 +60,7 @@ kernel void sum_rows(global uchar *out, ulong out_offset, global const uchar *re
         store_element(out + out_offset + (long)row * stage.size, stage.size,
                       apply_stage(stage, stage.multiplier, as_int(total)));
     }
+    check_loops(guard);
 }
 
 #endif

@@ -21,6 +21,7 @@ void qx_cl_portable_routine(qx_cl_plan *plan)
     launch.arguments[QX_MAX_OPERANDS] = QX_CL_VALUE(grid);
     launch.arguments[QX_MAX_OPERANDS + 1] =
         qx_cl_large_struct(plan, routine->args, routine->args_bytes);
+    qx_cl_guard_loops(plan, &launch);
 
     qx_cl_kernel kernel = qx_cl_portable_kernel(plan, "portable/routine.cl", "routine");
     qx_cl_option(&kernel, "-DROUTINE=qx_%s_routine -DARGS=qx_%s_args", routine->name,

@@ -7,7 +7,7 @@
 kernel void routine(global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,
                     global const uchar *b, ulong b_offset, global const uchar *c, ulong c_offset,
                     global const uchar *d, ulong d_offset, global const uchar *e, ulong e_offset,
-                    qx_cl_grid grid, LARGE_STRUCT(ARGS, args))
+                    qx_cl_grid grid, LARGE_STRUCT(ARGS, args), global qx_cl_loop_guard *guard)
 {
     LOAD_LARGE_STRUCT(ARGS, args);
     uint item = (uint)get_global_id(0);
@@ -25,4 +25,5 @@ kernel void routine(global uchar *out, ulong out_offset, global const uchar *a, 
     span.in[3] = d + d_offset + sample * grid.sample_strides[4];
     span.in[4] = e + e_offset + sample * grid.sample_strides[5];
     ROUTINE(&args, span);
+    check_loops(guard);
 }

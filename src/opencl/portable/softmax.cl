@@ -35,7 +35,7 @@ static inline int2 invert_sum(long sum, global const int *reciprocals, bool wide
 kernel void softmax(global uchar *out, ulong out_offset, global const uchar *in, ulong in_offset,
                     local long *parts, qx_cl_rows rows, global const int *restrict exps,
                     global const int *restrict reciprocals, qx_multiplier m, uint flip,
-                    uint out_size, int low, int high)
+                    uint out_size, int low, int high, global qx_cl_loop_guard *guard)
 {
     bool wide = reciprocals != 0;
     uint size = wide ? 2 : 1;
@@ -64,4 +64,5 @@ kernel void softmax(global uchar *out, ulong out_offset, global const uchar *in,
         store_element(out + i * out_size, out_size,
                       qx_clamp(low + qx_divide_pow2_up(scaled, inverse.y), low, high));
     }
+    check_loops(guard);
 }

@@ -95,9 +95,9 @@ static qx_cl_argument pack_on_device(qx_cl_plan *plan, qx_cl_packing p)
                            &(qx_cl_launch){.arguments = {packed, qx_cl_operand(QX_OPERAND_WEIGHTS),
                                                          QX_CL_VALUE(p)}});
     kernel.name = "pack_starts";
-    qx_cl_launch_items(
-        plan, &kernel, columns,
-        &(qx_cl_launch){.arguments = {packed, qx_cl_operand(QX_OPERAND_BIAS), QX_CL_VALUE(p)}});
+    qx_cl_launch_items(plan, &kernel, columns,
+                       &(qx_cl_launch){.arguments = {packed, qx_cl_operand(QX_OPERAND_BIAS),
+                                                     QX_CL_VALUE(p), qx_cl_loop_guard_of(plan)}});
     return packed;
 }
 

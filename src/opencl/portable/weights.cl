@@ -1,4 +1,5 @@
 /* Packing on the device, with a work-item for each word. */
+#include "portable/access.cl"
 #include "portable/weights.cl.h"
 
 kernel void pack_weights(global uint *packed, ulong packed_offset, global const uchar *weights,
@@ -12,11 +13,12 @@ kernel void pack_weights(global uint *packed, ulong packed_offset, global const 
 }
 
 kernel void pack_starts(global uint *packed, ulong packed_offset, global const uchar *bias,
-                        ulong bias_offset, qx_cl_packing p)
+                        ulong bias_offset, qx_cl_packing p, global qx_cl_loop_guard *guard)
 {
     uint id = get_global_id(0), col = id % p.pitch, matrix = id / p.pitch;
     packed += packed_offset / 4;
     if (matrix < p.matrices)
         packed[qx_cl_packed_index(p, matrix, p.words, col)] =
             qx_cl_start_word(p, packed, bias ? bias + bias_offset : bias, matrix, col);
+    check_loops(guard);
 }

@@ -49,13 +49,15 @@ static inline void pool(global uchar *out, global const uchar *in, const qx_cl_p
 }
 
 kernel void pool_max(global uchar *out, ulong out_offset, global const uchar *restrict in,
-                     ulong in_offset, qx_cl_pooling pooling)
+                     ulong in_offset, qx_cl_pooling pooling, global qx_cl_loop_guard *guard)
 {
     pool(out + out_offset, in + in_offset, &pooling, false);
+    check_loops(guard);
 }
 
 kernel void pool_average(global uchar *out, ulong out_offset, global const uchar *restrict in,
-                         ulong in_offset, qx_cl_pooling pooling)
+                         ulong in_offset, qx_cl_pooling pooling, global qx_cl_loop_guard *guard)
 {
     pool(out + out_offset, in + in_offset, &pooling, true);
+    check_loops(guard);
 }
