@@ -11,8 +11,8 @@ _Names: TypeAlias = tuple[str, ...]
 _Described: TypeAlias = tuple[str, _Ids]  # an array's type and shape
 Layout: TypeAlias = tuple[int, int]  # a qx_layout: its kind, and the number of samples
 
-# Type, shape, scales, zero points and channel axis.
-Tensor: TypeAlias = tuple[str, _Ids, tuple[float, ...], _Ids, int]
+# Type, shape, float32 scales, int32 zero points (one, if they are all alike) and channel axis.
+Tensor: TypeAlias = tuple[str, _Ids, bytes, bytes, int]
 
 version: str
 

@@ -28,9 +28,25 @@ class TensorInfo:
     dtype: np.dtype[Any]
     shape: Shape
     free_axes: tuple[int, ...]  # whose sizes the caller may choose
-    scales: tuple[float, ...]  # none, one, or one for each index along channel_axis
-    zero_points: tuple[int, ...]
+    # As tuples, a large model's scales would take ten times the memory, and are seldom asked for.
+    _scales: bytes
+    _zero_points: bytes
     channel_axis: int
+
+    @cached_property
+    def scales(self) -> tuple[float, ...]:
+        """Empty, or one, or one for each index along channel_axis."""
+        return tuple(np.frombuffer(self._scales, np.float32).tolist())
+
+    @cached_property
+    def zero_points(self) -> tuple[int, ...]:
+        stored = np.frombuffer(self._zero_points, np.int32)
+        return tuple(np.broadcast_to(stored, len(self.scales)).tolist())
+
+    def __repr__(self) -> str:
+        names = ("index", "name", "dtype", "shape", "free_axes", "scales", "zero_points")
+        shown = (f"{name}={getattr(self, name)!r}" for name in (*names, "channel_axis"))
+        return f"TensorInfo({', '.join(shown)})"
 
     @property
     def scale(self) -> float:

@@ -16,31 +16,23 @@ static PyObject *integer_at(const void *integers, size_t i)
     return PyLong_FromLong(((const int32_t *)integers)[i]);
 }
 
-static PyObject *float_at(const void *floats, size_t i)
-{
-    return PyFloat_FromDouble(((const float *)floats)[i]);
-}
-
 static PyObject *name_at(const void *names, size_t i)
 {
     return text_of(((const char *const *)names)[i]);
-}
-
-static PyObject *zero_point_at(const void *of, size_t i)
-{
-    const qx_tensor *tensor = of;
-    return PyLong_FromLong(tensor->channel_zero_points ? tensor->channel_zero_points[i]
-                                                       : tensor->zero_point);
 }
 
 PyObject *describe_tensor(const qx_tensor *tensor)
 {
     const float *scales = tensor->channel_scales;
     size_t count = scales ? tensor->shape.dims[tensor->channel_axis] : tensor->scale != 0;
-    return Py_BuildValue("sNNNn", qx_type_name(tensor->type),
+    const int32_t *zero_points = tensor->channel_zero_points;
+    return Py_BuildValue("sNy#y#n", qx_type_name(tensor->type),
                          tuple_of_sizes(tensor->shape.rank, tensor->shape.dims),
-                         tuple_of(count, float_at, scales ? scales : &tensor->scale),
-                         tuple_of(count, zero_point_at, tensor), (Py_ssize_t)tensor->channel_axis);
+                         (const char *)(scales ? scales : &tensor->scale),
+                         (Py_ssize_t)(count * sizeof *scales),
+                         (const char *)(zero_points ? zero_points : &tensor->zero_point),
+                         (Py_ssize_t)((zero_points ? count : 1) * sizeof *zero_points),
+                         (Py_ssize_t)tensor->channel_axis);
 }
 
 static PyObject *tensor_at(const void *graph, size_t i)

@@ -31,6 +31,8 @@ static qx_status list_constants(qx_executable *executable, const qx_step *step,
                                            .store = program->store,
                                            .compute = compute},
                              .program = program};
+    if (step->primitive.kind == QX_PRIMITIVE_CONV)
+        list->constants.multipliers = step->primitive.conv.stage.per_channel;
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
         if (!qx_program_is_constant(program, step->operands[k]))
             continue;

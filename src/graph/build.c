@@ -22,6 +22,11 @@ static const char *keep_text(qx_graph *graph, const char *text, bool *ok)
     return text ? keep(graph, text, strlen(text) + 1, 1, ok) : "";
 }
 
+static bool is_in_file(const qx_file *file, const void *data)
+{
+    return file && (uintptr_t)data - (uintptr_t)file->data < file->bytes;
+}
+
 qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_data_owner owner,
                                qx_message *why)
 {
@@ -45,7 +50,8 @@ qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_d
     bool ok = true;
     size_t channels = tensor->channel_scales ? tensor->shape.dims[tensor->channel_axis] : 0;
     memset(tensor->strides, 0, sizeof tensor->strides);
-    tensor->channel_scales = keep(graph, tensor->channel_scales, channels, sizeof(float), &ok);
+    if (!is_in_file(graph->file, tensor->channel_scales))
+        tensor->channel_scales = keep(graph, tensor->channel_scales, channels, sizeof(float), &ok);
     tensor->channel_zero_points =
         keep(graph, tensor->channel_zero_points, channels, sizeof(int32_t), &ok);
     def->name = keep_text(graph, def->name, &ok);

@@ -1,8 +1,5 @@
 #include "primitives/constants.h"
 
-/* An entry in the store costs a few hundred bytes, so smaller tables stay in their program. */
-enum { LEAST_SHARED_BYTES = 1024 };
-
 qx_constant *qx_constant_add(qx_program *program, size_t buffer)
 {
     qx_constant *constant = qx_program_alloc(program, 1, sizeof *constant);
@@ -24,7 +21,7 @@ void *qx_program_table(qx_program *program, size_t buffer)
         return NULL;
     size_t bytes = program->buffers[buffer].bytes;
     void *data = NULL;
-    if (bytes < LEAST_SHARED_BYTES) {
+    if (bytes < QX_LEAST_SHARED_TABLE) {
         program->buffers[buffer].data = data = qx_program_alloc(program, bytes, 1);
     } else {
         qx_constant *constant = qx_constant_add(program, buffer);
@@ -117,7 +114,7 @@ qx_status qx_program_derive(qx_program *program, const qx_table_recipe *recipe, 
                             qx_message *why)
 {
     void *memory = NULL;
-    if (!program->store || recipe->bytes < LEAST_SHARED_BYTES) {
+    if (!program->store || recipe->bytes < QX_LEAST_SHARED_TABLE) {
         *table = memory = qx_program_alloc(program, recipe->bytes, 1);
         return recipe->fill(recipe, memory, why);
     }

@@ -100,12 +100,18 @@ static qx_entry *find_entry(const qx_constants *constants, const qx_packing *pac
 {
     struct {
         qx_pack_fn *pack;
+        const void *table;                      /* if its address stands for it */
         size_t bytes, offsets[QX_MAX_OPERANDS]; /* SIZE_MAX for an operand that is not read */
     } head = {.pack = packing->pack, .bytes = packing->bytes};
     qx_entry *sources[QX_MAX_OPERANDS];
     qx_key key = {.kind = QX_ENTRY_PACKED,
                   .parts = {{&head, sizeof head}, packing->format, packing->table},
                   .sources = sources};
+    if (packing->table.data == constants->multipliers &&
+        packing->table.bytes >= QX_LEAST_SHARED_TABLE) {
+        head.table = packing->table.data; /* every holder of the entry holds that memory too */
+        key.parts[2] = (qx_bytes){&packing->table.bytes, sizeof packing->table.bytes};
+    }
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
         head.offsets[k] = SIZE_MAX;
         if (reads(packing, constants, k)) {

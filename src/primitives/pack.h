@@ -30,6 +30,10 @@ typedef struct qx_constants {
     qx_entry *entries[QX_MAX_OPERANDS]; /* the buffer that each constant is in */
     size_t offsets[QX_MAX_OPERANDS];    /* and its place there */
 
+    /* The step's per-channel multipliers, or NULL. Plans share a long list of them, so a `table`
+     * that is one is compared by its address, and the store needs no copy. */
+    const void *multipliers;
+
     /* Sets the `data` of a constant that has only an entry so far. */
     qx_status (*compute)(struct qx_constants *constants, size_t operand, qx_message *why);
 

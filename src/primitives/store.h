@@ -39,6 +39,9 @@ typedef enum {
     QX_ENTRY_PACKED,  /* see pack.h; or a constant's plain copy on a device */
 } qx_entry_kind;
 
+/* In bytes. An entry costs a few hundred, so a smaller table stays in its own plan. */
+#define QX_LEAST_SHARED_TABLE 1024
+
 #define QX_KEY_PARTS 3
 
 typedef struct {

@@ -9,6 +9,13 @@
 #error "the values of constants are handed to the graph in the file's byte order"
 #endif
 
+/* Callers may read a constant as an array of its type. Converters align every buffer, so only a
+ * file that was written in another way has constants that must be copied. */
+static bool is_aligned(const void *data, qx_type type)
+{
+    return (uintptr_t)data % qx_max(1, qx_type_size(type)) == 0;
+}
+
 static qx_status read_shape(qx_importer *importer, qx_flat_table table, qx_tensor_def *def)
 {
     qx_flat_vector sizes = qx_flat_list(table, TFL_TENSOR_SHAPE, sizeof(int32_t));
@@ -60,13 +67,14 @@ static qx_status choose_channel_axis(qx_tensor *tensor, int32_t dimension, size_
 static qx_status read_channels(qx_importer *importer, qx_flat_vector scales,
                                qx_flat_vector zero_points, qx_tensor *tensor)
 {
-    float *channel_scales = qx_region_alloc(&importer->scratch, scales.count, sizeof(float));
+    const void *in_file = qx_flat_bytes(scales);
+    tensor->channel_scales =
+        is_aligned(in_file, QX_FLOAT32)
+            ? in_file
+            : qx_region_copy(&importer->scratch, in_file, scales.count, sizeof(float));
     int32_t *channel_zeros = qx_region_alloc(&importer->scratch, scales.count, sizeof(int32_t));
-    if (!channel_scales || !channel_zeros)
+    if (!tensor->channel_scales || !channel_zeros)
         return QX_FAIL_MEMORY(importer->why);
-    for (size_t i = 0; i < scales.count; i++)
-        channel_scales[i] = qx_flat_f32_at(scales, i);
-    tensor->channel_scales = channel_scales;
 
     bool differ = false;
     for (size_t i = 0; i < zero_points.count; i++) {
@@ -100,13 +108,6 @@ static qx_status read_quantization(qx_importer *importer, qx_flat_table table, q
     }
     QX_TRY(choose_channel_axis(tensor, dimension, scales.count, importer->why));
     return read_channels(importer, scales, zero_points, tensor);
-}
-
-/* Callers may read a constant as an array of its type. Converters align every buffer, so only a
- * file that was written in another way has constants that must be copied. */
-static bool is_aligned(const void *data, qx_type type)
-{
-    return (uintptr_t)data % qx_max(1, qx_type_size(type)) == 0;
 }
 
 /* Points `def` at the bytes of a buffer, if it has any: an earlier tensor's if there is one. Some
