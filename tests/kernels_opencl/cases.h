@@ -11,10 +11,10 @@
 
 typedef enum {
     FILL_BYTES,
-    FILL_SUMS,        /* int32 of about `bits` bits, and a few extremes */
-    FILL_HALVES,      /* int16 of `bits` bits */
-    FILL_FLOATS,      /* near ties when divided by 2^bits, and any bit pattern */
-    FILL_TINY_FLOATS, /* denormals, their neighbours, and numbers near 1 */
+    FILL_ACCUMULATORS, /* int32 of about `bits` bits, and a few extremes */
+    FILL_HALVES,       /* int16 of `bits` bits */
+    FILL_FLOATS,       /* near ties when divided by 2^bits, and any bit pattern */
+    FILL_TINY_FLOATS,  /* denormals, their neighbours, and numbers near 1 */
     FILL_AFFINES
 } filling;
 
@@ -67,13 +67,14 @@ int32_t draw_zero(rng *random, qx_type type);
 /* A finite float that is not 0: mostly near 2^exponent and often with few digits, to give ties. */
 float draw_scale(rng *random, int exponent);
 
-/* A stage that mostly takes sums of `bits` bits to the range of `type`. Unless it is `exotic`, it
- * is of the kind that models have. With `channels`, it may have a multiplier for each in *c. */
+/* A stage that mostly takes accumulators of `bits` bits to the range of `type`. Unless it is
+ * `exotic`, it is of the kind that models have. With `channels`, it may have a multiplier for each
+ * in *c. */
 qx_stage draw_stage(rng *random, qx_type type, int bits, bool exotic, size_t channels,
                     test_case *c);
 
 /* The parameters of QX_MAP_ADD. */
-qx_binary draw_sum(rng *random, qx_type first, qx_type second, qx_type out, bool exotic);
+qx_binary draw_add(rng *random, qx_type first, qx_type second, qx_type out, bool exotic);
 
 void fill_operand(rng *random, const test_operand *operand, uint8_t *data);
 

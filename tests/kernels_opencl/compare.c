@@ -78,7 +78,7 @@ static qx_status run_on_cpu(qx_backend *cpu, qx_primitive primitive,
     QX_TRY(run_samples(cpu, &primitive, operands, why));
 
     qx_type type = conv.stage.type;
-    qx_primitive sum = {
+    qx_primitive add = {
         QX_PRIMITIVE_MAP,
         .map = {QX_MAP_ADD, type, type, type,
                 .walk = {4, .dims = {conv.batch, conv.y.out, conv.x.out, conv.channels}},
@@ -89,12 +89,12 @@ static qx_status run_on_cpu(qx_backend *cpu, qx_primitive primitive,
         size_t from = k == (conv.residual.product_is_second ? 1 : 2) ? QX_OPERAND_RESIDUAL : 0;
         ptrdiff_t strides[] = {(ptrdiff_t)conv.out.batch, (ptrdiff_t)conv.out.row,
                                (ptrdiff_t)conv.out.pixel, 1};
-        memcpy(sum.map.walk.strides[k], strides, sizeof strides);
-        sum.sample_strides[k] = primitive.sample_strides[from];
+        memcpy(add.map.walk.strides[k], strides, sizeof strides);
+        add.sample_strides[k] = primitive.sample_strides[from];
         addends[k] = operands[from];
     }
-    qx_walk_simplify(&sum.map.walk);
-    return run_samples(cpu, &sum, addends, why);
+    qx_walk_simplify(&add.map.walk);
+    return run_samples(cpu, &add, addends, why);
 }
 
 static qx_status run_on_device(qx_backend *opencl, const test_case *c, buffer *buffers,

@@ -79,29 +79,29 @@ qx_stage draw_stage(rng *random, qx_type type, int bits, bool exotic, size_t cha
     return stage;
 }
 
-qx_binary draw_sum(rng *random, qx_type first, qx_type second, qx_type out, bool exotic)
+qx_binary draw_add(rng *random, qx_type first, qx_type second, qx_type out, bool exotic)
 {
     int bits = 8 * (int)qx_max(qx_type_size(first), qx_type_size(second));
-    qx_binary sum = {.shift = bits == 8 ? 20 : bits == 16 ? 15 : 0};
-    sum.zero[0] = draw_zero(random, first);
-    sum.zero[1] = draw_zero(random, second);
-    sum.subtract = one_in(random, 3);
+    qx_binary add = {.shift = bits == 8 ? 20 : bits == 16 ? 15 : 0};
+    add.zero[0] = draw_zero(random, first);
+    add.zero[1] = draw_zero(random, second);
+    add.subtract = one_in(random, 3);
     if (exotic && one_in(random, 3))
-        sum.shift = rng_range(random, 0, 20);
+        add.shift = rng_range(random, 0, 20);
     for (size_t i = 0; i < 2; i++) {
-        sum.scale[i] = draw_multiplier(random, QX_SCALE_DOUBLE, -2, exotic);
-        sum.scale[i].shift = qx_clamp(sum.scale[i].shift, -31, 0);
+        add.scale[i] = draw_multiplier(random, QX_SCALE_DOUBLE, -2, exotic);
+        add.scale[i].shift = qx_clamp(add.scale[i].shift, -31, 0);
     }
     if (!one_in(random, 4))
-        sum.scale[rng_next(random) % 2] = (qx_multiplier){1 << 30, 0};
-    sum.stage = draw_stage(random, out, bits - 1 + sum.shift, exotic, 0, NULL);
-    return sum;
+        add.scale[rng_next(random) % 2] = (qx_multiplier){1 << 30, 0};
+    add.stage = draw_stage(random, out, bits - 1 + add.shift, exotic, 0, NULL);
+    return add;
 }
 
 static int32_t draw_word(rng *random, const test_operand *operand, size_t index)
 {
     int32_t any = (int32_t)rng_next(random);
-    if (operand->fill == FILL_SUMS)
+    if (operand->fill == FILL_ACCUMULATORS)
         return one_in(random, 16) ? PICK(random, INT32_MIN, INT32_MAX, INT32_MIN + 1, 0, any)
                                   : any >> (31 - operand->bits);
     if (operand->fill == FILL_AFFINES && index % 2)
@@ -112,9 +112,9 @@ static int32_t draw_word(rng *random, const test_operand *operand, size_t index)
     }
     if (operand->fill == FILL_FLOATS && one_in(random, 8))
         return PICK(random, any, any, any & 0x7FFFFF, 0x7F800000, -0x800000, 0x7FC00000, INT32_MIN);
-    float real = operand->fill == FILL_AFFINES ? draw_scale(random, operand->bits)
-                                               : ldexpf((float)(any >> 22), operand->bits - 2);
-    int32_t bits = qx_load(&real, 0, QX_INT32);
+    float x = operand->fill == FILL_AFFINES ? draw_scale(random, operand->bits)
+                                            : ldexpf((float)(any >> 22), operand->bits - 2);
+    int32_t bits = qx_load(&x, 0, QX_INT32);
     return operand->fill == FILL_FLOATS ? qx_wrap((int64_t)bits + PICK(random, -1, 0, 0, 1)) : bits;
 }
 

@@ -1,4 +1,4 @@
-/* Random products and pools. */
+/* Random convolutions and pools. */
 #include "kernels_opencl/cases.h"
 
 #include <math.h>
@@ -16,7 +16,7 @@ static qx_axis draw_axis(rng *random, size_t most, size_t taps, size_t stride, s
     return axis;
 }
 
-/* Dense, or with gaps of whole `unit`s. */
+/* Dense, or with gaps that are multiples of `unit`. */
 static qx_image_strides draw_strides(rng *random, size_t batch, size_t height, size_t width,
                                      size_t channels, size_t unit, size_t size,
                                      test_operand *operand)
@@ -70,7 +70,7 @@ static bool may_be_int4(const test_case *c)
            (!v->has_bias || c->operands[QX_OPERAND_BIAS].constant);
 }
 
-/* Completes a product whose geometry is set. */
+/* Completes a convolution whose geometry is set. */
 static void complete_conv(rng *random, bool large, bool transposed, test_case *c)
 {
     qx_conv *v = &c->primitive.conv;
@@ -88,7 +88,7 @@ static void complete_conv(rng *random, bool large, bool transposed, test_case *c
     if (v->has_bias)
         c->operands[3] = (test_operand){.after = 4 * v->channels,
                                         .constant = !(exotic && one_in(random, 3)),
-                                        .fill = FILL_SUMS,
+                                        .fill = FILL_ACCUMULATORS,
                                         .bits = bits - 1};
     if (may_be_int4(c) && one_in(random, 3)) {
         v->weight_type = QX_INT4;
@@ -108,7 +108,7 @@ static void complete_conv(rng *random, bool large, bool transposed, test_case *c
     if (qx_type_in(type, QX_8_BIT) && one_in(random, 3)) {
         v->residual.present = true;
         v->residual.product_is_second = one_in(random, 2);
-        v->residual.sum = draw_sum(random, type, type, type, exotic);
+        v->residual.sum = draw_add(random, type, type, type, exotic);
         c->operands[QX_OPERAND_RESIDUAL] = c->operands[0];
     }
     describe_conv(c);
@@ -167,7 +167,7 @@ void make_dense(rng *random, bool large, test_case *c)
     complete_conv(random, large, one_in(random, 2), c);
 }
 
-/* Products that are deep and wide enough for the tiles of NVIDIA's wgmma. */
+/* GEMMs that are deep and wide enough for the tiles of NVIDIA's wgmma. */
 void make_deep(rng *random, bool large, test_case *c)
 {
     qx_conv *v = &c->primitive.conv;

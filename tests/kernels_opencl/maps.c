@@ -132,18 +132,18 @@ void make_add(rng *random, bool large, test_case *c)
 {
     qx_map *map = &c->primitive.map;
     bool exotic = draw_types(random, large, map);
-    map->binary = draw_sum(random, map->in_type, map->second_type, map->out_type, exotic);
+    map->binary = draw_add(random, map->in_type, map->second_type, map->out_type, exotic);
     complete_map(random, large, QX_MAP_ADD, c);
 }
 
-/* A sum of bytes that is long enough for a work-item to take several vectors. */
+/* An addition of bytes that is long enough for a work-item to take several vectors. */
 void make_long_add(rng *random, bool large, test_case *c)
 {
     (void)large;
     qx_map *map = &c->primitive.map;
     map->in_type = map->out_type = draw_byte_type(random);
     map->second_type = draw_byte_type(random);
-    map->binary = draw_sum(random, map->in_type, map->second_type, map->out_type, false);
+    map->binary = draw_add(random, map->in_type, map->second_type, map->out_type, false);
     draw_walk(random, LARGE * rng_size(random, 9, 40), QX_MAP_ADD, c);
 }
 
@@ -152,14 +152,14 @@ void make_add_float(rng *random, bool large, test_case *c)
     qx_map *map = &c->primitive.map;
     if (draw_types(random, large, map))
         map->out_type = draw_narrow_type(random);
-    map->binary = draw_sum(random, map->in_type, map->second_type, map->out_type, false);
+    map->binary = draw_add(random, map->in_type, map->second_type, map->out_type, false);
     int exponent = PICK(random, -7, -7, -3, 0, -140, -128, 120);
     for (size_t i = 0; i < 3; i++)
         map->binary.real[i] = draw_scale(random, exponent + rng_range(random, -1, 1) + (i == 2));
     complete_map(random, large, QX_MAP_ADD_FLOAT, c);
 }
 
-/* Requantization too, which is a product without its second factor. */
+/* Requantization too, which is a multiplication without its second factor. */
 void make_multiply(rng *random, bool large, test_case *c)
 {
     qx_map *map = &c->primitive.map;

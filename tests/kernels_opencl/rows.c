@@ -25,7 +25,8 @@ void make_reduce(rng *random, bool large, test_case *c)
 
 static test_operand sums_of(size_t count, size_t pitch, int bits)
 {
-    return (test_operand){.after = 4 * count, .pitch = 4 * pitch, .fill = FILL_SUMS, .bits = bits};
+    return (test_operand){
+        .after = 4 * count, .pitch = 4 * pitch, .fill = FILL_ACCUMULATORS, .bits = bits};
 }
 
 void make_finish(rng *random, bool large, test_case *c)

@@ -109,9 +109,9 @@ typedef struct {
     int32_t min, max;
 } qx_cl_pooling;
 
-/* Each of `count` reductions or rows is shared by 2^slice_bits work-items of one group. */
+/* Each of `count` reductions or rows is shared by 2^portion_bits work-items of one group. */
 typedef struct {
-    uint32_t count, length, slice_bits;
+    uint32_t count, length, portion_bits;
 } qx_cl_rows;
 
 typedef struct {

@@ -16,10 +16,10 @@ kernel void finish(global uchar *out, ulong out_offset, global const uchar *in, 
     out += out_offset + n * f.out_batch + row * f.out_row + (long)col * size;
 
     /* The output may be the input, so a compiler could not move these loads above the stores. */
-    uint4 sums[QX_CL_FINISH_ROWS];
+    uint4 accumulators[QX_CL_FINISH_ROWS];
 #pragma unroll
     for (uint i = 0; i < QX_CL_FINISH_ROWS; i++)
-        sums[i] = i < rows ? load_vector(in + i * f.in_row, count * 4) : 0;
+        accumulators[i] = i < rows ? load_vector(in + i * f.in_row, count * 4) : 0;
 
     uint4 common = as_uint(f.constant_term);
     if (bias)
@@ -31,11 +31,11 @@ kernel void finish(global uchar *out, ulong out_offset, global const uchar *in, 
 
 #pragma unroll
     for (uint i = 0; i < QX_CL_FINISH_ROWS; i++) {
-        uint4 sum = sums[i] + common;
+        uint4 accumulator = accumulators[i] + common;
         if (row_terms && i < rows)
-            sum += as_uint(f.row_factor) *
-                   load_word(row_terms + row_offset + n * f.row_batch + (row + i) * 4L, 4);
+            accumulator += as_uint(f.row_factor) *
+                           load_word(row_terms + row_offset + n * f.row_batch + (row + i) * 4L, 4);
         if (i < rows)
-            store_quad(out + i * f.out_row, count, size, apply_stage_quad(f.stage, m, sum));
+            store_quad(out + i * f.out_row, count, size, apply_stage_quad(f.stage, m, accumulator));
     }
 }

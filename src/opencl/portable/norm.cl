@@ -8,7 +8,7 @@ kernel void normalize_rows(global uchar *out, ulong out_offset, global const uch
                            global const uchar *bias, ulong bias_offset, qx_multiplier m,
                            int flat_variance, uint ties_up, global qx_cl_loop_guard *guard)
 {
-    slice s = slice_of(rows);
+    portion s = portion_of(rows);
     in += in_offset + s.row * 2;
     out += out_offset + s.row * 2;
 

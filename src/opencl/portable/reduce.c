@@ -3,9 +3,9 @@
 
 enum {
     GROUP_ITEMS = 128,
-    PART_BYTES = 16,  /* of local memory for each work-item, at most */
-    SLICE_STEPS = 8,  /* fewer would not pay for combining the parts */
-    BUSY_ITEMS = 1024 /* work-items that keep a compute unit busy */
+    PART_BYTES = 16,   /* of local memory for each work-item, at most */
+    PORTION_STEPS = 8, /* fewer would not pay for combining the parts */
+    BUSY_ITEMS = 1024  /* work-items that keep a compute unit busy */
 };
 
 typedef struct {
@@ -21,9 +21,9 @@ static sharing share_out(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t co
     sharing s = {{qx_cl_narrow(plan, count), qx_cl_narrow(plan, length), 0},
                  qx_cl_group_size(plan, kernel, GROUP_ITEMS, PART_BYTES)};
     size_t wanted = qx_max(neighbours, plan->facts->compute_units * BUSY_ITEMS / count);
-    size_t limit = qx_min(qx_min(s.group_items, wanted), steps / SLICE_STEPS);
-    while ((size_t)2 << s.rows.slice_bits <= limit)
-        s.rows.slice_bits++;
+    size_t limit = qx_min(qx_min(s.group_items, wanted), steps / PORTION_STEPS);
+    while ((size_t)2 << s.rows.portion_bits <= limit)
+        s.rows.portion_bits++;
     return s;
 }
 
@@ -32,7 +32,7 @@ static void launch_shared(qx_cl_plan *plan, const qx_cl_kernel *kernel, const sh
                           const qx_cl_argument *rest, size_t rest_count)
 {
     qx_cl_launch launch = {
-        .global = {qx_cl_narrow(plan, qx_size_mul(s->rows.count, 1U << s->rows.slice_bits))},
+        .global = {qx_cl_narrow(plan, qx_size_mul(s->rows.count, 1U << s->rows.portion_bits))},
         .local = {s->group_items},
         .work = qx_cl_work(plan),
         .arguments = {qx_cl_operand(QX_OPERAND_OUTPUT), qx_cl_operand(QX_OPERAND_INPUT),
@@ -42,14 +42,14 @@ static void launch_shared(qx_cl_plan *plan, const qx_cl_kernel *kernel, const sh
     qx_cl_add_launch(plan, kernel, &launch);
 }
 
-/* Neighbours that read one row make whole accesses to memory. */
+/* Neighbours that read one row use all of each access to memory. */
 static sharing share_rows(qx_cl_plan *plan, const qx_cl_kernel *kernel, size_t rows, size_t length,
                           size_t steps)
 {
     return share_out(plan, kernel, rows, length, steps, 32);
 }
 
-static void launch_sums(qx_cl_plan *plan, const qx_reduce *reduce, bool mean)
+static void launch_reduction(qx_cl_plan *plan, const qx_reduce *reduce, bool mean)
 {
     bool by_rows = reduce->inner == 1 && !mean;
     qx_cl_kernel kernel =
@@ -73,7 +73,7 @@ static void launch_sums(qx_cl_plan *plan, const qx_reduce *reduce, bool mean)
 
 void qx_cl_portable_reduce(qx_cl_plan *plan)
 {
-    launch_sums(plan, &plan->primitive->reduce, false);
+    launch_reduction(plan, &plan->primitive->reduce, false);
 }
 
 static bool covers(const qx_axis *axis, size_t stride, size_t dense_stride)
@@ -96,12 +96,12 @@ void qx_cl_portable_pooling(qx_cl_plan *plan)
 {
     const qx_pooling *pool = &plan->primitive->pooling;
     if (pool->average && is_global(pool)) {
-        qx_reduce sums = {.outer = pool->batch,
-                          .length = pool->y.in * pool->x.in,
-                          .inner = pool->channels,
-                          .type = pool->type,
-                          .stage = {.type = pool->type, .min = pool->min, .max = pool->max}};
-        launch_sums(plan, &sums, true);
+        qx_reduce reduction = {.outer = pool->batch,
+                               .length = pool->y.in * pool->x.in,
+                               .inner = pool->channels,
+                               .type = pool->type,
+                               .stage = {.type = pool->type, .min = pool->min, .max = pool->max}};
+        launch_reduction(plan, &reduction, true);
         return;
     }
     size_t vectors = qx_div_up(pool->channels, 16);

@@ -6,18 +6,18 @@
 /* Sums down columns, four to a work-item; neighbours take neighbouring quads. `start` makes up for
  * the flip. With `mean`, it is an average pool over whole images, and the stage only clamps. */
 kernel void sum_columns(global uchar *out, ulong out_offset, global const uchar *restrict in,
-                        ulong in_offset, local uint4 *parts, qx_cl_rows sums, qx_cl_stage stage,
+                        ulong in_offset, local uint4 *parts, qx_cl_rows rows, qx_cl_stage stage,
                         uint flip, uint start, qx_cl_divisor quads, uint inner, uint mean,
                         global qx_cl_loop_guard *guard)
 {
-    uint id = get_local_id(0), items = get_local_size(0), across = items >> sums.slice_bits;
+    uint id = get_local_id(0), items = get_local_size(0), across = items >> rows.portion_bits;
     uint outer = group_number() * across + id % across;
-    bool exists = outer < sums.count;
+    bool exists = outer < rows.count;
     uint col = split(&outer, quads) * 4;
-    in += in_offset + (long)outer * sums.length * inner + col;
+    in += in_offset + (long)outer * rows.length * inner + col;
 
     uint4 sum = 0;
-    for (uint j = id / across; exists && j < sums.length; j += 1u << sums.slice_bits)
+    for (uint j = id / across; exists && j < rows.length; j += 1u << rows.portion_bits)
         sum += as_uint4(unpack_bytes(load_word(in + (long)j * inner, inner - col) ^ flip));
     parts[id] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
@@ -27,7 +27,7 @@ kernel void sum_columns(global uchar *out, ulong out_offset, global const uchar 
         for (uint i = id; i < items; i += across)
             total += parts[i];
         int4 values =
-            mean ? clamp(average(total, sums.length, flip), (int4)stage.min, (int4)stage.max)
+            mean ? clamp(average(total, rows.length, flip), (int4)stage.min, (int4)stage.max)
                  : apply_stage_quad(stage, load_multipliers(stage, 0, 0, 1), total + start);
         store_quad(out + out_offset + ((long)outer * inner + col) * stage.size, inner - col,
                    stage.size, values);
@@ -39,23 +39,23 @@ kernel void sum_columns(global uchar *out, ulong out_offset, global const uchar 
 
 /* Sums along rows; neighbours take neighbouring words of one row. */
 kernel void sum_rows(global uchar *out, ulong out_offset, global const uchar *restrict in,
-                     ulong in_offset, local uint *parts, qx_cl_rows sums, qx_cl_stage stage,
+                     ulong in_offset, local uint *parts, qx_cl_rows rows, qx_cl_stage stage,
                      uint flip, uint start, global qx_cl_loop_guard *guard)
 {
-    uint id = get_local_id(0), slices = 1u << sums.slice_bits, slice = id & (slices - 1);
-    uint row = get_global_id(0) >> sums.slice_bits, sum = 0;
-    in += in_offset + (long)row * sums.length;
-    for (uint j = slice * 4; row < sums.count && j < sums.length; j += slices * 4) {
-        uint count = min(sums.length - j, 4u);
+    uint id = get_local_id(0), portions = 1u << rows.portion_bits, portion = id & (portions - 1);
+    uint row = get_global_id(0) >> rows.portion_bits, sum = 0;
+    in += in_offset + (long)row * rows.length;
+    for (uint j = portion * 4; row < rows.count && j < rows.length; j += portions * 4) {
+        uint count = min(rows.length - j, 4u);
         int4 v = unpack_bytes(load_word(in + j, count) ^ flip >> (32 - 8 * count));
         sum += as_uint(v.x + v.y + v.z + v.w);
     }
     parts[id] = sum;
     barrier(CLK_LOCAL_MEM_FENCE);
 
-    if (row < sums.count && slice == 0) {
+    if (row < rows.count && portion == 0) {
         uint total = start;
-        for (uint i = 0; i < slices; i++)
+        for (uint i = 0; i < portions; i++)
             total += parts[id + i];
         store_element(out + out_offset + (long)row * stage.size, stage.size,
                       apply_stage(stage, stage.multiplier, as_int(total)));

@@ -39,7 +39,7 @@ kernel void softmax(global uchar *out, ulong out_offset, global const uchar *in,
 {
     bool wide = reciprocals != 0;
     uint size = wide ? 2 : 1;
-    slice s = slice_of(rows);
+    portion s = portion_of(rows);
     in += in_offset + s.row * size;
     out += out_offset + s.row * out_size;
 
