@@ -68,7 +68,7 @@ size_t report_unused_kernels(const char *except)
     for (size_t i = 0; i < qx_cl_source_count; i++) {
         const char *at = (const char *)qx_cl_sources[i].text;
         while (strstr(qx_cl_sources[i].name, "portable/") && (at = strstr(at, "\nkernel "))) {
-            at = strstr(at, "void ") + strlen("void ");
+            at = strstr(at, "void") + strlen("void") + 1; /* past a space or a new line */
             size_t length = strcspn(at, "(");
             char name[64];
             snprintf(name, sizeof name, "%.*s", (int)length, at);

@@ -23,7 +23,9 @@ static void set_floats(rng *random, test_case *c, size_t inputs, size_t count)
 
 void make_float_rows(rng *random, bool large, test_case *c)
 {
-    size_t rows = rng_size(random, 1, large ? 300 : 5), count = rng_size(random, 1, 9);
+    size_t rows = rng_size(random, 1, large ? 300 : 5),
+           count =
+               rng_size(random, 1, one_in(random, 2) ? 9 : 100); /* enough to tempt a vectorizer */
     if (one_in(random, 2)) {
         c->args.l2_norm = (qx_l2_norm_args){.count = (uint32_t)count, .type = QX_FLOAT32};
         set_routine(c, "l2_norm", sizeof c->args.l2_norm, rows, 1);

@@ -24,6 +24,8 @@ void qx_cl_portable_routine(qx_cl_plan *plan)
     qx_cl_guard_loops(plan, &launch);
 
     qx_cl_kernel kernel = qx_cl_portable_kernel(plan, "portable/routine.cl", "routine");
+    if (plan->facts->is_cpu)
+        qx_cl_define(&kernel, "SCALAR_LOOPS", 1);
     qx_cl_option(&kernel, "-DROUTINE=qx_%s_routine -DARGS=qx_%s_args", routine->name,
                  routine->name);
     qx_cl_launch_items(plan, &kernel, items, &launch);

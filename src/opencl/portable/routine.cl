@@ -2,7 +2,17 @@
 #include "portable/access.cl"
 #include "portable/binary32.cl"
 
+/* A compiler for a CPU may vectorize a work-item's own loops, and Intel's then reorders the float
+ * additions in them. No option or pragma for a whole program stops that, so each `for` and `do`
+ * gets one. */
+#ifdef SCALAR_LOOPS
+#define NOT_VECTORIZED _Pragma("clang loop vectorize(disable) interleave(disable)")
+#define for NOT_VECTORIZED for
+#define do NOT_VECTORIZED do
+#endif
 #include "primitives/routines/all.h"
+#undef for
+#undef do
 
 kernel void routine(global uchar *out, ulong out_offset, global const uchar *a, ulong a_offset,
                     global const uchar *b, ulong b_offset, global const uchar *c, ulong c_offset,
