@@ -98,7 +98,7 @@ static qx_value *make_values(qx_program *program, const qx_graph *graph)
             values[i].place = qx_program_buffer(program, (qx_buffer){.kind = QX_BUFFER_CONSTANT,
                                                                      .bytes = def->data_bytes,
                                                                      .data = def->data,
-                                                                     .in_graph = true});
+                                                                     .lasting = true});
         qx_program_variable *variable =
             def->flags & QX_TENSOR_VARIABLE
                 ? qx_program_add_variable(program, def->name, (int32_t)i)

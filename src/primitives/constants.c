@@ -6,7 +6,7 @@ qx_constant *qx_constant_add(qx_program *program, size_t buffer)
     if (!constant)
         return NULL;
     *constant = (qx_constant){.older = program->constants,
-                              .in_graph = program->buffers[buffer].in_graph,
+                              .lasting = program->buffers[buffer].lasting,
                               .bytes = program->buffers[buffer].bytes,
                               .data = program->buffers[buffer].data};
     program->constants = constant;
@@ -39,7 +39,7 @@ static bool find_entry(qx_program *program, qx_constant *constant)
     qx_bytes values = {constant->data, constant->bytes};
     qx_key by_address = {.kind = QX_ENTRY_ADDRESS, .parts = {{&values, sizeof values}}};
     qx_key by_bytes = {.kind = QX_ENTRY_LITERAL, .parts = {values}};
-    constant->entry = qx_store_find(program->store, constant->in_graph ? &by_address : &by_bytes);
+    constant->entry = qx_store_find(program->store, constant->lasting ? &by_address : &by_bytes);
     if (!constant->entry) {
         program->failed = true;
         return false;
@@ -128,10 +128,12 @@ qx_status qx_program_derive(qx_program *program, const qx_table_recipe *recipe, 
     qx_constant *constant = qx_constant_add(program, 0);
     if (constant)
         constant->entry = qx_store_find(program->store, &key);
-    if (!constant || !constant->entry)
-        return QX_FAIL_MEMORY(why);
-    QX_TRY(
-        qx_entry_open(constant->entry, make_table, &(table_maker){program, recipe}, &memory, why));
+    table_maker maker = {.program = program, .recipe = recipe};
+    qx_status status = constant && constant->entry
+                           ? qx_entry_open(constant->entry, make_table, &maker, &memory, why)
+                           : QX_FAIL_MEMORY(why);
+    program->failed = program->failed || status == QX_NO_MEMORY;
+    QX_TRY(status);
     constant->open = constant->needed = true;
     *table = constant->data = memory;
     return QX_OK;
@@ -152,6 +154,7 @@ void qx_constant_drop(qx_program *program, qx_constant *constant)
         free_values(program, constant);
 }
 
+/* The newest go first, so an entry that knows memory by its address goes before that memory. */
 void qx_program_free_constants(qx_program *program)
 {
     for (qx_constant *each = program->constants; each; each = each->older) {

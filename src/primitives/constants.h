@@ -24,10 +24,10 @@ struct qx_constant {
     size_t bytes;
     const void *data; /* NULL until it is computed, and again once it is dropped */
     qx_entry *entry;
-    void *own;     /* a table's memory, until the store has a copy */
-    bool in_graph; /* as for its buffer */
-    bool open;     /* `data` is the contents of `entry` */
-    bool needed;   /* `data` must last as long as the program */
+    void *own;    /* a table's memory, until the store has a copy */
+    bool lasting; /* as for its buffer */
+    bool open;    /* `data` is the contents of `entry` */
+    bool needed;  /* `data` must last as long as the program */
 
     qx_deferred_step *steps;
     size_t step_count;

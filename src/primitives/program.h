@@ -28,7 +28,7 @@ typedef struct {
     const void *data;  /* of a constant that launches read; before then, see qx_program_data() */
     const char *fault; /* see qx_program_fault() */
     size_t variable;   /* the number, from 1, of the variable whose home it is */
-    bool in_graph;     /* a constant whose data is the graph's, and so outlives the program */
+    bool lasting;      /* a constant whose data outlives the program, as the graph's does */
     qx_constant *constant; /* may be NULL for a constant that is not deferred */
 } qx_buffer;
 
@@ -115,7 +115,7 @@ struct qx_table_recipe {
 };
 
 /* Gives a table for a primitive to point to, which lives as long as the program. It is worked out
- * once for all the plans that have the same recipe. */
+ * once for all the plans that have the same recipe. Without memory, the program stops recording. */
 qx_status qx_program_derive(qx_program *program, const qx_table_recipe *recipe, const void **table,
                             qx_message *why);
 

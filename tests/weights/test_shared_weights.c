@@ -152,6 +152,69 @@ static void what_only_packing_reads_is_freed(void)
     qx_context_destroy(context);
 }
 
+/* Gives the bytes that a session for 3 rows allocates, beside its arena, while one for 2 exists. */
+static size_t cost_of_second_shape(heap *h, qx_context *context, qx_model *model, qx_shape shape,
+                                   size_t rows_axis)
+{
+    qx_session *sessions[2];
+    size_t before = 0;
+    for (size_t i = 0; i < COUNT(sessions); i++) {
+        shape.dims[rows_axis] = 2 + i;
+        before = h->total_bytes;
+        sessions[i] = make_session(context, model, (qx_session_options){.input_shapes = &shape});
+    }
+    size_t cost = h->total_bytes - before - qx_session_arena_bytes(sessions[1]);
+    qx_session_destroy(sessions[0]);
+    qx_session_destroy(sessions[1]);
+    qx_model_destroy(model);
+    return cost;
+}
+
+static void tables_of_16_bits_are_shared(void)
+{
+    const char *const ops[] = {"TANH", "SQRT", "EXP"};
+    const qx_tensor rows = {.type = QX_INT16, .shape = SHAPE(1, 8), .scale = 0x1p-15F};
+    heap h = {0};
+    qx_context *context = counted_context(NULL, &h, 0);
+    for (size_t i = 0; i < COUNT(ops); i++) {
+        builder b = build_graph(context);
+        qx_tensor_id x = build_input(b, rows);
+        qx_model *model = build_model(b, build_node(b, ops[i], INPUTS(x), rows, NULL));
+        CHECK(cost_of_second_shape(&h, context, model, rows.shape, 0) < 65536);
+    }
+    qx_context_destroy(context);
+}
+
+/* Lowering joins the gates' matrices into one, and then lays that out for the kernel. */
+static void an_lstm_keeps_only_its_packed_matrices(void)
+{
+    enum { CELLS = 256, GATE_BYTES = CELLS * CELLS * sizeof(float), ALL_BYTES = 8 * GATE_BYTES };
+    enum { MATRICES = 1, BIASES = 12, STATES = 18, INPUT_COUNT = 20 };
+    static const float zeros[CELLS * CELLS];
+    heap h = {0};
+    qx_context *context = counted_context(NULL, &h, 0);
+    builder b = build_graph(context);
+    qx_tensor sequence = {.type = QX_FLOAT32, .shape = SHAPE(1, 1, CELLS)};
+    qx_tensor_id ids[INPUT_COUNT] = {build_input(b, sequence)};
+    for (size_t i = MATRICES; i < INPUT_COUNT; i++) {
+        qx_tensor matrix = {.type = QX_FLOAT32, .shape = SHAPE(CELLS, CELLS)};
+        qx_tensor vector = {.type = QX_FLOAT32, .shape = SHAPE(CELLS)};
+        ids[i] = QX_NO_TENSOR;
+        if (i < MATRICES + 8)
+            ids[i] = build_tensor(b, matrix, zeros);
+        else if (i >= BIASES && i < BIASES + 4)
+            ids[i] = build_tensor(b, vector, zeros);
+        else if (i >= STATES)
+            ids[i] = build_variable(b, (qx_tensor){.type = QX_FLOAT32, .shape = SHAPE(1, CELLS)});
+    }
+    qx_model *model = build_model(
+        b, build_node(b, "UNIDIRECTIONAL_SEQUENCE_LSTM", ids, INPUT_COUNT, sequence, NULL));
+    qx_session_destroy(make_session(context, model, defaults));
+    CHECK(h.live_bytes < 2 * ALL_BYTES + GATE_BYTES);
+    CHECK(cost_of_second_shape(&h, context, model, sequence.shape, 1) < GATE_BYTES);
+    qx_context_destroy(context);
+}
+
 static void a_deferred_constant_can_be_read_as_a_tensor(qx_context *context)
 {
     enum { WIDTH = 128, TRANSPOSED = 3 /* after the input, the weights and the order */ };
@@ -393,6 +456,8 @@ int main(int argc, char **argv)
     RUN_EVERYWHERE(int4_weights_stay_4_bits);
     RUN(an_int4_embedding_table_is_read_in_place);
     RUN(what_only_packing_reads_is_freed);
+    RUN(tables_of_16_bits_are_shared);
+    RUN(an_lstm_keeps_only_its_packed_matrices);
     RUN_EVERYWHERE(a_deferred_constant_can_be_read_as_a_tensor);
     RUN(a_long_chain_of_deferred_constants_is_computed);
     RUN(idle_plans_give_way_to_the_memory_limit);

@@ -1,5 +1,6 @@
 #include "ops/elementwise/elementwise.h"
 
+#include "ops/constant.h"
 #include "ops/curve.h"
 
 #include <float.h>
@@ -66,17 +67,39 @@ qx_status qx_lower_elementwise(const qx_node *node)
                                     &views.b);
 }
 
-void qx_emit_table(const qx_node *node, const qx_views *views, qx_entry_fn *entry,
-                   const void *context)
+/* A recipe's settings. Its list is the context. */
+typedef struct {
+    qx_entry_fn *entry;
+    int32_t in_type, out_type, in_zero, out_zero;
+} entry_settings;
+
+static qx_status fill_entries(const qx_table_recipe *recipe, void *table, qx_message *why)
 {
-    qx_type type = views->out.type;
-    int32_t low = qx_type_min(views->a.type), high = qx_type_max(views->a.type), mask = high - low;
-    int32_t from = qx_input(node, 0)->zero_point, to = qx_output(node)->zero_point;
-    uint8_t *table = qx_program_alloc(node->program, (size_t)mask + 1, qx_type_size(type));
+    (void)why;
+    const entry_settings *s = recipe->settings.data;
+    qx_type in = (qx_type)s->in_type, out = (qx_type)s->out_type;
+    int32_t low = qx_type_min(in), high = qx_type_max(in), mask = high - low;
     for (int32_t x = low; table && x <= high; x++)
-        qx_store(table, (size_t)(x & mask), type,
-                 qx_clamp(to + entry(context, x - from), qx_type_min(type), qx_type_max(type)));
-    qx_emit_lookup(node->program, table, &views->out, &views->a);
+        qx_store(table, (size_t)(x & mask), out,
+                 qx_clamp(s->out_zero + s->entry(recipe->list.data, x - s->in_zero),
+                          qx_type_min(out), qx_type_max(out)));
+    return QX_OK;
+}
+
+void qx_emit_table(const qx_node *node, const qx_views *views, qx_entry_fn *entry,
+                   const void *context, size_t context_bytes)
+{
+    entry_settings settings = {.entry = entry,
+                               .in_type = views->a.type,
+                               .out_type = views->out.type,
+                               .in_zero = qx_input(node, 0)->zero_point,
+                               .out_zero = qx_output(node)->zero_point};
+    size_t entries = (size_t)1 << 8 * qx_type_size(views->a.type);
+    qx_table_recipe recipe = {.fill = fill_entries,
+                              .settings = {&settings, sizeof settings},
+                              .list = {context, context_bytes},
+                              .bytes = entries * qx_type_size(views->out.type)};
+    qx_emit_lookup(node->program, qx_derived_table(node->program, recipe), &views->out, &views->a);
 }
 
 typedef struct {
@@ -99,38 +122,43 @@ static int64_t float_entry(const void *context, int32_t x)
                              QX_INT32);
 }
 
-/* LOOK, for every input. */
-static void interpolate(const qx_curve *curve, int16_t *table)
+/* LOOK, for every input. The recipe's settings are a float_function. */
+static qx_status interpolate(const qx_table_recipe *recipe, void *table, qx_message *why)
 {
+    (void)why;
+    if (!table)
+        return QX_OK;
     int32_t words[QX_CURVE_WORDS];
-    qx_tabulate_curve(curve, words);
+    qx_tabulate_curve(recipe->settings.data, words);
     for (size_t i = 0; i < QX_CURVE_WORDS; i++) {
         int32_t entry = (int16_t)words[i], slope = words[i] >> 16;
-        int16_t *row = table + 128 * (i ^ 256);
+        int16_t *row = (int16_t *)table + 128 * (i ^ 256);
         for (int32_t k = 0; k < 128; k++)
             row[k] = (int16_t)(entry + ((slope * k + 64) >> 7));
     }
+    return QX_OK;
 }
 
 void qx_emit_float_table(const qx_node *node, const qx_views *views, float (*g)(float),
                          float undefined)
 {
     const qx_tensor *in = qx_input(node, 0), *out = qx_output(node);
-    float_function f = {.curve = {.g = value_at,
-                                  .in_scale = in->scale,
-                                  .in_zero = in->zero_point,
-                                  .out_scale = out->scale,
-                                  .single = true},
-                        .g = g,
-                        .undefined = undefined,
-                        .scale = in->scale,
-                        .unit = fminf(1 / out->scale, FLT_MAX) /* so that 0 stays 0 */};
+    float_function f;
+    memset(&f, 0, sizeof f); /* its padding too, since it is compared as bytes */
+    f.curve.g = value_at;
+    f.curve.in_scale = in->scale;
+    f.curve.in_zero = in->zero_point;
+    f.curve.out_scale = out->scale;
+    f.curve.single = true;
+    f.g = g;
+    f.undefined = undefined;
+    f.scale = in->scale;
+    f.unit = fminf(1 / out->scale, FLT_MAX); /* so that 0 stays 0 */
     if (in->type != QX_INT16) {
-        qx_emit_table(node, views, float_entry, &f);
+        qx_emit_table(node, views, float_entry, &f, sizeof f);
         return;
     }
-    int16_t *table = qx_program_alloc(node->program, 65536, sizeof *table);
-    if (table)
-        interpolate(&f.curve, table);
-    qx_emit_lookup(node->program, table, &views->out, &views->a);
+    qx_table_recipe recipe = {
+        .fill = interpolate, .settings = {&f, sizeof f}, .bytes = 65536 * sizeof(int16_t)};
+    qx_emit_lookup(node->program, qx_derived_table(node->program, recipe), &views->out, &views->a);
 }

@@ -70,10 +70,11 @@ qx_status qx_lower_elementwise(const qx_node *node);
     QX_CHECKED_DEF(name, inputs, specs, qx_check_elementwise)
 
 /* Adds a table of `entry`, which is given a stored value less the input's zero point, and returns
- * steps from the output's. Its results are saturated. The input and output have one size. */
+ * steps from the output's. Its results are saturated. The input and output have one size. Plans
+ * share a table by the bytes of its context, which so may point only to code. */
 typedef int64_t qx_entry_fn(const void *context, int32_t x);
 void qx_emit_table(const qx_node *node, const qx_views *views, qx_entry_fn *entry,
-                   const void *context);
+                   const void *context, size_t context_bytes);
 
 /* Adds the table of a float function: with every entry for 8 bits (section 6.5), and interpolated
  * for int16 (section 4.2). Where `g` gives a NaN, its value is `undefined`. */

@@ -20,8 +20,9 @@ qx_status qx_emit_function(const qx_node *node, qx_function_args function, const
 qx_status qx_emit_select(const qx_node *node, const qx_view *out, const qx_view *condition,
                          const qx_view *a, const qx_view *b);
 
-/* Writes the 65536 entries of int16 LOGISTIC or TANH (section 6.5), with
- * u = U(x * factor, shift). The product wraps unless the factor is 2^30 or more. */
-void qx_tabulate_sigmoid(bool is_tanh, int32_t factor, int shift, uint8_t *table);
+/* Gives the 65536 entries of int16 LOGISTIC or TANH (section 6.5), with
+ * u = U(x * factor, shift). The product wraps unless the factor is 2^30 or more. NULL if the
+ * program is not recording. */
+const void *qx_sigmoid_table(qx_program *program, bool is_tanh, int32_t factor, int shift);
 
 #endif

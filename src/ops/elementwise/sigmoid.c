@@ -1,4 +1,5 @@
 /* LOGISTIC and TANH (section 6.5). Quantized, each is a table with an entry for every input. */
+#include "ops/constant.h"
 #include "ops/elementwise/elementwise.h"
 
 /* The reference's values of 65536 / (1 + exp(-i / 24)). No rounding of the formula gives them
@@ -49,15 +50,31 @@ static inline int32_t interpolate(int64_t size, bool is_tanh)
     return is_tanh ? (v - (1 << 23) + 128) >> 8 : (v + 512) >> 10;
 }
 
-void qx_tabulate_sigmoid(bool is_tanh, int32_t factor, int shift, uint8_t *table)
+typedef struct {
+    int32_t is_tanh, factor, shift;
+} sigmoid_settings;
+
+static qx_status fill_sigmoid(const qx_table_recipe *recipe, void *table, qx_message *why)
 {
+    (void)why;
+    const sigmoid_settings *settings = recipe->settings.data;
+    int32_t is_tanh = settings->is_tanh, factor = settings->factor, shift = settings->shift;
     int32_t mirror = is_tanh ? 0 : 32768;
-    for (int32_t x = INT16_MIN; x <= INT16_MAX; x++) {
+    for (int32_t x = INT16_MIN; table && x <= INT16_MAX; x++) {
         int64_t product = (int64_t)x * factor;
         int64_t u = qx_divide_pow2_up(factor < HUGE_FACTOR ? qx_wrap(product) : product, shift);
         qx_store(table, (uint16_t)x, QX_INT16,
                  u < 0 ? mirror - interpolate(-u, is_tanh) : interpolate(u, is_tanh));
     }
+    return QX_OK;
+}
+
+const void *qx_sigmoid_table(qx_program *program, bool is_tanh, int32_t factor, int shift)
+{
+    sigmoid_settings settings = {.is_tanh = is_tanh, .factor = factor, .shift = shift};
+    return qx_derived_table(program, (qx_table_recipe){.fill = fill_sigmoid,
+                                                       .settings = {&settings, sizeof settings},
+                                                       .bytes = 65536 * sizeof(int16_t)});
 }
 
 static const uint8_t *tabulate_16(qx_program *program, float scale, bool is_tanh)
@@ -70,10 +87,7 @@ static const uint8_t *tabulate_16(qx_program *program, float scale, bool is_tanh
         for (; factor <= 16383.5 && shift <= 30; shift++)
             factor *= 2;
     }
-    uint8_t *table = qx_program_alloc(program, 65536, sizeof(int16_t));
-    if (table)
-        qx_tabulate_sigmoid(is_tanh, (int32_t)factor, shift, table);
-    return table;
+    return qx_sigmoid_table(program, is_tanh, (int32_t)factor, shift);
 }
 
 static float float_logistic(float x)
@@ -118,7 +132,7 @@ static qx_status lower(const qx_node *node, const qx_views *v)
                            .radius = floor(ldexp(15, 27 - m.shift)),
                            .is_tanh = is_tanh,
                            .zero_point = qx_output(node)->zero_point};
-        qx_emit_table(node, v, fixed_entry, &f);
+        qx_emit_table(node, v, fixed_entry, &f, sizeof f);
     } else {
         qx_emit_float_table(node, v, is_tanh ? float_tanh : float_logistic, 0);
     }

@@ -81,16 +81,18 @@ static qx_status screen_negatives(const qx_node *node, const qx_views *v)
                           "the input has a negative element");
 }
 
+/* The context is the scales of the input and of the output. */
 static int64_t sqrt_entry(const void *context, int32_t x)
 {
-    const qx_node *node = context;
-    float root = x > 0 ? sqrtf(qx_input(node, 0)->scale * (float)x) : 0;
-    return (int64_t)fminf(root / qx_output(node)->scale, 0x1p20F);
+    const float *scales = context;
+    float root = x > 0 ? sqrtf(scales[0] * (float)x) : 0;
+    return (int64_t)fminf(root / scales[1], 0x1p20F);
 }
 
 static qx_status lower_sqrt(const qx_node *node, const qx_views *v)
 {
-    qx_emit_table(node, v, sqrt_entry, node);
+    const float scales[] = {qx_input(node, 0)->scale, qx_output(node)->scale};
+    qx_emit_table(node, v, sqrt_entry, scales, sizeof scales);
     return screen_negatives(node, v);
 }
 
@@ -118,7 +120,7 @@ static qx_status lower_rsqrt(const qx_node *node, const qx_views *v)
     } else {
         qx_multiplier m;
         QX_TRY(qx_derive_multiplier(1.0 / product, &m, node->why));
-        qx_emit_table(node, v, rsqrt_entry, &m);
+        qx_emit_table(node, v, rsqrt_entry, &m, sizeof m);
     }
     return screen_negatives(node, v);
 }
@@ -153,7 +155,7 @@ static qx_status lower_hard_swish(const qx_node *node, const qx_views *v)
     if (m[0].shift > 0 || qx_multiplier_is_huge(m[1])) /* beyond the references' formula */
         qx_emit_float_table(node, v, float_hard_swish, 0);
     else
-        qx_emit_table(node, v, hard_swish_entry, m);
+        qx_emit_table(node, v, hard_swish_entry, m, sizeof m);
     return QX_OK;
 }
 

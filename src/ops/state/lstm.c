@@ -65,7 +65,7 @@ static qx_view per_cell(const cell *c, qx_type type)
 
 static qx_operand constant(const cell *c, const void *data, size_t count, size_t size)
 {
-    return data ? qx_program_constant(c->program, data, qx_size_mul(count, size)) : (qx_operand){0};
+    return data ? qx_borrow_constant(c->program, data, qx_size_mul(count, size)) : (qx_operand){0};
 }
 
 /* The [depth, channels] view of a matrix that is stored as [channels, depth]. */
@@ -103,24 +103,24 @@ static qx_status gate_gemms(const cell *c, const qx_tensor *x, qx_operand place,
     size_t rows = recurrent ? c->batch : c->run->steps * c->batch;
     size_t bias_size = x->type == QX_INT16 ? sizeof(int64_t) : sizeof(int32_t);
     QX_TRY(qx_shape_check(&(qx_shape){2, {channels, qx_max(depth, rows)}}, c->why));
-    qx_operand matrix, biases;
-    int8_t *weights = qx_new_table(c->program, channels, depth, &matrix);
+    const void *matrices[GATES];
+    qx_operand biases;
     uint8_t *bias = qx_new_table(c->program, channels, bias_size, &biases);
     qx_multiplier *multipliers = qx_program_alloc(c->program, channels, sizeof *multipliers), m;
     for (size_t g = 0; g < c->gate_count; g++) {
         const qx_lstm_gate *gate = c->gates[g];
         QX_TRY(ratio(c, recurrent ? gate->recurrent_weights_scale : gate->input_weights_scale,
                      x->scale, gate_scale(gate), &m));
-        if (!weights || !bias || !multipliers)
+        matrices[g] = recurrent ? gate->recurrent_weights : gate->input_weights;
+        if (!bias || !multipliers)
             continue;
-        memcpy(weights + g * c->cells * depth,
-               recurrent ? gate->recurrent_weights : gate->input_weights, c->cells * depth);
         memset(bias + g * c->cells * bias_size, 0, c->cells * bias_size);
         if (!recurrent && !gate->norm_weights && gate->bias)
             memcpy(bias + g * c->cells * bias_size, gate->bias, c->cells * bias_size);
         for (size_t j = 0; j < c->cells; j++)
             multipliers[g * c->cells + j] = m;
     }
+    qx_operand matrix = qx_join_constants(c->program, matrices, c->gate_count, c->cells * depth);
 
     qx_stage stage =
         qx_lstm_stage(recurrent && !c->run->micro ? QX_INT32 : QX_INT16, (qx_multiplier){0});
@@ -158,11 +158,10 @@ static void squash(const cell *c, qx_map_kind kind, int integer_bits, const qx_v
                    const qx_view *in)
 {
     qx_map map = {.kind = kind, .integer_bits = integer_bits};
-    uint8_t *table = c->run->micro ? qx_program_alloc(c->program, 65536, sizeof(int16_t)) : NULL;
-    if (table) {
+    if (c->run->micro) {
         int left = integer_bits - 3;
-        qx_tabulate_sigmoid(kind == QX_MAP_TANH, left > 0 ? 3 << left : 3, left > 0 ? 0 : -left,
-                            table);
+        const void *table = qx_sigmoid_table(c->program, kind == QX_MAP_TANH,
+                                             left > 0 ? 3 << left : 3, left > 0 ? 0 : -left);
         map = (qx_map){.kind = QX_MAP_LOOKUP, .table = table};
     }
     qx_emit_map(c->program, map, out, in, NULL);

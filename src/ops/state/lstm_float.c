@@ -5,6 +5,24 @@
 #include "ops/routine.h"
 #include "ops/state/lstm_node.h"
 
+/* A square float32 matrix for each gate, with its vector on the diagonal. `vector` is room for one.
+ */
+static qx_status join_diagonals(const qx_node *node, const qx_lstm_node *lstm, size_t first,
+                                float *vector, qx_operand *place)
+{
+    size_t cells = lstm->cells, elements = (QX_LSTM_GATES - lstm->first_gate) * cells * cells;
+    float *matrix = qx_new_table(node->program, elements, sizeof *matrix, place);
+    if (!matrix)
+        return QX_FAIL_MEMORY(node->why);
+    memset(matrix, 0, elements * sizeof *matrix);
+    for (size_t g = lstm->first_gate; g < QX_LSTM_GATES; g++, matrix += cells * cells) {
+        qx_input_floats(node, first + g, vector);
+        for (size_t j = 0; j < cells; j++)
+            matrix[j * cells + j] = vector[j];
+    }
+    return QX_OK;
+}
+
 /* One matrix of the gates' matrices from input `first` on. Vectors become float32 diagonals. */
 static qx_status join(const qx_node *node, const qx_lstm_node *lstm, size_t first, size_t depth,
                       qx_value *joined)
@@ -16,24 +34,21 @@ static qx_status join(const qx_node *node, const qx_lstm_node *lstm, size_t firs
                                     .shape = {2, {rows, depth}}},
                          .placed = true};
     QX_TRY(qx_tensor_check(&joined->tensor, node->why));
-    size_t row_bytes = depth * qx_type_size(joined->tensor.type);
-    uint8_t *data = qx_new_table(node->program, rows, row_bytes, &joined->place);
     float *scales = qx_program_alloc(node->program, rows, sizeof *scales);
-    if (!data || !scales)
+    if (!scales)
         return QX_FAIL_MEMORY(node->why);
-    memset(data, 0, rows * row_bytes);
-    for (size_t g = lstm->first_gate, row = 0; g < QX_LSTM_GATES; g++, row += cells) {
-        if (diagonal) {
-            float *floats = scales; /* float32 weights have no use for it */
-            qx_input_floats(node, first + g, floats);
-            for (size_t j = 0; j < cells; j++)
-                memcpy(data + (row + j) * row_bytes + j * sizeof(float), &floats[j], sizeof(float));
-        } else {
-            memcpy(data + row * row_bytes, qx_input_data(node, first + g), cells * row_bytes);
-            for (size_t j = 0; j < cells; j++)
-                scales[row + j] = qx_input(node, first + g)->scale;
-        }
+    if (diagonal)
+        return join_diagonals(node, lstm, first, scales, &joined->place);
+
+    const void *matrices[QX_LSTM_GATES];
+    size_t count = 0;
+    for (size_t g = lstm->first_gate; g < QX_LSTM_GATES; g++, count++) {
+        matrices[count] = qx_input_data(node, first + g);
+        for (size_t j = 0; j < cells; j++)
+            scales[count * cells + j] = qx_input(node, first + g)->scale;
     }
+    joined->place = qx_join_constants(node->program, matrices, count,
+                                      cells * depth * qx_type_size(joined->tensor.type));
     joined->tensor.channel_scales = joined->tensor.type == QX_INT8 ? scales : NULL;
     return QX_OK;
 }
