@@ -227,7 +227,7 @@ enum { LONG_ROW = 100000 };
 static qx_status fill_long_loop(qx_graph *graph)
 {
     const qx_tensor_def def = {.struct_size = sizeof def,
-                               .tensor = {QX_FLOAT32, {2, {1, LONG_ROW}}}};
+                               .tensor = {.type = QX_FLOAT32, .shape = {2, {1, LONG_ROW}}}};
     QX_TRY(qx_graph_add_tensor(graph, &def, NULL));
     QX_TRY(qx_graph_add_tensor(graph, &def, NULL));
     QX_TRY(qx_graph_add_input(graph, 0));

@@ -90,17 +90,17 @@ static inline uint f32_sqrt(uint a)
 
 static inline bool f32_less(uint a, uint b)
 {
-    return f32_are_numbers(a, b) & (f32_order(a) < f32_order(b));
+    return f32_are_numbers(a, b) && f32_order(a) < f32_order(b);
 }
 
 static inline bool f32_less_equal(uint a, uint b)
 {
-    return f32_are_numbers(a, b) & (f32_order(a) <= f32_order(b));
+    return f32_are_numbers(a, b) && f32_order(a) <= f32_order(b);
 }
 
 static inline bool f32_equal(uint a, uint b)
 {
-    return f32_are_numbers(a, b) & (f32_order(a) == f32_order(b));
+    return f32_are_numbers(a, b) && f32_order(a) == f32_order(b);
 }
 
 #define f32_negate(a) ((a) ^ F32_SIGN)
