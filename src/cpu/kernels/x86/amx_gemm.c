@@ -59,7 +59,7 @@ QX_TEMPLATE void step(const square *p, size_t k, bool tall, bool wide)
  * tiles work, but only if its rows are spread evenly between the steps. */
 QX_TEMPLATE void overlap(square p, strips earlier, lookahead *shared, addends add, short_form form)
 {
-    const epilogue f = epilogue_of(&earlier, 2, add);
+    const epilogue f = epilogue_of(&earlier, 2, add, form);
     lookahead ahead = *shared;
     size_t steps = qx_div_up(p.depth, SHEET_DEPTH), credit = 0;
     for (size_t k = 0; k < p.depth; k += SHEET_DEPTH) {

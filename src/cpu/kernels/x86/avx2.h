@@ -54,12 +54,6 @@ enum { QX_AVX2_DEPTHWISE_ROWS = 12 }; /* a multiple of both its microtiles, of 4
 void qx_avx2_widen_panel(size_t cols, size_t depth, const void *bytes, uint8_t flip, int32_t zero,
                          void *widened);
 
-static inline bool qx_stage_changes_nothing(const qx_panel_stage *stage)
-{
-    return stage->scaling == QX_SCALE_NONE && !stage->offset && stage->min == INT32_MIN &&
-           stage->max == INT32_MAX;
-}
-
 /* For a stage whose form is not general: finds for every lane a line in binary32 with the same
  * results, if they all have one. Its multiply-add rounds to nearest, or else toward zero. */
 bool qx_fit_lines(const qx_panel_stage *panel, bool to_nearest, float *slopes, float *intercepts);
@@ -120,6 +114,13 @@ static inline __m128i high_half(__m256i x)
 static inline __m256i accumulate(__m256i acc, __m256i term)
 {
     __asm__("vpaddd %1, %0, %0" : "+x"(acc) : "x"(term));
+    return acc;
+}
+
+/* The same in 16-bit lanes. */
+static inline __m256i accumulate16(__m256i acc, __m256i term)
+{
+    __asm__("vpaddw %1, %0, %0" : "+x"(acc) : "x"(term));
     return acc;
 }
 

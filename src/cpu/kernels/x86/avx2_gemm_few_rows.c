@@ -75,10 +75,9 @@ QX_TEMPLATE int32_t prepare_row(const qx_block *block, size_t row, int32_t centr
     return weight_zero ? qx_wrap(weight_zero * (all_centres - sum_wide_lanes(sum))) : 0;
 }
 
-QX_TEMPLATE __m256i multiply_quads(__m256i x, const uint8_t *weights, bool centred)
+QX_TEMPLATE __m256i multiply_quads(__m256i x, __m256i w, bool centred)
 {
-    return centred ? _mm256_maddubs_epi16(load256(weights), x)
-                   : _mm256_maddubs_epi16(x, load256(weights));
+    return centred ? _mm256_maddubs_epi16(w, x) : _mm256_maddubs_epi16(x, w);
 }
 
 QX_TEMPLATE void add_unsplit_run(const uint8_t *x, const uint8_t *weights, bool centred,
@@ -91,8 +90,9 @@ QX_TEMPLATE void add_unsplit_run(const uint8_t *x, const uint8_t *weights, bool 
         for (size_t h = 0; h < 2; h++) {
             __m256i terms[2];
             for (size_t k = 0; k < 2; k++)
-                terms[k] = multiply_quads(_mm256_set1_epi32(load_quad(x + 4 * (q + k))),
-                                          weights + (q + k) * QUAD_BYTES + 32 * h, centred);
+                terms[k] =
+                    multiply_quads(_mm256_set1_epi32(load_quad(x + 4 * (q + k))),
+                                   load256(weights + (q + k) * QUAD_BYTES + 32 * h), centred);
             acc[h] = accumulate(acc[h], _mm256_madd_epi16(_mm256_add_epi16(terms[0], terms[1]),
                                                           _mm256_set1_epi16(1)));
         }
@@ -108,19 +108,21 @@ QX_TEMPLATE void add_split_quads(size_t first, size_t end, size_t most, const sp
     for (size_t q = first; q < first + most; q++) {
         if (q > first && q == end)
             break;
+        __m256i w[2] = {load256(weights + q * QUAD_BYTES), load256(weights + q * QUAD_BYTES + 32)};
+        if (centred) /* they must be in registers, and GCC would load each twice */
+            __asm__("" : "+x"(w[0]), "+x"(w[1]));
         for (size_t n = 0; n < 2; n++) {
             __m256i nibbles = _mm256_set1_epi32(load_quad(x->parts[n] + 4 * q));
             for (size_t h = 0; h < 2; h++) {
-                __m256i term = multiply_quads(nibbles, weights + q * QUAD_BYTES + 32 * h, centred);
-                part[n][h] = q > first ? _mm256_add_epi16(part[n][h], term) : term;
-                __asm__("" : "+x"(part[n][h])); /* or compilers regroup the additions and spill */
+                __m256i term = multiply_quads(nibbles, w[h], centred);
+                part[n][h] = q > first ? accumulate16(part[n][h], term) : term;
             }
         }
     }
     for (size_t n = 0; n < 2; n++)
         for (size_t h = 0; h < 2; h++)
-            acc[h] = _mm256_add_epi32(acc[h],
-                                      _mm256_madd_epi16(part[n][h], _mm256_set1_epi16(n ? 16 : 1)));
+            acc[h] =
+                accumulate(acc[h], _mm256_madd_epi16(part[n][h], _mm256_set1_epi16(n ? 16 : 1)));
 }
 
 /* A quad adds at most 2 * 15 * 128 to a 16-bit lane, so eight fit. With uint8 weights, four do. */

@@ -32,7 +32,6 @@ QX_TEMPLATE void add_run(size_t octets, const uint8_t *s, const uint8_t *nibbles
             products[h] =
                 _mm256_add_epi16(products[h], _mm256_add_epi16(_mm256_maddubs_epi16(n[0], x[0]),
                                                                _mm256_maddubs_epi16(n[1], x[1])));
-            __asm__("" : "+x"(products[h])); /* or compilers regroup the additions and spill */
             if (has_d)
                 totals[h] = _mm256_add_epi8(totals[h], _mm256_add_epi8(n[0], n[1]));
         }

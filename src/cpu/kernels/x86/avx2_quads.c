@@ -57,8 +57,13 @@ static inline void pack_tap(const qx_weights *w, size_t tap, size_t j, int32_t f
     size_t start = tap * w->depth * w->element + j * w->channel, k = 0;
     __m256i flips = _mm256_set1_epi8((char)flip);
     if (j + 8 <= w->cols && w->element == 1)
-        for (; k + 16 <= w->depth; k += 16)
+        for (; k + 16 <= w->depth; k += 16) {
+            /* The next eight channels arrive meanwhile, if they follow these in memory. */
+            uintptr_t next = (uintptr_t)w->data + start + 8 * w->channel + 8 * k;
+            prefetch(next);
+            prefetch(next + QX_ALIGNMENT);
             transpose_quads(w->data + start + k, w->channel, flips, to + k * QX_PANEL_COLS);
+        }
     else if (j + 8 <= w->cols && w->channel == 1)
         for (; k + 4 <= w->depth; k += 4)
             interleave_rows(w->data + start + k * w->element, w->element, flips,
@@ -77,21 +82,22 @@ void qx_avx2_pack_quads(const qx_weights *weights, void *packed)
     qx_weights w = *weights; /* which the stores then cannot alias */
     quad_panel *panel = packed;
     size_t quads = qx_div_up(w.depth, 4);
-    int32_t flip = 128 - unsigned_shift(w.type);
+    int32_t flip = 128 - unsigned_shift(w.type), in_zero = w.in_zero + unsigned_shift(w.in_type);
     for (size_t j = 0; j < QX_PANEL_COLS; j++)
         panel->bias[j] = qx_bias_at(&w, j);
     for (size_t j = 0; j < QX_PANEL_COLS; j += 8) {
         uint8_t *first = panel->weights + 4 * j;
         for (size_t tap = 0; tap < w.taps; tap++)
             pack_tap(&w, tap, j, flip, first + tap * quads * QUAD_BYTES);
-
+        if (!in_zero) /* as it is after most ReLUs */
+            continue;
         __m256i sum = _mm256_set1_epi32(qx_wrap((int64_t)(w.taps * w.depth) * (flip - w.zero)));
         for (size_t q = 0; q < w.taps * quads; q++) {
             __m256i pairs =
                 _mm256_maddubs_epi16(_mm256_set1_epi8(1), load256(first + q * QUAD_BYTES));
             sum = _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
         }
-        sum = _mm256_mullo_epi32(sum, _mm256_set1_epi32(w.in_zero + unsigned_shift(w.in_type)));
+        sum = _mm256_mullo_epi32(sum, _mm256_set1_epi32(in_zero));
         store256(panel->bias + j, _mm256_sub_epi32(load256(panel->bias + j), sum));
     }
 }

@@ -255,6 +255,12 @@ static void general_rows(size_t rows, size_t cols, const int32_t *strip,
     }
 }
 
+static inline bool changes_nothing(const qx_panel_stage *stage)
+{
+    return stage->scaling == QX_SCALE_NONE && !stage->offset && stage->min == INT32_MIN &&
+           stage->max == INT32_MAX;
+}
+
 void qx_avx2_requantize(size_t rows, size_t cols, const int32_t *strip, const qx_panel_stage *stage,
                         uint8_t *out, size_t out_stride)
 {
@@ -263,7 +269,7 @@ void qx_avx2_requantize(size_t rows, size_t cols, const int32_t *strip, const qx
         short_rows(rows, cols, strip, stage, out, out_stride, true, false);
     else if (stage->form != QX_FORM_GENERAL)
         short_rows(rows, cols, strip, stage, out, out_stride, false, false);
-    else if (cols == QX_PANEL_COLS && qx_stage_changes_nothing(stage))
+    else if (cols == QX_PANEL_COLS && changes_nothing(stage))
         for (size_t i = 0; i < rows; i++)
             memcpy(out + i * out_stride, strip + i * QX_PANEL_COLS, QX_PANEL_COLS * sizeof *strip);
     else

@@ -210,17 +210,25 @@ typedef struct {
     qx_scaling scaling;
 } stage16;
 
-static inline stage16 stage16_of(const qx_panel_stage *panel)
+static inline stage16 make_stage16(qx_scaling scaling, multiplier16 multiplier, int32_t offset,
+                                   int32_t min, int32_t max)
 {
     return (stage16){
-        .multiplier = split_shift16(load512(panel->mantissa), load512(panel->shift)),
-        .offset = all16(panel->offset),
-        .min = all16(panel->min),
-        .max = all16(panel->max),
-        .low = all16(qx_saturate((int64_t)INT32_MIN - panel->offset, 32)),
-        .high = all16(qx_saturate((int64_t)INT32_MAX - panel->offset, 32)),
-        .scaling = panel->scaling,
+        .multiplier = multiplier,
+        .offset = all16(offset),
+        .min = all16(min),
+        .max = all16(max),
+        .low = all16(qx_saturate((int64_t)INT32_MIN - offset, 32)),
+        .high = all16(qx_saturate((int64_t)INT32_MAX - offset, 32)),
+        .scaling = scaling,
     };
+}
+
+static inline stage16 stage16_of(const qx_panel_stage *panel)
+{
+    return make_stage16(panel->scaling,
+                        split_shift16(load512(panel->mantissa), load512(panel->shift)),
+                        panel->offset, panel->min, panel->max);
 }
 
 /* What is too large converts to the least integer, which is right only below zero. */

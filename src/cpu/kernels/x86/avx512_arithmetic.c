@@ -111,7 +111,7 @@ static void multiply_bytes(size_t count, const uint8_t *a, const uint8_t *b, uin
     const int32_t *zero = constants->map->binary.zero;
     int32_t flip = unsigned_shift(constants->map->in_type);
     __m512i zeros = all_pairs(-zero[0] - flip, -zero[1] - flip);
-    scaler scale = shifted_scaler(stage);
+    scaler scale = shifted_scaler(load512(stage->mantissa), load512(stage->shift));
     packed_clamp clamp = packed_clamp_of(stage->offset, stage->min, stage->max);
     for (size_t i = 0; i < count; i += 64) {
         __mmask64 mask = first_lanes(count - i);

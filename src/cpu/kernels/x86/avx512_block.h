@@ -105,7 +105,7 @@ QX_TEMPLATE void for_each_square(const qx_block *block, square_fn *multiply, boo
     block_scratch *scratch = block->scratch;
     const packed_stage *stages = block->stages;
     const int32_t *terms = qx_avx512_fill_sheets(block);
-    size_t depth = block->in.tap_count * block->in.depth, size = qx_type_size(stages->plain.type);
+    size_t depth = block->in.tap_count * block->in.depth, size = qx_type_size(stages->type);
     size_t row_bytes = qx_round_up(depth, SHEET_DEPTH), panel_bytes = block->panels.panel_bytes;
     size_t span = qx_max(1, QX_SPAN_BYTES / (2 * panel_bytes)) * SQUARE_COLS, turn = 0;
     size_t passes = qx_div_up(block->rows, STRIP_ROWS);

@@ -29,7 +29,8 @@ typedef struct {
 
 typedef struct {
     packed_stage vectors[4];
-    short_form form; /* that all of them allow */
+    short_form form;   /* that all of them allow */
+    scaler scalers[4]; /* for that form, unless it is general */
 } column_stage;
 
 static size_t groups_of(size_t taps)
@@ -118,6 +119,8 @@ static void avx512_pack_column_stage(const qx_stage *source, size_t first, size_
         qx_avx512_stages.pack(&stage, v * QX_PANEL_COLS, QX_PANEL_COLS, &column->vectors[v]);
         column->form = common_form(column->form, column->vectors[v].form);
     }
+    for (size_t v = 0; v < 4 && column->form != GENERAL; v++)
+        column->scalers[v] = scaler_of(&column->vectors[v], column->form);
 }
 
 /* The input rows that `height` output rows span. */
@@ -190,9 +193,9 @@ QX_TEMPLATE quads add_term(quads acc, quads x, const quads *w)
 
 static __attribute__((noinline)) __m512i requantize_any_form(quads acc, const column_stage *column)
 {
-    const qx_panel_stage *first = &column->vectors[0].plain;
+    const packed_stage *first = &column->vectors[0];
     for (size_t v = 0; v < 4; v++) {
-        stage16 stage = stage16_of(&column->vectors[v].plain);
+        stage16 stage = general_stage(&column->vectors[v]);
         acc.v[v] = apply_stage16(acc.v[v], &stage);
     }
     return pack_bytes16(acc.v, packed_clamp_of(0, first->min, first->max), false);
@@ -210,7 +213,7 @@ typedef struct {
 QX_TEMPLATE void write_row(writer *out, quads acc, short_form form)
 {
     for (size_t v = 0; v < 4 && form != GENERAL; v++)
-        acc.v[v] = scale16(acc.v[v], &out->stage->vectors[v].scaler, form);
+        acc.v[v] = scale16(acc.v[v], &out->stage->scalers[v], form);
     _mm512_mask_storeu_epi8(out->row, out->mask,
                             form == GENERAL ? requantize_any_form(acc, out->stage)
                                             : pack_bytes16(acc.v, out->clamp, is_rectified(form)));

@@ -1,15 +1,21 @@
 /* The output stage. */
 #include "cpu/kernels/x86/avx512_stage.h"
 
-static inline void prepare_shift(const qx_panel_stage *panel, packed_stage *stage)
+/* In any form but a linear one. */
+static inline void pack_unfitted(const qx_panel_stage *plain, packed_stage *stage)
 {
-    stage->plain = *panel;
+    stage->mantissa = load512(plain->mantissa);
+    store128(stage->shift, _mm512_cvtsepi32_epi8(load512(plain->shift)));
+    stage->offset = plain->offset;
+    stage->min = plain->min;
+    stage->max = plain->max;
+    stage->scaling = plain->scaling;
+    stage->type = plain->type;
     stage->form = GENERAL;
-    if (panel->form == QX_FORM_GENERAL)
+    if (plain->form == QX_FORM_GENERAL)
         return;
-    stage->scaler = shifted_scaler(panel);
-    stage->clamp = packed_clamp_of(panel->offset, panel->min, panel->max);
-    stage->form = panel->offset == panel->min ? SHIFTED_RECTIFIED : SHIFTED;
+    stage->clamp = packed_clamp_of(plain->offset, plain->min, plain->max);
+    stage->form = plain->offset == plain->min ? SHIFTED_RECTIFIED : SHIFTED;
 }
 
 static void avx512_pack_stage(const qx_stage *source, size_t first, size_t cols, void *packed)
@@ -18,10 +24,10 @@ static void avx512_pack_stage(const qx_stage *source, size_t first, size_t cols,
     qx_panel_stage plain;
     qx_panel_stage_init(&plain, source, first, cols);
     float slopes[QX_PANEL_COLS], intercepts[QX_PANEL_COLS];
-    prepare_shift(&plain, stage);
+    pack_unfitted(&plain, stage);
     if (stage->form != GENERAL && qx_fit_lines(&plain, false, slopes, intercepts)) {
-        stage->scaler.slope = _mm512_loadu_ps(slopes);
-        stage->scaler.intercept = _mm512_loadu_ps(intercepts);
+        stage->slope = _mm512_loadu_ps(slopes);
+        stage->intercept = _mm512_loadu_ps(intercepts);
         stage->form = is_rectified(stage->form) ? LINEAR_RECTIFIED : LINEAR;
     }
 }
@@ -30,7 +36,7 @@ const qx_stage_format qx_avx512_stages = {.bytes = sizeof(packed_stage), .pack =
 
 QX_TEMPLATE void short_rows(strips in, size_t panels, addends add, short_form form)
 {
-    const epilogue f = epilogue_of(&in, panels, add);
+    const epilogue f = epilogue_of(&in, panels, add, form);
     while (in.rows >= 4 / panels)
         requantize_vector(&in, 4 / panels, &f, panels, add, form);
     while (in.rows)
@@ -50,9 +56,11 @@ QX_TEMPLATE void short_strips(strips in, size_t panels, short_form form)
 QX_TEMPLATE void general_rows(strips in)
 {
     for (size_t n = 0; n * QX_PANEL_COLS < in.cols; n++) {
-        stage16 stage = stage16_of(&in.stages[n].plain);
-        bool plain = qx_stage_changes_nothing(&in.stages[n].plain);
-        qx_type type = in.stages[n].plain.type;
+        const packed_stage *packed = &in.stages[n];
+        stage16 stage = general_stage(packed);
+        bool plain = packed->scaling == QX_SCALE_NONE && !packed->offset &&
+                     packed->min == INT32_MIN && packed->max == INT32_MAX;
+        qx_type type = packed->type;
         __mmask16 mask = (__mmask16)first_lanes(in.cols - n * QX_PANEL_COLS);
         __m512i bias = in.biases[0] ? load512(in.biases[n]) : all16(0);
         for (size_t i = 0; i < in.rows; i++) {
@@ -82,7 +90,7 @@ void qx_avx512_requantize(size_t rows, size_t cols, const int32_t *strip,
 {
     QX_ASSERT(cols >= 1 && cols <= QX_PANEL_COLS && !panel->linear);
     packed_stage stage;
-    prepare_shift(panel, &stage);
+    pack_unfitted(panel, &stage);
     qx_avx512_epilogue(&(strips){.rows = rows,
                                  .cols = qx_min(cols, QX_PANEL_COLS),
                                  .strip = strip,

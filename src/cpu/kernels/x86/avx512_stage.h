@@ -46,19 +46,35 @@ typedef struct {
     int32_t offset, range, min;
 } packed_clamp;
 
+/* A panel's stage in four cache lines: a large model has one for every few kilobytes of weights. */
 typedef struct {
-    scaler scaler;
-    packed_clamp clamp;
+    __m512 slope, intercept; /* if it is linear */
+    __m512i mantissa;
+    int8_t shift[QX_PANEL_COLS];
+    int32_t offset, min, max;
+    qx_scaling scaling;
+    qx_type type;
     short_form form;
-    qx_panel_stage plain;
+    packed_clamp clamp; /* unless it is general */
 } packed_stage;
 
 /* Its stages are packed_stage, in the shortest form that is exact. */
 extern const qx_stage_format qx_avx512_stages;
 
-static inline scaler shifted_scaler(const qx_panel_stage *panel)
+static inline __m512i shifts_of(const packed_stage *stage)
 {
-    __m512i m = load512(panel->mantissa), s = _mm512_sub_epi32(all16(0), load512(panel->shift));
+    return _mm512_cvtepi8_epi32(load128(stage->shift));
+}
+
+static inline stage16 general_stage(const packed_stage *stage)
+{
+    return make_stage16(stage->scaling, split_shift16(stage->mantissa, shifts_of(stage)),
+                        stage->offset, stage->min, stage->max);
+}
+
+static inline scaler shifted_scaler(__m512i m, __m512i shift)
+{
+    __m512i s = _mm512_sub_epi32(all16(0), shift);
     __m512i half = _mm512_set1_epi64(1 << 30);
     return (scaler){
         .mantissa = {m, odd_lanes16(m)},
@@ -67,6 +83,14 @@ static inline scaler shifted_scaler(const qx_panel_stage *panel)
                      _mm512_add_epi64(_mm512_sllv_epi64(half, _mm512_srli_epi64(s, 32)), half)},
         .shift = _mm512_sub_epi32(s, all16(1)),
     };
+}
+
+/* For a form that the stage allows, other than the general one. */
+QX_TEMPLATE scaler scaler_of(const packed_stage *stage, short_form form)
+{
+    if (form >= LINEAR)
+        return (scaler){.slope = stage->slope, .intercept = stage->intercept};
+    return shifted_scaler(stage->mantissa, shifts_of(stage));
 }
 
 static inline packed_clamp packed_clamp_of(int32_t offset, int32_t min, int32_t max)
@@ -151,13 +175,14 @@ typedef struct {
     __mmask32 mask;
 } epilogue;
 
-QX_TEMPLATE epilogue epilogue_of(const strips *in, size_t panels, addends add)
+QX_TEMPLATE epilogue epilogue_of(const strips *in, size_t panels, addends add, short_form form)
 {
-    return (epilogue){.scalers = {in->stages[0].scaler, in->stages[panels - 1].scaler},
-                      .biases = {add != NOTHING ? load512(in->biases[0]) : all16(0),
-                                 add != NOTHING ? load512(in->biases[panels - 1]) : all16(0)},
-                      .clamp = in->stages->clamp,
-                      .mask = (__mmask32)first_lanes(in->cols)};
+    return (epilogue){
+        .scalers = {scaler_of(&in->stages[0], form), scaler_of(&in->stages[panels - 1], form)},
+        .biases = {add != NOTHING ? load512(in->biases[0]) : all16(0),
+                   add != NOTHING ? load512(in->biases[panels - 1]) : all16(0)},
+        .clamp = in->stages->clamp,
+        .mask = (__mmask32)first_lanes(in->cols)};
 }
 
 /* Requantizes and removes one row, or as many as fill a vector with bytes. */
