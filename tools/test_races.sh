@@ -6,7 +6,8 @@ set -eu
 cd "$(dirname "$0")/.."
 cmake -S . -B build-races -DQEXACT_SANITIZE=thread -DQEXACT_OPENCL=OFF \
     -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS=-O1 "$@" >/dev/null
-cmake --build build-races --target test_pool test_concurrency --parallel "${JOBS:-$(nproc)}"
+cmake --build build-races --target test_pool test_concurrency test_planning_threads \
+    --parallel "${JOBS:-$(nproc)}"
 
 # Older sanitizers cannot start under the wide address randomization of recent kernels.
 set --
@@ -15,4 +16,5 @@ if setarch -R true 2>/dev/null; then
 fi
 export TSAN_OPTIONS=halt_on_error=1
 "$@" build-races/tests/test_pool
+"$@" build-races/tests/test_planning_threads
 "$@" build-races/tests/test_concurrency tests/data/cases/*.bin

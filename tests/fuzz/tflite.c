@@ -35,7 +35,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t bytes)
     fuzz_heap heap = {.left = HEAP_BYTES};
     qx_context *context = fuzz_context("portable", &heap);
     qx_graph *graph = NULL;
-    if (fuzz_succeeded(context, qx_graph_read_memory(context, data, bytes, &graph)))
+    /* With no copy, a sanitizer sees a read of even one byte past the end. */
+    if (fuzz_succeeded(context, qx_graph_borrow_memory(context, data, bytes, NULL, &graph)))
         look_at(context, graph);
     for (size_t i = 0; graph && i < qx_graph_signature_count(graph) && i <= MOST_SIGNATURES; i++) {
         const char *name = i < MOST_SIGNATURES ? qx_graph_signature(graph, i)->name : "absent";

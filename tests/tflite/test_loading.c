@@ -91,10 +91,15 @@ static qx_status run_model(qx_model *model)
     return status;
 }
 
+/* It borrows the data, so that a stray read meets the caller's guard pages. */
 static qx_status load_and_run(const uint8_t *data, size_t bytes)
 {
-    qx_model *model;
-    qx_status status = qx_model_load_memory(context, data, bytes, &model);
+    qx_graph *graph = NULL;
+    qx_model *model = NULL;
+    qx_status status = qx_graph_borrow_memory(context, data, bytes, NULL, &graph);
+    if (status == QX_OK)
+        status = qx_model_create(graph, &model);
+    qx_graph_destroy(graph);
     CHECK_EQ(model != NULL, status == QX_OK);
     if (status == QX_OK)
         status = run_model(model);
@@ -112,6 +117,26 @@ static void data_needs_no_alignment_and_is_not_kept(void)
         guarded_free(buffer);
         CHECK_OK(context, run_model(model));
     }
+}
+
+static void constants_are_aligned_even_if_a_borrowed_file_is_not(void)
+{
+    guarded buffer = guarded_make(file_bytes + 1, GUARD_BEFORE);
+    uint8_t *data = memcpy(buffer.data + 1, file, file_bytes);
+    qx_graph *graph;
+    CHECK_OK(context, qx_graph_borrow_memory(context, data, file_bytes, NULL, &graph));
+    size_t borrowed = 0, copied = 0;
+    for (size_t i = 0; i < qx_graph_tensor_count(graph); i++) {
+        const qx_tensor_def *def = qx_graph_tensor(graph, (qx_tensor_id)i);
+        CHECK((uintptr_t)def->data % qx_type_size(def->tensor.type) == 0);
+        CHECK((uintptr_t)def->tensor.channel_scales % sizeof(float) == 0);
+        bool in_file = (uintptr_t)def->data - (uintptr_t)data < file_bytes;
+        borrowed += in_file;
+        copied += def->data && !in_file;
+    }
+    CHECK(borrowed > 0 && copied > 0);
+    qx_graph_destroy(graph);
+    guarded_free(buffer);
 }
 
 static void every_truncation_is_refused(void)
@@ -315,6 +340,7 @@ int main(int argc, char **argv)
     use_model(argv[1]);
     RUN(graph_keeps_the_files_numbers);
     RUN(data_needs_no_alignment_and_is_not_kept);
+    RUN(constants_are_aligned_even_if_a_borrowed_file_is_not);
     RUN(every_truncation_is_refused);
     RUN(corruption_gives_an_error_or_a_model_that_runs);
     RUN(failures_name_the_file);
