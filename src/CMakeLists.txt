@@ -16,7 +16,8 @@ if(QEXACT_SANITIZE)
 else()
     set(unroll $<$<NOT:$<CONFIG:Debug>>:-O3>)
 endif()
-file(GLOB cold ops/*.c ops/*/*.c notes/*.c tflite/*.c loader/*.c standalone/*.c)
+file(GLOB cold ops/*.c ops/*/*.c notes/*.c tflite/*.c loader/*.c standalone/*.c
+    primitives/known_answers.c primitives/trial.c)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:Release>:-Os>)
 set_source_files_properties(cpu/kernels/portable/routines.c PROPERTIES
     COMPILE_OPTIONS $<$<CONFIG:Release>:-O2>)

@@ -1,7 +1,6 @@
 #!/bin/sh
 # Runs the tests that need a GPU, as many at once as there are CPUs. They spend nearly all their time
-# in the driver's compiler, since on NVIDIA each shape of convolution is a program of its own; one
-# after another, as ctest runs a pack's cases, they take over ten minutes.
+# in the driver's compiler, which on NVIDIA takes one program at a time in a process.
 # Usage: tools/test_gpu.sh BUILD [MODELS]    the logs go to BUILD/gpu-logs
 set -eu
 root=$(cd "$(dirname "$0")/.." && pwd)
@@ -30,9 +29,9 @@ list_jobs() {
     echo 'known_answers "$build/qexact" backends --check'
     for pack in "$root"/tests/data/cases/*.bin; do
         name=$(basename "$pack" .bin)
-        for part in 0 1 2 3; do
+        for part in 0 1 2 3 4; do
             echo "${name}_$part \"\$build/tests/test_operators\"" \
-                "\"\$root/tests/data/cases/$name.bin\" --backend=opencl --part=$part/4"
+                "\"\$root/tests/data/cases/$name.bin\" --backend=opencl --part=$part/5"
         done
     done
     for folder in "$models"/*/; do

@@ -156,13 +156,15 @@ static void conv_grouped(qx_trial *trial)
 
 static void depthwise_3x3(qx_trial *trial)
 {
-    plain_conv(trial, (conv_shape){.height = 9,
-                                   .width = 11,
-                                   .taps = 3,
-                                   .groups = 40,
-                                   .depth = 1,
-                                   .channels = 40,
-                                   .shift = -8});
+    qx_conv *conv = set_conv(trial, (conv_shape){.height = 9,
+                                                 .width = 11,
+                                                 .taps = 3,
+                                                 .groups = 40,
+                                                 .depth = 1,
+                                                 .channels = 40,
+                                                 .shift = -8});
+    conv->stage.min = conv->stage.offset; /* a ReLU */
+    qx_trial_add_conv_operands(trial, QX_FILL_BYTES);
 }
 
 static void depthwise_5x5(qx_trial *trial)
@@ -405,11 +407,11 @@ static void multiply(qx_trial *trial)
                (qx_binary){.zero = {4, -9}, .stage = stage_of(QX_SCALE_DOUBLE, QX_INT8, -6, 5)});
 }
 
-/* Its float32 results show a fused multiply-add, a flushed denormal, and a division or a square
- * root that is not correctly rounded. */
+/* Its float32 results show a reordered sum, a fused multiply-add, a flushed denormal, and a
+ * division or a square root that is not correctly rounded. */
 static void l2_norm(qx_trial *trial)
 {
-    enum { ROWS = 40, LENGTH = 9 };
+    enum { ROWS = 12, LENGTH = 101 };
     static const qx_l2_norm_args args = {.count = LENGTH, .type = QX_FLOAT32};
     trial->primitive.routine = (qx_routine){
         .name = "l2_norm", .args = &args, .args_bytes = sizeof args, .rows = ROWS, .cols = 1};
@@ -429,7 +431,7 @@ const qx_known_case qx_known_cases[] = {
     CASE(conv_deep, CONV, true, 0xd02a1c2d7bbf760b),
     CASE(conv_3x3, CONV, false, 0x1c47d0c52c4170f0),
     CASE(conv_grouped, CONV, false, 0xfbe0aff700e4cac1),
-    CASE(depthwise_3x3, CONV, true, 0x16ffe08199de3d9b),
+    CASE(depthwise_3x3, CONV, true, 0x8c7bbd7419fc1cf3),
     CASE(depthwise_5x5, CONV, false, 0x99dad7b2987eb527),
     CASE(dense_few_rows, CONV, true, 0xf153bffdc5bd1336),
     CASE(gemm_to_int32, CONV, false, 0x1fd209cf1710c9a4),
@@ -450,7 +452,7 @@ const qx_known_case qx_known_cases[] = {
     CASE(requantize, MAP, true, 0xdfa41e2b07866a83),
     CASE(add, MAP, true, 0x7ba70906e19c89a3),
     CASE(multiply, MAP, true, 0x77a10781f9f0e682),
-    CASE(l2_norm, ROUTINE, true, 0x0ce70aeba8b8342e),
+    CASE(l2_norm, ROUTINE, true, 0x2821ad37458e510f),
     {0},
 };
 

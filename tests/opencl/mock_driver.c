@@ -125,7 +125,7 @@ static cl_int CL_API_CALL build(cl_program program, cl_uint count, const cl_devi
                                 void *user)
 {
     /* Without running the compiler, which is slow even to fail. */
-    bool is_ptx = strstr(options, "-DFORM="), has_tile = strstr(options, "-cl-nv-");
+    bool is_ptx = strstr(options, "-DFORM="), has_tile = strstr(options, "-DWARP_ROWS=");
     if (setting("no-compiler") || has_tile || (is_ptx && !setting("idle-nvidia")))
         return CL_BUILD_PROGRAM_FAILURE;
     char changed[2048];

@@ -94,6 +94,7 @@ static void long_launches_are_sliced_for_a_watchdog(void)
     enum { BATCH = 400, SLICES = 4 };
     qx_cl_facts *facts = &runtime_of(context)->facts, real = *facts;
     facts->compute_units = 1;
+    facts->tensor_cores = false; /* whose kernels are not sliced */
     facts->watchdog_work = SIZE_MAX;
     run_batch(BATCH, 0);
     size_t unsliced = launches;

@@ -1,5 +1,6 @@
 /* Depthwise convolutions on dp4a. */
 #include "opencl/nvidia/nvidia.h"
+#include "opencl/portable/portable.h"
 
 enum { MOST_TAPS = 8, MOST_STRIDE = 4, GROUP_ITEMS = 128 };
 
@@ -54,8 +55,10 @@ void qx_nv_depthwise_small(qx_cl_plan *plan, const qx_conv *conv)
         (!plan->exploring && items > plan->facts->compute_units * QX_NV_SMALL_ITEMS_PER_UNIT))
         return;
     qx_cl_kernel kernel = {.file = "nvidia/depthwise.cl", .name = "depthwise"};
-    qx_nv_small_layer layer =
-        qx_nv_small_layer_of(plan, conv, qx_nv_define_any_layer(&kernel, conv, items));
+    qx_nv_small_layer layer = qx_nv_define_small_layer(&kernel, conv, items);
+    qx_nv_set_geometry(plan, &layer, conv);
+    layer.column_tiles = qx_cl_divisor_of(plan, conv->channels / 4);
+    layer.strips = qx_cl_divisor_of(plan, qx_div_up(conv->x.out, strip.columns));
     qx_cl_define(&kernel, "ANY_SIZE", 1);
     qx_cl_define(&kernel, "OUT_SIGNED", conv->stage.type != QX_UINT8);
     qx_nv_define_window(&kernel, conv);

@@ -19,7 +19,7 @@
 #include "nvidia/stage.cl"
 
 #if ANY_SIZE
-#include "portable/arguments.cl.h"
+#include "portable/access.cl"
 
 #include "nvidia/small.cl.h"
 #define LAYER_PARAMETER qx_nv_small_layer small
@@ -105,11 +105,17 @@ kernel __attribute__((reqd_work_group_size(128, 1, 1))) void
 depthwise(global uchar *out, ulong out_offset, global const uchar *image, ulong image_offset,
           global const uint *restrict table, LAYER_PARAMETER)
 {
-    uint item = get_global_id(0), strip = item / (CHANNELS / 4);
+    uint item = get_global_id(0);
     if (item >= LAYER.count)
         return;
+#if ANY_SIZE /* and so ROWS is 1 */
+    uint n = item, channel = split(&n, small.column_tiles) * 4;
+    uint left = split(&n, small.strips) * COLUMNS, top = split(&n, small.height);
+#else
+    uint strip = item / (CHANNELS / 4);
     uint channel = item % (CHANNELS / 4) * 4, n = strip / (STRIPS_X * STRIPS_Y);
     uint top = strip / STRIPS_X % STRIPS_Y * ROWS, left = strip % STRIPS_X * COLUMNS;
+#endif
     uint y = top * STRIDE_Y - PAD_Y, x = left * STRIDE_X - PAD_X;
     image += (long)image_offset + (int)(n * IN_BATCH + y * IN_ROW + x * IN_PIXEL + channel);
     out += out_offset + (n * OUT_BATCH + top * OUT_ROW + left * OUT_PIXEL + channel);

@@ -27,6 +27,12 @@ static bool is_padded(const qx_axis *axis)
     return axis->pad || extent(axis) > axis->in;
 }
 
+static bool is_pointwise(const qx_conv *conv)
+{
+    return !is_padded(&conv->y) && !is_padded(&conv->x) && conv->y.stride == 1 &&
+           conv->x.stride == 1 && conv->y.taps * conv->x.taps == 1;
+}
+
 /* Describes a copy of the image with aligned pixels and no padding. The taps of a row then follow
  * one another, and are taken as one: 3 x 3 pixels of three channels are 3 runs of 16 bytes. */
 static void use_spread_image(gemm *p)
@@ -91,8 +97,7 @@ static void define_rows(qx_cl_kernel *kernel, const gemm *p)
 {
     qx_conv conv = p->conv;
     bool padded = is_padded(&conv.y) || is_padded(&conv.x);
-    bool in_flat = !padded && conv.y.stride == 1 && conv.x.stride == 1 &&
-                   conv.y.taps * conv.x.taps == 1 && flatten(p, &conv.in);
+    bool in_flat = is_pointwise(&conv) && flatten(p, &conv.in);
     bool out_flat = flatten(p, &conv.out);
     if (in_flat && out_flat)
         conv.y = conv.x = (qx_axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1};
@@ -202,7 +207,7 @@ void qx_nv_gemm(qx_cl_plan *plan, const qx_conv *conv, bool wgmma)
 
 void qx_nv_gemm_small(qx_cl_plan *plan, const qx_conv *conv)
 {
-    enum { UNSHARED_STEPS = 4 }; /* a warp waits for memory only once for so many */
+    enum { UNSHARED_STEPS = 5 }; /* so few take less time than meeting at a barrier */
     gemm p;
     if (!describe(plan, conv, &p))
         return;
@@ -210,12 +215,14 @@ void qx_nv_gemm_small(qx_cl_plan *plan, const qx_conv *conv)
     size_t across = qx_div_up(conv->channels, QX_NV_SMALL_TILE);
     size_t tiles = qx_div_up(p.rows, QX_NV_SMALL_TILE) * across;
     size_t all_steps = qx_size_mul(qx_size_mul(p.count, tiles), steps);
-    if (!plan->exploring && all_steps > plan->facts->compute_units * QX_NV_SMALL_STEPS_PER_UNIT)
+    bool is_small = steps <= QX_NV_SMALL_STEPS &&
+                    all_steps <= plan->facts->compute_units * QX_NV_SMALL_STEPS_PER_UNIT;
+    if (!is_small && !plan->exploring)
         return;
 
     qx_cl_kernel kernel = {.file = "nvidia/gemm_small.cl", .name = "gemm_small"};
-    qx_nv_small_layer layer =
-        qx_nv_small_layer_of(plan, &p.conv, qx_nv_define_any_layer(&kernel, conv, p.rows));
+    qx_nv_small_layer layer = qx_nv_define_small_layer(&kernel, conv, p.rows);
+    qx_nv_set_geometry(plan, &layer, &p.conv);
     qx_cl_option(&kernel, "-DIN_SIGNED=1 -DOUT_SIGNED=1"); /* the flips make both so */
     layer.tap_words = qx_cl_divisor_of(plan, p.conv.depth / 4);
     layer.x_taps = qx_cl_divisor_of(plan, p.conv.x.taps);
@@ -223,8 +230,11 @@ void qx_nv_gemm_small(qx_cl_plan *plan, const qx_conv *conv)
     layer.steps = (uint32_t)steps;
     layer.shares_depth = steps > UNSHARED_STEPS;
     layer.flip = qx_cl_flip(conv->in_type);
-    layer.has_residual = conv->residual.present;
     layer.residual_flip = qx_cl_flip(conv->stage.type);
+    qx_image_strides in = p.conv.in, out = p.conv.out;
+    layer.flat = is_pointwise(&p.conv) && flatten(&p, &in) && flatten(&p, &out);
+    layer.in_pitch = (uint32_t)in.pixel;
+    layer.out_pitch = (uint32_t)(out.pixel * qx_type_size(conv->stage.type));
 
     qx_conv flipped = *conv;
     flipped.in_zero = qx_cl_zero(conv->in_type, conv->in_zero);

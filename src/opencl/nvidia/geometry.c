@@ -57,13 +57,11 @@ void qx_nv_define_geometry(qx_cl_kernel *kernel, const qx_conv *conv)
                  conv->out.row * size, conv->out.pixel * size);
 }
 
-qx_nv_small_layer qx_nv_small_layer_of(qx_cl_plan *plan, const qx_conv *conv, qx_nv_layer layer)
+void qx_nv_set_geometry(qx_cl_plan *plan, qx_nv_small_layer *small, const qx_conv *conv)
 {
-    return (qx_nv_small_layer){.images =
-                                   qx_cl_images_of(plan, conv->batch, &conv->y, &conv->x, &conv->in,
-                                                   &conv->out, qx_type_size(conv->stage.type)),
-                               .layer = layer,
-                               .height = qx_cl_divisor_of(plan, conv->y.out),
-                               .width = qx_cl_divisor_of(plan, conv->x.out),
-                               .channels = (uint32_t)conv->channels};
+    small->images = qx_cl_images_of(plan, conv->batch, &conv->y, &conv->x, &conv->in, &conv->out,
+                                    qx_type_size(conv->stage.type));
+    small->height = qx_cl_divisor_of(plan, conv->y.out);
+    small->width = qx_cl_divisor_of(plan, conv->x.out);
+    small->channels = (uint32_t)conv->channels;
 }

@@ -16,6 +16,7 @@
  * to that, it gets a kernel that takes the geometry as an argument, because the driver compiles one
  * program at a time, however many threads ask. The limits are on a GEMM's matrix steps, of 16 x 16
  * x 32, and on a depthwise layer's work-items. They take in MobileNet v2 at batch 1 on an H100. */
+#define QX_NV_SMALL_STEPS 40 /* of one tile */
 #define QX_NV_SMALL_STEPS_PER_UNIT 40
 #define QX_NV_SMALL_ITEMS_PER_UNIT 640
 
@@ -40,7 +41,7 @@ void qx_nv_define_window(qx_cl_kernel *kernel, const qx_conv *conv);
 void qx_nv_define_geometry(qx_cl_kernel *kernel, const qx_conv *conv);
 
 /* Gives the sizes and strides as an argument instead. */
-qx_nv_small_layer qx_nv_small_layer_of(qx_cl_plan *plan, const qx_conv *conv, qx_nv_layer layer);
+void qx_nv_set_geometry(qx_cl_plan *plan, qx_nv_small_layer *small, const qx_conv *conv);
 
 /* These two give the members of qx_nv_layer. */
 static inline uint32_t qx_nv_fill(const qx_conv *conv)
@@ -61,9 +62,9 @@ bool qx_nv_can_add(const qx_binary *add);
 /* Defines the options of stage.cl, and gives the kernel's argument. */
 qx_nv_layer qx_nv_define_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count);
 
-/* Likewise, with the general formulas, so that the options depend only on the kind of scaling and
- * the output's size. The caller defines OUT_SIGNED, and adds any residual by add_residual(). */
-qx_nv_layer qx_nv_define_any_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count);
+/* Likewise, with options that most layers of a model have in common. The caller defines OUT_SIGNED,
+ * and its kernel adds any residual itself. */
+qx_nv_small_layer qx_nv_define_small_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count);
 
 /* Writes one for each channel. */
 void qx_nv_write_multipliers(qx_multiplier *to, const qx_conv *conv);

@@ -140,36 +140,43 @@ static bool linearize_add(qx_nv_stage *stage, qx_type type)
     return true;
 }
 
-static qx_nv_layer layer_of(const qx_conv *conv, size_t count)
+/* Also gives the kind of residual ADD. */
+static qx_nv_layer layer_of(const qx_conv *conv, size_t count, int *residual)
 {
     qx_nv_layer layer = {
         .count = (uint32_t)count,
         .fill = qx_nv_fill(conv),
         .weight_zero = qx_nv_weight_zero(conv),
         .stage = {.offset = conv->stage.offset, .min = conv->stage.min, .max = conv->stage.max}};
-    if (conv->residual.present)
+    *residual = QX_NV_NO_RESIDUAL;
+    if (conv->residual.present) {
         set_full_add(&layer.stage, &conv->residual);
+        *residual =
+            linearize_add(&layer.stage, conv->stage.type) ? QX_NV_LINEAR_ADD : QX_NV_FULL_ADD;
+    }
     return layer;
 }
 
-qx_nv_layer qx_nv_define_any_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count)
+qx_nv_small_layer qx_nv_define_small_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count)
 {
-    qx_cl_define(kernel, "FORM", general_form(conv->stage.scaling));
+    /* A model has GEMMs both with and without a ReLU, which then share a form. */
+    qx_stage stage = conv->stage;
+    if (conv->groups == 1)
+        stage.min = INT32_MIN;
+    qx_cl_define(kernel, "FORM", choose_form(&stage, conv->channels));
     qx_cl_define(kernel, "OUT_SIZE", qx_type_size(conv->stage.type));
-    qx_cl_define(kernel, "RESIDUAL", QX_NV_NO_RESIDUAL);
-    qx_cl_define(kernel, "CLAMP", 1);
-    return layer_of(conv, count);
+    qx_cl_option(kernel, "-DEARLY_OFFSET=0 -DCLAMP=1 -DRESIDUAL=%d", QX_NV_NO_RESIDUAL);
+    int residual = QX_NV_NO_RESIDUAL;
+    qx_nv_small_layer small = {.layer = layer_of(conv, count, &residual)};
+    small.residual = (uint32_t)residual;
+    return small;
 }
 
 qx_nv_layer qx_nv_define_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count)
 {
-    const qx_stage *last = &conv->stage;
-    qx_nv_layer layer = layer_of(conv, count);
+    const qx_stage *last = conv->residual.present ? &conv->residual.sum.stage : &conv->stage;
     int residual = QX_NV_NO_RESIDUAL;
-    if (conv->residual.present) {
-        last = &conv->residual.sum.stage;
-        residual = linearize_add(&layer.stage, last->type) ? QX_NV_LINEAR_ADD : QX_NV_FULL_ADD;
-    }
+    qx_nv_layer layer = layer_of(conv, count, &residual);
     size_t size = qx_type_size(last->type);
     bool full_range = last->min == qx_type_min(last->type) && last->max == qx_type_max(last->type);
     int form = choose_form(&conv->stage, conv->channels);

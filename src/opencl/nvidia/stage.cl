@@ -54,16 +54,14 @@ INLINE int scale_small(int x, qx_multiplier m)
     return (h + (int)(1u << shift >> 1) + (h >> 31 & -(shift > 0))) >> shift;
 }
 
-/* The residual ADD of r and e, before its clamp. */
-INLINE int add_residual(int r, int e, qx_nv_stage stage)
+/* The residual ADD of r and e, before its clamp. `kind` is as RESIDUAL. */
+INLINE int add_residual(int kind, int r, int e, qx_nv_stage stage)
 {
-#if RESIDUAL == QX_NV_LINEAR_ADD
-    return (r * stage.factors[0] + e * stage.factors[1] + stage.addend) >> stage.shift;
-#else
+    if (kind == QX_NV_LINEAR_ADD)
+        return (r * stage.factors[0] + e * stage.factors[1] + stage.addend) >> stage.shift;
     int a = scale_small((r - stage.zeros[0]) * (1 << stage.shift), stage.scales[0]);
     int b = scale_small((e - stage.zeros[1]) * (1 << stage.shift), stage.scales[1]);
     return scale_small(a * stage.factors[0] + b * stage.factors[1], stage.add_scale) + stage.addend;
-#endif
 }
 
 /* One word of the output, from the 4 / OUT_SIZE results of requantize() at `scaled` and the same
@@ -76,7 +74,7 @@ INLINE uint finish_word(private const int *scaled, uint residual, qx_nv_stage st
         t[i] = CLAMP + RESIDUAL ? min(max(scaled[i], stage.min), stage.max) : scaled[i];
         if (RESIDUAL) {
             int e = pick_bytes(residual, 0, OUT_SIGNED ? 0x8880 + 0x1111 * i : 0x4440 + i);
-            t[i] = add_residual(t[i], e, stage);
+            t[i] = add_residual(RESIDUAL, t[i], e, stage);
             t[i] = CLAMP ? min(max(t[i], stage.add_min), stage.add_max) : t[i];
         }
     }
