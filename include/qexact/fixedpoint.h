@@ -186,7 +186,7 @@ static inline qx_multiplier qx_inverse_sqrt(int32_t v)
  * has use for that last shift: output stages take at most 30. */
 QX_API qx_status qx_multiplier_from_real(double real, qx_multiplier *multiplier, qx_message *why);
 
-/* The multipliers of a product's `channels` output channels:
+/* The multipliers of a linear layer's `channels` output channels:
  * Q(input_scale * weight_scales[i] / output_scale), worked out in binary64. Fails with QX_INVALID
  * for one that no output stage would take, or for a NULL pointer, and then writes nothing. */
 QX_API qx_status qx_multipliers_from_scales(float input_scale, const float *weight_scales,

@@ -27,7 +27,7 @@ typedef struct qx_op qx_op;
 
 /* Runs an operator on buffers in the order that its description lists. An input that is constant
  * or absent keeps its place in that order, but its entry is not read, so the array may end before
- * it: with a constant b, a product with a bias takes {a, NULL, bias}. Fails as
+ * it: with a constant b, a GEMM with a bias takes {a, NULL, bias}. Fails as
  * qx_op_validate_buffers() would, and then writes nothing. */
 QX_API qx_status qx_op_run(qx_op *op, const void *const *inputs, void *const *outputs);
 

@@ -146,7 +146,7 @@ QX_API qx_status qx_session_reset(qx_session *session);
 /* The size of the session's arena, whoever supplied it. */
 QX_API size_t qx_session_arena_bytes(const qx_session *session);
 
-/* The multiply-accumulates that define a node, for one sample; 0 if it is not a product. */
+/* The multiply-accumulates that define a node, for one sample; 0 if it has none. */
 QX_API uint64_t qx_session_node_macs(const qx_session *session, size_t node);
 
 /* The name of the kernel that does most of a node's work, such as "avx2_depthwise_3x3". It is for

@@ -3,7 +3,7 @@
 #define QEXACT_STATUS_H
 
 #define QX_VERSION_MAJOR 0
-#define QX_VERSION_MINOR 2
+#define QX_VERSION_MINOR 3
 #define QX_VERSION_PATCH 0
 
 #if defined(__GNUC__)

@@ -57,13 +57,13 @@ static uint8_t *obtain(const qx_allocator *allocator, size_t bytes, bool possibl
 
 void *qx_alloc(const qx_allocator *allocator, size_t bytes)
 {
-    size_t whole = qx_size_add(bytes, sizeof(header) + QX_ALIGNMENT - 1);
-    uint8_t *start = obtain(allocator, whole, bytes <= QX_MAX_BYTES);
+    size_t total = qx_size_add(bytes, sizeof(header) + QX_ALIGNMENT - 1);
+    uint8_t *start = obtain(allocator, total, bytes <= QX_MAX_BYTES);
     if (!start)
         return NULL;
     uint8_t *aligned = start + sizeof(header);
     aligned += (0 - (uintptr_t)aligned) % QX_ALIGNMENT;
-    ((header *)(void *)aligned)[-1] = (header){start, whole};
+    ((header *)(void *)aligned)[-1] = (header){start, total};
     return aligned;
 }
 

@@ -36,8 +36,8 @@ static inline int32_t qx_type_max(qx_type type)
 /* The stored value that is `steps` from the zero point, with ties away from zero, saturated. */
 static inline int32_t qx_quantize_steps(float steps, int32_t zero_point, qx_type type)
 {
-    int64_t whole = (int64_t)fmaxf(-0x1p40F, fminf(roundf(steps), 0x1p40F));
-    return qx_clamp(zero_point + whole, qx_type_min(type), qx_type_max(type));
+    int64_t rounded = (int64_t)fmaxf(-0x1p40F, fminf(roundf(steps), 0x1p40F));
+    return qx_clamp(zero_point + rounded, qx_type_min(type), qx_type_max(type));
 }
 
 /* Element i of an array at any alignment. */

@@ -23,15 +23,15 @@ void qx_walk_simplify(qx_walk *walk)
         rank++;
     }
     if (rank == 0)
-        *walk = (qx_walk){1, {1}, {{1}, {1}, {1}}};
+        *walk = (qx_walk){.rank = 1, .dims = {1}, .strides = {{1}, {1}, {1}}};
     else
         walk->rank = rank;
 }
 
 size_t qx_map_element_size(const qx_map *map, size_t operand)
 {
-    if (operand < 2)
-        return qx_type_size(operand ? map->in_type : map->out_type);
+    if (operand < QX_OPERAND_SECOND)
+        return qx_type_size(operand == QX_OPERAND_INPUT ? map->in_type : map->out_type);
     bool converts = map->kind == QX_MAP_QUANTIZE || map->kind == QX_MAP_DEQUANTIZE;
     return converts && map->affine.scale == 0 ? sizeof(qx_affine) : qx_type_size(map->second_type);
 }
@@ -69,7 +69,10 @@ size_t qx_primitive_work(const qx_primitive *p)
     case QX_PRIMITIVE_MAP:
         return PRODUCT(product_of(p->map.walk.dims, p->map.walk.rank),
                        p->map.kind == QX_MAP_COPY ? 1 : STAGE);
-    default:
+    case QX_PRIMITIVE_ROUTINE:
         return PRODUCT(p->routine.rows, p->routine.cols, p->routine.cycles);
+    case QX_PRIMITIVE_KINDS:
+        break;
     }
+    return 0;
 }

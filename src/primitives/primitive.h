@@ -2,8 +2,8 @@
  *
  * A primitive is a plain description with every multiplier and table already worked out, so a back
  * end knows nothing of operators, scales or file formats. Its operands are the output, then the
- * inputs in the order given here. Strides are in elements. Sums wrap modulo 2^32. No primitive has
- * an empty output. Sections are those of docs/arithmetic.md. */
+ * inputs in the order given here. Strides are in elements. Accumulators wrap modulo 2^32. No
+ * primitive has an empty output. Sections are those of docs/arithmetic.md. */
 #ifndef QX_PRIMITIVES_PRIMITIVE_H
 #define QX_PRIMITIVES_PRIMITIVE_H
 
@@ -29,7 +29,7 @@ enum {
     QX_MAX_OPERANDS = 6
 };
 
-/* How a 32-bit sum v becomes t (section 2.2). Rounding is data: a new rule is a new kind. */
+/* How an accumulator v becomes t (section 2.2). Rounding is data: a new rule is a new kind. */
 typedef enum {
     QX_SCALE_NONE,    /* t = v + offset */
     QX_SCALE_DOUBLE,  /* t = M2(v, multiplier) + offset */
@@ -55,13 +55,14 @@ typedef struct {
  *                      the stage rounds twice
  *   QX_MAP_ADD         stage(M2(A << shift, scale[0]) +- M2(B << shift, scale[1])), with scales
  *                      below 1
- *   QX_MAP_ADD_FLOAT   even(f32[(A * real[0] +- B * real[1]) / real[2] + offset]), then the stage's
- *                      clamp, to at most 16 bits; a NaN gives its min (section 3.1) */
+ *   QX_MAP_ADD_FLOAT   even(f32[(A * s[0] +- B * s[1]) / s[2] + offset]), where s is float_scale;
+ *                      then the stage's clamp, to at most 16 bits. A NaN gives the stage's min
+ *                      (section 3.1). */
 typedef struct {
     int32_t zero[2], shift;
     bool subtract;
     qx_multiplier scale[2];
-    float real[3];
+    float float_scale[3];
     qx_stage stage;
 } qx_binary;
 
@@ -75,17 +76,17 @@ typedef struct {
     size_t batch, row, pixel;
 } qx_image_strides;
 
-/* A sum fused into a product, only for a back end that `fuses`. The product's result r, after its
- * own stage, and the element e of a fourth input that has the output's strides give
+/* An ADD fused into a convolution, only for a back end that `fuses`. The convolution's result r,
+ * after its own stage, and the element e of a fourth input that has the output's strides give
  * QX_MAP_ADD(r, e), or QX_MAP_ADD(e, r). r, e and the output have one 8-bit type, and the output
  * does not overlap that input. */
 typedef struct {
     bool present;
-    bool product_is_second;
-    qx_binary sum;
+    bool conv_is_second;
+    qx_binary add;
 } qx_residual;
 
-/* The one matrix product: convolutions, depthwise ones, dense layers and GEMM. Inputs: image,
+/* Integer convolutions, and with them depthwise ones, dense layers and GEMM. Inputs: image,
  * weights, and optionally an int32 bias. With g = j / (channels / groups):
  *
  *   out[n][oy][ox][j] = stage(bias[j] + sum over taps ty, tx inside the image, and c < depth, of
@@ -132,12 +133,13 @@ typedef struct {
 } qx_reduce;
 
 /* An output stage over int32 matrices whose columns are consecutive. Inputs, each optional but the
- * first: the sums, a bias, column terms and row terms, the last three with consecutive elements.
+ * first: the accumulators, a bias, column terms and row terms, the last three with consecutive
+ * elements.
  *
  *   out[n][i][j] = stage(in[n][i][j] + bias[j] + constant +
  *                        col_factor * col[n][j] + row_factor * row[n][i])
  *
- * The output may be the sums, if their strides are the same. */
+ * The output may be the accumulators, if their strides are the same. */
 typedef struct {
     size_t batch, rows, cols;
     struct {

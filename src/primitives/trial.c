@@ -134,7 +134,7 @@ static qx_status add_residual(const qx_trial *trial, qx_backend *cpu, uint8_t *o
             .second_type = conv->stage.type,
             .out_type = conv->stage.type,
             .walk = {.rank = 4, .dims = {conv->batch, conv->y.out, conv->x.out, conv->channels}},
-            .binary = conv->residual.sum}};
+            .binary = conv->residual.add}};
     const ptrdiff_t strides[] = {(ptrdiff_t)conv->out.batch, (ptrdiff_t)conv->out.row,
                                  (ptrdiff_t)conv->out.pixel, 1};
     for (size_t k = 0; k < QX_COUNT(add.map.walk.strides); k++)
@@ -142,7 +142,7 @@ static qx_status add_residual(const qx_trial *trial, qx_backend *cpu, uint8_t *o
     qx_walk_simplify(&add.map.walk);
 
     qx_address operands[QX_MAX_OPERANDS] = {{.base = output}, {.base = output}, {.base = output}};
-    operands[conv->residual.product_is_second ? QX_OPERAND_INPUT : QX_OPERAND_SECOND].base =
+    operands[conv->residual.conv_is_second ? QX_OPERAND_INPUT : QX_OPERAND_SECOND].base =
         trial->data[QX_OPERAND_RESIDUAL];
     return launch_once(cpu, &add, (qx_constants){0}, operands, why);
 }

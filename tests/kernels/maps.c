@@ -190,33 +190,33 @@ static void run_binary(trial *t, qx_map map, uint32_t rarity)
 
 /* The scales of an ADD's inputs and output. Simple ratios put many results on or next to a tie,
  * where an estimate must give way to the definition; scales far apart allow no estimate. */
-static void draw_accumulator_scales(trial *t, qx_binary *sum)
+static void draw_accumulator_scales(trial *t, qx_binary *add)
 {
     bool simple = one_in(t, 2);
     int spread = one_in(t, 6) ? 14 : 1;
-    float base = draw_scale(t, -8, 0), *scale = sum->real;
+    float base = draw_scale(t, -8, 0), *scale = add->float_scale;
     for (size_t i = 0; i < 3; i++)
         scale[i] = simple ? base * (float)rng_range(&t->random, 1, 12)
                           : draw_scale(t, -5 - spread, -5 + spread) * (1 + 0.37F * (float)i);
-    sum->subtract = one_in(t, 3);
-    describe(t, ", scales %a %c %a to %a", scale[0], sum->subtract ? '-' : '+', scale[1], scale[2]);
+    add->subtract = one_in(t, 3);
+    describe(t, ", scales %a %c %a to %a", scale[0], add->subtract ? '-' : '+', scale[1], scale[2]);
 }
 
 /* Multipliers as section 3.2 derives them; or, for wide types, sometimes shifts alone. */
 static void check_add(trial *t)
 {
     qx_map map = draw_operands(t);
-    qx_binary *sum = &map.binary;
-    draw_accumulator_scales(t, sum);
-    sum->shift = qx_type_in(map.out_type, QX_8_BIT) ? 20 : 15;
-    double common = 2 * (double)fmaxf(sum->real[0], sum->real[1]);
+    qx_binary *add = &map.binary;
+    draw_accumulator_scales(t, add);
+    add->shift = qx_type_in(map.out_type, QX_8_BIT) ? 20 : 15;
+    double common = 2 * (double)fmaxf(add->float_scale[0], add->float_scale[1]);
     for (size_t i = 0; i < 2; i++)
-        sum->scale[i] = multiplier_of(sum->real[i] / common);
-    sum->stage.multiplier = multiplier_of(common / ldexp(sum->real[2], sum->shift));
-    if (sum->shift == 15 && one_in(t, 3)) {
-        sum->shift = 1;
-        sum->scale[0].mantissa = sum->scale[1].mantissa = 1 << 30;
-        sum->stage.scaling = QX_SCALE_NONE;
+        add->scale[i] = multiplier_of(add->float_scale[i] / common);
+    add->stage.multiplier = multiplier_of(common / ldexp(add->float_scale[2], add->shift));
+    if (add->shift == 15 && one_in(t, 3)) {
+        add->shift = 1;
+        add->scale[0].mantissa = add->scale[1].mantissa = 1 << 30;
+        add->stage.scaling = QX_SCALE_NONE;
     }
     run_binary(t, map, 5);
 }
@@ -227,7 +227,7 @@ static void check_add_float(trial *t)
     qx_map map = draw_operands(t);
     draw_accumulator_scales(t, &map.binary);
     if (one_in(t, 16))
-        map.binary.real[0] = map.binary.real[1] = FLT_MAX;
+        map.binary.float_scale[0] = map.binary.float_scale[1] = FLT_MAX;
     run_binary(t, map, 100);
 }
 

@@ -82,11 +82,11 @@ static qx_status run_on_cpu(qx_backend *cpu, qx_primitive primitive,
         QX_PRIMITIVE_MAP,
         .map = {QX_MAP_ADD, type, type, type,
                 .walk = {4, .dims = {conv.batch, conv.y.out, conv.x.out, conv.channels}},
-                .binary = conv.residual.sum},
+                .binary = conv.residual.add},
         .samples = primitive.samples};
     uint8_t *addends[QX_MAX_OPERANDS] = {0};
     for (size_t k = 0; k < 3; k++) {
-        size_t from = k == (conv.residual.product_is_second ? 1 : 2) ? QX_OPERAND_RESIDUAL : 0;
+        size_t from = k == (conv.residual.conv_is_second ? 1 : 2) ? QX_OPERAND_RESIDUAL : 0;
         ptrdiff_t strides[] = {(ptrdiff_t)conv.out.batch, (ptrdiff_t)conv.out.row,
                                (ptrdiff_t)conv.out.pixel, 1};
         memcpy(add.map.walk.strides[k], strides, sizeof strides);

@@ -107,8 +107,8 @@ static void complete_conv(rng *random, bool large, bool transposed, test_case *c
                           qx_type_size(type), &c->operands[0]);
     if (qx_type_in(type, QX_8_BIT) && one_in(random, 3)) {
         v->residual.present = true;
-        v->residual.product_is_second = one_in(random, 2);
-        v->residual.sum = draw_add(random, type, type, type, exotic);
+        v->residual.conv_is_second = one_in(random, 2);
+        v->residual.add = draw_add(random, type, type, type, exotic);
         c->operands[QX_OPERAND_RESIDUAL] = c->operands[0];
     }
     describe_conv(c);

@@ -155,7 +155,8 @@ void make_add_float(rng *random, bool large, test_case *c)
     map->binary = draw_add(random, map->in_type, map->second_type, map->out_type, false);
     int exponent = PICK(random, -7, -7, -3, 0, -140, -128, 120);
     for (size_t i = 0; i < 3; i++)
-        map->binary.real[i] = draw_scale(random, exponent + rng_range(random, -1, 1) + (i == 2));
+        map->binary.float_scale[i] =
+            draw_scale(random, exponent + rng_range(random, -1, 1) + (i == 2));
     complete_map(random, large, QX_MAP_ADD_FLOAT, c);
 }
 

@@ -125,7 +125,7 @@ static void convolve(const qx_trial *t, uint8_t *out)
         int32_t y = staged(conv_accumulator(t, i / conv->channels, j), &conv->stage, j);
         if (conv->residual.present)
             y = added(y, qx_load(t->data[QX_OPERAND_RESIDUAL], i, conv->stage.type),
-                      &conv->residual.sum);
+                      &conv->residual.add);
         qx_store(out, i, conv->stage.type, y);
     }
 }

@@ -48,8 +48,8 @@ static bool fuse(const qx_program *program, const size_t *uses, qx_step *step, c
         if (step->operands[k].buffer == out.buffer)
             return false;
 
-    conv->residual = (qx_residual){
-        .present = true, .product_is_second = second, .sum = add->primitive.map.binary};
+    conv->residual =
+        (qx_residual){.present = true, .conv_is_second = second, .add = add->primitive.map.binary};
     step->operands[QX_OPERAND_OUTPUT] = out;
     step->operands[QX_OPERAND_RESIDUAL] = other;
     return true;

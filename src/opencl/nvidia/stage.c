@@ -69,9 +69,9 @@ bool qx_nv_can_add(const qx_binary *add)
 
 static void set_full_add(qx_nv_stage *stage, const qx_residual *residual)
 {
-    const qx_binary *add = &residual->sum;
+    const qx_binary *add = &residual->add;
     for (size_t i = 0; i < 2; i++) {
-        size_t input = i ^ residual->product_is_second;
+        size_t input = i ^ residual->conv_is_second;
         stage->factors[i] = input == 1 && add->subtract ? -1 : 1;
         stage->zeros[i] = add->zero[input];
         stage->scales[i] = add->scale[input];
@@ -174,7 +174,7 @@ qx_nv_small_layer qx_nv_define_small_layer(qx_cl_kernel *kernel, const qx_conv *
 
 qx_nv_layer qx_nv_define_layer(qx_cl_kernel *kernel, const qx_conv *conv, size_t count)
 {
-    const qx_stage *last = conv->residual.present ? &conv->residual.sum.stage : &conv->stage;
+    const qx_stage *last = conv->residual.present ? &conv->residual.add.stage : &conv->stage;
     int residual = QX_NV_NO_RESIDUAL;
     qx_nv_layer layer = layer_of(conv, count, &residual);
     size_t size = qx_type_size(last->type);

@@ -92,7 +92,7 @@ qx_cl_binary qx_cl_binary_of(const qx_binary *binary, qx_type first, qx_type sec
         .zero = {qx_cl_zero(first, binary->zero[0]), qx_cl_zero(second, binary->zero[1])},
         .shift = binary->shift,
         .sign = binary->subtract ? -1 : 1};
-    memcpy(f.float_scale, binary->real, sizeof f.float_scale);
+    memcpy(f.float_scale, binary->float_scale, sizeof f.float_scale);
     return f;
 }
 

@@ -97,7 +97,7 @@ typedef struct {
     qx_cl_divisor row_tiles, col_tiles; /* how a matrix is shared out */
     uint32_t rows, cols, pitch, words;  /* of a matrix; see weights.cl.h */
     uint32_t depth, flip, weights_by_image, items;
-    int32_t in_zero, weight_zero, product_is_second, unused;
+    int32_t in_zero, weight_zero, conv_is_second, unused;
     qx_cl_stage stage;
     qx_cl_binary residual;
 } qx_cl_conv;

@@ -42,9 +42,9 @@ static qx_cl_conv conv_of(qx_cl_plan *plan, const qx_conv *conv, const qx_cl_pac
                         .weights_by_image = conv->weights.batch != 0,
                         .in_zero = p->in_zero,
                         .weight_zero = p->weight_zero,
-                        .product_is_second = conv->residual.product_is_second,
+                        .conv_is_second = conv->residual.conv_is_second,
                         .stage = qx_cl_stage_of(&conv->stage),
-                        .residual = qx_cl_binary_of(&conv->residual.sum, type, type)};
+                        .residual = qx_cl_binary_of(&conv->residual.add, type, type)};
 }
 
 static conv_launch start_launch(qx_cl_plan *plan)
@@ -94,7 +94,7 @@ static bool is_common(const qx_conv *conv)
 {
     return qx_type_in(conv->stage.type, QX_8_BIT) &&
            qx_cl_stage_scaling(&conv->stage, conv->channels) == QX_CL_SCALE_SHORT &&
-           (!conv->residual.present || qx_cl_add_scaling(&conv->residual.sum) >= QX_CL_SCALE_SHORT);
+           (!conv->residual.present || qx_cl_add_scaling(&conv->residual.add) >= QX_CL_SCALE_SHORT);
 }
 
 static void choose_dot_product(const qx_cl_facts *facts, qx_cl_kernel *kernel)

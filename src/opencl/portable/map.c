@@ -78,7 +78,7 @@ static qx_cl_binary function_of(const qx_map *map)
     if (map->kind == QX_MAP_QUANTIZE || map->kind == QX_MAP_DEQUANTIZE)
         binary = (qx_binary){
             .zero = {0, map->affine.zero},
-            .real = {map->affine.scale},
+            .float_scale = {map->affine.scale},
             .stage = {.min = qx_type_min(map->out_type), .max = qx_type_max(map->out_type)}};
     if (map->kind == QX_MAP_LOGISTIC || map->kind == QX_MAP_TANH)
         binary.shift = map->integer_bits;

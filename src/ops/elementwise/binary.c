@@ -64,7 +64,8 @@ static qx_status derive_add(const qx_node *node, qx_map *map)
     qx_binary *add = &map->binary;
     if (qx_option_size(node, "float_formula")) {
         map->kind = QX_MAP_ADD_FLOAT;
-        memcpy(add->real, (float[]){a->scale, b->scale, out->scale}, sizeof add->real);
+        memcpy(add->float_scale, (float[]){a->scale, b->scale, out->scale},
+               sizeof add->float_scale);
         return QX_OK;
     }
     int exponents[3];

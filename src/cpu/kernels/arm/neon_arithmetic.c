@@ -7,18 +7,19 @@ enum { STEP = 32 }; /* elements in a turn of the loops over bytes */
 typedef struct {
     int32x4_t zero[2], sign;
     multiplier4 scale[2];
-    float32x4_t real[3];
+    float32x4_t float_scale[3];
     stage4 stage;
 } binary4;
 
 static inline binary4 broadcast_binary(const qx_map_constants *constants)
 {
     const qx_binary *how = &constants->map->binary;
-    binary4 lanes = {.sign = vdupq_n_s32(how->subtract ? -1 : 1),
-                     .real = {vdupq_n_f32(how->real[0]),
-                              vdupq_n_f32(how->subtract ? -how->real[1] : how->real[1]),
-                              vdupq_n_f32(how->real[2])},
-                     .stage = stage_lanes(&constants->stage, 0)};
+    binary4 lanes = {
+        .sign = vdupq_n_s32(how->subtract ? -1 : 1),
+        .float_scale = {vdupq_n_f32(how->float_scale[0]),
+                        vdupq_n_f32(how->subtract ? -how->float_scale[1] : how->float_scale[1]),
+                        vdupq_n_f32(how->float_scale[2])},
+        .stage = stage_lanes(&constants->stage, 0)};
     for (size_t k = 0; k < 2; k++) {
         lanes.zero[k] = vdupq_n_s32(how->zero[k]);
         lanes.scale[k] = broadcast_multiplier(how->scale[k]);
@@ -31,9 +32,10 @@ static inline binary4 broadcast_binary(const qx_map_constants *constants)
 /* fmaxnm gives the number rather than a NaN. */
 static inline int32x4_t add_floats(int32x4_t x, int32x4_t y, const binary4 *how)
 {
-    float32x4_t sum = vaddq_f32(vmulq_f32(vcvtq_f32_s32(x), how->real[0]),
-                                vmulq_f32(vcvtq_f32_s32(y), how->real[1]));
-    float32x4_t steps = vaddq_f32(vdivq_f32(sum, how->real[2]), vcvtq_f32_s32(how->stage.offset));
+    float32x4_t sum = vaddq_f32(vmulq_f32(vcvtq_f32_s32(x), how->float_scale[0]),
+                                vmulq_f32(vcvtq_f32_s32(y), how->float_scale[1]));
+    float32x4_t steps =
+        vaddq_f32(vdivq_f32(sum, how->float_scale[2]), vcvtq_f32_s32(how->stage.offset));
     steps = vminq_f32(vmaxnmq_f32(steps, vdupq_n_f32(-0x1p30F)), vdupq_n_f32(0x1p30F));
     return clamp4(vcvtnq_s32_f32(steps), how->stage.min, how->stage.max);
 }

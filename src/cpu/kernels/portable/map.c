@@ -71,8 +71,8 @@ void qx_portable_nonlinear(size_t count, const uint8_t *a, const uint8_t *b, uin
 
 static int32_t add_floats(const qx_binary *how, int32_t x, int32_t y)
 {
-    float first = (float)x * how->real[0], second = (float)y * how->real[1];
-    float steps = (how->subtract ? first - second : first + second) / how->real[2];
+    float first = (float)x * how->float_scale[0], second = (float)y * how->float_scale[1];
+    float steps = (how->subtract ? first - second : first + second) / how->float_scale[2];
     steps = nearbyintf(steps + (float)how->stage.offset);
     return qx_clamp((int64_t)fminf(fmaxf(steps, -0x1p30F), 0x1p30F), how->stage.min,
                     how->stage.max);

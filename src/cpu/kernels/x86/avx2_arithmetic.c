@@ -3,10 +3,11 @@
 
 static inline __m256i add_floats(__m256i x, __m256i y, const qx_binary *how)
 {
-    __m256 first = _mm256_mul_ps(_mm256_cvtepi32_ps(x), _mm256_set1_ps(how->real[0]));
-    __m256 second = _mm256_mul_ps(_mm256_cvtepi32_ps(y),
-                                  _mm256_set1_ps(how->subtract ? -how->real[1] : how->real[1]));
-    __m256 steps = _mm256_div_ps(_mm256_add_ps(first, second), _mm256_set1_ps(how->real[2]));
+    __m256 first = _mm256_mul_ps(_mm256_cvtepi32_ps(x), _mm256_set1_ps(how->float_scale[0]));
+    __m256 second =
+        _mm256_mul_ps(_mm256_cvtepi32_ps(y),
+                      _mm256_set1_ps(how->subtract ? -how->float_scale[1] : how->float_scale[1]));
+    __m256 steps = _mm256_div_ps(_mm256_add_ps(first, second), _mm256_set1_ps(how->float_scale[2]));
     steps = _mm256_add_ps(steps, _mm256_set1_ps((float)how->stage.offset));
     /* vmaxps gives its second operand for a NaN. */
     return _mm256_cvtps_epi32(

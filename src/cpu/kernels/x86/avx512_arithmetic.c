@@ -4,10 +4,11 @@
 
 static inline __m512i add_floats(__m512i x, __m512i y, const qx_binary *how)
 {
-    __m512 first = _mm512_mul_ps(_mm512_cvtepi32_ps(x), _mm512_set1_ps(how->real[0]));
-    __m512 second = _mm512_mul_ps(_mm512_cvtepi32_ps(y),
-                                  _mm512_set1_ps(how->subtract ? -how->real[1] : how->real[1]));
-    __m512 steps = _mm512_div_ps(_mm512_add_ps(first, second), _mm512_set1_ps(how->real[2]));
+    __m512 first = _mm512_mul_ps(_mm512_cvtepi32_ps(x), _mm512_set1_ps(how->float_scale[0]));
+    __m512 second =
+        _mm512_mul_ps(_mm512_cvtepi32_ps(y),
+                      _mm512_set1_ps(how->subtract ? -how->float_scale[1] : how->float_scale[1]));
+    __m512 steps = _mm512_div_ps(_mm512_add_ps(first, second), _mm512_set1_ps(how->float_scale[2]));
     steps = _mm512_add_ps(steps, _mm512_set1_ps((float)how->stage.offset));
     return _mm512_cvtps_epi32(limit16(steps, 0x1p30F)); /* which takes a NaN to the least */
 }
