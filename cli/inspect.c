@@ -52,6 +52,8 @@ static void print_node(const inspection *found, size_t index)
         if (tensor)
             printf("%s %s", i ? "," : "", tensor_text(tensor).text);
     }
+    if (node->composite)
+        print_name(", ", node->composite, "");
     uint64_t macs = found->session ? qx_session_node_macs(found->session, index) : 0;
     if (macs)
         printf(", %" PRIu64 " MACs", macs);
@@ -177,7 +179,7 @@ static void write_variables(json_writer *json, const qx_session *session)
 static void write_operator(json_writer *json, const inspection *found, size_t index)
 {
     const qx_node_def *node = qx_graph_node(found->graph, index);
-    json_write(json, "{ index:%zu op:%s inputs:[", index, node->op);
+    json_write(json, "{ index:%zu op:%s composite:%s inputs:[", index, node->op, node->composite);
     for (size_t i = 0; i < node->input_count; i++)
         json_write(json, "%d", node->inputs[i]);
     json_write(json, "] outputs:[");

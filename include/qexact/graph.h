@@ -67,11 +67,14 @@ typedef struct {
     /* The name of VAR_HANDLE's resource variable. Handles with one name are of one variable. */
     const char *variable;
 
-    /* The graphs that the node calls: one, for CALL_ONCE. They are of the same context, and call
-     * none themselves. They are shared rather than copied, and can no longer be changed; the caller
-     * still destroys them. */
+    /* The graphs that the node calls, as docs/operators/control.md lists them. They are of the same
+     * context, and may call others. They are shared rather than copied, and can no longer be
+     * changed, so no graph can come to call itself. The caller still destroys them. */
     qx_graph *const *subgraphs;
     size_t subgraph_count;
+
+    /* The name of a STABLEHLO_COMPOSITE, such as "odml.rms_norm", for messages. May be NULL. */
+    const char *composite;
 } qx_node_def;
 
 /* A named way into a .tflite file. Only the library makes these, and may add fields at the end. */

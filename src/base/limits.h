@@ -7,8 +7,8 @@
 enum {
     QX_MOST_TENSORS = 1000000,
     QX_MOST_NODES = 250000,
-    QX_MOST_PORTS = 4096, /* inputs, and outputs: a run checks every pair for overlap */
-    QX_MOST_CALLS = 64,   /* of subgraphs */
+    QX_MOST_PORTS = 4096,    /* inputs, and outputs: a run checks every pair for overlap */
+    QX_MOST_CALL_DEPTH = 16, /* of subgraphs, which are checked, lowered and run by recursion */
     QX_MOST_VARIABLES = 4096,
     QX_MOST_STEPS = 500000,
     QX_MOST_TENSOR_BYTES = INT32_MAX, /* in a session */

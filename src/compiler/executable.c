@@ -3,6 +3,7 @@
 #include "compiler/device.h"
 #include "compiler/layout.h"
 #include "compiler/prepare.h"
+#include "ops/op.h"
 
 static void list_faults(qx_executable *executable)
 {
@@ -18,7 +19,7 @@ qx_status qx_executable_fault(const qx_executable *executable, size_t index, qx_
     const qx_step *step = &executable->program.steps[executable->faults[index]];
     qx_message_set(why, "%s", executable->program.buffers[step->operands[0].buffer].fault);
     if (executable->nodes)
-        qx_message_locate(why, "operator %zu, %s", step->node, executable->nodes[step->node]->op);
+        qx_locate_node(why, step->node, executable->nodes[step->node]);
     return QX_INVALID;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "compiler/passes/fold.h"
+#include "compiler/scope.h"
 
 static qx_operand external(qx_program *program, const qx_tensor *tensor, size_t number)
 {
@@ -85,33 +86,68 @@ static uint64_t count_macs(const qx_program *program, size_t first_step)
     return macs;
 }
 
-/* Gives a graph's constants and variable tensors their places. NULL if there is no memory. */
-static qx_value *make_values(qx_program *program, const qx_graph *graph)
+/* A subgraph's variable tensor is one variable, however often the subgraph is called. */
+static const qx_program_variable *find_variable_tensor(const qx_program *program,
+                                                       const qx_tensor_def *def)
 {
-    program->fold_allowance = qx_size_add(program->fold_allowance,
-                                          qx_size_mul(graph->constant_bytes, QX_FOLDING_PER_BYTE));
-    qx_value *values = qx_program_alloc(program, graph->tensor_count, sizeof *values);
-    for (size_t i = 0; values && i < graph->tensor_count; i++) {
+    for (size_t i = 0; i < program->variable_count; i++)
+        if (program->variables[i].def == def)
+            return &program->variables[i];
+    return NULL;
+}
+
+/* Adds the variable tensors of a graph and its subgraphs. A run starts by copying each one home. */
+static void add_variable_tensors(qx_program *program, const qx_graph *graph, bool is_called)
+{
+    for (size_t i = 0; graph->has_state && i < graph->tensor_count; i++) {
         const qx_tensor_def *def = graph->tensors[i];
-        values[i] = (qx_value){.tensor = def->tensor, .placed = def->data};
-        if (def->data)
-            values[i].place = qx_program_buffer(program, (qx_buffer){.kind = QX_BUFFER_CONSTANT,
-                                                                     .bytes = def->data_bytes,
-                                                                     .data = def->data,
-                                                                     .in_graph = true});
+        if (!(def->flags & QX_TENSOR_VARIABLE) || find_variable_tensor(program, def))
+            continue;
         qx_program_variable *variable =
-            def->flags & QX_TENSOR_VARIABLE
-                ? qx_program_add_variable(program, def->name, (int32_t)i)
-                : NULL;
-        if (variable) {
-            qx_program_describe(program, variable, &def->tensor);
-            values[i].place = variable->home;
-            variable->old_value = external(program, &def->tensor, 0);
-            copy_bytes(program, &def->tensor, variable->home, variable->old_value);
-            values[i].placed = true;
-        }
+            qx_program_add_variable(program, def->name, is_called ? QX_NO_TENSOR : (int32_t)i);
+        if (!variable)
+            return;
+        variable->def = def;
+        qx_program_describe(program, variable, &def->tensor);
+        variable->old_value = external(program, &def->tensor, 0);
+        copy_bytes(program, &def->tensor, variable->home, variable->old_value);
     }
-    return values;
+    for (size_t n = 0; graph->has_state && n < graph->node_count; n++)
+        for (size_t i = 0; i < graph->nodes[n]->subgraph_count; i++)
+            add_variable_tensors(program, graph->nodes[n]->subgraphs[i], true);
+}
+
+static qx_value first_value(qx_program *program, const qx_tensor_def *def)
+{
+    qx_value value = {.tensor = def->tensor};
+    if (def->data)
+        value.place = qx_program_buffer(program, (qx_buffer){.kind = QX_BUFFER_CONSTANT,
+                                                             .bytes = def->data_bytes,
+                                                             .data = def->data,
+                                                             .in_graph = true});
+    else if (def->flags & QX_TENSOR_VARIABLE)
+        value.place = find_variable_tensor(program, def)->home;
+    value.placed = value.place.buffer;
+    return value;
+}
+
+qx_status qx_open_scope(qx_lowering *lowering, const qx_graph *graph, qx_scope *scope)
+{
+    qx_program *program = lowering->program;
+    qx_value *values = qx_program_alloc(program, graph->tensor_count, sizeof *values);
+    qx_lowered_call *call = qx_program_alloc(program, 1, sizeof *call);
+    QX_TRY(qx_program_status(program, lowering->why));
+    if (!values || !call)
+        return QX_FAIL_MEMORY(lowering->why);
+    for (size_t i = 0; i < graph->tensor_count; i++)
+        values[i] = first_value(program, graph->tensors[i]);
+    *scope = (qx_scope){.lowering = lowering, .graph = graph, .values = values};
+    if (program->node != QX_NO_NODE) {
+        const qx_lowered_call **latest = &lowering->plan->calls[program->node];
+        *call = (qx_lowered_call){.earlier = *latest, .graph = graph, .values = values};
+        *latest = call;
+    }
+    return qx_program_status(program, lowering->why);
 }
 
 /* An output that is only a new name for state must be copied if it is to outlast a change: to a
@@ -122,7 +158,7 @@ static void detach_outputs(qx_plan *plan, const qx_node_def *def, qx_value *valu
     for (size_t i = 0; i < def->output_count; i++) {
         qx_value *out = &values[def->outputs[i]];
         const qx_program_variable *variable = qx_program_variable_at(program, out->place);
-        if (variable && out->tensor.type != QX_OPAQUE && (variable->id >= 0 || plan->keep_tensors))
+        if (variable && out->tensor.type != QX_OPAQUE && (variable->def || plan->keep_tensors))
             out->place = duplicate(program, &out->tensor, out->place);
     }
 }
@@ -134,76 +170,70 @@ static qx_status fail_to_fold(qx_message *why)
 }
 
 /* The graph's check assumed that these inputs would be known by now. That holds only if the steps
- * that compute them were folded. */
-static qx_status expect_folded(const qx_node *node)
+ * that compute them were folded, and in a subgraph, only if its caller's were. */
+static qx_status expect_known_inputs(const qx_node *node)
 {
-    for (size_t i = 0; i < node->def->input_count && node->op->known_inputs >> i; i++)
-        if (node->op->known_inputs >> i & 1 && qx_input(node, i) &&
-            qx_tensor_bytes(qx_input(node, i)) &&
-            !qx_program_is_constant(node->program, qx_input_value(node, i)->place))
+    for (size_t i = 0; i < node->def->input_count && node->op->known_inputs >> i; i++) {
+        if (!(node->op->known_inputs >> i & 1) || !qx_input(node, i) ||
+            !qx_tensor_bytes(qx_input(node, i)) ||
+            qx_program_is_constant(node->program, qx_input_value(node, i)->place))
+            continue;
+        if (node->program->postponed)
             return fail_to_fold(node->why);
+        return QX_FAIL(node->why, QX_UNSUPPORTED, "input %zu is not known until the model runs", i);
+    }
     return QX_OK;
 }
 
-static qx_status lower_nodes(qx_plan *plan, const qx_graph *graph, qx_value *values,
-                             qx_message *why);
-
-/* CALL_ONCE's subgraph reads only constants, so all its steps are folded. */
-static qx_status lower_called(qx_plan *plan, const qx_graph *called, qx_message *why)
+static qx_status lower_node(const qx_scope *scope, const qx_node_def *def)
 {
-    qx_program *program = &plan->executable.program;
-    qx_value *values = make_values(program, called);
-    program->initializing = true;
-    qx_status status =
-        values ? lower_nodes(plan, called, values, why) : qx_program_status(program, why);
-    program->initializing = false;
-    return status;
-}
-
-static qx_status lower_node(qx_plan *plan, const qx_graph *graph, qx_value *values, size_t index,
-                            qx_message *why)
-{
-    qx_program *program = &plan->executable.program;
-    const qx_node_def *def = graph->nodes[index];
+    qx_lowering *lowering = scope->lowering;
+    qx_program *program = lowering->program;
+    qx_message *why = lowering->why;
     uint64_t macs = UINT64_MAX;
     qx_node node = {.op = qx_op_find(def->op),
                     .def = def,
                     .why = why,
-                    .values = values,
+                    .declared = scope->graph->tensors,
+                    .values = scope->values,
                     .program = program,
-                    .arithmetic = qx_arithmetic_of(plan->reference),
+                    .arithmetic = qx_arithmetic_of(lowering->plan->reference),
                     .macs = &macs};
     size_t first_step = program->step_count;
     QX_TRY(qx_program_status(program, why));
-    QX_TRY(expect_all_small(values, def->inputs, def->input_count, why));
-    if (program->postponed)
-        QX_TRY(expect_folded(&node));
-    if (!program->initializing)
-        program->node = index;
-    if (def->subgraph_count)
-        QX_TRY(lower_called(plan, def->subgraphs[0], why));
-    qx_status status = node.op->lower(&node);
+    QX_TRY(expect_all_small(scope->values, def->inputs, def->input_count, why));
+    QX_TRY(expect_known_inputs(&node));
+    qx_status status = def->subgraph_count ? qx_lower_call(lowering, &node) : node.op->lower(&node);
     QX_TRY(qx_program_status(program, why));
     QX_TRY(status);
-    QX_TRY(expect_all_small(values, def->outputs, def->output_count, why));
-    detach_outputs(plan, def, values);
+    QX_TRY(expect_all_small(scope->values, def->outputs, def->output_count, why));
+    detach_outputs(lowering->plan, def, scope->values);
+    if (def->subgraph_count) /* each of its nodes has been counted and folded */
+        return QX_OK;
     if (!program->initializing)
-        plan->macs[index] = macs == UINT64_MAX ? count_macs(program, first_step) : macs;
+        lowering->macs += macs == UINT64_MAX ? count_macs(program, first_step) : macs;
     QX_TRY(qx_fold(program, first_step, why));
     if (program->initializing && program->postponed && program->step_count > first_step)
         return fail_to_fold(why);
     return QX_OK;
 }
 
-static qx_status lower_nodes(qx_plan *plan, const qx_graph *graph, qx_value *values,
-                             qx_message *why)
+qx_status qx_lower_nodes(const qx_scope *scope)
 {
-    for (size_t i = 0; i < graph->node_count; i++) {
-        qx_status status = lower_node(plan, graph, values, i, why);
+    qx_lowering *lowering = scope->lowering;
+    bool is_model = scope->values == lowering->plan->values;
+    for (size_t i = 0; i < scope->graph->node_count; i++) {
+        if (is_model) {
+            lowering->program->node = i;
+            lowering->macs = 0;
+        }
+        qx_status status = lower_node(scope, scope->graph->nodes[i]);
         if (status != QX_OK) {
-            qx_message_locate(why, "operator %zu, %s", i, graph->nodes[i]->op);
+            qx_locate_node(lowering->why, i, scope->graph->nodes[i]);
             return status;
         }
+        if (is_model)
+            lowering->plan->macs[i] = lowering->macs;
     }
     return QX_OK;
 }
@@ -219,7 +249,7 @@ static void place_variables(qx_program *program, size_t first_external)
         if (variable.tensor.type == QX_NO_TYPE)
             continue;
         size_t old_number = first_external + 2 * count, new_number = old_number + 1;
-        bool is_resource = variable.id == QX_NO_TENSOR;
+        bool is_resource = !variable.def;
         variable.assigned = !is_resource || variable.value.buffer != variable.home.buffer;
         if (is_resource) {
             program->buffers[variable.home.buffer].place = old_number;
@@ -251,16 +281,30 @@ static void keep_all(qx_plan *plan, const qx_graph *graph)
         qx_program_values(program, plan->values[i].place); /* so that constants can be read too */
 }
 
+/* Calling a subgraph many times does not buy more than its file could hold. */
+static size_t fold_allowance(const qx_graph *graph)
+{
+    size_t called =
+        qx_min(graph->called.constant_bytes, graph->file ? graph->file->bytes : SIZE_MAX);
+    return qx_size_add(QX_FOLDING_BASE, qx_size_mul(qx_size_add(graph->constant_bytes, called),
+                                                    QX_FOLDING_PER_BYTE));
+}
+
 qx_status qx_lower_graph(qx_plan *plan, const qx_graph *graph, const qx_plan_key *key,
                          qx_message *why)
 {
     qx_program *program = &plan->executable.program;
-    program->fold_allowance = QX_FOLDING_BASE;
-    plan->values = make_values(program, graph);
+    qx_lowering lowering = {.plan = plan, .program = program, .why = why};
+    qx_scope scope;
+    program->fold_allowance = fold_allowance(graph);
     plan->macs = qx_program_alloc(program, graph->node_count, sizeof *plan->macs);
-    QX_TRY(qx_program_status(program, why));
-    if (!plan->values || !plan->macs)
-        return QX_FAIL_MEMORY(why);
+    plan->calls =
+        (const qx_lowered_call **)qx_program_alloc(program, graph->node_count, sizeof(void *));
+    add_variable_tensors(program, graph, false);
+    QX_TRY(qx_open_scope(&lowering, graph, &scope));
+    plan->values = scope.values;
+    for (size_t i = 0; i < graph->node_count; i++)
+        plan->calls[i] = NULL;
 
     for (size_t i = 0; i < graph->inputs.count; i++) {
         qx_status status = place_input(plan, &plan->values[graph->inputs.ids[i]],
@@ -270,7 +314,7 @@ qx_status qx_lower_graph(qx_plan *plan, const qx_graph *graph, const qx_plan_key
             return status;
         }
     }
-    return lower_nodes(plan, graph, plan->values, why);
+    return qx_lower_nodes(&scope);
 }
 
 void qx_place_results(qx_plan *plan, const qx_graph *graph)

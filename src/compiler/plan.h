@@ -26,13 +26,21 @@ static inline const qx_shape *qx_key_input_shape(const qx_plan_key *key, const q
 
 #define QX_NO_STEP SIZE_MAX
 
+/* A subgraph as it was lowered for one of its calls. */
+typedef struct qx_lowered_call {
+    const struct qx_lowered_call *earlier; /* of the same node of the model */
+    const qx_graph *graph;
+    qx_value *values;
+} qx_lowered_call;
+
 /* Its externals are the graph's inputs, then its outputs, then two for each of the program's
  * variables. */
 typedef struct qx_plan {
     qx_executable executable;
-    qx_value *values;   /* by tensor id */
-    uint64_t *macs;     /* by node */
-    size_t *main_steps; /* by node: the step that does most of its work, or QX_NO_STEP */
+    qx_value *values;              /* by tensor id */
+    uint64_t *macs;                /* by node */
+    const qx_lowered_call **calls; /* by node: the last that it led to, at any depth, or NULL */
+    size_t *main_steps;            /* by node: the step that does most of its work, or QX_NO_STEP */
     bool keep_tensors;
     qx_reference reference;
     bool serial;

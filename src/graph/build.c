@@ -66,6 +66,7 @@ qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_d
         return QX_FAIL_MEMORY(why);
     graph->tensors = grown;
     graph->tensors[graph->tensor_count++] = kept;
+    graph->has_state |= (def->flags & QX_TENSOR_VARIABLE) != 0;
     graph->constant_bytes += owner == QX_DATA_SHARED ? 0 : def->data_bytes;
     return QX_OK;
 }
@@ -86,8 +87,6 @@ static qx_status check_subgraph(const qx_graph *graph, const qx_graph *called, q
 {
     if (!called || called == graph || called->context != graph->context)
         return QX_FAIL(why, QX_INVALID, "a subgraph must be another graph of the same context");
-    if (called->call_count)
-        return QX_FAIL(why, QX_INVALID, "a subgraph cannot call another");
     return QX_OK;
 }
 
@@ -131,6 +130,49 @@ static void mark_known_outputs(const qx_graph *graph, const qx_node_def *def)
         qx_graph_record(graph, def->outputs[i])->known = !def->variable;
 }
 
+/* Adds a node's calls to `size`, unless that passes a limit. */
+static qx_status count_calls(const qx_node_def *def, qx_called_size *size, qx_message *why)
+{
+    for (size_t i = 0; i < def->subgraph_count; i++) {
+        const qx_graph *called = def->subgraphs[i];
+        size->depth = qx_max(size->depth, called->called.depth + 1);
+        size->nodes += called->node_count + called->called.nodes;
+        size->tensors += called->tensor_count + called->operand_count + called->called.tensors;
+        size->constant_bytes =
+            qx_size_add(size->constant_bytes,
+                        qx_size_add(called->constant_bytes, called->called.constant_bytes));
+        QX_TRY(qx_expect_at_most(size->depth, QX_MOST_CALL_DEPTH, "levels of subgraphs", why));
+        QX_TRY(qx_expect_at_most(size->nodes, QX_MOST_NODES,
+                                 "operators in subgraphs, counting each call", why));
+        QX_TRY(qx_expect_at_most(size->tensors, QX_MOST_TENSORS,
+                                 "tensors and operands in subgraphs, counting each call", why));
+    }
+    return QX_OK;
+}
+
+static bool any_float(const qx_graph *graph, const qx_tensor_id *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (ids[i] != QX_NO_TENSOR && graph->tensors[ids[i]]->tensor.type == QX_FLOAT32)
+            return true;
+    return false;
+}
+
+/* Updates what the graph knows of all its nodes together. */
+static void summarize_node(qx_graph *graph, const qx_node_def *def)
+{
+    graph->operand_count += def->input_count;
+    graph->has_state |= def->variable != NULL;
+    if (!def->subgraph_count && strcmp(def->op, "QUANTIZE") != 0 &&
+        strcmp(def->op, "DEQUANTIZE") != 0)
+        graph->computes_in_float |= any_float(graph, def->inputs, def->input_count) ||
+                                    any_float(graph, def->outputs, def->output_count);
+    for (size_t i = 0; i < def->subgraph_count; i++) {
+        graph->has_state |= def->subgraphs[i]->has_state;
+        graph->computes_in_float |= def->subgraphs[i]->computes_in_float;
+    }
+}
+
 static qx_status add_node(qx_graph *graph, const qx_node_def *given, bool imported,
                           const char *refusal, qx_message *why)
 {
@@ -139,8 +181,8 @@ static qx_status add_node(qx_graph *graph, const qx_node_def *given, bool import
     QX_TRY(QX_STRUCT_READ(qx_node_def, option_count, &def, given, why));
     QX_TRY(check_node_def(graph, &def, why));
     QX_TRY(qx_expect_at_most(graph->node_count + 1, QX_MOST_NODES, "operators", why));
-    QX_TRY(qx_expect_at_most(graph->call_count + def.subgraph_count, QX_MOST_CALLS,
-                             "calls of subgraphs", why));
+    qx_called_size called = graph->called;
+    QX_TRY(count_calls(&def, &called, why));
 
     bool ok = true;
     qx_option *options = keep(graph, def.options, def.option_count, sizeof *options, &ok);
@@ -153,6 +195,7 @@ static qx_status add_node(qx_graph *graph, const qx_node_def *given, bool import
     def.intermediates =
         keep(graph, def.intermediates, def.intermediate_count, sizeof *def.intermediates, &ok);
     def.variable = def.variable ? keep_text(graph, def.variable, &ok) : NULL;
+    def.composite = def.composite ? keep_text(graph, def.composite, &ok) : NULL;
     def.subgraphs = (qx_graph *const *)keep(graph, (const void *)def.subgraphs, def.subgraph_count,
                                             sizeof(void *), &ok);
     qx_node_record record = {.def = def,
@@ -170,7 +213,8 @@ static qx_status add_node(qx_graph *graph, const qx_node_def *given, bool import
         def.subgraphs[i]->references++;
         def.subgraphs[i]->frozen = true;
     }
-    graph->call_count += def.subgraph_count;
+    graph->called = called;
+    summarize_node(graph, kept);
     mark_known_outputs(graph, kept);
     return QX_OK;
 }

@@ -45,25 +45,7 @@ static bool append_types(text *out, const qx_graph *graph, const qx_tensor_id *i
     return opaque;
 }
 
-/* What a subgraph computes has to be known when a session is made. */
-static qx_status check_called(const qx_graph *called, qx_message *why)
-{
-    for (size_t i = 0; i < called->tensor_count; i++)
-        if (called->tensors[i]->flags & QX_TENSOR_VARIABLE)
-            return QX_FAIL(why, QX_UNSUPPORTED, "its subgraph has a variable tensor");
-    if (called->inputs.count || called->outputs.count)
-        return QX_FAIL(why, QX_INVALID, "its subgraph has inputs or outputs");
-    for (size_t n = 0; n < called->node_count; n++) {
-        qx_status status = qx_graph_check_node(called, n, why);
-        if (status != QX_OK) {
-            qx_message_locate(why, "its subgraph's operator %zu, %s", n, called->nodes[n]->op);
-            return status;
-        }
-    }
-    return QX_OK;
-}
-
-qx_status qx_graph_check_node(const qx_graph *graph, size_t index, qx_message *why)
+qx_status qx_check_node_of(const qx_graph *graph, size_t index, bool is_called, qx_message *why)
 {
     const qx_node_def *def = qx_graph_node(graph, index);
     if (!def)
@@ -81,15 +63,18 @@ qx_status qx_graph_check_node(const qx_graph *graph, size_t index, qx_message *w
     qx_status status = QX_OK;
     QX_IN_DEFAULT_FLOAT_MODE(status = qx_node_check(&node));
     QX_TRY(status);
-    for (size_t i = 0; i < def->input_count && node.op->known_inputs >> i; i++)
+    for (size_t i = 0; !is_called && i < def->input_count && node.op->known_inputs >> i; i++)
         if (node.op->known_inputs >> i & 1 && qx_input(&node, i) &&
             !qx_graph_record(graph, def->inputs[i])->known)
             return QX_FAIL(why, QX_UNSUPPORTED, "input %zu is not known until the model runs", i);
-    if (def->subgraph_count && strcmp(def->op, "CALL_ONCE") != 0)
-        return QX_FAIL(why, QX_INVALID, "it cannot have a subgraph");
-    for (size_t i = 0; i < def->subgraph_count; i++)
-        QX_TRY(check_called(def->subgraphs[i], why));
-    return QX_OK;
+    if (is_called && node.op->calls == QX_CALLS_ONCE)
+        return QX_FAIL(why, QX_UNSUPPORTED, "it can only be in a model's main graph");
+    return qx_check_calls(&node, why);
+}
+
+qx_status qx_graph_check_node(const qx_graph *graph, size_t index, qx_message *why)
+{
+    return qx_check_node_of(graph, index, false, why);
 }
 
 static qx_status check_nodes(const qx_graph *graph)
@@ -113,7 +98,8 @@ static qx_status check_nodes(const qx_graph *graph)
         const qx_node_def *def = graph->nodes[i];
         if (qx_graph_check_node(graph, i, &why) == QX_OK)
             continue;
-        append(&out, "\n  operator %zu, %s (", i, def->op);
+        append(&out, "\n  operator %zu, %s%s%s (", i, def->op, def->composite ? " " : "",
+               def->composite ? def->composite : "");
         opaque |= append_types(&out, graph, def->inputs, def->input_count);
         append(&out, " -> ");
         opaque |= append_types(&out, graph, def->outputs, def->output_count);
@@ -164,8 +150,13 @@ static qx_status check_node_flow(const qx_node_def *def, bool *written, qx_messa
                            (long)def->outputs[i]);
         written[def->outputs[i]] = true;
     }
-    for (size_t i = 0; i < def->subgraph_count; i++)
-        QX_TRY(check_graph(def->subgraphs[i], why));
+    for (size_t i = 0; i < def->subgraph_count; i++) {
+        qx_status status = check_graph(def->subgraphs[i], why);
+        if (status != QX_OK) {
+            qx_message_locate(why, "%s", qx_subgraph_role(qx_op_find(def->op)->calls, i));
+            return status;
+        }
+    }
     return QX_OK;
 }
 
@@ -175,18 +166,15 @@ static qx_status check_flow(const qx_graph *graph, bool *written, qx_message *wh
     for (size_t n = 0; n < graph->node_count; n++) {
         qx_status status = check_node_flow(graph->nodes[n], written, why);
         if (status != QX_OK) {
-            qx_message_locate(why, "operator %zu, %s", n, graph->nodes[n]->op);
+            qx_locate_node(why, n, graph->nodes[n]);
             return status;
         }
     }
     for (size_t i = 0; i < graph->outputs.count; i++) {
         qx_tensor_id id = graph->outputs.ids[i];
-        qx_type type = graph->tensors[id]->tensor.type;
         if (!written[id])
             return QX_FAIL(why, QX_INVALID, "output %zu is tensor %ld, which nothing writes", i,
                            (long)id);
-        if (!qx_type_size(type))
-            return QX_FAIL(why, QX_UNSUPPORTED, "output %zu is %s", i, qx_type_name(type));
     }
     return QX_OK;
 }
@@ -200,11 +188,23 @@ static qx_status check_graph(const qx_graph *graph, qx_message *why)
     return status;
 }
 
+/* A subgraph may give what a model cannot, such as a variable's handle. */
+static qx_status check_output_types(const qx_graph *graph, qx_message *why)
+{
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        qx_type type = graph->tensors[graph->outputs.ids[i]]->tensor.type;
+        if (!qx_type_size(type))
+            return QX_FAIL(why, QX_UNSUPPORTED, "output %zu is %s", i, qx_type_name(type));
+    }
+    return QX_OK;
+}
+
 qx_status qx_graph_check(const qx_graph *graph)
 {
     QX_TRY(check_nodes(graph));
     qx_message why;
     QX_TRY(qx_report(graph->context, check_graph(graph, &why), why.text));
+    QX_TRY(qx_report(graph->context, check_output_types(graph, &why), why.text));
     if (!graph->outputs.count && !qx_graph_has_state(graph))
         return qx_report(graph->context, QX_INVALID, "the graph has no outputs");
     return QX_OK;

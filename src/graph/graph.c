@@ -95,30 +95,10 @@ const void *qx_graph_file(const qx_graph *graph, size_t *bytes)
 
 bool qx_graph_has_state(const qx_graph *graph)
 {
-    bool found = false;
-    for (size_t i = 0; i < qx_graph_tensor_count(graph); i++)
-        found |= (graph->tensors[i]->flags & QX_TENSOR_VARIABLE) != 0;
-    for (size_t n = 0; n < qx_graph_node_count(graph); n++)
-        found |= graph->nodes[n]->variable != NULL;
-    return found;
-}
-
-static bool any_float(const qx_graph *graph, const qx_tensor_id *ids, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (ids[i] != QX_NO_TENSOR && graph->tensors[ids[i]]->tensor.type == QX_FLOAT32)
-            return true;
-    return false;
+    return graph && graph->has_state;
 }
 
 bool qx_graph_computes_in_float(const qx_graph *graph)
 {
-    for (size_t n = 0; n < qx_graph_node_count(graph); n++) {
-        const qx_node_def *def = graph->nodes[n];
-        if (strcmp(def->op, "QUANTIZE") != 0 && strcmp(def->op, "DEQUANTIZE") != 0 &&
-            (any_float(graph, def->inputs, def->input_count) ||
-             any_float(graph, def->outputs, def->output_count)))
-            return true;
-    }
-    return false;
+    return graph && graph->computes_in_float;
 }

@@ -22,6 +22,15 @@ typedef struct {
     const char *refusal; /* why its importer says that it cannot run, or NULL */
 } qx_node_record;
 
+/* What a graph's subgraphs amount to, written out at every call. Limiting this refuses a few
+ * graphs that call one another an exponential number of times, before anything walks the calls. */
+typedef struct {
+    size_t nodes;
+    size_t tensors; /* and the inputs of nodes, whose lists take as long to go through */
+    size_t constant_bytes;
+    size_t depth; /* of the longest chain of calls */
+} qx_called_size;
+
 struct qx_graph {
     atomic_size_t references;
     atomic_bool frozen; /* a model was made from it, or a node calls it */
@@ -35,7 +44,9 @@ struct qx_graph {
     qx_signature *signatures;
     size_t signature_count;
     size_t constant_bytes; /* counting once those that tensors share */
-    size_t call_count;     /* of subgraphs */
+    size_t operand_count;  /* the inputs of all its nodes */
+    qx_called_size called;
+    bool has_state, computes_in_float; /* itself, or in a subgraph */
 };
 
 static inline qx_tensor_record *qx_graph_record(const qx_graph *graph, qx_tensor_id id)
@@ -61,6 +72,16 @@ qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_d
 /* qx_graph_add_node() for an importer. `refusal` is copied, and may be NULL. */
 qx_status qx_graph_import_node(qx_graph *graph, const qx_node_def *def, const char *refusal,
                                qx_message *why);
+
+/* qx_graph_check_node(). In a graph that `is_called`, which inputs are known before a run depends
+ * on the caller, so lowering finds that out. */
+qx_status qx_check_node_of(const qx_graph *graph, size_t index, bool is_called, qx_message *why);
+
+/* Checks a node against the inputs and outputs of its subgraphs, and that their nodes can run. */
+qx_status qx_check_calls(const qx_node *node, qx_message *why);
+
+/* What messages call one of a node's subgraphs, such as "its body". */
+const char *qx_subgraph_role(qx_call_kind kind, size_t index);
 
 /* Checks that every node can run, and that tensors are written once and before they are read.
  * Reports to the context. */

@@ -127,6 +127,8 @@ qx_status qx_node_check(const qx_node *node)
                        def->input_count, (size_t)node->op->most_inputs);
     int8_t rule = node->op->outputs;
     size_t outputs = rule > 0 ? (size_t)rule : rule != QX_NO_OUTPUTS;
+    if (rule == QX_SUBGRAPH_OUTPUTS)
+        outputs = def->output_count; /* the graph compares them */
     if (rule == QX_ANY_OUTPUTS ? !def->output_count : def->output_count != outputs)
         return QX_FAIL(node->why, QX_INVALID, "it has %zu outputs, expected %zu%s",
                        def->output_count, outputs, rule == QX_ANY_OUTPUTS ? " or more" : "");
@@ -189,6 +191,14 @@ qx_status qx_expect_input_shape(const qx_node *node, size_t index, const qx_shap
     if (!tensor || qx_shape_equal(&tensor->shape, shape))
         return QX_OK;
     return qx_expect_dims(tensor, shape, qx_input_name(index).text, node->why);
+}
+
+void qx_locate_node(qx_message *why, size_t index, const qx_node_def *def)
+{
+    if (def->composite)
+        qx_message_locate(why, "operator %zu, %s %s", index, def->op, def->composite);
+    else
+        qx_message_locate(why, "operator %zu, %s", index, def->op);
 }
 
 qx_name qx_input_name(size_t index)

@@ -33,7 +33,15 @@ typedef struct {
     size_t output;  /* the one that qx_output() and its like mean */
 } qx_node;
 
-enum { QX_ANY_INPUTS = INT32_MAX, QX_NO_OUTPUTS = -1, QX_ANY_OUTPUTS = -2 /* one or more */ };
+enum {
+    QX_ANY_INPUTS = INT32_MAX,
+    QX_NO_OUTPUTS = -1,
+    QX_ANY_OUTPUTS = -2,     /* one or more */
+    QX_SUBGRAPH_OUTPUTS = -3 /* as many as its subgraph has */
+};
+
+/* How an operator uses its node's subgraphs. The compiler lowers those that have any. */
+typedef enum { QX_CALLS_NOTHING, QX_CALLS_ONCE, QX_CALLS_COMPOSITE } qx_call_kind;
 
 struct qx_op_def {
     const char *name;
@@ -43,6 +51,7 @@ struct qx_op_def {
     bool reads_only_shapes; /* so its output is known whatever its input holds */
     bool elementwise;       /* each output element is one function of the inputs' at its place */
     uint32_t variant;       /* tells apart the operators that share a check() or a lower() */
+    qx_call_kind calls;
     const qx_option_spec *options; /* ends with a NULL name; may be NULL */
 
     /* Checks types and quantization. Shapes are not known yet. */
@@ -117,6 +126,9 @@ typedef struct {
 } qx_name;
 
 qx_name qx_input_name(size_t index);
+
+/* Puts "operator 3, ADD: " before a message, with the name of a composite. */
+void qx_locate_node(qx_message *why, size_t index, const qx_node_def *def);
 
 /* Checks that an input is not absent. */
 qx_status qx_expect_input(const qx_node *node, size_t index);

@@ -5,9 +5,11 @@ extern const qx_op_def *const qx_movement_ops[];
 extern const qx_op_def *const qx_linear_ops[];
 extern const qx_op_def *const qx_reductions_ops[];
 extern const qx_op_def *const qx_state_ops[];
+extern const qx_op_def *const qx_control_ops[];
 
-const qx_op_def *const *const qx_op_tables[] = {qx_elementwise_ops, qx_movement_ops, qx_linear_ops,
-                                                qx_reductions_ops,  qx_state_ops,    NULL};
+const qx_op_def *const *const qx_op_tables[] = {
+    qx_elementwise_ops, qx_movement_ops, qx_linear_ops, qx_reductions_ops,
+    qx_state_ops,       qx_control_ops,  NULL};
 
 const qx_op_def *qx_op_find(const char *name)
 {

@@ -102,7 +102,7 @@ qx_program_variable *qx_program_add_variable(qx_program *program, const char *na
         return NULL;
     program->variables = variables;
     variables[program->variable_count] =
-        (qx_program_variable){name, id, .home = home, .value = home};
+        (qx_program_variable){.name = name, .id = id, .home = home, .value = home};
     program->buffers[home.buffer].variable = ++program->variable_count;
     program->failed = program->variable_count > QX_MOST_VARIABLES;
     return &variables[program->variable_count - 1];

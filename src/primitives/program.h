@@ -9,6 +9,7 @@
 
 #include "primitives/primitive.h"
 #include "primitives/store.h"
+#include "qexact/graph.h"
 
 #define QX_NO_NODE SIZE_MAX
 
@@ -52,7 +53,8 @@ typedef struct {
  * resource variable, and the second for a variable tensor, which they update in place. */
 typedef struct {
     const char *name;
-    int32_t id;       /* of a variable tensor; negative for a resource variable */
+    const qx_tensor_def *def; /* of a variable tensor; NULL for a resource variable */
+    int32_t id;       /* that tensor's, or QX_NO_TENSOR if it is not in the model's own graph */
     qx_tensor tensor; /* QX_NO_TYPE until a node uses it */
     qx_operand home;
     qx_operand old_value; /* of a variable tensor: the first buffer, which is copied home */

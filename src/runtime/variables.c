@@ -120,7 +120,7 @@ static qx_status add_variable(qx_variable_store *store, qx_graph *graph,
         return QX_FAIL_MEMORY(why);
     *variable = (qx_stored_variable){.next = store->variables,
                                      .name = wanted->name,
-                                     .def = qx_graph_tensor(graph, wanted->id),
+                                     .def = wanted->def,
                                      .graph = graph,
                                      .type = wanted->tensor.type,
                                      .shape = wanted->tensor.shape,
@@ -134,10 +134,10 @@ static qx_status add_variable(qx_variable_store *store, qx_graph *graph,
     return status;
 }
 
-static qx_stored_variable *find_variable(const qx_variable_store *store, const qx_graph *graph,
+static qx_stored_variable *find_variable(const qx_variable_store *store,
                                          const qx_program_variable *wanted)
 {
-    const qx_tensor_def *def = qx_graph_tensor(graph, wanted->id);
+    const qx_tensor_def *def = wanted->def;
     for (qx_stored_variable *each = store->variables; each; each = each->next)
         if (each->def == def && (def || !strcmp(each->name, wanted->name)))
             return each;
@@ -148,7 +148,7 @@ qx_status qx_variable_store_join(qx_variable_store *store, qx_graph *graph,
                                  const qx_program_variable *wanted, qx_stored_variable **joined,
                                  qx_message *why)
 {
-    qx_stored_variable *found = find_variable(store, graph, wanted);
+    qx_stored_variable *found = find_variable(store, wanted);
     const qx_tensor *tensor = &wanted->tensor;
     if (!found)
         return add_variable(store, graph, wanted, joined, why);

@@ -65,11 +65,17 @@ static qx_status read_header(qx_importer *importer, qx_flat_vector *signatures)
     return QX_OK;
 }
 
-static qx_status find_subgraph(qx_importer *importer, size_t index, subgraph *graph)
+static qx_status expect_subgraph(const qx_importer *importer, size_t index)
 {
     if (index >= importer->subgraphs.count)
         return QX_FAIL(importer->why, QX_INVALID, "there is no subgraph %zu: the file has %zu",
                        index, importer->subgraphs.count);
+    return QX_OK;
+}
+
+static qx_status find_subgraph(qx_importer *importer, size_t index, subgraph *graph)
+{
+    QX_TRY(expect_subgraph(importer, index));
     qx_flat_table table = qx_flat_table_at(importer->subgraphs, index);
     graph->tensors = qx_flat_tables(table, TFL_SUBGRAPH_TENSORS);
     graph->inputs = qx_flat_list(table, TFL_SUBGRAPH_INPUTS, sizeof(int32_t));
@@ -105,19 +111,29 @@ static qx_status find_fed_tensors(qx_importer *importer, const subgraph *graph, 
     return QX_OK;
 }
 
+/* The next subgraph has other tensors. A file may have thousands, each with a few of its buffers.
+ */
+static void forget_holders(qx_importer *importer, const subgraph *graph)
+{
+    for (size_t i = 0; i < graph->tensors.count; i++) {
+        uint32_t buffer = qx_flat_u32(qx_flat_table_at(graph->tensors, i), TFL_TENSOR_BUFFER, 0);
+        if (buffer < importer->buffers.count)
+            importer->holders[buffer] = 0;
+    }
+}
+
 static qx_status import_tensors(qx_importer *importer, const subgraph *graph)
 {
     const qx_allocator *allocator = &importer->context->allocator;
     bool *fed = qx_alloc_zeroed(allocator, graph->tensors.count + 1, sizeof *fed);
-    importer->holders = qx_alloc_zeroed(allocator, importer->buffers.count, sizeof(qx_tensor_id));
-    qx_status status = fed && importer->holders ? find_fed_tensors(importer, graph, fed)
-                                                : QX_FAIL_MEMORY(importer->why);
+    qx_status status = fed ? find_fed_tensors(importer, graph, fed) : QX_FAIL_MEMORY(importer->why);
     for (size_t i = 0; status == QX_OK && i < graph->tensors.count; i++) {
         status = qx_import_tensor(importer, qx_flat_table_at(graph->tensors, i), fed[i]);
         status = finish_item(importer, status, "tensor", i);
     }
     qx_free(allocator, fed);
-    qx_free(allocator, importer->holders);
+    if (status == QX_OK)
+        forget_holders(importer, graph);
     return status;
 }
 
@@ -140,10 +156,12 @@ static qx_status import_subgraph(qx_importer *importer, const qx_signature *sign
     QX_TRY(import_tensors(importer, &graph));
     QX_TRY(import_ends(importer, graph.inputs, signature->inputs, signature->input_count, "input",
                        qx_graph_add_input));
+    importer->imported[signature->subgraph].is_open = true;
     for (size_t i = 0; i < graph.operators.count; i++) {
         qx_status status = qx_import_operator(importer, qx_flat_table_at(graph.operators, i));
         QX_TRY(finish_item(importer, status, "operator", i));
     }
+    importer->imported[signature->subgraph].is_open = false;
     return import_ends(importer, graph.outputs, signature->outputs, signature->output_count,
                        "output", qx_graph_add_output);
 }
@@ -156,29 +174,49 @@ static qx_status create_graph(qx_importer *importer, qx_graph **graph)
     return QX_OK;
 }
 
-qx_status qx_import_called(qx_importer *importer, uint32_t index, qx_graph **graph)
+/* Imports a subgraph in the middle of one of its caller's operators. */
+static qx_status import_called(qx_importer *importer, uint32_t index, qx_graph **graph)
 {
     qx_graph *caller = importer->graph;
     qx_region scratch = importer->scratch;
+    QX_TRY(qx_expect_at_most(importer->depth + 1, QX_MOST_CALL_DEPTH, "levels of subgraphs",
+                             importer->why));
     QX_TRY(create_graph(importer, graph));
     importer->graph = *graph;
     importer->scratch = (qx_region){.allocator = scratch.allocator};
-    importer->called = true;
+    importer->depth++;
     qx_status status = import_subgraph(importer, &(qx_signature){.subgraph = index});
     importer->graph = caller;
     importer->scratch = scratch;
-    importer->called = false;
-    if (status != QX_OK) {
-        qx_graph_destroy(*graph);
-        qx_message_locate(importer->why, "the subgraph that it calls");
-    }
+    importer->depth--;
+    if (status != QX_OK)
+        qx_message_locate(importer->why, "subgraph %" PRIu32, index);
     return status;
+}
+
+qx_status qx_import_called(qx_importer *importer, uint32_t index, qx_graph **graph)
+{
+    QX_TRY(expect_subgraph(importer, index));
+    qx_imported_subgraph *known = &importer->imported[index];
+    if (known->is_open)
+        return QX_FAIL(importer->why, QX_UNSUPPORTED,
+                       "its call of subgraph %" PRIu32 " is circular", index);
+    if (!known->graph)
+        QX_TRY(import_called(importer, index, &known->graph));
+    *graph = known->graph;
+    return QX_OK;
 }
 
 static qx_status import_model(qx_importer *importer, const char *name)
 {
     qx_flat_vector signatures = {0};
     QX_TRY(read_header(importer, &signatures));
+    const qx_allocator *allocator = &importer->context->allocator;
+    importer->imported =
+        qx_alloc_zeroed(allocator, importer->subgraphs.count, sizeof *importer->imported);
+    importer->holders = qx_alloc_zeroed(allocator, importer->buffers.count, sizeof(qx_tensor_id));
+    if (!importer->imported || !importer->holders)
+        return QX_FAIL_MEMORY(importer->why);
     QX_TRY(create_graph(importer, &importer->graph));
     QX_TRY(qx_import_signatures(importer, signatures));
     if (!name)
@@ -207,6 +245,10 @@ qx_status qx_tflite_import(qx_context *context, qx_file *file, const char *signa
                             .scratch = {.allocator = &context->allocator},
                             .why = why};
     qx_status status = import_model(&importer, signature);
+    for (size_t i = 0; importer.imported && i < importer.subgraphs.count; i++)
+        qx_graph_destroy(importer.imported[i].graph);
+    qx_free(&context->allocator, importer.imported);
+    qx_free(&context->allocator, importer.holders);
     if (status == QX_OK)
         *graph = importer.graph;
     else

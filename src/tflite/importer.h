@@ -6,20 +6,27 @@
 #include "tflite/schema.h"
 #include "tflite/tflite.h"
 
+/* A subgraph is imported once, however many operators call it. */
+typedef struct {
+    qx_graph *graph; /* holds a reference; NULL until an operator calls it */
+    bool is_open;    /* its operators are being imported */
+} qx_imported_subgraph;
+
 typedef struct {
     qx_context *context;
     qx_file *file;
     qx_graph *graph;
     qx_flat flat;
     qx_flat_vector subgraphs, buffers, operator_codes;
-    bool called;       /* the graph is one that a node calls */
+    qx_imported_subgraph *imported; /* by subgraph */
+    size_t depth;                   /* of the calls that led to the graph */
     qx_region scratch; /* emptied after each tensor and operator, as the graph copies them */
     qx_message *why;
     size_t tensor_count, node_count; /* of all the subgraphs so far */
     qx_tensor_id *holders;           /* by buffer: the tensor that has its data, plus 1; or 0 */
 } qx_importer;
 
-/* Makes a graph of a subgraph that the operator being imported calls. */
+/* Gives the graph of a subgraph that the operator being imported calls. The importer owns it. */
 qx_status qx_import_called(qx_importer *importer, uint32_t index, qx_graph **graph);
 
 /* Lists the SignatureDef tables in the graph. */
@@ -31,6 +38,11 @@ qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
 
 /* Adds an Operator table to the graph. */
 qx_status qx_import_operator(qx_importer *importer, qx_flat_table table);
+
+/* Gives `node` the subgraphs that its Operator table names, and the name of a composite. The lists
+ * live in the scratch region. */
+qx_status qx_import_calls(qx_importer *importer, qx_flat_table table, int32_t code,
+                          qx_node_def *node);
 
 /* The options in the Operator table of a builtin. They may be absent. */
 qx_flat_table qx_builtin_options(qx_flat_table table, const qx_tflite_builtin *builtin);

@@ -111,17 +111,7 @@ qx_status qx_import_operator(qx_importer *importer, qx_flat_table table)
     if (code == TFL_VAR_HANDLE_OPERATOR)
         QX_TRY(read_variable(importer, qx_builtin_options(table, builtin), &node.variable));
     QX_TRY(qx_flat_check(&importer->flat, importer->why));
-
-    qx_graph *called = NULL;
-    if (code == TFL_CALL_ONCE_OPERATOR && !importer->called) {
-        qx_flat_table options = qx_builtin_options(table, builtin);
-        QX_TRY(
-            qx_import_called(importer, qx_flat_u32(options, TFL_CALL_ONCE_SUBGRAPH, 0), &called));
-        node.subgraphs = &called;
-        node.subgraph_count = 1;
-    }
-    qx_status status = qx_graph_import_node(importer->graph, &node,
-                                            refusal.text[0] ? refusal.text : NULL, importer->why);
-    qx_graph_destroy(called);
-    return status;
+    QX_TRY(qx_import_calls(importer, table, code, &node));
+    return qx_graph_import_node(importer->graph, &node, refusal.text[0] ? refusal.text : NULL,
+                                importer->why);
 }

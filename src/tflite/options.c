@@ -101,9 +101,11 @@ static void refuse_new_fields(qx_flat_table table, const qx_tflite_builtin *buil
                               qx_message *refusal)
 {
     unsigned slot = 0;
+    bool is_composite = builtin == qx_tflite_find_builtin(TFL_COMPOSITE_OPERATOR);
+    unsigned known_2 = is_composite ? TFL_COMPOSITE_FIELDS : 0;
     bool new_type = qx_flat_u8(table, TFL_OPERATOR_OPTIONS_TYPE, 0) > TFL_NEWEST_OPTIONS_TYPE;
     if (qx_flat_has_field_from(qx_builtin_options(table, builtin), (unsigned)known, &slot) ||
-        qx_flat_has_field_from(qx_flat_child(table, TFL_OPERATOR_OPTIONS_2), 0, &slot) ||
+        qx_flat_has_field_from(qx_flat_child(table, TFL_OPERATOR_OPTIONS_2), known_2, &slot) ||
         (new_type && qx_flat_has_field_from(qx_flat_child(table, TFL_OPERATOR_OPTIONS), 0, &slot)))
         qx_message_set(refusal,
                        "its options have field %u, which is newer than Qexact %s and could change "

@@ -11,7 +11,14 @@
 #define TFL_NEWEST_OPTIONS_TYPE 126 /* the last member of the BuiltinOptions union */
 
 /* The builtin codes that the importer treats apart. Every custom operator has the first. */
-enum { TFL_CUSTOM_OPERATOR = 32, TFL_CALL_ONCE_OPERATOR = 129, TFL_VAR_HANDLE_OPERATOR = 142 };
+enum {
+    TFL_CUSTOM_OPERATOR = 32,
+    TFL_CALL_ONCE_OPERATOR = 129,
+    TFL_VAR_HANDLE_OPERATOR = 142,
+    TFL_COMPOSITE_OPERATOR = 206
+};
+
+enum { TFL_COMPOSITE_OPTIONS_TYPE = 21 }; /* in the BuiltinOptions2 union */
 
 /* The slots of the fields that are read, table by table. */
 enum {
@@ -56,6 +63,10 @@ enum {
 
     TFL_CALL_ONCE_SUBGRAPH = 0,
 
+    TFL_COMPOSITE_NAME = 0,
+    TFL_COMPOSITE_SUBGRAPH = 1,
+    TFL_COMPOSITE_FIELDS = 5, /* how many there are */
+
     TFL_VAR_HANDLE_CONTAINER = 0,
     TFL_VAR_HANDLE_NAME = 1,
 
@@ -73,6 +84,7 @@ enum {
     TFL_OPERATOR_CUSTOM_OPTIONS = 5,
     TFL_OPERATOR_CUSTOM_OFFSET = 9,
     TFL_OPERATOR_CUSTOM_SIZE = 10,
+    TFL_OPERATOR_OPTIONS_2_TYPE = 11,
     TFL_OPERATOR_OPTIONS_2 = 12
 };
 

@@ -158,6 +158,24 @@ class State(CommandTest):
             subgraphs=[start],
         )
 
+    def test_a_composite_is_named_and_a_circle_of_calls_is_refused(self):
+        def calling(inner):
+            tensors = [tm.tensor([1, 1])] * 2
+            call = tm.composite([0], [1], b"odml.twice", 1)
+            codes = [tm.builtin(tm.COMPOSITE), tm.builtin(tm.ADD), tm.builtin(9999)]
+            return tm.model(codes, tensors, [call], subgraphs=[tm.subgraph(tensors, [inner])])
+
+        twice = calling(tm.operator([0, 0], [1], code_index=1))
+        self.assertEqual(self.output(twice, npy([1, 1], [21]))[1], [42])
+        self.assertIn(", odml.twice", self.qexact("inspect", twice).stdout)
+        for inner, words in (
+            (tm.operator([0], [1], code_index=2), "STABLEHLO_COMPOSITE odml.twice"),
+            (tm.composite([0], [1], b"again", 1), "its call of subgraph 1 is circular"),
+            (tm.composite([0], [1], b"main", 0), "its call of subgraph 0 is circular"),
+            (tm.composite([0], [1], b"lost", 2), "there is no subgraph 2"),
+        ):
+            self.assertIn(words, self.qexact("bench", calling(inner), status=1).stderr)
+
     def test_steps_share_state_and_samples_do_not(self):
         run = [self.counter(), npy([3, 1, 1], [1, 2, 3])]
         for words in ([], ["--checksums", "sums"], ["--dump", "dump"]):

@@ -1,6 +1,7 @@
 qx_add_c_test(test_graph)
 qx_add_c_test(test_session ${digits})
 qx_add_c_test(test_variables)
+qx_add_c_test(test_calls)
 qx_add_c_test(test_inputs)
 qx_add_c_test(test_slices ${packs})
 qx_add_c_test(test_failed_runs ${PROJECT_SOURCE_DIR}/tests/data/faults)

@@ -21,7 +21,7 @@ static qx_tensor_id build_ones(builder b, qx_tensor_id shape)
 
 static void a_graph_stops_growing_at_its_limits(void)
 {
-    builder b = build_graph(context), called = build_graph(context);
+    builder b = build_graph(context);
     qx_tensor_id x = build_tensor(b, int8_result(1, 0), NULL);
     while (qx_graph_add_input(b.graph, x) == QX_OK && qx_graph_add_output(b.graph, x) == QX_OK)
         continue;
@@ -29,18 +29,11 @@ static void a_graph_stops_growing_at_its_limits(void)
     CHECK_FAILS(context, qx_graph_add_output(b.graph, x), QX_UNSUPPORTED, "limit of 4096 outputs");
     CHECK_EQ(qx_graph_input_count(b.graph), 4096);
 
-    qx_node_def call = {sizeof call, "CALL_ONCE", .subgraphs = &called.graph, 1};
-    while (qx_graph_add_node(b.graph, &call) == QX_OK)
-        continue;
-    CHECK_CONTAINS(qx_context_error(context), "the limit of 64 calls of subgraphs");
-    CHECK_EQ(qx_graph_node_count(b.graph), 64);
-
-    while (qx_graph_add_node(b.graph, &(qx_node_def){sizeof call, .op = "RELU"}) == QX_OK)
+    while (qx_graph_add_node(b.graph, &(qx_node_def){sizeof(qx_node_def), .op = "RELU"}) == QX_OK)
         continue;
     CHECK_CONTAINS(qx_context_error(context), "the limit of 250000 operators");
     CHECK_EQ(qx_graph_node_count(b.graph), 250000);
     qx_graph_destroy(b.graph);
-    qx_graph_destroy(called.graph);
 }
 
 static void too_many_variables_are_refused(void)

@@ -170,7 +170,7 @@ static void bad_resource_variables(void)
         {QX_UNSUPPORTED, "variable \"v\" would change shape from [2] to [3]"},
         {QX_INVALID, "the value is int32, but variable \"v\" is int8"},
         {QX_UNSUPPORTED,
-         "operator 2, CALL_ONCE: operator 2, ASSIGN_VARIABLE: variable \"v\" is used"},
+         "CALL_ONCE: its subgraph: operator 2, ASSIGN_VARIABLE: variable \"v\" is used"},
         {QX_UNSUPPORTED, "the handle does not come from VAR_HANDLE"},
         {QX_INVALID, "it names no variable"},
         {QX_INVALID, "it has 0 subgraphs"},
@@ -198,11 +198,11 @@ static void bad_resource_variables(void)
     qx_node_def call = {sizeof call, "CALL_ONCE", .subgraphs = &b.graph, 1};
     CHECK_FAILS(context, qx_graph_add_node(b.graph, &call), QX_INVALID, "must be another graph");
     add_start(b, "v", pair);
-    CHECK_FAILS(context, qx_graph_add_node(caller.graph, &call), QX_INVALID, "cannot call another");
     qx_tensor_def def = {sizeof def, "", pair, 0, "ab", 2, QX_TENSOR_VARIABLE};
     CHECK_FAILS(context, qx_graph_add_tensor(b.graph, &def, NULL), QX_INVALID, "cannot have data");
+    add_node(caller, call);
+    CHECK_FAILS(context, try_model(caller), QX_UNSUPPORTED, "only be in a model's main graph");
     qx_graph_destroy(b.graph);
-    qx_graph_destroy(caller.graph);
     qx_context_destroy(context);
 }
 

@@ -59,21 +59,25 @@ def sequence(steps):
     return tm.model([tm.builtin(RNN_SEQUENCE)], tensors, nodes, buffers=[tm.buffer("f", [1])])
 
 
+def call_tree(depth, calls):
+    """Each subgraph calls the next one `calls` times."""
+    nodes = [[tm.composite([], [], b"tree", i + 1)] * calls for i in range(depth)]
+    called = [tm.subgraph([], each, inputs=[], outputs=[]) for each in [*nodes[1:], []]]
+    return tm.model([tm.builtin(tm.COMPOSITE)], [VECTOR], nodes[0], subgraphs=called)
+
+
 def past_limits():
     """Each file with the words that refuse it, given a memory limit of 900M."""
     relu, node = [tm.builtin(RELU)], tm.operator([0], [1])
     state = {**VECTOR, 5: tm.scalar("B", 1)}
-    call = tm.operator([], [], tm.CALL_ONCE_OPTIONS, {0: tm.scalar("i", 1)})
-    called = [tm.subgraph([VECTOR] * 1000, [], inputs=[], outputs=[])]
     return {
         "axes, and the limit is 8": tm.model(relu, [tm.tensor([1] * 9)] * 2, [node]),
         "limit of 1000000 tensors": tm.model(relu, [VECTOR] * 1_000_001, [node]),
         "limit of 250000 operators": tm.model(relu, [VECTOR] * 2, [node] * 250_001),
         "limit of 4096 outputs": tm.model(relu, [VECTOR] * 2, [node], outputs=[1] * 4097),
         "limit of 4096 variables": tm.model(relu, [state] * 4097, [], inputs=[]),
-        "limit of 64 calls": tm.model(
-            [tm.builtin(tm.CALL_ONCE)], [VECTOR], [call] * 1000, subgraphs=called
-        ),
+        "limit of 16 levels of subgraphs": call_tree(10_000, 1),
+        "operators in subgraphs, counting each call": call_tree(15, 10),
         "limit of 500000 steps": sequence(400_000),
         "limit of 2147483647 bytes in a tensor": fill([2, 2**30]),
         "limit of 8 times its size": tm.model(

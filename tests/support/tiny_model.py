@@ -12,6 +12,7 @@ ADD, EMBEDDING_LOOKUP, MAX_POOL_2D, RESHAPE, CUSTOM, QUANTIZE = 0, 7, 17, 22, 32
 CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE = 129, 142, 143, 144
 POOL_OPTIONS, ADD_OPTIONS, RESHAPE_OPTIONS = 5, 11, 17
 CALL_ONCE_OPTIONS, VAR_HANDLE_OPTIONS = 103, 111
+COMPOSITE, COMPOSITE_OPTIONS = 206, 21
 
 
 @dataclass
@@ -83,6 +84,11 @@ def custom(name):
 def operator(inputs, outputs, options_type=0, options=None, code_index=0):
     fields = {0: scalar("I", code_index), 1: vector("i", inputs), 2: vector("i", outputs)}
     return {**fields, 3: scalar("B", options_type), 4: options or {}}
+
+
+def composite(inputs, outputs, name, decomposition, **fields):
+    options = {0: vector("B", name), 1: scalar("i", decomposition)}
+    return {**operator(inputs, outputs, **fields), 11: scalar("B", COMPOSITE_OPTIONS), 12: options}
 
 
 def buffer(code, values):

@@ -25,7 +25,16 @@ from cases.pack import Case, encode_case
 from cases.reference import Reference, RefusedError
 from cases.report import Report
 
-GROUPS = ("linear", "elementwise", "movement", "reductions", "state", "networks", "known_faults")
+GROUPS = (
+    "linear",
+    "elementwise",
+    "movement",
+    "reductions",
+    "state",
+    "control",
+    "networks",
+    "known_faults",
+)
 STORED = {"bytes": 400_000, "count": 400, "elements": 800}
 PATIENCE = 30  # refusals in a row, after which a family is given up
 

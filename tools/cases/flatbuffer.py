@@ -94,6 +94,7 @@ class Node:
     options: dict[str, Any] = field(default_factory=dict)  # by the names of the schema's fields
     intermediates: Sequence[Tensor] = ()
     version: int = 0  # 0 for the first
+    calls: dict[str, Subgraph] = field(default_factory=dict)  # by the option that holds its number
 
     def signature(self) -> str:
         """The operator and its types, without repeats."""
@@ -102,6 +103,13 @@ class Node:
             for tensors in (self.inputs, self.outputs)
         )
         return f"{self.op} {inputs} -> {outputs}"
+
+
+@dataclass(eq=False)
+class Subgraph:
+    nodes: Sequence[Node]
+    inputs: Sequence[Tensor] = ()
+    outputs: Sequence[Tensor] = ()
 
 
 def _stored_bytes(tensor: Tensor) -> Array:
@@ -141,20 +149,27 @@ def _code(node: Node) -> tuple[str, int]:
     return node.op, node.version or FIRST_VERSIONS.get(node.op, 1)
 
 
-def _encode_node(node: Node, codes: list[tuple[str, int]], tensors: list[Tensor]) -> Any:
+def _encode_node(
+    node: Node, codes: list[tuple[str, int]], tensors: list[Tensor], graphs: list[Subgraph]
+) -> Any:
+    options = node.options | {name: graphs.index(called) for name, called in node.calls.items()}
     encoded = schema.OperatorT()
     encoded.opcodeIndex = codes.index(_code(node))
     encoded.inputs = [tensors.index(tensor) if tensor else -1 for tensor in node.inputs]
     encoded.outputs = [tensors.index(tensor) for tensor in node.outputs]
     encoded.intermediates = [tensors.index(tensor) for tensor in node.intermediates] or None
-    if node.options and not _is_builtin(node.op):
-        encoded.customOptions = list(flexbuffers.Dumps(node.options))
-    elif node.options:
+    if options and not _is_builtin(node.op):
+        encoded.customOptions = list(flexbuffers.Dumps(options))
+    elif node.op == "STABLEHLO_COMPOSITE":
+        encoded.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+        encoded.builtinOptions2 = schema.StableHLOCompositeOptionsT()
+        vars(encoded.builtinOptions2).update(options)
+    elif options:
         stem = OPTION_TABLES.get(node.op, node.op).replace("_", "").lower()
         table = _TABLE_NAMES[f"{stem}options"]
         encoded.builtinOptionsType = getattr(schema.BuiltinOptions, table)
         encoded.builtinOptions = getattr(schema, f"{table}T")()
-        for name, value in node.options.items():
+        for name, value in options.items():
             assert hasattr(encoded.builtinOptions, name), f"{table} has no {name}"
             setattr(encoded.builtinOptions, name, value)
     return encoded
@@ -170,17 +185,14 @@ def _encode_code(op: str, version: int) -> Any:
 
 
 def _encode_graph(
-    nodes: Sequence[Node],
-    inputs: Sequence[Tensor],
-    outputs: Sequence[Tensor],
-    codes: list[tuple[str, int]],
-    buffers: list[Any],
+    subgraph: Subgraph, codes: list[tuple[str, int]], buffers: list[Any], graphs: list[Subgraph]
 ) -> Any:
+    nodes, inputs, outputs = subgraph.nodes, subgraph.inputs, subgraph.outputs
     used = [t for node in nodes for t in (*node.inputs, *node.outputs, *node.intermediates) if t]
     tensors = list(dict.fromkeys([*inputs, *used, *outputs]))
     graph = schema.SubGraphT()
     graph.tensors = [_encode_tensor(tensor, buffers) for tensor in tensors]
-    graph.operators = [_encode_node(node, codes, tensors) for node in nodes]
+    graph.operators = [_encode_node(node, codes, tensors, graphs) for node in nodes]
     graph.inputs = [tensors.index(tensor) for tensor in inputs]
     graph.outputs = [tensors.index(tensor) for tensor in outputs]
     return graph
@@ -190,14 +202,16 @@ def encode(
     nodes: Sequence[Node],
     inputs: Sequence[Tensor],
     outputs: Sequence[Tensor],
-    subgraphs: Sequence[Sequence[Node]] = (),
 ) -> bytes:
-    """A whole file. Further subgraphs have no inputs or outputs, as CALL_ONCE needs."""
-    codes = list(dict.fromkeys(_code(node) for graph in (nodes, *subgraphs) for node in graph))
+    """A whole file, with every subgraph that the nodes lead to."""
+    graphs = [Subgraph(nodes, inputs, outputs)]
+    for graph in graphs:  # which grows meanwhile
+        called = dict.fromkeys(each for node in graph.nodes for each in node.calls.values())
+        graphs += [each for each in called if each not in graphs]
+    codes = list(dict.fromkeys(_code(node) for graph in graphs for node in graph.nodes))
     model = schema.ModelT()
     model.version = 3
     model.operatorCodes = [_encode_code(*code) for code in codes]
     model.buffers = [schema.BufferT()]  # buffer 0 stands for "no data"
-    model.subgraphs = [_encode_graph(nodes, inputs, outputs, codes, model.buffers)]
-    model.subgraphs += [_encode_graph(graph, (), (), codes, model.buffers) for graph in subgraphs]
+    model.subgraphs = [_encode_graph(graph, codes, model.buffers, graphs) for graph in graphs]
     return serialize(model)

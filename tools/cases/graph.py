@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from cases.flatbuffer import Array, Node, Quantization, Shape, Tensor, encode
+from cases.flatbuffer import Array, Node, Quantization, Shape, Subgraph, Tensor, encode
 from cases.pack import Case, Steps
 from cases.reference import REFERENCES, Reference, RefusedError
 
@@ -119,9 +119,9 @@ class Graph:
     def __init__(self, reference: Reference) -> None:
         self._reference = reference
         self._inputs: list[Tensor] = []
-        self._subgraphs: list[Sequence[Node]] = []
         self._excluded: dict[str, str] = {}
         self._tolerance, self._units = 0.0, 0
+        self._is_called = False
         self.nodes: list[Node] = []
         self.steps = 1  # runs that share state; set it before making the inputs
 
@@ -131,7 +131,9 @@ class Graph:
         quantization: Quantization | None = None,
         later: Sequence[Array] = (),
     ) -> Tensor:
-        """Without `later` values, it is the same in every step."""
+        """Without `later` values, it is the same in every step. A subgraph gets a constant."""
+        if self._is_called:
+            return constant(values, quantization)
         self._inputs.append(Tensor(values, quantization, later=later))
         return self._inputs[-1]
 
@@ -148,10 +150,18 @@ class Graph:
         """
         self._tolerance, self._units = max(self._tolerance, tolerance), max(self._units, units)
 
-    def subgraph(self, nodes: Sequence[Node]) -> int:
-        """Adds a subgraph for CALL_ONCE, and gives its index."""
-        self._subgraphs.append(nodes)
-        return len(self._subgraphs)
+    def inner(self, arguments: Sequence[Tensor]) -> tuple[Graph, list[Tensor]]:
+        """Starts a subgraph, and gives its inputs. It is built as a model of its own."""
+        graph = Graph(self._reference)
+        graph._excluded = self._excluded
+        inputs = [graph.input(x.values, x.quantization) for x in arguments]
+        graph._is_called = True
+        return graph, inputs
+
+    def subgraph(self, inner: Graph, outputs: Sequence[Tensor]) -> Subgraph:
+        """Ends a subgraph, for a node's `calls`."""
+        self.inexact(inner._tolerance, inner._units)
+        return Subgraph(inner.nodes, inner._inputs, outputs)
 
     def add(self, node: Node) -> Sequence[Tensor]:
         """Adds a node, and fills its outputs with the shapes and values of the first step.
@@ -221,7 +231,7 @@ class Graph:
         ]
 
     def _encode(self, nodes: Sequence[Node], outputs: Sequence[Tensor]) -> bytes:
-        return encode(nodes, self._inputs, outputs, self._subgraphs)
+        return encode(nodes, self._inputs, outputs)
 
     def _answers(self, name: str, model: bytes, outputs: Sequence[Tensor], steps: Steps) -> Steps:
         """What the reference gives for the model or, if it refuses that, for an equal one."""

@@ -131,7 +131,7 @@ static void keep_state(const qx_node *node, size_t index, const qx_view *value)
 {
     qx_view old = qx_input_view(node, index);
     const qx_program_variable *variable = qx_program_variable_at(node->program, old.place);
-    if (variable && variable->id >= 0)
+    if (variable && variable->def)
         qx_emit_copy(node->program, &old, value);
 }
 

@@ -9,7 +9,7 @@ qx_status qx_input_state(const qx_node *node, size_t index, const char *name, si
 {
     const qx_value *value = qx_input_value(node, index);
     const qx_program_variable *variable = qx_program_variable_at(node->program, value->place);
-    if (!variable || variable->id < 0)
+    if (!variable || !variable->def)
         return QX_FAIL(node->why, QX_INVALID, "%s is not a variable tensor", name);
     if (qx_shape_elements(&value->tensor.shape) != count)
         return QX_FAIL(node->why, QX_INVALID, "%s has shape %s, expected %zu elements", name,

@@ -2,7 +2,7 @@
 
 /* clang-format off */
 #define OPERATORS(X) \
-    X(assign_variable) X(call_once) X(lstm) X(read_variable) X(rnn) X(sequence_lstm) \
+    X(assign_variable) X(lstm) X(read_variable) X(rnn) X(sequence_lstm) \
     X(sequence_rnn) X(svdf) X(var_handle)
 /* clang-format on */
 

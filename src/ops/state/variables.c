@@ -15,8 +15,7 @@ static qx_status lower_handle(const qx_node *node)
     qx_program *program = node->program;
     const qx_program_variable *variable = NULL;
     for (size_t i = 0; i < program->variable_count; i++)
-        if (program->variables[i].id < 0 &&
-            !strcmp(program->variables[i].name, node->def->variable))
+        if (!program->variables[i].def && !strcmp(program->variables[i].name, node->def->variable))
             variable = &program->variables[i];
     if (!variable)
         variable = qx_program_add_variable(program, node->def->variable, QX_NO_TENSOR);
@@ -39,7 +38,7 @@ static qx_status find_variable(const qx_node *node, const qx_tensor *value,
                                qx_program_variable **found)
 {
     qx_program_variable *variable = qx_program_variable_at(node->program, qx_input_place(node, 0));
-    if (!variable || variable->id >= 0)
+    if (!variable || variable->def)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "the handle does not come from VAR_HANDLE");
     if (variable->tensor.type == QX_NO_TYPE)
         qx_program_describe(node->program, variable, value);
@@ -90,24 +89,6 @@ static qx_status lower_assign(const qx_node *node)
     return QX_OK;
 }
 
-static qx_status check_call(const qx_node *node)
-{
-    if (node->def->subgraph_count != 1)
-        return QX_FAIL(node->why, QX_INVALID, "it has %zu subgraphs, expected 1",
-                       node->def->subgraph_count);
-    return QX_OK;
-}
-
-/* The plan has lowered the subgraph, which left the variables' first values. */
-static qx_status lower_call(const qx_node *node)
-{
-    (void)node;
-    return QX_OK;
-}
-
-/* The subgraph's number in the file that it came from. */
-static const qx_option_spec call_options[] = {QX_INT_OPTION("subgraph"), {0}};
-
 const qx_op_def qx_op_var_handle = {
     .name = "VAR_HANDLE",
     .check = check_handle,
@@ -129,12 +110,4 @@ const qx_op_def qx_op_assign_variable = {
     .outputs = QX_NO_OUTPUTS,
     .check = check_access,
     .lower = lower_assign,
-};
-
-const qx_op_def qx_op_call_once = {
-    .name = "CALL_ONCE",
-    .outputs = QX_NO_OUTPUTS,
-    .options = call_options,
-    .check = check_call,
-    .lower = lower_call,
 };

@@ -19,6 +19,7 @@ from cases.flatbuffer import (
     Node,
     Quantization,
     Shape,
+    Subgraph,
     Tensor,
 )
 from cases.graph import blank, constant, indices, resource, variable
@@ -304,7 +305,7 @@ def _variables(draw: Draw, dtype: str) -> list[Tensor]:
     for name in names:
         handle, value = _handle(*name), constant(draw.values(x.shape, x.dtype), x.quantization)
         first += [handle, Node("ASSIGN_VARIABLE", [handle.outputs[0], value], [])]
-    graph.add(Node("CALL_ONCE", [], [], {"initSubgraphIndex": graph.subgraph(first)}))
+    graph.add(Node("CALL_ONCE", [], [], calls={"initSubgraphIndex": Subgraph(first)}))
     handles = [graph.add(_handle(*name))[0] for name in names + names[: draw.integer(0, 1)]]
 
     def read(handle: Tensor) -> Tensor:
