@@ -124,7 +124,7 @@ static qx_value first_value(qx_program *program, const qx_tensor_def *def)
         value.place = qx_program_buffer(program, (qx_buffer){.kind = QX_BUFFER_CONSTANT,
                                                              .bytes = def->data_bytes,
                                                              .data = def->data,
-                                                             .in_graph = true});
+                                                             .lasting = true});
     else if (def->flags & QX_TENSOR_VARIABLE)
         value.place = find_variable_tensor(program, def)->home;
     value.placed = value.place.buffer;
