@@ -119,8 +119,9 @@ static void print_classes(const runner *run, size_t output, size_t samples, cons
 static void print_values(const runner *run, size_t output, size_t elements)
 {
     const qx_tensor *tensor = qx_session_output(run->session, output);
-    int digits = is_quantized(tensor) || tensor->type == QX_FLOAT32 ? 6 : 16;
-    fputs(is_quantized(tensor) ? "  dequantized:" : "  values:", stdout);
+    bool is_complex = tensor->type == QX_COMPLEX64;
+    int digits = is_quantized(tensor) || tensor->type == QX_FLOAT32 || is_complex ? 6 : 16;
+    printf("  %s:", is_quantized(tensor) ? "dequantized" : is_complex ? "magnitudes" : "values");
     for (size_t i = 0; i < elements && i < SHOWN_VALUES; i++)
         printf(" %.*g", digits, output_value(run, output, i));
     puts(elements > SHOWN_VALUES ? " ..." : "");

@@ -85,6 +85,8 @@ double array_element(const array *values, size_t index)
         return ((const float *)data)[index];
     case QX_FLOAT64:
         return ((const double *)data)[index];
+    case QX_COMPLEX64:
+        return hypotf(((const float *)data)[2 * index], ((const float *)data)[2 * index + 1]);
     default:
         return NAN;
     }

@@ -13,9 +13,10 @@ static const struct {
     qx_type type;
     const char *code;
 } types[] = {
-    {QX_BOOL, "b1"},   {QX_INT8, "i1"},    {QX_INT16, "i2"},   {QX_INT32, "i4"},
-    {QX_INT64, "i8"},  {QX_UINT8, "u1"},   {QX_UINT16, "u2"},  {QX_UINT32, "u4"},
-    {QX_UINT64, "u8"}, {QX_FLOAT16, "f2"}, {QX_FLOAT32, "f4"}, {QX_FLOAT64, "f8"},
+    {QX_BOOL, "b1"},      {QX_INT8, "i1"},    {QX_INT16, "i2"},   {QX_INT32, "i4"},
+    {QX_INT64, "i8"},     {QX_UINT8, "u1"},   {QX_UINT16, "u2"},  {QX_UINT32, "u4"},
+    {QX_UINT64, "u8"},    {QX_FLOAT16, "f2"}, {QX_FLOAT32, "f4"}, {QX_FLOAT64, "f8"},
+    {QX_COMPLEX64, "c8"},
 };
 
 /* Where the value of a key starts in a header, or "" if the key is not there. */
@@ -120,6 +121,7 @@ static void put_in_order(const npy_file *file, array *values)
         return;
     uint8_t *ordered = allocate(values->bytes, 1);
     size_t size = qx_type_size(values->type);
+    size_t flip = !file->swapped ? 0 : values->type == QX_COMPLEX64 ? sizeof(float) - 1 : size - 1;
     for (size_t to = 0; to * size < values->bytes; to++) {
         /* The indices that come off a C offset, last axis first, build the Fortran offset. */
         size_t from = file->fortran_order ? 0 : to, rest = to;
@@ -127,7 +129,7 @@ static void put_in_order(const npy_file *file, array *values)
              rest /= values->dims[axis])
             from = from * values->dims[axis] + rest % values->dims[axis];
         for (size_t i = 0; i < size; i++)
-            ordered[to * size + i] = values->data[from * size + (file->swapped ? size - 1 - i : i)];
+            ordered[to * size + i] = values->data[from * size + (i ^ flip)];
     }
     free(values->data);
     values->data = ordered;

@@ -29,7 +29,8 @@ typedef enum {
     QX_UINT64 = 11,
     QX_FLOAT16 = 12,
     QX_FLOAT64 = 13,
-    QX_OPAQUE = 14 /* strings, resources, sparse data and the like: has no bytes */
+    QX_OPAQUE = 14,   /* strings, resources, sparse data and the like: has no bytes */
+    QX_COMPLEX64 = 15 /* two float32: the real part, then the imaginary one */
 } qx_type;
 
 typedef struct {

@@ -5,10 +5,10 @@
 
 qx_type type_named(const char *name)
 {
-    qx_type type = QX_INT8;
-    while (type < QX_OPAQUE && strcmp(qx_type_name(type), name) != 0)
-        type++;
-    return type;
+    for (qx_type type = QX_INT8; type <= QX_COMPLEX64; type++)
+        if (strcmp(qx_type_name(type), name) == 0)
+            return type;
+    return QX_OPAQUE;
 }
 
 /* Reads (type's name, shape). */

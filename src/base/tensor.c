@@ -4,11 +4,12 @@ static const struct {
     const char *name;
     size_t size;
 } types[] = {
-    [QX_NO_TYPE] = {"none", 0},    [QX_INT8] = {"int8", 1},       [QX_UINT8] = {"uint8", 1},
-    [QX_INT16] = {"int16", 2},     [QX_INT32] = {"int32", 4},     [QX_INT64] = {"int64", 8},
-    [QX_FLOAT32] = {"float32", 4}, [QX_BOOL] = {"bool", 1},       [QX_INT4] = {"int4", 0},
-    [QX_UINT16] = {"uint16", 2},   [QX_UINT32] = {"uint32", 4},   [QX_UINT64] = {"uint64", 8},
-    [QX_FLOAT16] = {"float16", 2}, [QX_FLOAT64] = {"float64", 8}, [QX_OPAQUE] = {"opaque", 0},
+    [QX_NO_TYPE] = {"none", 0},        [QX_INT8] = {"int8", 1},       [QX_UINT8] = {"uint8", 1},
+    [QX_INT16] = {"int16", 2},         [QX_INT32] = {"int32", 4},     [QX_INT64] = {"int64", 8},
+    [QX_FLOAT32] = {"float32", 4},     [QX_BOOL] = {"bool", 1},       [QX_INT4] = {"int4", 0},
+    [QX_UINT16] = {"uint16", 2},       [QX_UINT32] = {"uint32", 4},   [QX_UINT64] = {"uint64", 8},
+    [QX_FLOAT16] = {"float16", 2},     [QX_FLOAT64] = {"float64", 8}, [QX_OPAQUE] = {"opaque", 0},
+    [QX_COMPLEX64] = {"complex64", 8},
 };
 
 const char *qx_type_name(qx_type type)

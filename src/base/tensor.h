@@ -9,6 +9,8 @@
 #include <math.h>
 #include <string.h>
 
+#define QX_LAST_TYPE QX_COMPLEX64
+
 /* A set of types is the union of these bits. */
 #define QX_TYPE_BIT(type) (1u << (type))
 #define QX_8_BIT (QX_TYPE_BIT(QX_INT8) | QX_TYPE_BIT(QX_UINT8))
@@ -16,7 +18,7 @@
 
 static inline bool qx_type_in(qx_type type, unsigned set)
 {
-    return (unsigned)type <= QX_OPAQUE && (set & QX_TYPE_BIT(type));
+    return (unsigned)type <= QX_LAST_TYPE && (set & QX_TYPE_BIT(type));
 }
 
 /* The functions from here to qx_store() take int8, uint8, int16 or int32. */

@@ -148,6 +148,18 @@ static bool along_last_axis(visit *at)
     return only_samples_in(at, 0) && shape_of(at, 0)->rank >= 2;
 }
 
+static bool along_last_two_axes(visit *at)
+{
+    return only_samples_in(at, 0) && shape_of(at, 0)->rank >= 3;
+}
+
+static bool reverse_sequence(visit *at)
+{
+    if (option(at, "batch_dim") == 0)
+        return all_have_samples(at);
+    return only_samples_in(at, 0) && option(at, "seq_dim") != 0;
+}
+
 static bool along_option_axis(visit *at)
 {
     return only_samples_in(at, 0) && !is_leading(option(at, "axis"), shape_of(at, 0)->rank);
@@ -437,12 +449,14 @@ static const op_rules rules[] = {
     {"AVERAGE_POOL_2D", each_image, NULL},
     {"BATCH_MATMUL", batch_matmul, NULL},
     {"BATCH_TO_SPACE_ND", batch_to_space, NULL},
+    {"BITCAST", each_image, NULL},
     {"BROADCAST_TO", broadcast_to, NULL},
     {"CAST", broadcasts, keep_sizes},
     {"CONCATENATION", join, join_sizes},
     {"CONV_2D", each_image, NULL},
     {"CONV_3D", each_image, NULL},
     {"CONV_3D_TRANSPOSE", transposed_convolution, NULL},
+    {"CUMSUM", along_listed_axes, NULL},
     {"DEPTHWISE_CONV_2D", each_image, NULL},
     {"DEPTH_TO_SPACE", each_image, NULL},
     {"EMBEDDING_LOOKUP", each_image, NULL},
@@ -453,7 +467,9 @@ static const op_rules rules[] = {
     {"GATHER_ND", gather_nd, NULL},
     {"L2_NORMALIZATION", along_last_axis, NULL},
     {"L2_POOL_2D", each_image, NULL},
+    {"LOCAL_RESPONSE_NORMALIZATION", along_last_axis, NULL},
     {"LOG_SOFTMAX", along_last_axis, NULL},
+    {"MATRIX_DIAG", along_last_axis, NULL},
     {"MAX_POOL_2D", each_image, NULL},
     {"MEAN", along_listed_axes, NULL},
     {"MIRROR_PAD", pad, NULL},
@@ -471,7 +487,9 @@ static const op_rules rules[] = {
     {"RESHAPE", reshape, keep_sizes},
     {"RESIZE_BILINEAR", each_image, NULL},
     {"RESIZE_NEAREST_NEIGHBOR", each_image, NULL},
+    {"REVERSE_SEQUENCE", reverse_sequence, NULL},
     {"REVERSE_V2", along_listed_axes, NULL},
+    {"RFFT2D", along_last_two_axes, NULL},
     {"SELECT", all_have_samples, NULL},
     {"SHAPE", shape, shape},
     {"SLICE", slice, slice_sizes},

@@ -12,7 +12,7 @@ static bool input_in(const qx_node *node, unsigned types)
 
 static bool only_in_tflm(const qx_node *node)
 {
-    if (qx_op_is(node, "ADD_N"))
+    if (qx_op_in(node, QX_OPS("ADD_N", "CUMSUM")))
         return input_in(node, QX_INT8_BIT);
     if (qx_op_is(node, "SQUARED_DIFFERENCE"))
         return input_in(node, QX_INT16_BIT);
@@ -29,7 +29,7 @@ static bool only_in_tflm(const qx_node *node)
 
 static bool not_in_tflite(const qx_node *node)
 {
-    if (qx_op_in(node, QX_OPS("CEIL", "ELU", "ROUND")))
+    if (qx_op_in(node, QX_OPS("CEIL", "CUMSUM", "ELU", "RFFT2D", "ROUND", "SEGMENT_SUM")))
         return true;
     if (qx_op_in(node, QX_OPS("DIV", "NEG", "SQRT")))
         return input_in(node, QX_INT8_BIT | QX_INT16_BIT);
@@ -41,7 +41,7 @@ static bool not_in_tflite(const qx_node *node)
         return input_in(node, QX_INT16_BIT) && qx_input_type(node, 1) == QX_INT8;
     if (qx_op_is(node, "SUM"))
         return input_in(node, QX_INT16_BIT) && qx_input(node, 0)->scale != qx_output(node)->scale;
-    if (qx_op_is(node, "QUANTIZE"))
+    if (qx_op_in(node, QX_OPS("QUANTIZE", "ATAN2")))
         return qx_input_type(node, 0) == QX_FLOAT16;
     return only_in_tflm(node);
 }
@@ -50,7 +50,9 @@ static bool not_in_tflm(const qx_node *node)
 {
     const char *const *absent =
         QX_OPS("CONV_3D", "CONV_3D_TRANSPOSE", "GELU", "LSTM", "POW", "REDUCE_PROD", "RELU_0_TO_1",
-               "RELU_N1_TO_1", "RNN", "SIGN", "TOPK_V2", "UNIDIRECTIONAL_SEQUENCE_RNN");
+               "RELU_N1_TO_1", "RNN", "SIGN", "TOPK_V2", "UNIDIRECTIONAL_SEQUENCE_RNN", "ATAN2",
+               "COMPLEX_ABS", "FAKE_QUANT", "IMAG", "LOCAL_RESPONSE_NORMALIZATION",
+               "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "REAL", "RFFT2D");
     const char *const *without_uint8 =
         QX_OPS("ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "MAX_POOL_2D", "MEAN", "SUM",
                "CONCATENATION", "RESIZE_BILINEAR", "SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION",

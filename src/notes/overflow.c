@@ -4,6 +4,7 @@
  * of its constants, and the multiplier that requantizes them. One function then judges all of
  * those. Sections are those of docs/arithmetic.md. */
 #include "notes/notes.h"
+#include "ops/known.h"
 #include "ops/linear/rounding.h"
 #include "ops/state/lstm_node.h"
 
@@ -208,6 +209,16 @@ static unsigned judge_reduction(const qx_node *node)
     return judge_m2(node, largest, ratio);
 }
 
+static unsigned judge_running_sum(const qx_node *node)
+{
+    const qx_tensor *in = qx_input(node, 0);
+    size_t axis = 0, terms = 0;
+    if (qx_input_axis(node, 1, in->shape.rank, &axis) == QX_OK)
+        terms = in->shape.dims[axis];
+    return judge_m2(node, ldexp((double)terms * qx_largest_in(in), QX_ADD_N_HEADROOM),
+                    in->scale / ldexp(qx_output(node)->scale, QX_ADD_N_HEADROOM));
+}
+
 static unsigned judge_binary(const qx_node *node)
 {
     const qx_tensor *a = qx_input(node, 0), *b = qx_input(node, 1), *out = qx_output(node);
@@ -278,6 +289,8 @@ static unsigned overflows_of(const qx_node *node)
         return judge_lstm(node);
     if (qx_op_is(node, "SVDF"))
         return judge_svdf(node);
+    if (qx_op_is(node, "CUMSUM"))
+        return judge_running_sum(node);
     if (qx_op_in(node, QX_OPS("SUM", "MEAN")))
         return judge_reduction(node);
     if (qx_op_in(node, QX_OPS("ADD", "SUB", "MUL", "DIV", "PRELU", "SQUARED_DIFFERENCE", "ADD_N")))

@@ -144,7 +144,7 @@ qx_status qx_expect_type(const qx_tensor *tensor, unsigned types, const char *na
         return QX_OK;
     char list[160] = "";
     size_t length = 0;
-    for (qx_type type = QX_INT8; type <= QX_OPAQUE; type++)
+    for (qx_type type = QX_INT8; type <= QX_LAST_TYPE; type++)
         if (qx_type_in(type, types))
             length += (size_t)snprintf(list + length, sizeof list - length, "%s%s",
                                        !length             ? ""

@@ -219,11 +219,11 @@ static const qx_tflite_builtin builtins[] = {
     [209] = {"STABLEHLO_CASE", 1, 0},
 };
 
-/* The gaps are strings, complex numbers, resources and variants. */
+/* The gaps are strings, complex128, resources and variants. */
 static const qx_type tensor_types[] = {
-    [0] = QX_FLOAT32, [1] = QX_FLOAT16, [2] = QX_INT32, [3] = QX_UINT8,    [4] = QX_INT64,
-    [6] = QX_BOOL,    [7] = QX_INT16,   [9] = QX_INT8,  [10] = QX_FLOAT64, [12] = QX_UINT64,
-    [15] = QX_UINT32, [16] = QX_UINT16, [17] = QX_INT4,
+    [0] = QX_FLOAT32, [1] = QX_FLOAT16, [2] = QX_INT32, [3] = QX_UINT8,     [4] = QX_INT64,
+    [6] = QX_BOOL,    [7] = QX_INT16,   [9] = QX_INT8,  [10] = QX_FLOAT64,  [12] = QX_UINT64,
+    [15] = QX_UINT32, [16] = QX_UINT16, [17] = QX_INT4, [8] = QX_COMPLEX64,
 };
 
 const qx_tflite_builtin *qx_tflite_find_builtin(int32_t code)

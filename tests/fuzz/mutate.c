@@ -102,7 +102,7 @@ static void replace(numbers *list, double old, double value)
 
 static qx_type draw_type(void)
 {
-    return (qx_type)rng_range(&dice, QX_INT8, below(8) ? QX_BOOL : QX_OPAQUE);
+    return (qx_type)rng_range(&dice, QX_INT8, below(8) ? QX_BOOL : QX_COMPLEX64);
 }
 
 static void retype(sketch_tensor *tensor, qx_type type)

@@ -31,7 +31,7 @@ static void read_tensor(char *rest, sketch_tensor *tensor)
 {
     *tensor = (sketch_tensor){.type = QX_INT8};
     const char *type = next_word(&rest), *role = next_word(&rest);
-    for (qx_type each = QX_INT8; each <= QX_OPAQUE; each++)
+    for (qx_type each = QX_INT8; each <= QX_COMPLEX64; each++)
         if (!strcmp(type, qx_type_name(each)))
             tensor->type = each;
     for (tensor_role each = 0; each < ROLES; each++)

@@ -16,9 +16,9 @@ enum { MAX_OPERATORS = 256, ROW_BYTES = 1024 };
 static const char *const groups[] = {"elementwise", "movement", "linear",
                                      "reductions",  "state",    "control"};
 
-static const qx_type type_order[] = {QX_INT4,    QX_INT8,    QX_UINT8,  QX_INT16,  QX_UINT16,
-                                     QX_INT32,   QX_UINT32,  QX_INT64,  QX_UINT64, QX_BOOL,
-                                     QX_FLOAT16, QX_FLOAT32, QX_FLOAT64};
+static const qx_type type_order[] = {QX_INT4,    QX_INT8,    QX_UINT8,   QX_INT16,    QX_UINT16,
+                                     QX_INT32,   QX_UINT32,  QX_INT64,   QX_UINT64,   QX_BOOL,
+                                     QX_FLOAT16, QX_FLOAT32, QX_FLOAT64, QX_COMPLEX64};
 
 /* The inputs that give a row its types, where that is not just the first. */
 typedef struct {
@@ -39,8 +39,10 @@ static const operand_roles roles[] = {
     {"LSTM", 0, 2},
     {"ONE_HOT", 2, 0},
     {"RNN", 0, 1},
+    {"SCATTER_ND", 1, 0},
     {"SELECT", 1, 0},
     {"SELECT_V2", 1, 0},
+    {"SPARSE_TO_DENSE", 2, 0},
     {"SPLIT", 1, 0},
     {"SVDF", 0, 1},
     {"TRANSPOSE_CONV", 2, 1},
@@ -51,8 +53,8 @@ static const operand_roles roles[] = {
 typedef struct {
     const char *name, *group;
     size_t nodes;
-    unsigned weights[QX_OPAQUE + 1]; /* by the data's type; its own bit stands for no others */
-    unsigned outputs;                /* those that differ from the data's type */
+    unsigned weights[QX_LAST_TYPE + 1]; /* by the data's type; its own bit stands for no others */
+    unsigned outputs;                   /* those that differ from the data's type */
 } operator_use;
 
 static operator_use uses[MAX_OPERATORS];

@@ -137,7 +137,7 @@ class Tensors(CommandTest):
 
     def test_tensors_that_are_not_dense_numbers_are_opaque(self):
         sparse, blockwise, newer = {6: {}}, {4: {4: tm.scalar("B", 2)}}, {4: {7: b"\1"}}
-        types = [{1: tm.scalar("b", code)} for code in (5, 8, 13, 18, 99)]
+        types = [{1: tm.scalar("b", code)} for code in (5, 11, 13, 18, 99)]
         for fields in [sparse, blockwise, newer, *types]:
             self.assertEqual(self.described(tm.tensor([2]) | fields)["type"], "opaque")
 

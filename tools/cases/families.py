@@ -32,6 +32,7 @@ GROUPS = (
     "reductions",
     "state",
     "control",
+    "specialized",
     "networks",
     "known_faults",
 )

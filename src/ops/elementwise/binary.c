@@ -93,6 +93,15 @@ static qx_status check_mul(const qx_node *node)
     return qx_expect_quantized(qx_output(node), QX_8_OR_16_BIT, "output", node->why);
 }
 
+static qx_status lower_plain_mul(const qx_node *node, const qx_views *v)
+{
+    if (v->out.type != QX_COMPLEX64)
+        return lower_activated(node, v);
+    if (qx_node_activation(node) != QX_ACTIVATION_NONE)
+        return QX_FAIL(node->why, QX_UNSUPPORTED, "complex numbers have no activation");
+    return qx_emit_complex_mul(node, v);
+}
+
 static qx_status lower_mul(const qx_node *node, const qx_views *v)
 {
     float a = qx_input(node, 0)->scale, b = qx_input(node, 1)->scale, out = qx_output(node)->scale;
@@ -188,10 +197,38 @@ static qx_status lower_pow(const qx_node *node, const qx_views *v)
     return qx_emit_function(node, qx_function_of(QX_FN_POW), &v->out, &v->a, &v->b);
 }
 
+/* LiteRT computes float16 in float32. */
+static qx_status lower_atan2(const qx_node *node, const qx_views *v)
+{
+    qx_function_args atan2 = qx_function_of(QX_FN_ATAN2), cast = qx_function_of(QX_FN_CAST);
+    if (v->out.type == QX_FLOAT32)
+        return qx_emit_function(node, atan2, &v->out, &v->a, &v->b);
+    qx_view y = qx_temporary_view(node->program, QX_FLOAT32, &v->a.shape);
+    qx_view x = qx_temporary_view(node->program, QX_FLOAT32, &v->b.shape);
+    qx_view angle = qx_temporary_view(node->program, QX_FLOAT32, &v->out.shape);
+    QX_TRY(qx_emit_function(node, cast, &y, &v->a, NULL));
+    QX_TRY(qx_emit_function(node, cast, &x, &v->b, NULL));
+    QX_TRY(qx_emit_function(node, atan2, &angle, &y, &x));
+    return qx_emit_function(node, cast, &v->out, &angle, NULL);
+}
+
+qx_status qx_emit_scaled_sums(const qx_node *node, const qx_view *out, const qx_view *sums)
+{
+    const qx_tensor *from = qx_input(node, 0), *to = qx_output(node);
+    int32_t again = node->arithmetic->add_n_subtracts_zero_point_again ? from->zero_point : 0;
+    qx_map scale = {.kind = QX_MAP_MUL,
+                    .binary = {.zero = {again}, .stage = qx_stage_into(to, QX_ACTIVATION_NONE)}};
+    qx_view widen = qx_scalar_view(node->program, QX_INT32, &(int32_t){1 << QX_ADD_N_HEADROOM});
+    QX_TRY(qx_derive_multiplier(from->scale / ldexp(to->scale, QX_ADD_N_HEADROOM),
+                                &scale.binary.stage.multiplier, node->why));
+    qx_emit_map(node->program, scale, out, sums, &widen);
+    return QX_OK;
+}
+
 /* Quantized terms are added as int32, less their zero point, and scaled once. */
 static qx_status lower_add_n(const qx_node *node, const qx_views *v)
 {
-    const qx_tensor *first = qx_input(node, 0), *to = qx_output(node);
+    const qx_tensor *first = qx_input(node, 0);
     bool quantized = qx_node_is_quantized(node);
     qx_map add = qx_plain_add(qx_plain_stage(QX_INT32));
     add.binary.zero[0] = add.binary.zero[1] = first->zero_point;
@@ -212,24 +249,17 @@ static qx_status lower_add_n(const qx_node *node, const qx_views *v)
         add.binary.zero[0] = 0;
         sum = next;
     }
-    if (!quantized)
-        return QX_OK;
-
-    int32_t again = node->arithmetic->add_n_subtracts_zero_point_again ? first->zero_point : 0;
-    qx_map scale = {.kind = QX_MAP_MUL,
-                    .binary = {.zero = {again}, .stage = qx_stage_into(to, QX_ACTIVATION_NONE)}};
-    qx_view widen = qx_scalar_view(node->program, QX_INT32, &(int32_t){1 << QX_ADD_N_HEADROOM});
-    QX_TRY(qx_derive_multiplier(first->scale / ldexp(to->scale, QX_ADD_N_HEADROOM),
-                                &scale.binary.stage.multiplier, node->why));
-    qx_emit_map(node->program, scale, &v->out, &sum, &widen);
-    return QX_OK;
+    return quantized ? qx_emit_scaled_sums(node, &v->out, &sum) : QX_OK;
 }
 
 static const qx_option_spec add_options[] = {
     QX_ACTIVATION_OPTION, QX_FLAG_OPTION("pot_scale_int16"), QX_FLAG_OPTION("float_formula"), {0}};
 static const qx_option_spec activation[] = {QX_ACTIVATION_OPTION, {0}};
 
-enum { FLOOR_TYPES = QX_INT8_BIT | QX_INT16_BIT | QX_INT32_BIT | QX_FLOAT32_BIT };
+enum {
+    FLOOR_TYPES = QX_INT8_BIT | QX_INT16_BIT | QX_INT32_BIT | QX_FLOAT32_BIT,
+    BITWISE_TYPES = QX_8_OR_16_BIT | QX_TYPE_BIT(QX_UINT16) | QX_INT32_BIT | QX_TYPE_BIT(QX_UINT32)
+};
 
 const qx_elementwise_op qx_op_add = {
     .def = QX_ELEMENTWISE_DEF("ADD", 2, add_options),
@@ -252,9 +282,9 @@ const qx_elementwise_op qx_op_sub = {
 const qx_elementwise_op qx_op_mul = {
     .def = QX_CHECKED_DEF("MUL", 2, activation, check_mul),
     .function = QX_FN_MUL,
-    .plain_types = QX_NUMBERS | QX_INT16_BIT | QX_TYPE_BIT(QX_UINT32),
+    .plain_types = QX_NUMBERS | QX_INT16_BIT | QX_TYPE_BIT(QX_UINT32) | QX_COMPLEX64_BIT,
     .quantized_types = QX_8_OR_16_BIT,
-    .plain = lower_activated,
+    .plain = lower_plain_mul,
     .quantized = lower_mul,
 };
 
@@ -294,6 +324,24 @@ const qx_elementwise_op qx_op_pow = {
     .function = QX_FN_POW,
     .plain_types = QX_FLOAT32_BIT | QX_INT32_BIT,
     .plain = lower_pow,
+};
+
+const qx_elementwise_op qx_op_atan2 = {
+    .def = QX_ELEMENTWISE_DEF("ATAN2", 2, NULL),
+    .plain_types = QX_FLOAT32_BIT | QX_TYPE_BIT(QX_FLOAT16),
+    .plain = lower_atan2,
+};
+
+const qx_elementwise_op qx_op_bitwise_xor = {
+    .def = QX_ELEMENTWISE_DEF("BITWISE_XOR", 2, NULL),
+    .function = QX_FN_XOR,
+    .plain_types = BITWISE_TYPES,
+};
+
+const qx_elementwise_op qx_op_right_shift = {
+    .def = QX_ELEMENTWISE_DEF("RIGHT_SHIFT", 2, NULL),
+    .function = QX_FN_RIGHT_SHIFT,
+    .plain_types = BITWISE_TYPES,
 };
 
 const qx_elementwise_op qx_op_minimum = {

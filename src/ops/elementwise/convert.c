@@ -5,7 +5,7 @@
 enum {
     FLOATS = QX_FLOAT32_BIT | QX_TYPE_BIT(QX_FLOAT16),
     CAST_TYPES = FLOATS | QX_8_OR_16_BIT | QX_INDEX_TYPES | QX_BOOL_BIT | QX_TYPE_BIT(QX_UINT16) |
-                 QX_TYPE_BIT(QX_UINT32)
+                 QX_TYPE_BIT(QX_UINT32) | QX_COMPLEX64_BIT
 };
 
 static qx_status check_quantize(const qx_node *node)
@@ -79,6 +79,23 @@ static qx_status lower_cast(const qx_node *node, const qx_views *v)
     return qx_emit_function(node, cast, &v->out, &v->a, NULL);
 }
 
+/* Only the real part of a complex number is read, and only that is made. */
+static qx_status lower_any_cast(const qx_node *node, const qx_views *v)
+{
+    if ((v->a.type == QX_COMPLEX64) == (v->out.type == QX_COMPLEX64))
+        return lower_cast(node, v);
+    if (v->a.type == QX_COMPLEX64)
+        return lower_cast(node,
+                          &(qx_views){.out = v->out, .a = qx_complex_part(v->a, QX_REAL_PART)});
+
+    qx_view floats = qx_temporary_view(node->program, QX_FLOAT32, &v->a.shape);
+    qx_view parts = qx_complex_part(v->out, QX_REAL_PART);
+    QX_TRY(lower_cast(node, &(qx_views){.out = floats, .a = v->a}));
+    qx_emit_fill(node->program, &v->out, 0);
+    qx_emit_copy(node->program, &parts, &floats);
+    return QX_OK;
+}
+
 static int64_t scaled_entry(const void *multiplier, int32_t x)
 {
     return qx_multiply_double(x, *(const qx_multiplier *)multiplier);
@@ -133,5 +150,5 @@ const qx_elementwise_op qx_op_dequantize = {
 
 const qx_elementwise_op qx_op_cast = {
     .def = QX_CHECKED_DEF("CAST", 1, NULL, check_cast),
-    .plain = lower_cast,
+    .plain = lower_any_cast,
 };

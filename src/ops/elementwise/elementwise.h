@@ -48,6 +48,16 @@ static inline int qx_add_headroom(qx_type type)
  * scales of its inputs and its output. */
 bool qx_adds_by_shifts(const qx_node *node, int exponents[3]);
 
+/* Scales int32 sums of the first input's elements, less its zero point, into the output. */
+qx_status qx_emit_scaled_sums(const qx_node *node, const qx_view *out, const qx_view *sums);
+
+typedef enum { QX_REAL_PART, QX_IMAGINARY_PART } qx_part;
+
+/* One float32 of each element of a complex64 view. */
+qx_view qx_complex_part(qx_view view, qx_part part);
+
+qx_status qx_emit_complex_mul(const qx_node *node, const qx_views *views);
+
 /* Whether a quantized comparison scales its inputs, or else compares the stored values. */
 bool qx_comparison_rescales(const qx_node *node);
 

@@ -6,17 +6,23 @@
 #include "primitives/routines/detection.h"
 #include "primitives/routines/elementwise_float.h"
 #include "primitives/routines/elementwise_integer.h"
+#include "primitives/routines/fourier.h"
 #include "primitives/routines/gather.h"
 #include "primitives/routines/gemm_float.h"
 #include "primitives/routines/hybrid_quantize.h"
 #include "primitives/routines/hybrid_stage.h"
+#include "primitives/routines/lists.h"
+#include "primitives/routines/local_response.h"
 #include "primitives/routines/lstm_float.h"
 #include "primitives/routines/ranking.h"
 #include "primitives/routines/reduction.h"
 #include "primitives/routines/requantize.h"
 #include "primitives/routines/resize.h"
 #include "primitives/routines/rows.h"
+#include "primitives/routines/scatter.h"
 #include "primitives/routines/screen.h"
+#include "primitives/routines/sequence.h"
+#include "primitives/routines/suppression.h"
 #include "primitives/routines/svdf.h"
 #include "primitives/routines/weight_totals.h"
 #include "primitives/routines/wide_stage.h"
@@ -29,6 +35,9 @@
     X(gemm_float) X(gemm_scaled_terms) X(gemm_partial_sums) X(depthwise_float) \
     X(weight_totals) X(split_bytes) X(wide_finish) \
     X(reduce_integers) X(reduce_floats) X(arg_extreme) X(top_indices) X(top_results) \
+    X(update_slice) X(scatter) X(reverse_sequence) X(running_sum) X(suppress) \
+    X(find_true) X(find_unique) X(clear_tail) \
+    X(fourier) X(fourier_round) X(magnitude) X(local_response) \
     X(softmax_floats) X(log_softmax) X(l2_norm) \
     X(gate) X(new_cell) X(svdf_append) X(svdf_sum) \
     X(requantize) X(screen)

@@ -89,6 +89,31 @@ QX_INLINE float qx_gelu_tanh_float(float x)
     return qx_mul(qx_mul(0.5F, x), qx_add(1.0F, qx_tanh_float(qx_mul(0x1.988454p-1F, cubic))));
 }
 
+/* The angle of the point (x, y). Reflections bring it to at most pi / 4, and a rotation to within
+ * pi / 8 of zero, where the series of atan converges quickly. */
+static inline float qx_atan2_float(float y, float x)
+{
+    const float quarter_pi = 0x1.921fb6p-1F, tan_of_eighth_pi = 0x1.a8279ap-2F;
+    if (qx_is_nan(x) || qx_is_nan(y))
+        return QX_NAN;
+    float across = qx_abs_float(x), up = qx_abs_float(y);
+    bool steep = qx_less(across, up);
+    float t = qx_equal(up, 0.0F)     ? 0.0F
+              : qx_equal(up, across) ? 1.0F
+                                     : qx_divide(steep ? across : up, steep ? up : across);
+    bool rotates = qx_less(tan_of_eighth_pi, t);
+    t = rotates ? qx_divide(qx_sub(t, 1.0F), qx_add(t, 1.0F)) : t;
+    float u = qx_mul(t, t);
+    float series = qx_horner(u, 0x1.3b13b2p-4F, -0x1.111112p-4F, 0x1.e1e1e2p-5F);
+    series = qx_horner(u, 0x1.c71c72p-4F, -0x1.745d18p-4F, series);
+    series = qx_horner(u, 0x1.99999ap-3F, -0x1.24924ap-3F, series);
+    float angle = qx_mul_add(qx_mul(t, u), qx_mul_add(u, series, -0x1.555556p-2F), t);
+    angle = rotates ? qx_add(angle, quarter_pi) : angle;
+    angle = steep ? qx_sub(qx_mul(2.0F, quarter_pi), angle) : angle;
+    angle = qx_bits_of(x) >> 31 ? qx_sub(qx_mul(4.0F, quarter_pi), angle) : angle;
+    return qx_with_sign_of(angle, y);
+}
+
 QX_INLINE float qx_float_value(uint32_t function, float x, float y)
 {
     switch (function) {
@@ -152,6 +177,10 @@ QX_INLINE float qx_float_value(uint32_t function, float x, float y)
         return qx_mul(qx_with_sign_of(1.0F, x), qx_sine_float(x, 0));
     case QX_FN_COS:
         return qx_sine_float(x, 1);
+    case QX_FN_ATAN2:
+        return qx_atan2_float(x, y);
+    case QX_FN_ROUND_AWAY:
+        return qx_to_float(qx_round_away(x));
     default:
         return x;
     }

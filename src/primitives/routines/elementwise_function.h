@@ -39,9 +39,13 @@ typedef enum {
     QX_FN_ROUND,
     QX_FN_SIN,
     QX_FN_COS,
+    QX_FN_ATAN2,
+    QX_FN_ROUND_AWAY, /* of up to 2^30 */
 
     QX_FN_QUANTIZED_DIV, /* of integers */
-    QX_FN_SELECT,        /* this and the next take any type; the third input is the condition */
+    QX_FN_XOR,
+    QX_FN_RIGHT_SHIFT,
+    QX_FN_SELECT, /* this and the next take any type; the third input is the condition */
     QX_FN_CAST
 } qx_function;
 

@@ -104,6 +104,10 @@ QX_INLINE uint64_t qx_integer_value(const qx_function_args *p, int64_t x, int64_
         for (; y > 0; y >>= 1, a *= a)
             power *= y & 1 ? a : 1;
         return power;
+    case QX_FN_XOR:
+        return a ^ b;
+    case QX_FN_RIGHT_SHIFT:
+        return (uint64_t)(x >> qx_clamp(y, 0, 8 * (int32_t)p->in.size - 1));
     case QX_FN_COMPARE:
         return p->outcomes >> ((x > y) + (x >= y)) & 1;
     default:
