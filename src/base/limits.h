@@ -9,6 +9,9 @@ enum {
     QX_MOST_NODES = 250000,
     QX_MOST_PORTS = 4096,    /* inputs, and outputs: a run checks every pair for overlap */
     QX_MOST_CALL_DEPTH = 16, /* of subgraphs, which are checked, lowered and run by recursion */
+    QX_MOST_UNROLLED = 4096, /* iterations of a loop that cannot be planned as one */
+    QX_MOST_LOWERED =
+        2000000, /* parts of subgraphs, with loops unrolled: more than calls can have */
     QX_MOST_VARIABLES = 4096,
     QX_MOST_STEPS = 500000,
     QX_MOST_TENSOR_BYTES = INT32_MAX, /* in a session */

@@ -20,6 +20,8 @@ static size_t external_bytes(const qx_program *program)
 static size_t count_chunks(const qx_executable *executable, size_t sample_arena_bytes)
 {
     size_t copied = external_bytes(&executable->program), batch = qx_max(1, executable->batch);
+    if (executable->reads_back) /* so that each sample can go its own way */
+        return batch;
     size_t room = qx_min(executable->backend->device->buffer_bytes / 2, MOST_ARENA_BYTES);
     size_t fit = room / qx_max(1, qx_max(copied, sample_arena_bytes));
     size_t chunks = fit ? qx_div_up(batch, fit) : batch;
@@ -41,7 +43,8 @@ void qx_device_size_chunks(qx_executable *executable, size_t sample_arena_bytes)
         for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
             const qx_buffer *buffer = &program->buffers[step->operands[k].buffer];
             size_t start = buffer->kind == QX_BUFFER_EXTERNAL ? QX_EXTERNAL_ALIGNMENT : 0;
-            step->primitive.alignments[k] = qx_alignment_of(start | step->operands[k].offset);
+            step->primitive.alignments[k] =
+                qx_alignment_of(start | step->operands[k].offset | (size_t)step->advance[k]);
             step->primitive.sample_strides[k] =
                 buffer->kind == QX_BUFFER_CONSTANT ? 0 : buffer->bytes;
         }

@@ -5,19 +5,47 @@ static size_t room_for(const qx_executable *executable, size_t bytes)
     return qx_round_up(bytes, executable->backend->device ? QX_DEVICE_ALIGNMENT : QX_ALIGNMENT);
 }
 
+/* The loops that a step is in, the outermost first. */
+typedef struct {
+    size_t starts[QX_MOST_OPEN_BLOCKS], count;
+} open_loops;
+
+static void update_loops(const qx_executable *executable, size_t step, open_loops *loops)
+{
+    if (loops->count && executable->steps[loops->starts[loops->count - 1]].block_end == step)
+        loops->count--;
+    if (executable->program.steps[step].kind == QX_STEP_LOOP)
+        loops->starts[loops->count++] = step;
+}
+
+/* A buffer from before a loop must last through all of it, for the next iteration. */
+static size_t needed_until(const qx_executable *executable, const open_loops *loops, size_t first,
+                           size_t step)
+{
+    for (size_t i = 0; i < loops->count; i++)
+        if (loops->starts[i] > first)
+            return executable->steps[loops->starts[i]].block_end;
+    return step;
+}
+
 static void find_lifetimes(const qx_executable *executable, qx_arena_block *blocks)
 {
     const qx_program *program = &executable->program;
     qx_arena_block *scratch = blocks + program->buffer_count;
+    open_loops loops = {.count = 0};
     memset(blocks, 0, program->buffer_count * sizeof *blocks);
     for (size_t i = 0; i < program->step_count; i++) {
+        update_loops(executable, i, &loops);
         scratch[i] = (qx_arena_block){room_for(executable, scratch[i].bytes), i, i, 0};
         for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
             size_t b = program->steps[i].operands[k].buffer;
+            if (program->buffers[b].kind != QX_BUFFER_ARENA)
+                continue;
             size_t bytes = qx_size_mul(program->buffers[b].bytes, executable->samples);
-            if (program->buffers[b].kind == QX_BUFFER_ARENA)
-                blocks[b] = (qx_arena_block){room_for(executable, bytes),
-                                             blocks[b].bytes ? blocks[b].first : i, i, 0};
+            size_t first = blocks[b].bytes ? blocks[b].first : i;
+            blocks[b] = (qx_arena_block){.bytes = room_for(executable, bytes),
+                                         .first = first,
+                                         .last = needed_until(executable, &loops, first, i)};
         }
     }
 }

@@ -11,17 +11,10 @@ static qx_operand external(qx_program *program, const qx_tensor *tensor, size_t 
         (qx_buffer){.kind = QX_BUFFER_EXTERNAL, .bytes = qx_tensor_bytes(tensor), .place = number});
 }
 
-static void copy_bytes(qx_program *program, const qx_tensor *tensor, qx_operand to, qx_operand from)
-{
-    qx_shape bytes = {.rank = 1, .dims = {qx_tensor_bytes(tensor)}};
-    qx_view out = qx_dense_view(QX_UINT8, &bytes, to), in = qx_dense_view(QX_UINT8, &bytes, from);
-    qx_emit_copy(program, &out, &in);
-}
-
 static qx_operand duplicate(qx_program *program, const qx_tensor *tensor, qx_operand from)
 {
     qx_operand copy = qx_program_temporary(program, qx_tensor_bytes(tensor));
-    copy_bytes(program, tensor, copy, from);
+    qx_emit_bytes(program, copy, from, qx_tensor_bytes(tensor));
     return copy;
 }
 
@@ -70,7 +63,7 @@ static void deliver(qx_program *program, const qx_tensor *tensor, qx_operand pla
         buffer->kind = QX_BUFFER_EXTERNAL;
         buffer->place = number;
     } else {
-        copy_bytes(program, tensor, external(program, tensor, number), place);
+        qx_emit_bytes(program, external(program, tensor, number), place, qx_tensor_bytes(tensor));
     }
 }
 
@@ -86,39 +79,24 @@ static uint64_t count_macs(const qx_program *program, size_t first_step)
     return macs;
 }
 
-/* A subgraph's variable tensor is one variable, however often the subgraph is called. */
-static const qx_program_variable *find_variable_tensor(const qx_program *program,
-                                                       const qx_tensor_def *def)
+/* A run starts by copying a variable tensor to its home. */
+static qx_operand add_variable_tensor(qx_program *program, const qx_tensor_def *def, size_t id)
 {
-    for (size_t i = 0; i < program->variable_count; i++)
-        if (program->variables[i].def == def)
-            return &program->variables[i];
-    return NULL;
+    qx_program_variable *variable = qx_program_add_variable(program, def->name, (int32_t)id);
+    if (!variable)
+        return (qx_operand){0};
+    variable->def = def;
+    program->buffers[variable->home.buffer].is_variable_tensor = true;
+    qx_program_describe(program, variable, &def->tensor);
+    variable->old_value = external(program, &def->tensor, 0);
+    qx_emit_bytes(program, variable->home, variable->old_value, qx_tensor_bytes(&def->tensor));
+    return variable->home;
 }
 
-/* Adds the variable tensors of a graph and its subgraphs. A run starts by copying each one home. */
-static void add_variable_tensors(qx_program *program, const qx_graph *graph, bool is_called)
+static qx_value first_value(const qx_lowering *lowering, const qx_graph *graph, size_t id)
 {
-    for (size_t i = 0; graph->has_state && i < graph->tensor_count; i++) {
-        const qx_tensor_def *def = graph->tensors[i];
-        if (!(def->flags & QX_TENSOR_VARIABLE) || find_variable_tensor(program, def))
-            continue;
-        qx_program_variable *variable =
-            qx_program_add_variable(program, def->name, is_called ? QX_NO_TENSOR : (int32_t)i);
-        if (!variable)
-            return;
-        variable->def = def;
-        qx_program_describe(program, variable, &def->tensor);
-        variable->old_value = external(program, &def->tensor, 0);
-        copy_bytes(program, &def->tensor, variable->home, variable->old_value);
-    }
-    for (size_t n = 0; graph->has_state && n < graph->node_count; n++)
-        for (size_t i = 0; i < graph->nodes[n]->subgraph_count; i++)
-            add_variable_tensors(program, graph->nodes[n]->subgraphs[i], true);
-}
-
-static qx_value first_value(qx_program *program, const qx_tensor_def *def)
-{
+    qx_program *program = lowering->program;
+    const qx_tensor_def *def = graph->tensors[id];
     qx_value value = {.tensor = def->tensor};
     if (def->data)
         value.place = qx_program_buffer(program, (qx_buffer){.kind = QX_BUFFER_CONSTANT,
@@ -126,7 +104,8 @@ static qx_value first_value(qx_program *program, const qx_tensor_def *def)
                                                              .data = def->data,
                                                              .lasting = true});
     else if (def->flags & QX_TENSOR_VARIABLE)
-        value.place = find_variable_tensor(program, def)->home;
+        value.place = program->node == QX_NO_NODE ? add_variable_tensor(program, def, id)
+                                                  : qx_find_locals(lowering, graph)[id];
     value.placed = value.place.buffer;
     return value;
 }
@@ -134,13 +113,19 @@ static qx_value first_value(qx_program *program, const qx_tensor_def *def)
 qx_status qx_open_scope(qx_lowering *lowering, const qx_graph *graph, qx_scope *scope)
 {
     qx_program *program = lowering->program;
+    if (program->node != QX_NO_NODE) {
+        lowering->called_size += 1 + graph->tensor_count + graph->node_count + graph->operand_count;
+        QX_TRY(qx_expect_at_most(lowering->called_size, QX_MOST_LOWERED,
+                                 "tensors, operators and operands in unrolled loops",
+                                 lowering->why));
+    }
     qx_value *values = qx_program_alloc(program, graph->tensor_count, sizeof *values);
     qx_lowered_call *call = qx_program_alloc(program, 1, sizeof *call);
     QX_TRY(qx_program_status(program, lowering->why));
     if (!values || !call)
         return QX_FAIL_MEMORY(lowering->why);
     for (size_t i = 0; i < graph->tensor_count; i++)
-        values[i] = first_value(program, graph->tensors[i]);
+        values[i] = first_value(lowering, graph, i);
     *scope = (qx_scope){.lowering = lowering, .graph = graph, .values = values};
     if (program->node != QX_NO_NODE) {
         const qx_lowered_call **latest = &lowering->plan->calls[program->node];
@@ -152,13 +137,15 @@ qx_status qx_open_scope(qx_lowering *lowering, const qx_graph *graph, qx_scope *
 
 /* An output that is only a new name for state must be copied if it is to outlast a change: to a
  * variable tensor by a later node, or to a resource variable by a later run. */
-static void detach_outputs(qx_plan *plan, const qx_node_def *def, qx_value *values)
+static void detach_outputs(const qx_scope *scope, const qx_node_def *def)
 {
-    qx_program *program = &plan->executable.program;
+    qx_program *program = scope->lowering->program;
     for (size_t i = 0; i < def->output_count; i++) {
-        qx_value *out = &values[def->outputs[i]];
-        const qx_program_variable *variable = qx_program_variable_at(program, out->place);
-        if (variable && out->tensor.type != QX_OPAQUE && (variable->def || plan->keep_tensors))
+        qx_value *out = &scope->values[def->outputs[i]];
+        const qx_buffer *buffer = &program->buffers[out->place.buffer];
+        bool may_change =
+            buffer->is_variable_tensor || (buffer->variable && scope->lowering->plan->keep_tensors);
+        if (may_change && out->tensor.type != QX_OPAQUE)
             out->place = duplicate(program, &out->tensor, out->place);
     }
 }
@@ -185,7 +172,7 @@ static qx_status expect_known_inputs(const qx_node *node)
     return QX_OK;
 }
 
-static qx_status lower_node(const qx_scope *scope, const qx_node_def *def)
+qx_status qx_lower_node(const qx_scope *scope, const qx_node_def *def)
 {
     qx_lowering *lowering = scope->lowering;
     qx_program *program = lowering->program;
@@ -207,7 +194,7 @@ static qx_status lower_node(const qx_scope *scope, const qx_node_def *def)
     QX_TRY(qx_program_status(program, why));
     QX_TRY(status);
     QX_TRY(expect_all_small(scope->values, def->outputs, def->output_count, why));
-    detach_outputs(lowering->plan, def, scope->values);
+    detach_outputs(scope, def);
     if (def->subgraph_count) /* each of its nodes has been counted and folded */
         return QX_OK;
     if (!program->initializing)
@@ -227,7 +214,8 @@ qx_status qx_lower_nodes(const qx_scope *scope)
             lowering->program->node = i;
             lowering->macs = 0;
         }
-        qx_status status = lower_node(scope, scope->graph->nodes[i]);
+        qx_status status =
+            scope->loop ? qx_lower_in_loop(scope, i) : qx_lower_node(scope, scope->graph->nodes[i]);
         if (status != QX_OK) {
             qx_locate_node(lowering->why, i, scope->graph->nodes[i]);
             return status;
@@ -300,7 +288,6 @@ qx_status qx_lower_graph(qx_plan *plan, const qx_graph *graph, const qx_plan_key
     plan->macs = qx_program_alloc(program, graph->node_count, sizeof *plan->macs);
     plan->calls =
         (const qx_lowered_call **)qx_program_alloc(program, graph->node_count, sizeof(void *));
-    add_variable_tensors(program, graph, false);
     QX_TRY(qx_open_scope(&lowering, graph, &scope));
     plan->values = scope.values;
     for (size_t i = 0; i < graph->node_count; i++)

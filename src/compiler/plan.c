@@ -29,7 +29,7 @@ static void find_main_steps(qx_plan *plan, size_t node_count)
     for (size_t node = 0; node < node_count; node++)
         plan->main_steps[node] = QX_NO_STEP;
     for (size_t i = 0; i < plan->executable.program.step_count; i++) {
-        if (steps[i].node == QX_NO_NODE)
+        if (steps[i].node == QX_NO_NODE || steps[i].kind != QX_STEP_LAUNCH)
             continue;
         size_t *best = &plan->main_steps[steps[i].node];
         if (*best == QX_NO_STEP || outweighs(&steps[i].primitive, &steps[*best].primitive))

@@ -61,6 +61,22 @@ static qx_status provide(qx_executable *executable, qx_operand operand, step_con
                              &executable->uploads, copy, why);
 }
 
+/* A constant that a loop moves through has other values at each launch. So it cannot be packed, and
+ * the back end must take it for any other input. */
+static qx_status hide_advancing_constants(qx_executable *executable, const qx_step *step,
+                                          step_constants *list, qx_message *why)
+{
+    for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
+        if (!list->records[k] || !step->advance[k])
+            continue;
+        QX_TRY(provide(executable, step->operands[k], list, k, why));
+        list->records[k] = NULL;
+        list->constants.entries[k] = NULL;
+        list->constants.data[k] = NULL;
+    }
+    return QX_OK;
+}
+
 static qx_status prepare_step(qx_executable *executable, size_t index, size_t *scratch_bytes,
                               qx_message *why)
 {
@@ -68,6 +84,7 @@ static qx_status prepare_step(qx_executable *executable, size_t index, size_t *s
     qx_backend *backend = executable->backend;
     step_constants list;
     QX_TRY(list_constants(executable, step, &list, why));
+    QX_TRY(hide_advancing_constants(executable, step, &list, why));
     QX_TRY(backend->plan(backend, &step->primitive, &list.constants,
                          &executable->steps[index].prepared, scratch_bytes, why));
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
@@ -83,7 +100,8 @@ static bool prepares_alike(const qx_program *program, const qx_step *a, const qx
         qx_operand first = a->operands[k], second = b->operands[k];
         bool constant =
             qx_program_is_constant(program, first) || qx_program_is_constant(program, second);
-        if ((constant && (first.buffer != second.buffer || first.offset != second.offset)) ||
+        if ((constant &&
+             (b->advance[k] || first.buffer != second.buffer || first.offset != second.offset)) ||
             a->primitive.sample_strides[k] != b->primitive.sample_strides[k] ||
             a->primitive.alignments[k] > b->primitive.alignments[k])
             return false;
@@ -151,7 +169,7 @@ static qx_status prepare_in_order(qx_executable *executable, qx_arena_block *scr
             executable->steps[i].prepared = executable->steps[lender - 1].prepared;
             executable->steps[i].borrowed = true;
             scratch[i].bytes = scratch[lender - 1].bytes;
-        } else {
+        } else if (step->kind == QX_STEP_LAUNCH) {
             latest[step->series] = i + 1;
             QX_TRY(prepare_step(executable, i, &scratch[i].bytes, why));
         }

@@ -66,7 +66,7 @@ qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_d
         return QX_FAIL_MEMORY(why);
     graph->tensors = grown;
     graph->tensors[graph->tensor_count++] = kept;
-    graph->has_state |= (def->flags & QX_TENSOR_VARIABLE) != 0;
+    graph->has_variable_tensors |= (def->flags & QX_TENSOR_VARIABLE) != 0;
     graph->constant_bytes += owner == QX_DATA_SHARED ? 0 : def->data_bytes;
     return QX_OK;
 }
@@ -162,13 +162,15 @@ static bool any_float(const qx_graph *graph, const qx_tensor_id *ids, size_t cou
 static void summarize_node(qx_graph *graph, const qx_node_def *def)
 {
     graph->operand_count += def->input_count;
-    graph->has_state |= def->variable != NULL;
+    graph->names_variables |= def->variable != NULL;
+    graph->assigns_variables |= !strcmp(def->op, "ASSIGN_VARIABLE");
     if (!def->subgraph_count && strcmp(def->op, "QUANTIZE") != 0 &&
         strcmp(def->op, "DEQUANTIZE") != 0)
         graph->computes_in_float |= any_float(graph, def->inputs, def->input_count) ||
                                     any_float(graph, def->outputs, def->output_count);
     for (size_t i = 0; i < def->subgraph_count; i++) {
-        graph->has_state |= def->subgraphs[i]->has_state;
+        graph->names_variables |= def->subgraphs[i]->names_variables;
+        graph->assigns_variables |= def->subgraphs[i]->assigns_variables;
         graph->computes_in_float |= def->subgraphs[i]->computes_in_float;
     }
 }

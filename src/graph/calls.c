@@ -5,10 +5,13 @@
 
 const char *qx_subgraph_role(qx_call_kind kind, size_t index)
 {
-    (void)index;
     switch (kind) {
     case QX_CALLS_COMPOSITE:
         return "its decomposition";
+    case QX_CALLS_IF:
+        return index ? "its else branch" : "its then branch";
+    case QX_CALLS_WHILE:
+        return index ? "its body" : "its condition";
     case QX_CALLS_NOTHING:
     case QX_CALLS_ONCE:
         break;
@@ -39,29 +42,44 @@ static qx_status expect_ports(const qx_node *node, operands expected, const qx_g
     return QX_OK;
 }
 
+static qx_status expect_one_bool(const qx_graph *called, qx_message *why)
+{
+    if (called->outputs.count != 1 ||
+        called->tensors[called->outputs.ids[0]]->tensor.type != QX_BOOL)
+        return QX_FAIL(why, QX_INVALID, "it must have one output, of type bool");
+    return QX_OK;
+}
+
 static qx_status check_ports(const qx_node *node, size_t index, qx_message *why)
 {
     const qx_node_def *def = node->def;
     const qx_graph *called = def->subgraphs[index];
     operands inputs = {def->inputs, def->input_count}, outputs = {def->outputs, def->output_count};
+    if (node->op->calls == QX_CALLS_IF)
+        inputs = (operands){def->inputs + 1, def->input_count - 1};
     QX_TRY(expect_ports(node, inputs, called, &called->inputs, why));
+    if (node->op->calls == QX_CALLS_WHILE && index == 0)
+        return expect_one_bool(called, why);
+    if (node->op->calls == QX_CALLS_WHILE) /* what a body gives, it is given next */
+        QX_TRY(expect_ports(node, inputs, called, &called->outputs, why));
     return expect_ports(node, outputs, called, &called->outputs, why);
 }
 
-/* What CALL_ONCE computes has to be known when a session is made. */
-static qx_status expect_no_variable_tensors(const qx_graph *called, qx_message *why)
+/* Those are never folded, and what CALL_ONCE computes has to be known when a session is made. */
+static bool has_any_variable_tensor(const qx_graph *graph)
 {
-    for (size_t i = 0; i < called->tensor_count; i++)
-        if (called->tensors[i]->flags & QX_TENSOR_VARIABLE)
-            return QX_FAIL(why, QX_UNSUPPORTED, "it has a variable tensor");
-    return QX_OK;
+    bool found = graph->has_variable_tensors;
+    for (size_t n = 0; n < graph->node_count; n++)
+        for (size_t i = 0; i < graph->nodes[n]->subgraph_count && !found; i++)
+            found = has_any_variable_tensor(graph->nodes[n]->subgraphs[i]);
+    return found;
 }
 
 static qx_status check_called(const qx_node *node, size_t index, qx_message *why)
 {
     const qx_graph *called = node->def->subgraphs[index];
-    if (node->op->calls == QX_CALLS_ONCE)
-        QX_TRY(expect_no_variable_tensors(called, why));
+    if (node->op->calls == QX_CALLS_ONCE && has_any_variable_tensor(called))
+        return QX_FAIL(why, QX_UNSUPPORTED, "it has a variable tensor");
     for (size_t n = 0; n < called->node_count; n++) {
         qx_status status = qx_check_node_of(called, n, true, why);
         if (status != QX_OK) {
@@ -78,6 +96,9 @@ static size_t subgraphs_of(qx_call_kind kind)
     case QX_CALLS_ONCE:
     case QX_CALLS_COMPOSITE:
         return 1;
+    case QX_CALLS_IF:
+    case QX_CALLS_WHILE:
+        return 2;
     case QX_CALLS_NOTHING:
         break;
     }

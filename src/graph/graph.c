@@ -95,7 +95,7 @@ const void *qx_graph_file(const qx_graph *graph, size_t *bytes)
 
 bool qx_graph_has_state(const qx_graph *graph)
 {
-    return graph && graph->has_state;
+    return graph && (graph->has_variable_tensors || graph->names_variables);
 }
 
 bool qx_graph_computes_in_float(const qx_graph *graph)

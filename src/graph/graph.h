@@ -46,7 +46,8 @@ struct qx_graph {
     size_t constant_bytes; /* counting once those that tensors share */
     size_t operand_count;  /* the inputs of all its nodes */
     qx_called_size called;
-    bool has_state, computes_in_float; /* itself, or in a subgraph */
+    bool has_variable_tensors;                                  /* of its own */
+    bool names_variables, assigns_variables, computes_in_float; /* itself, or in a subgraph */
 };
 
 static inline qx_tensor_record *qx_graph_record(const qx_graph *graph, qx_tensor_id id)

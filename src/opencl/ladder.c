@@ -214,7 +214,7 @@ static qx_status foresee_step(qx_cl *cl, const qx_program *program, const qx_ste
 {
     qx_constants constants = {0};
     for (size_t k = 0; k < QX_MAX_OPERANDS; k++) /* a dry run reads none, so any address will do */
-        if (qx_program_is_constant(program, step->operands[k]))
+        if (qx_program_is_constant(program, step->operands[k]) && !step->advance[k])
             constants.data[k] = program;
     descent d = {.cl = cl, .primitive = &step->primitive, .constants = &constants, .why = why};
     qx_cl_tuned tuned = {0};
@@ -239,7 +239,7 @@ qx_status qx_cl_foresee(qx_backend *backend, const qx_program *program, qx_messa
     size_t latest_series = 0; /* the later steps of a series repeat its first */
     for (size_t i = 0; i < program->step_count && status == QX_OK; i++) {
         const qx_step *step = &program->steps[i];
-        if (!step->series || step->series > latest_series)
+        if (step->kind == QX_STEP_LAUNCH && (!step->series || step->series > latest_series))
             status = foresee_step(cl, program, step, &f, why);
         latest_series = qx_max(latest_series, step->series);
     }

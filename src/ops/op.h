@@ -41,7 +41,13 @@ enum {
 };
 
 /* How an operator uses its node's subgraphs. The compiler lowers those that have any. */
-typedef enum { QX_CALLS_NOTHING, QX_CALLS_ONCE, QX_CALLS_COMPOSITE } qx_call_kind;
+typedef enum {
+    QX_CALLS_NOTHING,
+    QX_CALLS_ONCE,
+    QX_CALLS_COMPOSITE,
+    QX_CALLS_IF,
+    QX_CALLS_WHILE
+} qx_call_kind;
 
 struct qx_op_def {
     const char *name;

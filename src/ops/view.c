@@ -90,6 +90,13 @@ void qx_emit_copy(qx_program *program, const qx_view *out, const qx_view *in)
     qx_emit_map(program, (qx_map){.kind = QX_MAP_COPY}, out, in, NULL);
 }
 
+void qx_emit_bytes(qx_program *program, qx_operand to, qx_operand from, size_t bytes)
+{
+    qx_shape shape = {.rank = 1, .dims = {bytes}};
+    qx_view out = qx_dense_view(QX_UINT8, &shape, to), in = qx_dense_view(QX_UINT8, &shape, from);
+    qx_emit_copy(program, &out, &in);
+}
+
 void qx_emit_fill(qx_program *program, const qx_view *out, int32_t value)
 {
     uint8_t bytes[8] = {0};

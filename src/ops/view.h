@@ -49,6 +49,7 @@ void qx_emit_map(qx_program *program, qx_map map, const qx_view *out, const qx_v
                  const qx_view *b);
 
 void qx_emit_copy(qx_program *program, const qx_view *out, const qx_view *in);
+void qx_emit_bytes(qx_program *program, qx_operand to, qx_operand from, size_t bytes); /* copies */
 void qx_emit_lookup(qx_program *program, const void *table, const qx_view *out, const qx_view *in);
 
 /* Sets every element to `value`, which must be 0 unless the type is int8, uint8, int16 or int32. */

@@ -26,8 +26,7 @@ void qx_program_free(qx_program *program)
 
 qx_status qx_program_status(const qx_program *program, qx_message *why)
 {
-    QX_TRY(qx_expect_at_most(program->step_count, QX_MOST_STEPS,
-                             "steps, with recurrent layers unrolled in time", why));
+    QX_TRY(qx_expect_at_most(program->step_count, QX_MOST_STEPS, "steps", why));
     QX_TRY(qx_expect_at_most(program->variable_count, QX_MOST_VARIABLES, "variables", why));
     return program->failed ? QX_FAIL_MEMORY(why) : QX_OK;
 }
@@ -60,6 +59,12 @@ qx_operand qx_program_temporary(qx_program *program, size_t bytes)
     return qx_program_buffer(program, (qx_buffer){.kind = QX_BUFFER_ARENA, .bytes = bytes});
 }
 
+qx_operand qx_program_rewritable(qx_program *program, size_t bytes)
+{
+    return qx_program_buffer(
+        program, (qx_buffer){.kind = QX_BUFFER_ARENA, .bytes = bytes, .rewritten = true});
+}
+
 qx_operand qx_program_constant(qx_program *program, const void *data, size_t bytes)
 {
     qx_operand constant = qx_program_temporary(program, bytes);
@@ -87,6 +92,32 @@ void qx_program_add(qx_program *program, const qx_step *step)
     steps[program->step_count] = *step;
     steps[program->step_count++].node = program->node;
     program->failed = program->step_count > QX_MOST_STEPS;
+}
+
+void qx_program_control(qx_program *program, qx_step_kind kind, qx_operand condition)
+{
+    qx_program_add(program, &(qx_step){.kind = kind,
+                                       .primitive = {.kind = QX_PRIMITIVE_KINDS},
+                                       .operands = {[QX_OPERAND_INPUT] = condition},
+                                       .count = QX_ENDLESS});
+}
+
+static void reverse_steps(qx_step *steps, size_t first, size_t end)
+{
+    for (; first + 1 < end; first++, end--) {
+        qx_step step = steps[first];
+        steps[first] = steps[end - 1];
+        steps[end - 1] = step;
+    }
+}
+
+void qx_program_hoist(qx_program *program, size_t first, size_t to)
+{
+    if (first == program->step_count)
+        return;
+    reverse_steps(program->steps, to, first);
+    reverse_steps(program->steps, first, program->step_count);
+    reverse_steps(program->steps, to, program->step_count);
 }
 
 qx_program_variable *qx_program_add_variable(qx_program *program, const char *name, int32_t id)
@@ -122,26 +153,35 @@ qx_program_variable *qx_program_variable_at(const qx_program *program, qx_operan
     return number ? &program->variables[number - 1] : NULL;
 }
 
-static qx_operand moved(qx_operand operand, const qx_move *moves, size_t count)
+static void move_operand(qx_step *step, size_t k, const qx_move *moves, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        if (operand.buffer && operand.buffer == moves[i].buffer)
-            return (qx_operand){moves[i].to.buffer, moves[i].to.offset + operand.offset};
-    return operand;
+    qx_operand *operand = &step->operands[k];
+    for (size_t i = 0; i < count && operand->buffer; i++) {
+        if (operand->buffer != moves[i].buffer)
+            continue;
+        *operand = (qx_operand){moves[i].to.buffer, moves[i].to.offset + operand->offset};
+        step->advance[k] = (ptrdiff_t)moves[i].advance;
+        step->varies = true;
+        return;
+    }
 }
 
-void qx_program_repeat(qx_program *program, size_t first, size_t end, const qx_move *moves,
+void qx_program_repeat(qx_program *program, size_t first, size_t count, const qx_move *moves,
                        size_t move_count)
 {
+    size_t end = program->step_count;
+    if (!count || first == end)
+        return;
+    qx_program_control(program, QX_STEP_LOOP, (qx_operand){0});
     for (size_t i = first; i < end && recording(program); i++) {
+        program->steps[end].count = count;
         qx_step *original = &program->steps[i];
-        if (!original->series)
-            original->series = ++program->series_count;
+        original->series = ++program->series_count;
         qx_step step = *original;
         for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
-            step.operands[k] = moved(step.operands[k], moves, move_count);
-        original->varies |= memcmp(step.operands, original->operands, sizeof step.operands) != 0;
-        step.varies = original->varies;
+            move_operand(&step, k, moves, move_count);
+        original->varies = step.varies;
         qx_program_add(program, &step);
     }
+    qx_program_control(program, QX_STEP_END, (qx_operand){0});
 }

@@ -99,17 +99,9 @@ static void run_claimed_samples(const void *argument, size_t first_task, size_t 
     }
 }
 
-static size_t sample_cycles(const qx_program *program)
-{
-    size_t cycles = 1;
-    for (size_t i = 0; i < program->step_count && cycles < MOST_CLAIMED_CYCLES; i++)
-        cycles = qx_size_add(cycles, qx_primitive_work(&program->steps[i].primitive));
-    return cycles;
-}
-
 qx_status qx_batch_share(const qx_batch *batch, qx_pool *pool, qx_message *why)
 {
-    size_t cycles = sample_cycles(&batch->executable->program);
+    size_t cycles = qx_max(1, batch->executable->work);
     shared_job job = {.batch = batch,
                       .threads = qx_min(qx_pool_threads(pool), batch->samples),
                       .most_claimed = qx_max(1, MOST_CLAIMED_CYCLES / cycles),

@@ -22,6 +22,9 @@ static void add_once(note_list *list, const qx_note *note)
 static void add_notes(qx_plan *plan, const qx_graph *graph, qx_value *values, size_t node,
                       note_list *list)
 {
+    const qx_node_def *def = graph->nodes[node];
+    if (def->output_count && !values[def->outputs[0]].placed) /* a loop did without it */
+        return;
     const qx_noted_node noted = {.node = {.op = qx_op_find(graph->nodes[node]->op),
                                           .def = graph->nodes[node],
                                           .declared = graph->tensors,

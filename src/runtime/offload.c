@@ -182,6 +182,16 @@ static qx_status store_variable_copies(const qx_offload *offload, size_t chunk, 
     return QX_OK;
 }
 
+/* Only an executable that reads back finds a fault here, and its chunks have one sample. */
+static qx_status run_chunk(const qx_offload *offload, const qx_frame *frame, size_t chunk,
+                           qx_message *why)
+{
+    qx_status status = qx_run_steps(frame, why);
+    if (status == QX_INVALID && offload->executable->reads_back && offload->executable->batch > 1)
+        qx_message_locate(why, "sample %zu", qx_offload_first(offload, chunk));
+    return status;
+}
+
 qx_status qx_offload_launch(qx_offload *offload, size_t chunk, double *seconds, qx_message *why)
 {
     qx_frame frame = {.executable = offload->executable,
@@ -192,10 +202,10 @@ qx_status qx_offload_launch(qx_offload *offload, size_t chunk, double *seconds, 
     if (!offload->variable_copies) {
         for (size_t i = 0; i < 2 * offload->executable->program.variable_count; i++)
             offload->externals[offload->port_count + i] = offload->variables[i];
-        return qx_run_steps(&frame, why);
+        return run_chunk(offload, &frame, chunk, why);
     }
     QX_TRY(load_variable_copies(offload, chunk, why));
-    QX_TRY(qx_run_steps(&frame, why));
+    QX_TRY(run_chunk(offload, &frame, chunk, why));
     return store_variable_copies(offload, chunk, why);
 }
 
@@ -220,7 +230,7 @@ qx_status qx_offload_check_faults(const qx_offload *offload, size_t chunk, const
         for (size_t i = 0; i < executable->fault_count; i++) {
             if (!flags[i * executable->samples + n])
                 continue;
-            qx_status status = qx_executable_fault(executable, i, why);
+            qx_status status = qx_executable_fault(executable, executable->faults[i], why);
             if (executable->batch > 1)
                 qx_message_locate(why, "sample %zu", qx_offload_first(offload, chunk) + n);
             return status;

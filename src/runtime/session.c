@@ -96,10 +96,13 @@ static qx_status acquire(qx_model *model, const qx_session_options *given,
     }
     QX_TRY(acquire_plans(model, key, plan, slices, why));
     size_t room = qx_min(options->arena ? options->arena_bytes : SIZE_MAX, MOST_ARENAS_BYTES);
-    if (!key.serial || arena_bytes_of(context, *plan, slices) <= room)
+
+    /* Only the caller's thread may call should_cancel, so no other can be left alone in a loop. */
+    bool may_share_out = !options->should_cancel || !(*plan)->executable.is_open_ended;
+    if (!key.serial || (may_share_out && arena_bytes_of(context, *plan, slices) <= room))
         return QX_OK;
 
-    /* With no room for an arena for each thread, the threads share each sample instead. */
+    /* Then, or with no room for an arena for each thread, the threads share each sample instead. */
     release_plans(model, plan, slices);
     key.serial = false;
     return acquire_plans(model, key, plan, slices, why);

@@ -18,7 +18,8 @@ typedef struct {
 } qx_frame;
 
 /* Launches every step in turn. On a CPU it fails if a step finds that the data has no result. A
- * device may still be at work when it returns, so its caller reads the fault flags later. */
+ * device may still be at work when it returns, so its caller reads the executable's `faults` later.
+ */
 qx_status qx_run_steps(const qx_frame *frame, qx_message *why);
 
 qx_address qx_locate(const qx_frame *frame, qx_operand operand);

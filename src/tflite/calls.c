@@ -41,6 +41,9 @@ qx_status qx_import_calls(qx_importer *importer, qx_flat_table table, int32_t co
     case TFL_CALL_ONCE_OPERATOR:
         return read_subgraphs(importer, qx_builtin_options(table, builtin), TFL_CALL_ONCE_SUBGRAPH,
                               1, node);
+    case TFL_IF_OPERATOR: /* the only fields of both name their two subgraphs */
+    case TFL_WHILE_OPERATOR:
+        return read_subgraphs(importer, qx_builtin_options(table, builtin), 0, 2, node);
     case TFL_COMPOSITE_OPERATOR:
         return read_composite(importer, table, node);
     default:

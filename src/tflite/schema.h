@@ -13,6 +13,8 @@
 /* The builtin codes that the importer treats apart. Every custom operator has the first. */
 enum {
     TFL_CUSTOM_OPERATOR = 32,
+    TFL_IF_OPERATOR = 118,
+    TFL_WHILE_OPERATOR = 119,
     TFL_CALL_ONCE_OPERATOR = 129,
     TFL_VAR_HANDLE_OPERATOR = 142,
     TFL_COMPOSITE_OPERATOR = 206

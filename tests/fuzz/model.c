@@ -49,7 +49,7 @@ static void require_writable_outputs(const qx_program *program, size_t inputs)
 {
     for (size_t i = 0; i < program->step_count; i++) {
         const qx_buffer *out = &program->buffers[program->steps[i].operands[0].buffer];
-        REQUIRE(out->kind != QX_BUFFER_CONSTANT);
+        REQUIRE(out->kind != QX_BUFFER_CONSTANT || program->steps[i].kind != QX_STEP_LAUNCH);
         REQUIRE(out->kind != QX_BUFFER_EXTERNAL || out->place >= inputs);
     }
 }
@@ -58,8 +58,7 @@ static bool is_small(const qx_plan *plan)
 {
     const qx_program *program = &plan->executable.program;
     double bytes = 0;
-    for (size_t i = 0; i < program->step_count; i++)
-        work_left -= (double)qx_primitive_work(&program->steps[i].primitive) + 256;
+    work_left -= (double)plan->executable.work + 256 * (double)program->step_count;
     for (size_t i = 0; i < program->buffer_count; i++)
         if (program->buffers[i].kind != QX_BUFFER_CONSTANT)
             bytes += (double)program->buffers[i].bytes;
@@ -90,6 +89,8 @@ static void run_apart(const qx_executable *executable, uint8_t fill)
     }
     for (size_t i = 0; i < program->step_count && !program->failed; i++) {
         const qx_step *step = &program->steps[i];
+        if (step->kind != QX_STEP_LAUNCH) /* so every block runs once */
+            continue;
         qx_constants constants = {0};
         qx_address at[QX_MAX_OPERANDS] = {0};
         for (size_t k = 0; k < QX_MAX_OPERANDS; k++) {
@@ -184,6 +185,21 @@ static void list_notes(const qx_graph *graph, const qx_session *session)
     }
 }
 
+static bool has_loop(const qx_program *program)
+{
+    for (size_t i = 0; i < program->step_count; i++)
+        if (program->steps[i].kind == QX_STEP_LOOP)
+            return true;
+    return false;
+}
+
+/* A loop may never end. This is first called after a twentieth of a second. */
+static bool is_too_long(void *user)
+{
+    (void)user;
+    return true;
+}
+
 /* The seed also picks a level to keep all tensors, and one to run apart. */
 static outcome try_model(const subject *test, qx_model *model, size_t level, size_t levels,
                          uint8_t fill)
@@ -203,13 +219,16 @@ static outcome try_model(const subject *test, qx_model *model, size_t level, siz
     qx_session_options options = {.struct_size = sizeof options,
                                   .batch = 1 + test->seed / 3 % 2,
                                   .flags = key.keep_tensors ? QX_SESSION_KEEP_TENSORS : 0,
-                                  .reference = key.reference};
+                                  .reference = key.reference,
+                                  .should_cancel =
+                                      has_loop(&plan->executable.program) ? is_too_long : NULL};
     qx_session *session = NULL;
     result.finished =
         result.finished && fuzz_succeeded(context, qx_session_create(model, &options, &session));
     if (result.finished) {
         list_notes(model->graph, session);
         run(test, model->graph, session, options.batch, fill, &result);
+        result.finished = result.status != QX_CANCELLED;
         if (fuzz_succeeded(context, result.status))
             result.why = (qx_message){"it ran"};
         if (test->seed / 24 % levels == level)

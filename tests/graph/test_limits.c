@@ -1,5 +1,6 @@
 /* The limits of docs/limits.md for graphs that are built.
  * tests/tflite/test_file_limits.py has those of files. */
+#include "runtime/session.h"
 #include "support/builder.h"
 
 #include <string.h>
@@ -44,7 +45,7 @@ static void too_many_variables_are_refused(void)
     check_refused(b, 0, QX_UNSUPPORTED, "the limit of 4096 variables");
 }
 
-static void too_long_a_sequence_is_refused(void)
+static void a_plan_does_not_grow_with_a_sequence(void)
 {
     static const float one = 1;
     builder b = build_graph(context);
@@ -53,7 +54,11 @@ static void too_long_a_sequence_is_refused(void)
     qx_tensor_id w = build_tensor(b, unit, &one), state = build_variable(b, unit);
     qx_tensor_id bias = build_tensor(b, (qx_tensor){QX_FLOAT32, .shape = SHAPE(1)}, &one);
     x = build_node(b, "UNIDIRECTIONAL_SEQUENCE_RNN", INPUTS(x, w, w, bias, state), unit, NULL);
-    check_refused(b, x, QX_UNSUPPORTED, "the limit of 500000 steps");
+    qx_model *model = build_model(b, x);
+    qx_session *session = make_session(context, model, (qx_session_options){0});
+    CHECK(session->plan->executable.program.step_count < 20);
+    qx_session_destroy(session);
+    qx_model_destroy(model);
 }
 
 static void a_tensor_of_2_gib_is_refused(void)
@@ -133,7 +138,7 @@ int main(void)
     RUN(a_graph_stops_growing_at_its_limits);
     RUN(too_many_variables_are_refused);
     if (sizeof(size_t) > 4) { /* or else these are too large to address */
-        RUN(too_long_a_sequence_is_refused);
+        RUN(a_plan_does_not_grow_with_a_sequence);
         RUN(a_tensor_of_2_gib_is_refused);
     }
     RUN(costly_constants_are_left_for_the_run);

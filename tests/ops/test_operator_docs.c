@@ -36,6 +36,7 @@ static const operand_roles roles[] = {
     {"EMBEDDING_LOOKUP", 1, 0},
     {"FILL", 1, 0},
     {"FULLY_CONNECTED", 0, 1},
+    {"IF", 1, 0},
     {"LSTM", 0, 2},
     {"ONE_HOT", 2, 0},
     {"RNN", 0, 1},
@@ -48,6 +49,7 @@ static const operand_roles roles[] = {
     {"TRANSPOSE_CONV", 2, 1},
     {"UNIDIRECTIONAL_SEQUENCE_LSTM", 0, 2},
     {"UNIDIRECTIONAL_SEQUENCE_RNN", 0, 1},
+    {"WHILE", 2, 0},
 };
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 from support import tiny_model as tm
 
-CONCATENATION, FULLY_CONNECTED, RELU, RNN_SEQUENCE, FILL = 2, 9, 19, 35, 94
+CONCATENATION, FULLY_CONNECTED, RELU, FILL = 2, 9, 19, 94
 VECTOR = tm.tensor([1, 16])
 WEIGHTS = tm.buffer("b", [1] * 256)
 
@@ -50,13 +50,10 @@ def large_arena(size):
     return tm.model([tm.builtin(tm.ADD)], [tm.tensor([size])] * 4, nodes, inputs=[0, 1])
 
 
-def sequence(steps):
-    unit = tm.tensor([1, 1], tm.FLOAT32, buffer=1)
-    state = {**tm.tensor([1, 1], tm.FLOAT32), 5: tm.scalar("B", 1)}
-    values = tm.tensor([1, steps, 1], tm.FLOAT32)
-    tensors = [values, unit, tm.tensor([1], tm.FLOAT32, buffer=1), state, values]
-    nodes = [tm.operator([0, 1, 1, 2, 3], [4])]
-    return tm.model([tm.builtin(RNN_SEQUENCE)], tensors, nodes, buffers=[tm.buffer("f", [1])])
+def joined(count):
+    """A step for each of so many copies of the input."""
+    nodes = [tm.operator([0] * count, [1])]
+    return tm.model([tm.builtin(CONCATENATION)], [VECTOR] * 2, nodes)
 
 
 def call_tree(depth, calls):
@@ -78,7 +75,7 @@ def past_limits():
         "limit of 4096 variables": tm.model(relu, [state] * 4097, [], inputs=[]),
         "limit of 16 levels of subgraphs": call_tree(10_000, 1),
         "operators in subgraphs, counting each call": call_tree(15, 10),
-        "limit of 500000 steps": sequence(400_000),
+        "limit of 500000 steps": joined(500_001),
         "limit of 2147483647 bytes in a tensor": fill([2, 2**30]),
         "limit of 8 times its size": tm.model(
             relu, [tm.tensor([1], name=b"n" * 100_000)] * 100_000, [node]

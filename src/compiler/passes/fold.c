@@ -80,6 +80,10 @@ qx_status qx_fold(qx_program *program, size_t first_step, qx_message *why)
     size_t kept = first_step;
     for (size_t first = first_step, end = first; first < program->step_count && !program->failed;
          first = end) {
+        if (program->steps[first].kind != QX_STEP_LAUNCH) {
+            program->steps[kept++] = program->steps[end++];
+            continue;
+        }
         size_t written = program->steps[first].operands[0].buffer;
         qx_buffer *buffer = &program->buffers[written];
         if (buffer->kind == QX_BUFFER_CONSTANT) { /* only a repeat of a folded step may say so */
@@ -89,7 +93,7 @@ qx_status qx_fold(qx_program *program, size_t first_step, qx_message *why)
             end++;
             continue;
         }
-        bool foldable = buffer->kind == QX_BUFFER_ARENA;
+        bool foldable = buffer->kind == QX_BUFFER_ARENA && !buffer->rewritten;
         for (; end < program->step_count && program->steps[end].operands[0].buffer == written;
              end++)
             foldable = foldable && !program->steps[end].varies &&

@@ -329,5 +329,6 @@ qx_status qx_emit_lstm(qx_program *program, const qx_lstm_desc *desc, const qx_l
     terms = qx_dense_view(terms.type, &(qx_shape){3, {run->steps, c.batch, terms.shape.dims[1]}},
                           terms.place);
     out = qx_dense_view(out.type, &(qx_shape){3, {run->steps, c.batch, c.outputs}}, out.place);
-    return qx_repeat_in_time(program, first_step, &out, &terms, run->output_state, why);
+    qx_repeat_in_time(program, first_step, &out, &terms, run->output_state);
+    return QX_OK;
 }

@@ -130,8 +130,7 @@ static qx_status lower_float(const qx_node *node, const qx_view *out)
 static void keep_state(const qx_node *node, size_t index, const qx_view *value)
 {
     qx_view old = qx_input_view(node, index);
-    const qx_program_variable *variable = qx_program_variable_at(node->program, old.place);
-    if (variable && variable->def)
+    if (qx_input_is_variable(node, index))
         qx_emit_copy(node->program, &old, value);
 }
 

@@ -165,6 +165,6 @@ qx_status qx_lower_float_lstm(const qx_node *node, const qx_lstm_node *lstm)
     QX_TRY(qx_emit_float_dense(node, &dense));
     QX_TRY(update_cells(node, lstm, dense.out));
     QX_TRY(emit_output(node, lstm, dense.out));
-    return qx_repeat_in_time(program, first_step, &s->target, &terms, lstm->output_state,
-                             node->why);
+    qx_repeat_in_time(program, first_step, &s->target, &terms, lstm->output_state);
+    return QX_OK;
 }

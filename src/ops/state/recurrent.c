@@ -1,15 +1,18 @@
 #include "ops/state/recurrent.h"
 
-#include "base/limits.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
+
+bool qx_input_is_variable(const qx_node *node, size_t index)
+{
+    return node->declared[node->def->inputs[index]]->flags & QX_TENSOR_VARIABLE;
+}
 
 qx_status qx_input_state(const qx_node *node, size_t index, const char *name, size_t count,
                          qx_operand *place)
 {
     const qx_value *value = qx_input_value(node, index);
-    const qx_program_variable *variable = qx_program_variable_at(node->program, value->place);
-    if (!variable || !variable->def)
+    if (!qx_input_is_variable(node, index))
         return QX_FAIL(node->why, QX_INVALID, "%s is not a variable tensor", name);
     if (qx_shape_elements(&value->tensor.shape) != count)
         return QX_FAIL(node->why, QX_INVALID, "%s has shape %s, expected %zu elements", name,
@@ -43,12 +46,6 @@ void qx_input_floats(const qx_node *node, size_t index, float *to)
             to[i] = (float)from[i] * value->tensor.scale;
 }
 
-static qx_status expect_few_steps(size_t count, qx_message *why)
-{
-    return qx_expect_at_most(count, QX_MOST_STEPS, "steps, with recurrent layers unrolled in time",
-                             why);
-}
-
 qx_status qx_sequence_begin(const qx_node *node, bool time_major, size_t outputs,
                             qx_sequence *sequence)
 {
@@ -68,8 +65,6 @@ qx_status qx_sequence_begin(const qx_node *node, bool time_major, size_t outputs
     } else if (shape.rank == 2) {
         out = qx_dense_view(out.type, &(qx_shape){3, {1, shape.dims[0], outputs}}, out.place);
     }
-    if (qx_shape_elements(&shape))
-        QX_TRY(expect_few_steps(out.shape.dims[0], node->why));
     *sequence = (qx_sequence){.steps = out.shape.dims[0],
                               .batch = out.shape.dims[1],
                               .inputs = inputs,
@@ -85,20 +80,17 @@ static size_t time_step_bytes(const qx_view *view)
     return (size_t)view->strides[0] * qx_type_size(view->type);
 }
 
-qx_status qx_repeat_in_time(qx_program *program, size_t first_step, const qx_view *out,
-                            const qx_view *terms, qx_operand state, qx_message *why)
+void qx_repeat_in_time(qx_program *program, size_t first_step, const qx_view *out,
+                       const qx_view *terms, qx_operand state)
 {
-    size_t end = program->step_count, bytes = time_step_bytes(out);
-    size_t repeated = qx_size_mul(end - first_step, out->shape.dims[0] - 1);
-    QX_TRY(expect_few_steps(qx_size_add(end, repeated), why));
-    for (size_t t = 1; t < out->shape.dims[0] && first_step < end && !program->failed; t++) {
-        qx_move moves[] = {
-            {state.buffer, {out->place.buffer, out->place.offset + (t - 1) * bytes}},
-            {out->place.buffer, {out->place.buffer, t * bytes}},
-            {terms->place.buffer, {terms->place.buffer, t * time_step_bytes(terms)}}};
-        qx_program_repeat(program, first_step, end, moves, QX_COUNT(moves));
-    }
-    return QX_OK;
+    size_t out_bytes = time_step_bytes(out), terms_bytes = time_step_bytes(terms);
+    qx_move moves[] = {
+        {.buffer = state.buffer, .to = out->place, .advance = out_bytes},
+        {.buffer = out->place.buffer, .to = {out->place.buffer, out_bytes}, .advance = out_bytes},
+        {.buffer = terms->place.buffer,
+         .to = {terms->place.buffer, terms_bytes},
+         .advance = terms_bytes}};
+    qx_program_repeat(program, first_step, out->shape.dims[0] - 1, moves, QX_COUNT(moves));
 }
 
 void qx_sequence_end(const qx_node *node, const qx_sequence *sequence, qx_operand state)

@@ -7,6 +7,8 @@
 
 #define QX_RECURRENT_ACTIVATION_OPTION QX_RANGE_OPTION(0, QX_GATE_SIGN_BIT, "activation")
 
+bool qx_input_is_variable(const qx_node *node, size_t index);
+
 /* Finds an input that must be a variable tensor of `count` elements, in any shape. */
 qx_status qx_input_state(const qx_node *node, size_t index, const char *name, size_t count,
                          qx_operand *place);
@@ -30,10 +32,10 @@ qx_status qx_sequence_begin(const qx_node *node, bool time_major, size_t outputs
                             qx_sequence *sequence);
 
 /* The steps from `first_step` on compute the first time step of `out`, from the first of `terms`
- * and from `state`. Adds the others, each with the output before it as its state. `out` and `terms`
- * are dense, with time as their first axis. */
-qx_status qx_repeat_in_time(qx_program *program, size_t first_step, const qx_view *out,
-                            const qx_view *terms, qx_operand state, qx_message *why);
+ * and from `state`. Adds a loop for the others, each with the output before it as its state. `out`
+ * and `terms` are dense, with time as their first axis. */
+void qx_repeat_in_time(qx_program *program, size_t first_step, const qx_view *out,
+                       const qx_view *terms, qx_operand state);
 
 /* Copies the last time step to `state`, and the whole to the node's output. */
 void qx_sequence_end(const qx_node *node, const qx_sequence *sequence, qx_operand state);

@@ -51,7 +51,7 @@ static qx_status lower(const qx_node *node)
                          .stride = (uint32_t)units,
                          .activation = (uint32_t)qx_option_size(node, "activation")};
     QX_TRY(qx_emit_gate(node, gate, s.batch, QX_OPERANDS(s.target.place, dense.out)));
-    QX_TRY(qx_repeat_in_time(program, first_step, &s.target, &terms, state, node->why));
+    qx_repeat_in_time(program, first_step, &s.target, &terms, state);
     qx_sequence_end(node, &s, state);
     return QX_OK;
 }

@@ -1,5 +1,9 @@
 /* Resource variables. A handle's place is its variable's home. Reading and assigning only pass a
- * place along, and the plan stores each variable's last value when the run ends. */
+ * place along, and the plan stores each variable's last value when the run ends.
+ *
+ * That cannot work in a branch or a loop that assigns, where the last value is known only in a run.
+ * There a variable has a buffer of its own, its cell, which reading and assigning copy. The
+ * compiler fills the cell before the block, and makes it the variable's value afterwards. */
 #include "ops/constant.h"
 #include "ops/op.h"
 
@@ -53,12 +57,26 @@ static qx_status find_variable(const qx_node *node, const qx_tensor *value,
     return QX_OK;
 }
 
+static qx_operand cell_of(qx_program *program, qx_program_variable *variable)
+{
+    if (!variable->cell.buffer)
+        variable->cell = qx_program_rewritable(program, qx_tensor_bytes(&variable->tensor));
+    return variable->cell;
+}
+
 static qx_status lower_read(const qx_node *node)
 {
     qx_program *program = node->program;
     qx_program_variable *variable = NULL;
     QX_TRY(find_variable(node, qx_output(node), &variable));
     variable->used = !program->initializing;
+    if (program->variables_in_cells) {
+        qx_view out;
+        QX_TRY(qx_place_output(node, &variable->tensor.shape, &out));
+        qx_emit_bytes(program, out.place, cell_of(program, variable),
+                      qx_tensor_bytes(&variable->tensor));
+        return QX_OK;
+    }
     if (variable->used)
         return qx_alias_output(node, &variable->tensor.shape, variable->value);
     if (!variable->initial)
@@ -82,7 +100,10 @@ static qx_status lower_assign(const qx_node *node)
         qx_program_describe(node->program, variable, &value->tensor);
     }
     variable->used = !node->program->initializing;
-    if (variable->used)
+    if (node->program->variables_in_cells)
+        qx_emit_bytes(node->program, cell_of(node->program, variable), value->place,
+                      qx_tensor_bytes(&value->tensor));
+    else if (variable->used)
         variable->value = value->place;
     else
         variable->initial = qx_program_values(node->program, value->place);
