@@ -6,6 +6,7 @@
 
 #define MAX_COUNT 1000000000
 #define MAX_SECONDS 3600
+#define MAX_INPUTS 4096 /* the library's limit */
 #define RUNNERS (RUN | EVAL | DIFF | BENCH)
 #define CONTEXTS (RUNNERS | BACKENDS)
 #define FIRST_CODE 256 /* getopt_long()'s code for options[0], which is clear of all letters */
@@ -15,6 +16,8 @@ const char *const reference_names[] = {"tflite", "litert", "tflm", NULL};
 
 static const command *current;
 static arguments args = {.label_offset = NOT_GIVEN, .scores = NOT_GIVEN};
+static qx_shape shapes[MAX_INPUTS]; /* of rank 0 where none was given */
+static size_t next_shape;
 
 typedef struct {
     unsigned commands;
@@ -30,6 +33,7 @@ typedef struct {
     double *positive;
     extent *size;
     channel_values *channels; /* above 0 if `least` is 1 */
+    qx_shape *shapes;
     int *choice;
 
     size_t least, most;
@@ -56,6 +60,8 @@ static const option options[] = {
      .text = &args.results},
     {EVAL | BENCH, "batch", "N", "samples in each run", .count = &args.batch, .least = 1,
      .most = MAX_COUNT},
+    {BENCH | INSPECT, "shape", "[N=]DIMS", "the shape of the next input, or of input N, as 1,64,3",
+     .shapes = shapes, .most = INT32_MAX},
     {BENCH, "layers", NULL, "also give each operator's time and kernel", .flag = &args.layers},
     {BENCH, "seconds", "S", "measure for about this long (default: 1)", .positive = &args.seconds,
      .most = MAX_SECONDS},
@@ -145,6 +151,29 @@ static bool parse_channels(const option *given, char *text)
     return false;
 }
 
+static bool parse_shape(const option *given, char *text)
+{
+    bool ok = !strchr(text, '=') || (take_count(given, &text, &next_shape) && *text++ == '=');
+    qx_shape *shape = ok && next_shape < MAX_INPUTS ? &shapes[next_shape++] : NULL;
+    for (size_t i = 0; shape && i < QX_MAX_RANK && take_count(given, &text, &shape->dims[i]);
+         text++) {
+        shape->rank = ++i;
+        if (*text != ',' && *text != 'x')
+            return !*text;
+    }
+    return false;
+}
+
+const qx_shape *chosen_shapes(const qx_graph *graph)
+{
+    for (size_t i = 0, count = qx_graph_input_count(graph); next_shape && i < MAX_INPUTS; i++)
+        if (shapes[i].rank && (i >= count || args.input_count))
+            die_of_usage("--shape: input %zu %s", i, i < count ? "has a file" : "does not exist");
+        else if (!shapes[i].rank && i < count)
+            shapes[i] = qx_graph_tensor(graph, qx_graph_input(graph, i))->tensor.shape;
+    return next_shape ? shapes : NULL;
+}
+
 int find_word(const char *const *words, const char *word)
 {
     for (int i = 0; words[i]; i++)
@@ -176,6 +205,8 @@ static void store(const option *given, char *text)
     if (given->channels && !parse_channels(given, text))
         needed =
             format("a number%s, or three with commas between them", given->least ? " above 0" : "");
+    if (given->shapes && !parse_shape(given, text))
+        needed = format("up to %d sizes, as in 1,64,3 or 0=1,64,3", QX_MAX_RANK);
     if (given->choice && (*given->choice = find_word(given->choices, text)) < 0)
         for (const char *const *word = given->choices; *word; word++)
             append(&needed, "%s%s", *word, !word[1] ? "" : word[2] ? ", " : " or ");

@@ -45,6 +45,9 @@ extern const command run_command, eval_command, diff_command, bench_command, ins
  * subcommand, or prints its help. */
 exit_status command_execute(const command *which, int count, char **words);
 
+/* Each input's shape by --shape, or else its own. NULL without that option. */
+const qx_shape *chosen_shapes(const qx_graph *graph);
+
 /* Ends the command with its usage line, after a complaint. */
 _Noreturn void quit_with_usage(void);
 #define die_of_usage(...) (complain(__VA_ARGS__), quit_with_usage())

@@ -153,9 +153,11 @@ static void print_json(const runner *run, const measurement *found)
 static exit_status bench_model(const arguments *args)
 {
     runner run = runner_load(args);
+    runner_options how = {
+        .batch = args->batch, .samples = args->batch, .shapes = chosen_shapes(run.graph)};
     if (args->input_count)
         runner_read(&run);
-    runner_start(&run, (runner_options){.batch = args->batch, .samples = args->batch});
+    runner_start(&run, how);
     double budget = args->seconds > 0 ? args->seconds : DEFAULT_SECONDS;
     measurement found = measure(&run, budget);
     if (args->layers || args->html)
@@ -186,7 +188,7 @@ const command bench_command = {
     .details = "Warms up, runs a .tflite model repeatedly, and prints the median time of one\n"
                "inference or batch, the time to load, and the size of the arena. Inputs are as\n"
                "for 'qexact run', and are repeated to fill --batch; without any, it runs on\n"
-               "random data of the model's own shapes.\n"
+               "random data of the model's own shapes, or those of --shape.\n"
                "\n"
                "A multiply-accumulate counts as two operations. In --layers, an operator with\n"
                "no time was folded away or fused into another.\n"

@@ -4,10 +4,13 @@
 
 #include <inttypes.h>
 
+#define NEEDS_INPUTS "The model can run, given real inputs or --shape. As the file stores it:"
+
 typedef struct {
     const qx_graph *graph;
-    const qx_session *session; /* at the model's own shapes; NULL if it cannot run */
-    const char *refusal;       /* why it cannot; NULL if it can */
+    const qx_session *session; /* NULL if none can be made */
+    const char *refusal;       /* why not, or NULL */
+    bool runnable;             /* it has a session, or may with other shapes or values */
     uint64_t macs;             /* of one sample; known only with a session */
 } inspection;
 
@@ -110,7 +113,7 @@ static void print_report(const inspection *found)
         printf("The model can run: %" PRIu64 " MACs, with an arena of %zu bytes.", found->macs,
                qx_session_arena_bytes(found->session));
     else
-        puts("The model cannot run.");
+        puts(found->runnable ? NEEDS_INPUTS : "The model cannot run.");
     print_text(stdout, found->refusal, AS_LINES);
     putchar('\n');
 }
@@ -222,7 +225,7 @@ static void write_report(const inspection *found)
         if (qx_graph_check_node(graph, n, &why) != QX_OK)
             json_write(json, "{ index:%zu op:%s reason:%s }", n, qx_graph_node(graph, n)->op,
                        why.text);
-    json_write(json, "] runnable:%i macs:%g arena_bytes:%g error:%s }\n", session != NULL,
+    json_write(json, "] runnable:%i macs:%g arena_bytes:%g error:%s }\n", found->runnable,
                session ? (double)found->macs : NAN,
                session ? (double)qx_session_arena_bytes(session) : NAN, found->refusal);
 }
@@ -235,10 +238,14 @@ static exit_status inspect_model(const arguments *args)
         die("%s", qx_context_error(context));
     qx_model *model = NULL;
     qx_session *session = NULL;
-    qx_session_options options = {.struct_size = sizeof options, .reference = args->reference};
+    const qx_shape *shapes = chosen_shapes(graph);
+    qx_session_options options = {
+        .struct_size = sizeof options, .input_shapes = shapes, .reference = args->reference};
     bool runs = qx_model_create(graph, &model) == QX_OK &&
                 qx_session_create(model, &options, &session) == QX_OK;
-    inspection found = {.graph = graph, .session = session};
+    inspection found = {.graph = graph, .session = session, .runnable = runs};
+    for (size_t i = 0; model && !shapes && i < qx_graph_input_count(graph); i++)
+        found.runnable |= qx_graph_tensor(graph, qx_graph_input(graph, i))->free_axes != 0;
     found.refusal = runs ? NULL : qx_context_error(context);
     for (size_t n = 0; runs && n < qx_graph_node_count(graph); n++)
         found.macs += qx_session_node_macs(session, n);

@@ -23,7 +23,11 @@ typedef int32_t qx_tensor_id;
 enum {
     /* The tensor is state, which a node such as an LSTM reads and updates in place. It has no data,
      * and starts as its zero point if it is int8, and otherwise as 0. */
-    QX_TENSOR_VARIABLE = 1
+    QX_TENSOR_VARIABLE = 1,
+
+    /* The constant was sparse in its file. Its data here is dense, but FULLY_CONNECTED rounds as
+     * the references' sparse kernels do. */
+    QX_TENSOR_SPARSE = 2
 };
 
 typedef struct {
@@ -41,6 +45,18 @@ typedef struct {
     size_t data_bytes;
 
     uint64_t flags; /* QX_TENSOR_* */
+
+    /* Blockwise quantization of int2, int4 or int8, if block_size is not 0. It divides the last
+     * axis, and element i means block_scales[i / block_size] times its stored value. The scales are
+     * QX_FLOAT16 or QX_FLOAT32, at any alignment, and `tensor` has none. Only FULLY_CONNECTED,
+     * EMBEDDING_LOOKUP and DEQUANTIZE compute with such a tensor. */
+    size_t block_size;
+    qx_type block_scale_type;
+    const void *block_scales;
+
+    /* For messages: what a QX_OPAQUE tensor is that no operator takes, such as "string". NULL for
+     * every other tensor, a variable's handle included. */
+    const char *opaque_kind;
 } qx_tensor_def;
 
 /* A setting of an operator. An option that is a list is given once for each element. */
@@ -89,10 +105,11 @@ typedef struct {
 /* Makes an empty graph. Fails with QX_NO_MEMORY. */
 QX_API qx_status qx_graph_create(qx_context *context, qx_graph **graph);
 
-/* Makes a graph from the first subgraph of a .tflite file, whether or not it can run. Tensors and
- * nodes keep the file's numbers. The graph holds one copy of the file, so nothing of `data` or of
- * the file on disk is used after the call. Fails with QX_INVALID for a damaged file,
- * QX_UNSUPPORTED, QX_IO or QX_NO_MEMORY. */
+/* Makes a graph from the first subgraph of a .tflite file, whether or not it can run. Here and
+ * in model.h, a .litertlm file stands for the .tflite one that it holds. Tensors and nodes keep the
+ * file's numbers. The graph holds one copy of the file, so nothing of `data` or of the file on disk
+ * is used after the call. Fails with QX_INVALID for a damaged file, QX_UNSUPPORTED, QX_IO or
+ * QX_NO_MEMORY. */
 QX_API qx_status qx_graph_read_memory(qx_context *context, const void *data, size_t bytes,
                                       qx_graph **graph);
 QX_API qx_status qx_graph_read_file(qx_context *context, const char *path, qx_graph **graph);

@@ -29,8 +29,9 @@ typedef enum {
     QX_UINT64 = 11,
     QX_FLOAT16 = 12,
     QX_FLOAT64 = 13,
-    QX_OPAQUE = 14,   /* strings, resources, sparse data and the like: has no bytes */
-    QX_COMPLEX64 = 15 /* two float32: the real part, then the imaginary one */
+    QX_OPAQUE = 14,    /* strings, resources and the like: has no bytes */
+    QX_COMPLEX64 = 15, /* two float32: the real part, then the imaginary one */
+    QX_INT2 = 16       /* four to a byte, lowest bits first */
 } qx_type;
 
 typedef struct {
@@ -72,7 +73,7 @@ typedef enum {
 /* NumPy's name for a type, such as "int8". Never NULL. */
 QX_API const char *qx_type_name(qx_type type);
 
-/* Bytes in one element; 0 for QX_NO_TYPE, QX_INT4 and QX_OPAQUE. */
+/* Bytes in one element; 0 for QX_NO_TYPE, QX_INT2, QX_INT4 and QX_OPAQUE. */
 QX_API size_t qx_type_size(qx_type type);
 
 /* The product of the dimensions, or SIZE_MAX if it does not fit or the rank is too high. */

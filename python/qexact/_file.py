@@ -127,6 +127,7 @@ class Subgraph:
             return None
         tensor = self.graph.tensors[index]
         values = np.frombuffer(data, tensor.dtype)
-        if index in self.graph.int4_tensors:  # two to a byte, low half first
-            values = np.stack([values << 4 >> 4, values >> 4], 1).ravel()[: np.prod(tensor.shape)]
+        if bits := self.graph.packed_bits[index]:  # several to a byte, the lowest bits first
+            fields = [values << (8 - bits - low) >> (8 - bits) for low in range(0, 8, bits)]
+            values = np.stack(fields, 1).ravel()[: np.prod(tensor.shape)]
         return values.reshape(tensor.shape)

@@ -13,10 +13,12 @@ from qexact import _arrays, _core, kernels
 from qexact._arrays import Array, Shape
 from qexact._errors import InvalidError
 
+PACKED_BITS = {"int2": 2, "int4": 4}
+
 
 def dtype_of(name: str) -> np.dtype[Any]:
-    """NumPy has no int4, and resource handles have no bytes."""
-    return np.dtype({"int4": "int8", "opaque": "object"}.get(name, name))
+    """NumPy has no int2 or int4, and resource handles have no bytes."""
+    return np.dtype("int8" if name in PACKED_BITS else "object" if name == "opaque" else name)
 
 
 @dataclass(frozen=True)
@@ -152,7 +154,7 @@ class Graph:
             _core.describe_model(model)
         )
         self.tensors = tuple(_tensor_info(index, *each) for index, each in enumerate(tensors))
-        self.int4_tensors = {i for i, (_, tensor, _) in enumerate(tensors) if tensor[0] == "int4"}
+        self.packed_bits = tuple(PACKED_BITS.get(tensor[0]) for _, tensor, _ in tensors)
         self.layers = tuple(
             Layer(
                 index,

@@ -13,12 +13,17 @@ enum {
     QX_MOST_LOWERED =
         2000000, /* parts of subgraphs, with loops unrolled: more than calls can have */
     QX_MOST_VARIABLES = 4096,
+    QX_MOST_CONTAINED_MODELS = 64, /* in a .litertlm file */
     QX_MOST_STEPS = 500000,
     QX_MOST_TENSOR_BYTES = INT32_MAX, /* in a session */
 
     /* Bytes of lists and strings that are read from a file, in which many tables can share one. */
     QX_READING_BASE = 16 << 20,
     QX_READING_PER_BYTE = 8,
+
+    /* Bytes of all the sparse constants of a file, once they are expanded. */
+    QX_EXPANSION_BASE = 128 << 20,
+    QX_EXPANSION_PER_BYTE = 256,
 
     /* Work that is folded, as qx_primitive_work() counts it, for the bytes of the constants. */
     QX_FOLDING_BASE = 1 << 27,

@@ -9,7 +9,7 @@ static const struct {
     [QX_FLOAT32] = {"float32", 4},     [QX_BOOL] = {"bool", 1},       [QX_INT4] = {"int4", 0},
     [QX_UINT16] = {"uint16", 2},       [QX_UINT32] = {"uint32", 4},   [QX_UINT64] = {"uint64", 8},
     [QX_FLOAT16] = {"float16", 2},     [QX_FLOAT64] = {"float64", 8}, [QX_OPAQUE] = {"opaque", 0},
-    [QX_COMPLEX64] = {"complex64", 8},
+    [QX_COMPLEX64] = {"complex64", 8}, [QX_INT2] = {"int2", 0},
 };
 
 const char *qx_type_name(qx_type type)
@@ -67,8 +67,8 @@ size_t qx_tensor_bytes(const qx_tensor *tensor)
     size_t elements = qx_shape_elements(&tensor->shape);
     if (elements == 0 || elements == SIZE_MAX)
         return elements;
-    if (tensor->type == QX_INT4)
-        return qx_div_up(elements, 2);
+    if (qx_type_in(tensor->type, QX_PACKED_TYPES))
+        return qx_div_up(elements, CHAR_BIT / qx_type_bits(tensor->type));
     size_t last = 0; /* the offset of the last element */
     for (size_t i = 0; i < tensor->shape.rank; i++)
         last = qx_size_add(last, qx_size_mul(tensor->shape.dims[i] - 1, tensor->strides[i]));

@@ -6,19 +6,27 @@
 #include "base/memory.h"
 #include "qexact/fixedpoint.h"
 
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
-#define QX_LAST_TYPE QX_COMPLEX64
+#define QX_LAST_TYPE QX_INT2
 
 /* A set of types is the union of these bits. */
 #define QX_TYPE_BIT(type) (1u << (type))
 #define QX_8_BIT (QX_TYPE_BIT(QX_INT8) | QX_TYPE_BIT(QX_UINT8))
 #define QX_8_OR_16_BIT (QX_8_BIT | QX_TYPE_BIT(QX_INT16))
+#define QX_PACKED_TYPES (QX_TYPE_BIT(QX_INT2) | QX_TYPE_BIT(QX_INT4)) /* several to a byte */
+#define QX_SIGNED_WEIGHTS (QX_PACKED_TYPES | QX_TYPE_BIT(QX_INT8))
 
 static inline bool qx_type_in(qx_type type, unsigned set)
 {
     return (unsigned)type <= QX_LAST_TYPE && (set & QX_TYPE_BIT(type));
+}
+
+static inline size_t qx_type_bits(qx_type type)
+{
+    return type == QX_INT2 ? 2 : type == QX_INT4 ? 4 : CHAR_BIT * qx_type_size(type);
 }
 
 /* The functions from here to qx_store() take int8, uint8, int16 or int32. */

@@ -27,6 +27,24 @@ static bool is_in_file(const qx_file *file, const void *data)
     return file && (uintptr_t)data - (uintptr_t)file->data < file->bytes;
 }
 
+static qx_status check_blocks(const qx_tensor_def *def, qx_message *why)
+{
+    const qx_tensor *tensor = &def->tensor;
+    if (!def->block_size && !def->block_scales)
+        return QX_OK;
+    if (!def->block_size || !tensor->shape.rank ||
+        tensor->shape.dims[tensor->shape.rank - 1] % def->block_size)
+        return QX_FAIL(why, QX_INVALID, "blocks of %zu do not divide the rows of %s",
+                       def->block_size, qx_shape_text(&tensor->shape).text);
+    if (!qx_type_in(tensor->type, QX_SIGNED_WEIGHTS) || tensor->scale != 0 || tensor->zero_point ||
+        tensor->channel_scales)
+        return QX_FAIL(why, QX_INVALID, "blocks need int2, int4 or int8 with no other scales");
+    if (!def->block_scales ||
+        (def->block_scale_type != QX_FLOAT16 && def->block_scale_type != QX_FLOAT32))
+        return QX_FAIL(why, QX_INVALID, "blocks need scales of float16 or float32");
+    return QX_OK;
+}
+
 qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_data_owner owner,
                                qx_message *why)
 {
@@ -38,7 +56,8 @@ qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_d
     QX_TRY(qx_tensor_check(tensor, why));
     if (!qx_tensor_is_dense(tensor))
         return QX_FAIL(why, QX_INVALID, "a graph's tensors must be dense");
-    QX_TRY(qx_expect_flags(def->flags, QX_TENSOR_VARIABLE, why));
+    QX_TRY(qx_expect_flags(def->flags, QX_TENSOR_VARIABLE | QX_TENSOR_SPARSE, why));
+    QX_TRY(check_blocks(def, why));
     if (def->flags & QX_TENSOR_VARIABLE && def->data)
         return QX_FAIL(why, QX_INVALID, "a variable tensor cannot have data");
     QX_TRY(qx_expect_at_most(graph->tensor_count + 1, QX_MOST_TENSORS, "tensors", why));
@@ -55,8 +74,13 @@ qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_d
     tensor->channel_zero_points =
         keep(graph, tensor->channel_zero_points, channels, sizeof(int32_t), &ok);
     def->name = keep_text(graph, def->name, &ok);
-    if (owner == QX_DATA_COPIED)
+    def->opaque_kind = def->opaque_kind ? keep_text(graph, def->opaque_kind, &ok) : NULL;
+    if (owner == QX_DATA_COPIED) {
+        size_t blocks = def->block_size ? qx_shape_elements(&tensor->shape) / def->block_size : 0;
         def->data = keep(graph, def->data, def->data_bytes, 1, &ok);
+        def->block_scales =
+            keep(graph, def->block_scales, blocks, qx_type_size(def->block_scale_type), &ok);
+    }
     record.known = def->data != NULL;
     const qx_tensor_def *kept = keep(graph, &record, 1, sizeof record, &ok);
     void *grown = ok ? qx_grow(graph->memory.allocator, (void *)graph->tensors, graph->tensor_count,

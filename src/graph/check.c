@@ -31,18 +31,18 @@ QX_PRINTF(2, 3) static void append(text *out, const char *format, ...)
     out->length += length;
 }
 
-/* Returns whether any of them is opaque. */
-static bool append_types(text *out, const qx_graph *graph, const qx_tensor_id *ids, size_t count)
+/* A tensor's type, in the words of a message. */
+static const char *type_text(const qx_tensor_def *def)
 {
-    bool opaque = false;
-    for (size_t i = 0; i < count; i++) {
-        const qx_tensor_def *def = qx_graph_tensor(graph, ids[i]);
-        opaque |= def && def->tensor.type == QX_OPAQUE;
-        append(out, "%s%s", i ? ", " : "", qx_type_name(def ? def->tensor.type : QX_NO_TYPE));
-    }
+    return !def ? "none" : def->opaque_kind ? def->opaque_kind : qx_type_text(def->tensor.type);
+}
+
+static void append_types(text *out, const qx_graph *graph, const qx_tensor_id *ids, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        append(out, "%s%s", i ? ", " : "", type_text(qx_graph_tensor(graph, ids[i])));
     if (!count)
         append(out, "nothing");
-    return opaque;
 }
 
 qx_status qx_check_node_of(const qx_graph *graph, size_t index, bool is_called, qx_message *why)
@@ -56,10 +56,10 @@ qx_status qx_check_node_of(const qx_graph *graph, size_t index, bool is_called, 
                     .why = why,
                     .declared = graph->tensors,
                     .imported = record->imported};
-    if (!node.op)
-        return QX_FAIL(why, QX_UNSUPPORTED, "Qexact has no such operator");
     if (record->refusal)
         return QX_FAIL(why, QX_UNSUPPORTED, "%s", record->refusal);
+    if (!node.op)
+        return QX_FAIL(why, QX_UNSUPPORTED, "Qexact has no such operator");
     qx_status status = QX_OK;
     QX_IN_DEFAULT_FLOAT_MODE(status = qx_node_check(&node));
     QX_TRY(status);
@@ -91,7 +91,6 @@ static qx_status check_nodes(const qx_graph *graph)
         return QX_OK;
 
     text out = {.allocator = &graph->context->allocator};
-    bool opaque = false;
     append(&out, "%zu operator%s cannot run:", refused, refused > 1 ? "s" : "");
     for (size_t i = 0; i < graph->node_count; i++) {
         qx_message why;
@@ -100,14 +99,11 @@ static qx_status check_nodes(const qx_graph *graph)
             continue;
         append(&out, "\n  operator %zu, %s%s%s (", i, def->op, def->composite ? " " : "",
                def->composite ? def->composite : "");
-        opaque |= append_types(&out, graph, def->inputs, def->input_count);
+        append_types(&out, graph, def->inputs, def->input_count);
         append(&out, " -> ");
-        opaque |= append_types(&out, graph, def->outputs, def->output_count);
+        append_types(&out, graph, def->outputs, def->output_count);
         append(&out, "): %s", why.text);
     }
-    if (opaque)
-        append(&out, "\n  (opaque is a sparse or blockwise-quantized tensor, a resource, or a type "
-                     "that Qexact lacks)");
     qx_status status = out.failed ? qx_report(graph->context, QX_NO_MEMORY, "out of memory")
                                   : qx_report(graph->context, worst, out.data);
     qx_free(out.allocator, out.data);
@@ -123,8 +119,8 @@ static qx_status check_start(const qx_graph *graph, bool *written, qx_message *w
         const qx_tensor_def *def = graph->tensors[i];
         written[i] = def->data || def->flags & QX_TENSOR_VARIABLE;
         if (def->flags & QX_TENSOR_VARIABLE && !qx_type_size(def->tensor.type))
-            return QX_FAIL(why, QX_UNSUPPORTED, "tensor %zu is a variable of type %s", i,
-                           qx_type_name(def->tensor.type));
+            return QX_FAIL(why, QX_UNSUPPORTED, "tensor %zu is a variable, and cannot be %s", i,
+                           type_text(def));
     }
     for (size_t i = 0; i < graph->inputs.count; i++) {
         qx_tensor_id id = graph->inputs.ids[i];
@@ -192,9 +188,10 @@ static qx_status check_graph(const qx_graph *graph, qx_message *why)
 static qx_status check_output_types(const qx_graph *graph, qx_message *why)
 {
     for (size_t i = 0; i < graph->outputs.count; i++) {
-        qx_type type = graph->tensors[graph->outputs.ids[i]]->tensor.type;
-        if (!qx_type_size(type))
-            return QX_FAIL(why, QX_UNSUPPORTED, "output %zu is %s", i, qx_type_name(type));
+        const qx_tensor_def *def = graph->tensors[graph->outputs.ids[i]];
+        if (!qx_type_size(def->tensor.type))
+            return QX_FAIL(why, QX_UNSUPPORTED, "output %zu is %s, which a run cannot give", i,
+                           type_text(def));
     }
     return QX_OK;
 }

@@ -62,11 +62,11 @@ static inline const qx_node_record *qx_graph_node_record(const qx_graph *graph, 
 
 typedef enum {
     QX_DATA_COPIED,   /* into the graph's memory */
-    QX_DATA_BORROWED, /* from the graph's file */
+    QX_DATA_BORROWED, /* from the graph's file, or already in its memory */
     QX_DATA_SHARED    /* with an earlier tensor of the graph */
 } qx_data_owner;
 
-/* qx_graph_add_tensor(), which need not copy a constant's data. */
+/* qx_graph_add_tensor(), which need not copy a constant's data or its blocks' scales. */
 qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_data_owner owner,
                                qx_message *why);
 

@@ -1,5 +1,7 @@
 /* Loading: gets a file's bytes, gives them to the importer of their format, and makes a model. */
 #include "graph/graph.h"
+#include "loader/foreign.h"
+#include "loader/litertlm.h"
 #include "qexact/model.h"
 #include "tflite/tflite.h"
 
@@ -13,6 +15,12 @@
 static qx_status fail_io(qx_message *why, const char *action)
 {
     return QX_FAIL(why, QX_IO, "cannot %s the file: %s", action, strerror(errno));
+}
+
+static bool is_recognized(const qx_file *file)
+{
+    return qx_tflite_recognizes(file->data, file->bytes) ||
+           qx_litertlm_recognizes((qx_bytes){file->data, file->bytes});
 }
 
 /* The size of a regular file; 0 for a pipe or the like. */
@@ -42,7 +50,7 @@ static qx_status read_stream(FILE *stream, qx_file *file, qx_message *why)
         file->bytes += fread(larger + file->bytes, 1, room - file->bytes, stream);
         if (ferror(stream))
             return fail_io(why, "read");
-        if (file->bytes < room || !qx_tflite_recognizes(larger, file->bytes))
+        if (file->bytes < room || !is_recognized(file))
             return QX_OK;
     }
 }
@@ -73,11 +81,24 @@ static qx_status name_file(qx_context *context, qx_status status, const char *pa
     return status;
 }
 
+static qx_status find_model(const qx_file *file, const char *signature, qx_bytes *model,
+                            qx_message *why)
+{
+    qx_bytes whole = *model = (qx_bytes){file->data, file->bytes};
+    if (qx_litertlm_recognizes(whole))
+        return qx_litertlm_find_model(whole, signature, model, why);
+    const char *kind = is_recognized(file) ? NULL : qx_describe_foreign_file(whole);
+    return kind ? QX_FAIL(why, QX_INVALID, "not a .tflite model: it is %s", kind) : QX_OK;
+}
+
 static qx_status import(qx_context *context, qx_file *file, const char *signature, qx_graph **graph)
 {
     qx_message why = {""};
-    qx_status status = QX_OK;
-    QX_IN_DEFAULT_FLOAT_MODE(status = qx_tflite_import(context, file, signature, graph, &why));
+    qx_bytes model;
+    qx_status status = find_model(file, signature, &model, &why);
+    if (status == QX_OK)
+        QX_IN_DEFAULT_FLOAT_MODE(
+            status = qx_tflite_import(context, file, model, signature, graph, &why));
     return qx_report(context, status, why.text);
 }
 
@@ -109,7 +130,7 @@ qx_status qx_graph_read_signature_file(qx_context *context, const char *path, co
 /* False if there is no memory. Bytes that no importer knows will be refused, and need no copy. */
 static bool take_copy(qx_file *file)
 {
-    if (!qx_tflite_recognizes(file->data, file->bytes))
+    if (!is_recognized(file))
         return true;
     file->owned = qx_alloc(file->allocator, file->bytes);
     if (file->owned)

@@ -129,10 +129,11 @@ static bool resizes_past_end(const qx_node *node)
            (samples_past_end(node, 1) || samples_past_end(node, 2));
 }
 
-static bool has_odd_int4_rows(const qx_node *node)
+static bool has_rows_within_bytes(const qx_node *node)
 {
     const qx_tensor *table = qx_input(node, 1);
-    return table->type == QX_INT4 && qx_axes_elements(&table->shape, 1, table->shape.rank) % 2;
+    size_t length = qx_axes_elements(&table->shape, 1, table->shape.rank);
+    return length * qx_type_bits(table->type) % CHAR_BIT;
 }
 
 static bool pads_quantized(const qx_node *node)
@@ -273,12 +274,11 @@ const qx_rule qx_operator_rules[] = {
      .references = QX_ALL_REFERENCES,
      .ops = QX_OPS("RESIZE_BILINEAR"),
      .is_met = resizes_past_end},
-    {.note = {"int4_odd_rows",
-              "int4 rows of odd length are packed end to end. The reference starts "
-              "each row at a byte."},
+    {.note = {"int4_odd_rows", "int2 and int4 rows are packed end to end. The reference starts "
+                               "each row at a byte."},
      .references = QX_LITERT_BIT,
      .ops = QX_OPS("EMBEDDING_LOOKUP"),
-     .is_met = has_odd_int4_rows},
+     .is_met = has_rows_within_bytes},
     {.note = {"tflm_space_to_batch",
               "The padding is the zero point. The reference does not set its "
               "padding value."},

@@ -116,8 +116,9 @@ static weighted_layer layer_of(const qx_node *node, size_t in, size_t weights, d
     size_t depth = qx_axes_elements(&tensor->shape, 1, tensor->shape.rank);
     return (weighted_layer){.in = qx_input(node, in),
                             .weights = tensor,
-                            .weight_data =
-                                tensor->type == QX_INT4 ? NULL : qx_constant_input(node, weights),
+                            .weight_data = qx_type_in(tensor->type, QX_PACKED_TYPES)
+                                               ? NULL
+                                               : qx_constant_input(node, weights),
                             .channels = tensor->shape.dims[0],
                             .depth = depth,
                             .channel_stride = depth,

@@ -1,5 +1,6 @@
 /* Rules of the operators that have weights: convolutions, GEMMs and recurrent layers. */
 #include "notes/notes.h"
+#include "ops/blockwise.h"
 #include "ops/linear/rounding.h"
 #include "ops/state/lstm_node.h"
 
@@ -70,8 +71,9 @@ typedef struct {
 static bool rows_of(const qx_node *node, size_t index, weight_rows *rows)
 {
     const qx_tensor *weights = qx_input(node, index);
-    if (!weights || !qx_type_in(weights->type, QX_8_BIT) || weights->shape.rank < 2 ||
-        !qx_shape_elements(&weights->shape) || (qx_op_is(node, "SVDF") && index > 1))
+    if (!weights || qx_is_blockwise(node, index) || !qx_type_in(weights->type, QX_8_BIT) ||
+        weights->shape.rank < 2 || !qx_shape_elements(&weights->shape) ||
+        (qx_op_is(node, "SVDF") && index > 1))
         return false;
     size_t elements = qx_shape_elements(&weights->shape);
     bool by_columns = qx_op_is(node, "BATCH_MATMUL") && !qx_option_size(node, "adj_y");
@@ -145,7 +147,8 @@ static bool has_overflowing_row(const weight_rows *rows)
 
 static bool row_sum_overflows(const qx_node *node)
 {
-    return is_asymmetric_hybrid(node) && any_matrix(node, has_overflowing_row);
+    return is_asymmetric_hybrid(node) && !qx_has_sparse_weights(node) &&
+           any_matrix(node, has_overflowing_row);
 }
 
 static bool is_full_float_lstm(const qx_node *node)

@@ -21,8 +21,8 @@ typedef enum { QX_NAN_IS_ZERO, QX_NAN_IS_INT32_MAX, QX_NAN_IS_ANY_MAX } qx_nan_c
 typedef struct {
     /* Convolutions and GEMMs */
     qx_ratio dense_ratio;                /* FULLY_CONNECTED of int8, or of int16 by int8 */
-    qx_ratio other_dense_ratio;          /* of uint8, or of int16 by int4 */
-    qx_ratio shuffled_dense_ratio;       /* with shuffled weights */
+    qx_ratio other_dense_ratio;          /* of uint8, or of int16 by int2 or int4 */
+    qx_ratio shuffled_dense_ratio;       /* with shuffled or sparse weights */
     qx_ratio matmul_ratio;               /* BATCH_MATMUL of one type */
     qx_ratio uint8_conv_ratio;           /* the three convolutions; signed ones always have r_D */
     bool conv_ignores_weight_zero_point; /* in a signed CONV_2D, which is otherwise refused */

@@ -36,6 +36,12 @@ qx_operand qx_input_place(const qx_node *node, size_t index)
     return has_input(node, index) ? qx_input_value(node, index)->place : (qx_operand){0};
 }
 
+const qx_tensor_def *qx_input_def(const qx_node *node, size_t index)
+{
+    return node->declared && has_input(node, index) ? node->declared[node->def->inputs[index]]
+                                                    : NULL;
+}
+
 const void *qx_input_data(const qx_node *node, size_t index)
 {
     return qx_program_values(node->program, qx_input_place(node, index));
@@ -114,6 +120,35 @@ static qx_status check_option(const qx_node *node, const qx_option *option)
     return QX_OK;
 }
 
+static qx_status check_encoding(const qx_tensor_def *def, bool takes_blocks, const char *role,
+                                size_t index, qx_message *why)
+{
+    if (def->opaque_kind)
+        return QX_FAIL(why, QX_UNSUPPORTED, "%s %zu is %s, which Qexact cannot compute with", role,
+                       index, def->opaque_kind);
+    if (def->block_size && !takes_blocks)
+        return QX_FAIL(why, QX_UNSUPPORTED,
+                       "%s %zu is quantized in blocks, which only FULLY_CONNECTED, "
+                       "EMBEDDING_LOOKUP and DEQUANTIZE take; quantize it per channel",
+                       role, index);
+    return QX_OK;
+}
+
+/* Refuses tensors whose qx_tensor does not say what their values mean. */
+static qx_status check_encodings(const qx_node *node)
+{
+    const qx_node_def *def = node->def;
+    bool passes_on = def->subgraph_count > 0; /* to graphs that declare the tensors again */
+    for (size_t i = 0; node->declared && i < def->input_count; i++) {
+        bool takes_blocks = passes_on || (i < CHAR_BIT && node->op->blockwise_inputs >> i & 1);
+        if (has_input(node, i))
+            QX_TRY(check_encoding(qx_input_def(node, i), takes_blocks, "input", i, node->why));
+    }
+    for (size_t i = 0; node->declared && i < def->output_count; i++)
+        QX_TRY(check_encoding(node->declared[def->outputs[i]], passes_on, "output", i, node->why));
+    return QX_OK;
+}
+
 qx_status qx_node_check(const qx_node *node)
 {
     const qx_node_def *def = node->def;
@@ -134,8 +169,14 @@ qx_status qx_node_check(const qx_node *node)
                        def->output_count, outputs, rule == QX_ANY_OUTPUTS ? " or more" : "");
     for (size_t i = 0; i < def->option_count; i++)
         QX_TRY(check_option(node, &def->options[i]));
+    QX_TRY(check_encodings(node));
     QX_TRY(node->op->check(node));
     return qx_expect_held_zero_points(node);
+}
+
+const char *qx_type_text(qx_type type)
+{
+    return type == QX_OPAQUE ? "a variable's handle" : qx_type_name(type);
 }
 
 qx_status qx_expect_type(const qx_tensor *tensor, unsigned types, const char *name, qx_message *why)
@@ -150,8 +191,8 @@ qx_status qx_expect_type(const qx_tensor *tensor, unsigned types, const char *na
                                        !length             ? ""
                                        : types >> type > 1 ? ", "
                                                            : " or ",
-                                       qx_type_name(type));
-    return QX_FAIL(why, QX_UNSUPPORTED, "%s is %s, expected %s", name, qx_type_name(tensor->type),
+                                       qx_type_text(type));
+    return QX_FAIL(why, QX_UNSUPPORTED, "%s is %s, expected %s", name, qx_type_text(tensor->type),
                    list);
 }
 

@@ -25,7 +25,7 @@ typedef struct {
      * ignores a zero point or a change of scale. A node that a program built is refused there. */
     bool imported;
 
-    const qx_tensor_def *const *declared; /* by tensor id; used while `values` is NULL */
+    const qx_tensor_def *const *declared; /* by tensor id; `values` has the true shapes */
     qx_value *values;                     /* by tensor id; for lower() */
     qx_program *program;                  /* this and the next two are for lower() too */
     const qx_arithmetic *arithmetic;
@@ -52,11 +52,12 @@ typedef enum {
 struct qx_op_def {
     const char *name;
     uint32_t required_inputs, most_inputs; /* with QX_ANY_INPUTS, none may be absent */
-    int8_t outputs;         /* how many, if not one: a count, QX_NO_OUTPUTS or QX_ANY_OUTPUTS */
-    uint8_t known_inputs;   /* bit i: lower() reads the values of input i */
-    bool reads_only_shapes; /* so its output is known whatever its input holds */
-    bool elementwise;       /* each output element is one function of the inputs' at its place */
-    uint32_t variant;       /* tells apart the operators that share a check() or a lower() */
+    int8_t outputs;           /* how many, if not one: a count, QX_NO_OUTPUTS or QX_ANY_OUTPUTS */
+    uint8_t known_inputs;     /* bit i: lower() reads the values of input i */
+    uint8_t blockwise_inputs; /* bit i: input i may have a scale for each block */
+    bool reads_only_shapes;   /* so its output is known whatever its input holds */
+    bool elementwise;         /* each output element is one function of the inputs' at its place */
+    uint32_t variant;         /* tells apart the operators that share a check() or a lower() */
     qx_call_kind calls;
     const qx_option_spec *options; /* ends with a NULL name; may be NULL */
 
@@ -85,6 +86,9 @@ const qx_tensor *qx_input(const qx_node *node, size_t index);
 const qx_value *qx_input_value(const qx_node *node, size_t index);
 qx_view qx_input_view(const qx_node *node, size_t index);
 qx_operand qx_input_place(const qx_node *node, size_t index);
+
+/* An input as its graph declares it. NULL if it is absent, or the node is of no graph. */
+const qx_tensor_def *qx_input_def(const qx_node *node, size_t index);
 
 /* An input's elements if they are known by now, and otherwise NULL. */
 const void *qx_input_data(const qx_node *node, size_t index);
@@ -116,6 +120,9 @@ static inline size_t qx_option_size(const qx_node *node, const char *name)
     return (size_t)qx_option_value(node, name);
 }
 
+/* A type in a message. Every opaque tensor that reaches an operator's check() is a handle. */
+const char *qx_type_text(qx_type type);
+
 /* These fail with a message that calls the tensor `name`. */
 qx_status qx_expect_type(const qx_tensor *tensor, unsigned types, const char *name,
                          qx_message *why);
@@ -144,6 +151,7 @@ qx_status qx_expect_input_shape(const qx_node *node, size_t index, const qx_shap
 
 /* Sets of types, besides those of base/tensor.h. */
 enum {
+    QX_INT2_BIT = QX_TYPE_BIT(QX_INT2),
     QX_INT4_BIT = QX_TYPE_BIT(QX_INT4),
     QX_INT8_BIT = QX_TYPE_BIT(QX_INT8),
     QX_INT16_BIT = QX_TYPE_BIT(QX_INT16),

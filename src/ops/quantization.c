@@ -149,21 +149,34 @@ qx_map qx_plain_add(qx_stage clamp)
                     .binary = {.shift = 1, .scale = {{1 << 30, 0}, {1 << 30, 0}}, .stage = clamp}};
 }
 
-qx_operand qx_unpack_int4(qx_program *program, const qx_value *value)
+/* Byte `part` of those that a byte of signed fields becomes when each is sign-extended. */
+static uint8_t widened_byte(unsigned byte, size_t part, size_t from_bits, size_t to_bits)
 {
-    if (value->tensor.type != QX_INT4)
+    size_t fields = CHAR_BIT / to_bits;
+    unsigned sign = 1u << (from_bits - 1), result = 0;
+    for (size_t i = 0; i < fields; i++) {
+        unsigned field = byte >> (part * fields + i) * from_bits & (2 * sign - 1);
+        result |= (((field ^ sign) - sign) & ((1u << to_bits) - 1)) << i * to_bits;
+    }
+    return (uint8_t)result;
+}
+
+qx_operand qx_widen_packed(qx_program *program, const qx_value *value, qx_type type)
+{
+    size_t from_bits = qx_type_bits(value->tensor.type), to_bits = qx_type_bits(type);
+    if (!qx_type_in(value->tensor.type, QX_PACKED_TYPES) || from_bits == to_bits)
         return value->place;
-    size_t bytes = qx_tensor_bytes(&value->tensor);
+    size_t bytes = qx_tensor_bytes(&value->tensor), parts = to_bits / from_bits;
     qx_view packed = qx_dense_view(QX_INT8, &(qx_shape){1, {bytes}}, value->place);
-    qx_view halves = {.place = qx_program_temporary(program, 2 * bytes),
-                      .type = QX_INT8,
-                      .shape = packed.shape,
-                      .strides = {2}};
-    for (unsigned shift = 0; shift < 8; shift += 4, halves.place.offset++) {
+    qx_view wide = {.place = qx_program_temporary(program, parts * bytes),
+                    .type = QX_INT8,
+                    .shape = packed.shape,
+                    .strides = {(ptrdiff_t)parts}};
+    for (size_t part = 0; part < parts; part++, wide.place.offset++) {
         uint8_t *table = qx_program_alloc(program, 256, 1);
         for (unsigned i = 0; table && i < 256; i++)
-            table[i] = (uint8_t)((((i >> shift) & 15) ^ 8) - 8);
-        qx_emit_lookup(program, table, &halves, &packed);
+            table[i] = widened_byte(i, part, from_bits, to_bits);
+        qx_emit_lookup(program, table, &wide, &packed);
     }
-    return (qx_operand){.buffer = halves.place.buffer};
+    return (qx_operand){.buffer = wide.place.buffer};
 }

@@ -16,11 +16,12 @@ static inline int32_t qx_zero_point_at(const qx_tensor *tensor, size_t channel)
     return tensor->channel_zero_points ? tensor->channel_zero_points[channel] : tensor->zero_point;
 }
 
-/* The largest |x - zero_point| of any x of a type: int4, int8, uint8, int16 or int32. */
+/* The largest |x - zero_point| of any x of a type: int2, int4, int8, uint8, int16 or int32. */
 static inline double qx_largest_offset(qx_type type, int32_t zero_point)
 {
-    double low = type == QX_INT4 ? -8 : qx_type_min(type);
-    double high = type == QX_INT4 ? 7 : qx_type_max(type);
+    bool packed = qx_type_in(type, QX_PACKED_TYPES);
+    double low = packed ? -(1 << (qx_type_bits(type) - 1)) : qx_type_min(type);
+    double high = packed ? -low - 1 : qx_type_max(type);
     return fmax(zero_point - low, high - zero_point);
 }
 
@@ -92,12 +93,13 @@ qx_stage qx_plain_stage(qx_type type);
 /* An add with no scaling, and with the type and the clamp of a stage. */
 qx_map qx_plain_add(qx_stage clamp);
 
-/* A value's place, or if it is int4 that of a copy with an int8 for each element. */
-qx_operand qx_unpack_int4(qx_program *program, const qx_value *value);
+/* A value's place or, if it is packed and narrower than `type`, that of a copy in that type: int4
+ * or int8. */
+qx_operand qx_widen_packed(qx_program *program, const qx_value *value, qx_type type);
 
 static inline qx_type qx_unpacked_type(qx_type type)
 {
-    return type == QX_INT4 ? QX_INT8 : type;
+    return qx_type_in(type, QX_PACKED_TYPES) ? QX_INT8 : type;
 }
 
 static inline qx_activation qx_node_activation(const qx_node *node)

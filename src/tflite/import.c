@@ -124,6 +124,7 @@ static void forget_holders(qx_importer *importer, const subgraph *graph)
 
 static qx_status import_tensors(qx_importer *importer, const subgraph *graph)
 {
+    importer->tensors = graph->tensors;
     const qx_allocator *allocator = &importer->context->allocator;
     bool *fed = qx_alloc_zeroed(allocator, graph->tensors.count + 1, sizeof *fed);
     qx_status status = fed ? find_fed_tensors(importer, graph, fed) : QX_FAIL_MEMORY(importer->why);
@@ -236,12 +237,12 @@ static qx_status import_model(qx_importer *importer, const char *name)
     return QX_INVALID;
 }
 
-qx_status qx_tflite_import(qx_context *context, qx_file *file, const char *signature,
-                           qx_graph **graph, qx_message *why)
+qx_status qx_tflite_import(qx_context *context, qx_file *file, qx_bytes model,
+                           const char *signature, qx_graph **graph, qx_message *why)
 {
     qx_importer importer = {.context = context,
                             .file = file,
-                            .flat = {.data = file->data, .bytes = file->bytes},
+                            .flat = {.data = model.data, .bytes = model.bytes},
                             .scratch = {.allocator = &context->allocator},
                             .why = why};
     qx_status status = import_model(&importer, signature);

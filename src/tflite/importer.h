@@ -24,6 +24,8 @@ typedef struct {
     qx_message *why;
     size_t tensor_count, node_count; /* of all the subgraphs so far */
     qx_tensor_id *holders;           /* by buffer: the tensor that has its data, plus 1; or 0 */
+    qx_flat_vector tensors;          /* of the subgraph whose tensors are being imported */
+    size_t expanded_bytes;           /* of all the sparse constants so far */
 } qx_importer;
 
 /* Gives the graph of a subgraph that the operator being imported calls. The importer owns it. */
@@ -35,6 +37,21 @@ qx_status qx_import_signatures(qx_importer *importer, qx_flat_vector tables);
 /* Adds a Tensor table to the graph. `fed` says that it is an input or that an operator writes
  * it. */
 qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed);
+
+/* Reads a Tensor table's shape and free axes. */
+qx_status qx_import_shape(qx_importer *importer, qx_flat_table table, qx_tensor_def *def);
+
+/* Finds the bytes of a buffer, which may be none. */
+qx_status qx_import_buffer(qx_importer *importer, uint32_t index, qx_flat_vector *data);
+
+/* Gives `def`, which has its type and shape, the dense form of a sparse constant. That lives in the
+ * graph's memory. */
+qx_status qx_import_sparse(qx_importer *importer, qx_flat_table sparsity, qx_flat_vector values,
+                           qx_tensor_def *def);
+
+/* Gives `def` the scales of a BlockwiseQuantization table or, if the library lacks that form, an
+ * `opaque_kind`. */
+qx_status qx_import_blocks(qx_importer *importer, qx_flat_table details, qx_tensor_def *def);
 
 /* Adds an Operator table to the graph. */
 qx_status qx_import_operator(qx_importer *importer, qx_flat_table table);

@@ -40,6 +40,36 @@ static void refuse_new_version(int32_t code, int32_t version, qx_message *refusa
                        version, qx_version(), builtin->newest_version);
 }
 
+/* Says what a custom operator is, for one that the library lacks. */
+static const char *describe_custom(const char *name)
+{
+    static const struct {
+        const char *prefix, *description;
+    } kinds[] = {
+        {"Flex", "it is a TensorFlow operator, which needs TensorFlow itself; convert the model "
+                 "again without SELECT_TF_OPS"},
+        {"edgetpu-custom-op", "it holds code for an Edge TPU; use the file that was given to "
+                              "edgetpu_compiler"},
+        {"ethos-u", "it holds code for an Ethos-U; use the file that was given to Vela"},
+        {"DISPATCH_OP", "it holds code for an NPU; use the file from before it was compiled"},
+    };
+    for (size_t i = 0; i < QX_COUNT(kinds); i++)
+        if (!strncmp(name, kinds[i].prefix, strlen(kinds[i].prefix)))
+            return kinds[i].description;
+    return "it is a custom operator, whose code is not in the file; export the model with builtin "
+           "operators in its place";
+}
+
+static void refuse_unknown(int32_t code, const char *name, qx_message *refusal)
+{
+    if (qx_op_find(name))
+        return;
+    const char *more = code == TFL_CUSTOM_OPERATOR    ? describe_custom(name)
+                       : qx_tflite_find_builtin(code) ? "docs/operators.md lists those that it has"
+                                                      : "it is a builtin newer than this release";
+    qx_message_set(refusal, "Qexact has no such operator: %s", more);
+}
+
 static qx_status read_code(qx_importer *importer, uint32_t index, int32_t *code, const char **name,
                            qx_message *refusal)
 {
@@ -59,7 +89,10 @@ static qx_status read_code(qx_importer *importer, uint32_t index, int32_t *code,
     *name = *code == TFL_CUSTOM_OPERATOR
                 ? custom_name(importer, qx_flat_list(table, TFL_CODE_CUSTOM, 1))
                 : builtin_name(importer, *code);
-    return *name ? QX_OK : QX_FAIL_MEMORY(importer->why);
+    if (!*name)
+        return QX_FAIL_MEMORY(importer->why);
+    refuse_unknown(*code, *name, refusal);
+    return QX_OK;
 }
 
 /* The file marks an absent input with -1, which is QX_NO_TENSOR. */

@@ -219,11 +219,18 @@ static const qx_tflite_builtin builtins[] = {
     [209] = {"STABLEHLO_CASE", 1, 0},
 };
 
-/* The gaps are strings, complex128, resources and variants. */
+enum { RESOURCE_TYPE = 13 };
+
+/* The gaps in the next table, but for a resource. */
+static const char *const opaque_kinds[] = {
+    [5] = "string", [11] = "complex128",    [14] = "a TensorFlow variant", [18] = "bfloat16",
+    [20] = "uint4", [21] = "float8_e4m3fn", [22] = "float8_e5m2",
+};
+
 static const qx_type tensor_types[] = {
-    [0] = QX_FLOAT32, [1] = QX_FLOAT16, [2] = QX_INT32, [3] = QX_UINT8,     [4] = QX_INT64,
-    [6] = QX_BOOL,    [7] = QX_INT16,   [9] = QX_INT8,  [10] = QX_FLOAT64,  [12] = QX_UINT64,
-    [15] = QX_UINT32, [16] = QX_UINT16, [17] = QX_INT4, [8] = QX_COMPLEX64,
+    [0] = QX_FLOAT32, [1] = QX_FLOAT16, [2] = QX_INT32, [3] = QX_UINT8,    [4] = QX_INT64,
+    [6] = QX_BOOL,    [7] = QX_INT16,   [9] = QX_INT8,  [10] = QX_FLOAT64, [12] = QX_UINT64,
+    [15] = QX_UINT32, [16] = QX_UINT16, [17] = QX_INT4, [19] = QX_INT2,    [8] = QX_COMPLEX64,
 };
 
 const qx_tflite_builtin *qx_tflite_find_builtin(int32_t code)
@@ -243,4 +250,12 @@ qx_type qx_tflite_type(uint8_t code)
 {
     bool known = code < QX_COUNT(tensor_types) && tensor_types[code] != QX_NO_TYPE;
     return known ? tensor_types[code] : QX_OPAQUE;
+}
+
+const char *qx_tflite_opaque_kind(uint8_t code)
+{
+    if (qx_tflite_type(code) != QX_OPAQUE || code == RESOURCE_TYPE)
+        return NULL;
+    return code < QX_COUNT(opaque_kinds) ? opaque_kinds[code]
+                                         : "of a type that is newer than this release";
 }

@@ -22,6 +22,10 @@ enum {
 
 enum { TFL_COMPOSITE_OPTIONS_TYPE = 21 }; /* in the BuiltinOptions2 union */
 
+/* DimensionType, and the members of the QuantizationDetails union. */
+enum { TFL_DENSE_LEVEL = 0, TFL_COMPRESSED_LEVEL = 1 };
+enum { TFL_CUSTOM_DETAILS = 1, TFL_BLOCKWISE_DETAILS = 2, TFL_MULTI_AXIS_DETAILS = 3 };
+
 /* The slots of the fields that are read, table by table. */
 enum {
     TFL_MODEL_VERSION = 0,
@@ -56,8 +60,26 @@ enum {
     TFL_QUANTIZATION_SCALE = 2,
     TFL_QUANTIZATION_ZERO_POINT = 3,
     TFL_QUANTIZATION_DETAILS_TYPE = 4,
+    TFL_QUANTIZATION_DETAILS = 5,
     TFL_QUANTIZATION_DIMENSION = 6,
     TFL_QUANTIZATION_FIELDS = 7, /* how many there are */
+
+    TFL_BLOCKWISE_SCALES = 0,
+    TFL_BLOCKWISE_ZERO_POINTS = 1,
+    TFL_BLOCKWISE_SIZE = 2,
+    TFL_BLOCKWISE_SHAPE = 3,
+    TFL_BLOCKWISE_FIELDS = 4, /* how many there are */
+
+    TFL_SPARSITY_ORDER = 0,
+    TFL_SPARSITY_BLOCK_MAP = 1,
+    TFL_SPARSITY_LEVELS = 2,
+
+    TFL_LEVEL_FORMAT = 0, /* of a DimensionMetadata */
+    TFL_LEVEL_DENSE_SIZE = 1,
+    TFL_LEVEL_SEGMENTS = 3,
+    TFL_LEVEL_INDICES = 5,
+
+    TFL_INDEX_VECTOR_VALUES = 0,
 
     TFL_BUFFER_DATA = 0,
     TFL_BUFFER_OFFSET = 1,
@@ -103,5 +125,8 @@ bool qx_tflite_is_builtin_name(const char *name);
 
 /* The element type for a TensorType; QX_OPAQUE where the library has none. */
 qx_type qx_tflite_type(uint8_t code);
+
+/* The `opaque_kind` of a qx_tensor_def of that TensorType. */
+const char *qx_tflite_opaque_kind(uint8_t code);
 
 #endif

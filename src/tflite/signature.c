@@ -60,3 +60,16 @@ qx_status qx_import_signatures(qx_importer *importer, qx_flat_vector tables)
     graph->signature_count = tables.count;
     return QX_OK;
 }
+
+bool qx_tflite_has_signature(qx_bytes model, const char *name)
+{
+    qx_flat flat = {.data = model.data, .bytes = model.bytes};
+    qx_flat_vector tables = qx_flat_tables(qx_flat_root(&flat), TFL_MODEL_SIGNATURES);
+    size_t length = strlen(name);
+    for (size_t i = 0; i < tables.count; i++) {
+        qx_flat_vector key = qx_flat_list(qx_flat_table_at(tables, i), TFL_SIGNATURE_KEY, 1);
+        if (key.count == length && !memcmp(qx_flat_bytes(key), name, length))
+            return true;
+    }
+    return false;
+}

@@ -16,7 +16,7 @@ static bool is_aligned(const void *data, qx_type type)
     return (uintptr_t)data % qx_max(1, qx_type_size(type)) == 0;
 }
 
-static qx_status read_shape(qx_importer *importer, qx_flat_table table, qx_tensor_def *def)
+qx_status qx_import_shape(qx_importer *importer, qx_flat_table table, qx_tensor_def *def)
 {
     qx_flat_vector sizes = qx_flat_list(table, TFL_TENSOR_SHAPE, sizeof(int32_t));
     qx_flat_vector signature = qx_flat_list(table, TFL_TENSOR_SHAPE_SIGNATURE, sizeof(int32_t));
@@ -110,19 +110,29 @@ static qx_status read_quantization(qx_importer *importer, qx_flat_table table, q
     return read_channels(importer, scales, zero_points, tensor);
 }
 
-/* Points `def` at the bytes of a buffer, if it has any: an earlier tensor's if there is one. Some
- * writers pad a buffer, and like the reference this takes only as much as the tensor needs. */
-static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_def *def,
-                             qx_data_owner *owner)
+qx_status qx_import_buffer(qx_importer *importer, uint32_t index, qx_flat_vector *data)
 {
+    *data = (qx_flat_vector){.flat = &importer->flat};
     if (index == 0) /* reserved for tensors without data */
         return QX_OK;
     if (index >= importer->buffers.count)
         return QX_FAIL(importer->why, QX_INVALID, "it uses buffer %" PRIu32 ", but there are %zu",
                        index, importer->buffers.count);
+    qx_flat_table buffer = qx_flat_table_at(importer->buffers, index);
+    *data = qx_flat_list(buffer, TFL_BUFFER_DATA, 1);
+    if (!data->count)
+        *data = qx_flat_appended(buffer, TFL_BUFFER_OFFSET, TFL_BUFFER_SIZE);
+    return qx_flat_check(&importer->flat, importer->why);
+}
 
+/* Points `def` at the bytes of a buffer, if it has any: an earlier tensor's if there is one. Some
+ * writers pad a buffer, and like the reference this takes only as much as the tensor needs. */
+static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_def *def,
+                             qx_data_owner *owner)
+{
+    qx_tensor_id held = index < importer->buffers.count ? importer->holders[index] : 0;
     size_t needed = qx_tensor_bytes(&def->tensor);
-    const qx_tensor_def *holder = qx_graph_tensor(importer->graph, importer->holders[index] - 1);
+    const qx_tensor_def *holder = qx_graph_tensor(importer->graph, held - 1);
     if (holder && holder->data_bytes >= needed && is_aligned(holder->data, def->tensor.type)) {
         def->data = holder->data;
         def->data_bytes = needed;
@@ -130,17 +140,15 @@ static qx_status read_buffer(qx_importer *importer, uint32_t index, qx_tensor_de
         return QX_OK;
     }
 
-    qx_flat_table buffer = qx_flat_table_at(importer->buffers, index);
-    qx_flat_vector data = qx_flat_list(buffer, TFL_BUFFER_DATA, 1);
-    if (!data.count)
-        data = qx_flat_appended(buffer, TFL_BUFFER_OFFSET, TFL_BUFFER_SIZE);
+    qx_flat_vector data = {0};
+    QX_TRY(qx_import_buffer(importer, index, &data));
     if (data.count) {
         def->data = qx_flat_bytes(data);
         def->data_bytes = qx_min(data.count, needed);
         *owner = is_aligned(def->data, def->tensor.type) ? QX_DATA_BORROWED : QX_DATA_COPIED;
         importer->holders[index] = (qx_tensor_id)qx_graph_tensor_count(importer->graph) + 1;
     }
-    return qx_flat_check(&importer->flat, importer->why);
+    return QX_OK;
 }
 
 static qx_status read_data(qx_importer *importer, qx_flat_table table, bool fed, qx_tensor_def *def,
@@ -151,8 +159,17 @@ static qx_status read_data(qx_importer *importer, qx_flat_table table, bool fed,
         return QX_OK;
     }
     if (qx_flat_u32(table, TFL_TENSOR_EXTERNAL_BUFFER, 0))
-        return QX_FAIL(importer->why, QX_UNSUPPORTED, "its data is kept in another file");
-    QX_TRY(read_buffer(importer, qx_flat_u32(table, TFL_TENSOR_BUFFER, 0), def, owner));
+        return QX_FAIL(importer->why, QX_UNSUPPORTED,
+                       "its data is kept outside the model; export it with its weights inside");
+    uint32_t buffer = qx_flat_u32(table, TFL_TENSOR_BUFFER, 0);
+    qx_flat_table sparsity = qx_flat_child(table, TFL_TENSOR_SPARSITY);
+    if (sparsity.present) {
+        qx_flat_vector values = {0};
+        QX_TRY(qx_import_buffer(importer, buffer, &values));
+        QX_TRY(qx_import_sparse(importer, sparsity, values, def));
+    } else {
+        QX_TRY(read_buffer(importer, buffer, def, owner));
+    }
 
     /* The file cannot tell a constant with no elements from a tensor with no data. */
     static const max_align_t no_elements;
@@ -163,6 +180,41 @@ static qx_status read_data(qx_importer *importer, qx_flat_table table, bool fed,
     return QX_OK;
 }
 
+/* Reads the type and the quantization or, if the library lacks them, says what they are. */
+static qx_status read_encoding(qx_importer *importer, qx_flat_table table, bool fed,
+                               qx_tensor_def *def)
+{
+    uint8_t code = qx_flat_u8(table, TFL_TENSOR_TYPE, 0);
+    def->tensor.type = qx_tflite_type(code);
+    def->opaque_kind = qx_tflite_opaque_kind(code);
+    if (def->tensor.type == QX_OPAQUE)
+        return QX_OK;
+
+    unsigned new_field = 0;
+    qx_flat_table quantization = qx_flat_child(table, TFL_TENSOR_QUANTIZATION);
+    uint8_t details = qx_flat_u8(quantization, TFL_QUANTIZATION_DETAILS_TYPE, 0);
+    bool changes = fed || qx_flat_u8(table, TFL_TENSOR_IS_VARIABLE, 0);
+    if (changes && qx_flat_child(table, TFL_TENSOR_SPARSITY).present)
+        def->opaque_kind = "sparse and not constant";
+    else if (details > TFL_MULTI_AXIS_DETAILS ||
+             qx_flat_has_field_from(quantization, TFL_QUANTIZATION_FIELDS, &new_field))
+        def->opaque_kind = "quantized in a way that is newer than this release";
+    else if (details == TFL_MULTI_AXIS_DETAILS)
+        def->opaque_kind = "quantized along several axes";
+    else if (details == TFL_CUSTOM_DETAILS)
+        def->opaque_kind = "quantized in a custom way";
+    else if (details == TFL_BLOCKWISE_DETAILS && !qx_type_in(def->tensor.type, QX_SIGNED_WEIGHTS))
+        def->opaque_kind = "quantized in blocks, and not int2, int4 or int8";
+    else if (details == TFL_BLOCKWISE_DETAILS)
+        QX_TRY(
+            qx_import_blocks(importer, qx_flat_child(quantization, TFL_QUANTIZATION_DETAILS), def));
+    else
+        QX_TRY(read_quantization(importer, quantization, &def->tensor));
+    if (def->opaque_kind)
+        def->tensor.type = QX_OPAQUE;
+    return QX_OK;
+}
+
 qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
 {
     qx_tensor_def def = {.struct_size = sizeof def};
@@ -170,20 +222,10 @@ qx_status qx_import_tensor(qx_importer *importer, qx_flat_table table, bool fed)
     def.name = qx_import_string(&importer->scratch, "", qx_flat_list(table, TFL_TENSOR_NAME, 1));
     if (!def.name)
         return QX_FAIL_MEMORY(importer->why);
-    QX_TRY(read_shape(importer, table, &def));
-
-    /* With any of these the bytes are not, or may not be, a dense array under scales and zero
-     * points. */
-    unsigned new_field = 0;
-    qx_flat_table quantization = qx_flat_child(table, TFL_TENSOR_QUANTIZATION);
-    bool encoded = qx_flat_child(table, TFL_TENSOR_SPARSITY).present ||
-                   qx_flat_u8(quantization, TFL_QUANTIZATION_DETAILS_TYPE, 0) ||
-                   qx_flat_has_field_from(quantization, TFL_QUANTIZATION_FIELDS, &new_field);
-    def.tensor.type = encoded ? QX_OPAQUE : qx_tflite_type(qx_flat_u8(table, TFL_TENSOR_TYPE, 0));
-    if (def.tensor.type != QX_OPAQUE) {
-        QX_TRY(read_quantization(importer, quantization, &def.tensor));
+    QX_TRY(qx_import_shape(importer, table, &def));
+    QX_TRY(read_encoding(importer, table, fed, &def));
+    if (def.tensor.type != QX_OPAQUE)
         QX_TRY(read_data(importer, table, fed, &def, &owner));
-    }
     QX_TRY(qx_flat_check(&importer->flat, importer->why));
     return qx_graph_keep_tensor(importer->graph, &def, owner, importer->why);
 }

@@ -33,6 +33,7 @@ GROUPS = (
     "state",
     "control",
     "specialized",
+    "weight_formats",
     "networks",
     "known_faults",
 )

@@ -12,6 +12,7 @@ from ai_edge_litert import schema_py_generated as schema
 from flatbuffers import flexbuffers
 
 from cases.metadata import serialize
+from cases.sparsity import Layout, compress
 from cases.worker import Array as Array
 
 Shape = tuple[int, ...]
@@ -20,6 +21,8 @@ Shape = tuple[int, ...]
 SAME, VALID = 0, 1
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH, SIGN_BIT = range(6)
 TYPE_CODES = {"int32": 2, "int64": 4}
+
+PACKED_BITS = {"int2": 2, "int4": 4}
 
 # An operator's table of options has its name, except for these.
 OPTION_TABLES = {
@@ -53,15 +56,25 @@ class Quantization:
         return Quantization(tuple(rounded.tolist()), tuple(zeros.tolist()), axis)
 
 
+@dataclass(frozen=True)
+class Blocks:
+    """Blockwise quantization along the last axis."""
+
+    size: int
+    scales: Tensor
+
+
 @dataclass(eq=False)
 class Tensor:
     values: Array
     quantization: Quantization | None = None
     constant: bool = False
     variable: bool = False  # a state, which starts at its zero point
-    stored_as: str = ""  # a type that NumPy lacks: "int4", whose values are int8, or "resource"
+    stored_as: str = ""  # a type that NumPy lacks: "int2" or "int4", held as int8; or "resource"
     later: Sequence[Array] = ()  # an input's values in the steps after the first
     declared: Shape | None = None  # an input's shape in the file; sizes that differ are free
+    sparsity: Layout | None = None
+    blocks: Blocks | None = None
 
     @property
     def shape(self) -> Shape:
@@ -112,15 +125,24 @@ class Subgraph:
     outputs: Sequence[Tensor] = ()
 
 
-def _stored_bytes(tensor: Tensor) -> Array:
-    data = np.frombuffer(tensor.values.tobytes(), np.uint8)
-    if tensor.dtype != "int4":
+def _stored_bytes(values: Array, dtype: str) -> Array:
+    data = np.frombuffer(values.tobytes(), np.uint8)
+    if dtype not in PACKED_BITS:
         return data
-    halves = np.pad(data & 15, (0, data.size % 2))
-    return np.asarray(halves[::2] | halves[1::2] << 4, np.uint8)
+    bits = np.unpackbits(data[:, np.newaxis], axis=1, count=PACKED_BITS[dtype], bitorder="little")
+    return np.packbits(bits, bitorder="little")
 
 
-def _encode_tensor(tensor: Tensor, buffers: list[Any]) -> Any:
+def _encode_blocks(blocks: Blocks, tensors: list[Tensor]) -> Any:
+    encoded = schema.QuantizationParametersT()
+    encoded.detailsType = schema.QuantizationDetails.BlockwiseQuantization
+    encoded.details = schema.BlockwiseQuantizationT()
+    encoded.details.scales, encoded.details.zeroPoints = tensors.index(blocks.scales), -1
+    encoded.details.blockSize = blocks.size
+    return encoded
+
+
+def _encode_tensor(tensor: Tensor, tensors: list[Tensor], buffers: list[Any]) -> Any:
     encoded = schema.TensorT()
     encoded.shape = list(tensor.shape)
     if tensor.declared is not None:
@@ -134,10 +156,15 @@ def _encode_tensor(tensor: Tensor, buffers: list[Any]) -> Any:
         encoded.quantization.scale = np.array(tensor.quantization.scales, np.float32)
         encoded.quantization.zeroPoint = np.array(tensor.quantization.zero_points, np.int64)
         encoded.quantization.quantizedDimension = tensor.quantization.axis
+    if tensor.blocks:
+        encoded.quantization = _encode_blocks(tensor.blocks, tensors)
+    values = tensor.values
+    if tensor.sparsity:
+        values, encoded.sparsity = compress(values, tensor.sparsity)
     if tensor.constant:
         encoded.buffer = len(buffers)
         buffers.append(schema.BufferT())
-        buffers[-1].data = _stored_bytes(tensor)
+        buffers[-1].data = _stored_bytes(values, tensor.dtype)
     return encoded
 
 
@@ -189,9 +216,10 @@ def _encode_graph(
 ) -> Any:
     nodes, inputs, outputs = subgraph.nodes, subgraph.inputs, subgraph.outputs
     used = [t for node in nodes for t in (*node.inputs, *node.outputs, *node.intermediates) if t]
-    tensors = list(dict.fromkeys([*inputs, *used, *outputs]))
+    scales = [tensor.blocks.scales for tensor in used if tensor.blocks]
+    tensors = list(dict.fromkeys([*inputs, *used, *outputs, *scales]))
     graph = schema.SubGraphT()
-    graph.tensors = [_encode_tensor(tensor, buffers) for tensor in tensors]
+    graph.tensors = [_encode_tensor(tensor, tensors, buffers) for tensor in tensors]
     graph.operators = [_encode_node(node, codes, tensors, graphs) for node in nodes]
     graph.inputs = [tensors.index(tensor) for tensor in inputs]
     graph.outputs = [tensors.index(tensor) for tensor in outputs]

@@ -122,6 +122,8 @@ class Graph:
         self._excluded: dict[str, str] = {}
         self._tolerance, self._units = 0.0, 0
         self._is_called = False
+        self._builtin_kernels = False
+        self._stand_ins: dict[int, Sequence[Node]] = {}  # by the place of a node
         self.nodes: list[Node] = []
         self.steps = 1  # runs that share state; set it before making the inputs
 
@@ -141,6 +143,11 @@ class Graph:
         """Leaves a reference out of this case, because a documented Rule departs from it."""
         assert reference in REFERENCES
         self._excluded[reference] = f"Rule: {rule}"
+
+    def use_builtin_kernels(self) -> None:
+        """Asks only LiteRT, with its usual kernels, for what no reference kernel computes."""
+        self._builtin_kernels = True
+        self._excluded |= {name: "has no such kernel" for name in REFERENCES if name != "litert"}
 
     def inexact(self, tolerance: float = 1e-5, units: int = 0) -> None:
         """Marks the case as having one of the inexact float32 operators of docs/operators.md.
@@ -163,13 +170,15 @@ class Graph:
         self.inexact(inner._tolerance, inner._units)
         return Subgraph(inner.nodes, inner._inputs, outputs)
 
-    def add(self, node: Node) -> Sequence[Tensor]:
+    def add(self, node: Node, stand_in: Sequence[Node] = ()) -> Sequence[Tensor]:
         """Adds a node, and fills its outputs with the shapes and values of the first step.
 
         They come from the first reference that can run it. Raises RefusedError if none can.
+        With `stand_in`, the references are given those nodes, which must mean the same.
         """
         if _has_huge_multiplier(node):
             raise RefusedError(f"{node.signature()}: Rule: a multiplier of 2^30 or more saturates")
+        self._stand_ins[len(self.nodes)] = stand_in
         self.nodes.append(node)
         outputs = [tensor for tensor in node.outputs if tensor.dtype != "resource"]
         if not outputs:
@@ -235,8 +244,11 @@ class Graph:
 
     def _answers(self, name: str, model: bytes, outputs: Sequence[Tensor], steps: Steps) -> Steps:
         """What the reference gives for the model or, if it refuses that, for an equal one."""
+        if any(self._stand_ins.values()):
+            groups = [self._stand_ins.get(i) or [node] for i, node in enumerate(self.nodes)]
+            model = self._encode([node for group in groups for node in group], outputs)
         try:
-            return self._reference.stream(model, steps, name)
+            return self._reference.stream(model, steps, name, builtin=self._builtin_kernels)
         except RefusedError:
             if [node.op for node in self.nodes] == ["QUANTIZE"] and self._inputs:
                 x, y = self._inputs[0], outputs[0]

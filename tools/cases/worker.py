@@ -29,7 +29,7 @@ Plain = tuple[str, tuple[int, ...], bytes]
 PINNED_VERSIONS = {"tflite": "2.19.1", "litert": "2.4.1", "tflm": "0.dev20261023182759"}
 REQUESTS_PER_CHILD = 50
 FINISHED, TIRED = 100, 101  # a child's exit statuses
-BUILTIN_REF = 2
+BUILTIN_REF, BUILTIN_WITHOUT_DELEGATES = 2, 3
 MICRO_ARENA_BYTES = 1 << 28  # only the pages that a model touches cost anything
 
 
@@ -69,10 +69,10 @@ def _load(name: str) -> tuple[Any, str]:
 
 
 class Lite:
-    """TensorFlow Lite or LiteRT, with the reference kernels."""
+    """TensorFlow Lite or LiteRT."""
 
-    def __init__(self, module: Any, model: bytes, inputs: Sequence[Array], keep: bool) -> None:
-        self._it = module.CreateWrapperFromBuffer(model, BUILTIN_REF, [], keep, False)
+    def __init__(self, module: Any, model: bytes, inputs: Sequence[Array], keep: bool, kernels: int) -> None:
+        self._it = module.CreateWrapperFromBuffer(model, kernels, [], keep, False)
         for index, value in zip(self._it.InputIndices(), inputs, strict=True):
             if tuple(self._it.TensorSize(index, 0)) != value.shape:
                 self._it.ResizeInputTensor(index, np.array(value.shape, np.int32), False, 0)
@@ -111,10 +111,11 @@ def _answer(name: str, module: Any, request: dict[str, Any]) -> list[list[Plain]
     """For each step the outputs, then the other tensors that were asked for."""
     model, keep = request["model"], bool(request["tensors"])
     steps = [[from_plain(plain) for plain in step] for step in request["steps"]]
+    kernels = BUILTIN_WITHOUT_DELEGATES if request["builtin"] else BUILTIN_REF
     interpreter = (
         Micro(module, model, request["outputs"], keep)
         if name == "tflm"
-        else Lite(module, model, steps[0], keep)
+        else Lite(module, model, steps[0], keep, kernels)
     )
     answers = []
     for step in steps:

@@ -1,4 +1,5 @@
 /* QUANTIZE, DEQUANTIZE (section 6.4) and CAST. */
+#include "ops/blockwise.h"
 #include "ops/constant.h"
 #include "ops/elementwise/elementwise.h"
 
@@ -25,9 +26,9 @@ static qx_status check_quantize(const qx_node *node)
 static qx_status check_dequantize(const qx_node *node)
 {
     const qx_tensor *in = qx_input(node, 0);
-    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_INT4_BIT | QX_TYPE_BIT(QX_FLOAT16), "input",
+    QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_PACKED_TYPES | QX_TYPE_BIT(QX_FLOAT16), "input",
                           node->why));
-    if (in->type != QX_FLOAT16)
+    if (in->type != QX_FLOAT16 && !qx_is_blockwise(node, 0))
         QX_TRY(qx_expect_scales(in, QX_TYPE_BIT(in->type), "input", node->why));
     return qx_expect_type(qx_output(node), QX_FLOAT32_BIT, "output", node->why);
 }
@@ -131,8 +132,10 @@ static qx_status lower_dequantize(const qx_node *node, const qx_views *v)
 {
     if (v->a.type == QX_FLOAT16)
         return lower_cast(node, v);
+    if (qx_is_blockwise(node, 0))
+        return qx_emit_dequantized_blocks(node, 0, NULL, v->out.place);
     qx_view in = v->a;
-    in.place = qx_unpack_int4(node->program, qx_input_value(node, 0));
+    in.place = qx_widen_packed(node->program, qx_input_value(node, 0), QX_INT8);
     in.type = qx_unpacked_type(in.type);
     emit_affine(node, QX_MAP_DEQUANTIZE, qx_input(node, 0), &v->out, &in);
     return QX_OK;
@@ -144,7 +147,13 @@ const qx_elementwise_op qx_op_quantize = {
 };
 
 const qx_elementwise_op qx_op_dequantize = {
-    .def = QX_CHECKED_DEF("DEQUANTIZE", 1, NULL, check_dequantize),
+    .def = {.name = "DEQUANTIZE",
+            .required_inputs = 1,
+            .most_inputs = 1,
+            .blockwise_inputs = 1 << 0,
+            .elementwise = true,
+            .check = check_dequantize,
+            .lower = qx_lower_elementwise},
     .plain = lower_dequantize,
 };
 

@@ -1,4 +1,5 @@
 /* FULLY_CONNECTED and BATCH_MATMUL (section 6.2). */
+#include "ops/blockwise.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/matrix.h"
 #include "ops/quantization.h"
@@ -14,6 +15,15 @@ static qx_status check_shuffled(const qx_node *node)
     return qx_expect_type(qx_output_at(node, 1), QX_TYPE_BIT(QX_UINT8), "output 1", node->why);
 }
 
+static qx_status check_blockwise(const qx_node *node)
+{
+    const qx_tensor *bias = qx_input(node, 2);
+    QX_TRY(qx_expect_type(qx_input(node, 0), QX_FLOAT32_BIT, "the input of blockwise weights",
+                          node->why));
+    QX_TRY(qx_expect_type(qx_output(node), QX_FLOAT32_BIT, "output", node->why));
+    return bias ? qx_expect_type(bias, QX_FLOAT32_BIT, "bias", node->why) : QX_OK;
+}
+
 static qx_status check_fully_connected(const qx_node *node)
 {
     size_t shuffled = qx_option_size(node, "weights_format");
@@ -22,11 +32,14 @@ static qx_status check_fully_connected(const qx_node *node)
                        node->def->output_count, 1 + shuffled);
     if (shuffled)
         QX_TRY(check_shuffled(node));
+    if (qx_is_blockwise(node, 1))
+        return check_blockwise(node);
     unsigned wide = QX_INT16_BIT;
     unsigned outputs = qx_input(node, 0)->type == QX_UINT8 ? wide : 0;
     return qx_check_linear(
         node, 0, 2,
-        (qx_linear_extras){.weights = wide, .outputs = outputs, .weight_zero_point = true});
+        (qx_linear_extras){
+            .weights = wide, .outputs = outputs, .int2 = true, .weight_zero_point = true});
 }
 
 /* Gives it the geometry of dense matrices. Weights with one scale keep their zero point. */
@@ -95,8 +108,11 @@ static qx_status lower_fully_connected(const qx_node *node)
     linear.keeps_infinities = weights->type != QX_FLOAT32;
     if (qx_option_size(node, "weights_format"))
         QX_TRY(unshuffle(node, &linear));
+    if (qx_has_sparse_weights(node) && linear.asymmetric)
+        linear.scaling = weights->channel_scales ? QX_HYBRID_SPARSE_CHANNELS : QX_HYBRID_SPARSE;
     qx_count_macs(node, &shape, depth);
-    return qx_emit_linear(node, &linear);
+    return qx_is_blockwise(node, 1) ? qx_emit_blockwise_linear(node, linear)
+                                    : qx_emit_linear(node, &linear);
 }
 
 static qx_status check_batch_matmul(const qx_node *node)
@@ -210,6 +226,7 @@ const qx_op_def qx_op_fully_connected = {
     .required_inputs = 2,
     .most_inputs = 3,
     .outputs = QX_ANY_OUTPUTS,
+    .blockwise_inputs = 1 << 1,
     .options = fully_connected_options,
     .check = check_fully_connected,
     .lower = lower_fully_connected,

@@ -5,19 +5,17 @@
 #include "ops/quantization.h"
 #include "ops/requantize.h"
 
-#define SIGNED_WEIGHTS (QX_INT8_BIT | QX_INT4_BIT)
-
 static qx_status expect_weights(const qx_tensor *weights, unsigned types, qx_message *why)
 {
     return weights->type == QX_UINT8 ? qx_expect_quantized(weights, types, "weights", why)
                                      : qx_expect_scales(weights, types, "weights", why);
 }
 
-static qx_status expect_float_weights(const qx_tensor *weights, qx_message *why)
+static qx_status expect_float_weights(const qx_tensor *weights, unsigned packed, qx_message *why)
 {
     if (weights->type == QX_FLOAT32)
         return QX_OK;
-    return expect_weights(weights, QX_8_BIT | QX_INT4_BIT | QX_FLOAT32_BIT, why);
+    return expect_weights(weights, QX_8_BIT | packed | QX_FLOAT32_BIT, why);
 }
 
 static qx_status expect_centred(const qx_tensor *tensor, const char *name, qx_message *why)
@@ -33,17 +31,19 @@ qx_status qx_check_linear(const qx_node *node, size_t in_index, size_t bias_inde
     const qx_tensor *in = qx_input(node, in_index), *weights = qx_input(node, 1),
                     *bias = qx_input(node, bias_index), *out = qx_output(node);
     unsigned own = QX_TYPE_BIT(in->type), biases = own;
+    unsigned packed = more.int2 ? QX_PACKED_TYPES : QX_INT4_BIT;
     QX_TRY(qx_expect_type(in, QX_8_OR_16_BIT | QX_FLOAT32_BIT, "input", node->why));
     if (in->type != QX_FLOAT32)
         QX_TRY(qx_expect_quantized(in, own, "input", node->why));
     QX_TRY(qx_expect_type(out, own | more.outputs, "output", node->why));
     if (in->type == QX_FLOAT32) {
-        QX_TRY(expect_float_weights(weights, node->why));
+        QX_TRY(expect_float_weights(weights, packed, node->why));
     } else {
         bool wide = in->type == QX_INT16;
         if (out->type != QX_INT32)
             QX_TRY(qx_expect_quantized(out, QX_8_OR_16_BIT, "output", node->why));
-        unsigned types = in->type == QX_UINT8 ? own : SIGNED_WEIGHTS | (wide ? more.weights : 0);
+        unsigned types =
+            in->type == QX_UINT8 ? own : QX_INT8_BIT | packed | (wide ? more.weights : 0);
         QX_TRY(expect_weights(weights, types, node->why));
         QX_TRY(expect_centred(in, "input", node->why));
         QX_TRY(expect_centred(weights, "weights", node->why));
@@ -91,7 +91,7 @@ qx_status qx_start_linear(const qx_node *node, size_t in_index, size_t bias_inde
                     .out_tensor = qx_output(node),
                     .in = qx_input_place(node, in_index),
                     .weights = qx_input_place(node, 1),
-                    .int4 = weights->type == QX_INT4,
+                    .packed = qx_type_in(weights->type, QX_PACKED_TYPES),
                     .bias = qx_input_place(node, bias_index),
                     .bias_type = bias ? bias->type : QX_NO_TYPE,
                     .activation = qx_node_activation(node),
@@ -239,14 +239,20 @@ static qx_status emit_widened(const qx_node *node, qx_linear linear)
     return qx_emit_wide_linear(node, linear);
 }
 
+static void widen_weights(qx_program *program, qx_linear *linear, qx_type type)
+{
+    qx_value packed = {.tensor = *linear->weight_tensor, .place = linear->weights};
+    if (linear->conv.weight_type == QX_INT4) /* int2 ones have been widened once */
+        packed.tensor.type = QX_INT4;
+    linear->weights = qx_widen_packed(program, &packed, type);
+    linear->conv.weight_type = type;
+    linear->packed = type != QX_INT8;
+}
+
 void qx_unpack_weights(qx_program *program, qx_linear *linear)
 {
-    if (!linear->int4)
-        return;
-    qx_value packed = {.tensor = *linear->weight_tensor, .place = linear->weights};
-    linear->weights = qx_unpack_int4(program, &packed);
-    linear->conv.weight_type = QX_INT8;
-    linear->int4 = false;
+    if (linear->packed)
+        widen_weights(program, linear, QX_INT8);
 }
 
 /* Whether a qx_conv may have these weights as int4. The bias counts only if the qx_conv adds it. */
@@ -268,8 +274,8 @@ qx_status qx_emit_linear(const qx_node *node, const qx_linear *given)
     /* The reference reads a hybrid's uint8 weights as int8. */
     linear.conv.in_type = linear.conv.weight_type = in == QX_UINT8 ? QX_UINT8 : QX_INT8;
     linear.conv.in_zero = in == QX_FLOAT32 ? 0 : linear.in_tensor->zero_point;
-    if (linear.int4 && may_stay_int4(node->program, &linear))
-        linear.conv.weight_type = QX_INT4;
+    if (linear.packed && may_stay_int4(node->program, &linear))
+        widen_weights(node->program, &linear, QX_INT4);
     else
         qx_unpack_weights(node->program, &linear);
     if (qx_is_one_conv(&linear))
@@ -303,7 +309,7 @@ qx_status qx_emit_float_dense(const qx_node *node, const qx_float_dense *dense)
         .out = dense->out,
         .in = dense->in,
         .weights = dense->weights->place,
-        .int4 = weights->type == QX_INT4,
+        .packed = qx_type_in(weights->type, QX_PACKED_TYPES),
         .bias = dense->addend,
         .bias_type = dense->addend.buffer ? QX_FLOAT32 : QX_NO_TYPE,
         .activation = dense->activation,

@@ -17,7 +17,7 @@ typedef struct {
     /* For their types and quantization. Channel j has the weights' scale j modulo their count. */
     const qx_tensor *in_tensor, *weight_tensor, *out_tensor;
     qx_operand out, in, weights, bias; /* the bias may be absent */
-    bool int4;                         /* `weights` has two to a byte, as its tensor does */
+    bool packed;                       /* `weights` has several to a byte, as its tensor does */
     qx_type bias_type;
     qx_activation activation;
 
@@ -57,6 +57,7 @@ static inline bool qx_is_one_conv(const qx_linear *linear)
 typedef struct {
     unsigned weights, biases; /* with an int16 image */
     unsigned outputs;
+    bool int2;              /* wherever it takes int4 weights */
     bool weight_zero_point; /* signed weights with one scale may have one, beside integers */
 } qx_linear_extras;
 
@@ -68,8 +69,11 @@ qx_status qx_check_linear(const qx_node *node, size_t in, size_t bias, qx_linear
 qx_status qx_start_linear(const qx_node *node, size_t in, size_t bias, size_t channel_axis,
                           qx_linear *linear);
 
-/* Makes int4 weights int8, for an operator that rearranges them or takes parts of them. */
+/* Makes packed weights int8, for an operator that rearranges them or takes parts of them. */
 void qx_unpack_weights(qx_program *program, qx_linear *linear);
+
+/* For a dense hybrid whose weights, input 1, have a scale for each block. */
+qx_status qx_emit_blockwise_linear(const qx_node *node, qx_linear linear);
 
 qx_status qx_emit_linear(const qx_node *node, const qx_linear *given);
 

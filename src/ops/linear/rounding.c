@@ -17,10 +17,16 @@ bool qx_has_64_bit_accumulator(const qx_node *node, size_t bias_index)
     return qx_option_size(node, "accumulator_bits") != 32;
 }
 
+bool qx_has_sparse_weights(const qx_node *node)
+{
+    const qx_tensor_def *weights = qx_input_def(node, 1);
+    return weights && weights->flags & QX_TENSOR_SPARSE;
+}
+
 qx_ratio qx_dense_ratio(const qx_node *node)
 {
     qx_type in = qx_input(node, 0)->type, weights = qx_input(node, 1)->type;
-    if (qx_option_size(node, "weights_format"))
+    if (qx_option_size(node, "weights_format") || (in == QX_INT8 && qx_has_sparse_weights(node)))
         return node->arithmetic->shuffled_dense_ratio;
     if (weights == QX_INT16) /* which only LiteRT takes */
         return QX_RATIO_DOUBLE;

@@ -14,4 +14,7 @@ qx_ratio qx_dense_ratio(const qx_node *node);
 /* Whether weights have a scale for each channel, and those are not all the same. */
 bool qx_has_unequal_scales(const qx_tensor *weights);
 
+/* Whether input 1 was sparse in its file. */
+bool qx_has_sparse_weights(const qx_node *node);
+
 #endif

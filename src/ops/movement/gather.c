@@ -1,6 +1,7 @@
 /* GATHER, GATHER_ND, EMBEDDING_LOOKUP and ONE_HOT, whose indices may arrive in a run. */
 #include "ops/movement/gather.h"
 
+#include "ops/blockwise.h"
 #include "ops/constant.h"
 #include "ops/quantization.h"
 #include "ops/routine.h"
@@ -152,11 +153,13 @@ static qx_status check_embedding(const qx_node *node)
 {
     const qx_tensor *table = qx_input(node, 1);
     QX_TRY(qx_expect_type(qx_input(node, 0), ANY_INDEX_TYPE, "indices", node->why));
+    if (qx_is_blockwise(node, 1))
+        return qx_expect_type(qx_output(node), QX_FLOAT32_BIT, "output", node->why);
     if (!dequantizes(node))
         return qx_check_moved(node, 1);
     if (table->channel_scales && table->channel_axis)
         return QX_FAIL(node->why, QX_UNSUPPORTED, "the table's scales are not one for each row");
-    QX_TRY(qx_expect_scales(table, QX_8_BIT | QX_INT4_BIT, "table", node->why));
+    QX_TRY(qx_expect_scales(table, QX_8_BIT | QX_PACKED_TYPES, "table", node->why));
     return qx_expect_symmetric(node, table, "table");
 }
 
@@ -187,24 +190,40 @@ static qx_status dequantize_rows(const qx_node *node, const qx_view *rows, const
     return QX_OK;
 }
 
-/* Gives the chosen rows as int8. An int4 table stays as it is, and only those rows are unpacked,
+/* Gives the chosen rows as int8. A packed table stays as it is, and only those rows are unpacked,
  * unless rows start in the middle of a byte. */
 static qx_status gather_quantized_rows(const qx_node *node, const qx_view *indices, qx_view *rows)
 {
     qx_value value = *qx_input_value(node, 1);
     qx_shape *shape = &value.tensor.shape;
     size_t length = qx_axes_elements(shape, 1, shape->rank);
-    bool in_pairs = value.tensor.type == QX_INT4 && length % 2 == 0;
-    qx_shape bytes = {.rank = 2, .dims = {shape->dims[0], in_pairs ? length / 2 : length}};
-    qx_view table = qx_dense_view(QX_INT8, &bytes,
-                                  in_pairs ? value.place : qx_unpack_int4(node->program, &value));
+    size_t per_byte = CHAR_BIT / qx_type_bits(value.tensor.type);
+    if (length % per_byte) {
+        value.place = qx_widen_packed(node->program, &value, QX_INT8);
+        value.tensor.type = QX_INT8;
+        per_byte = 1;
+    }
+    qx_shape bytes = {.rank = 2, .dims = {shape->dims[0], length / per_byte}};
+    qx_view table = qx_dense_view(QX_INT8, &bytes, value.place);
     qx_gather gather = qx_gather_along(&table, 0, indices);
     gather.cause = OUT_OF_RANGE;
     QX_TRY(qx_emit_gather(node, &gather, &value.place));
     shape->dims[0] = gather.count;
-    *rows = qx_dense_view(QX_INT8, shape,
-                          in_pairs ? qx_unpack_int4(node->program, &value) : value.place);
+    *rows = qx_dense_view(QX_INT8, shape, qx_widen_packed(node->program, &value, QX_INT8));
     return QX_OK;
+}
+
+static qx_status look_up_blocks(const qx_node *node, const qx_view *indices)
+{
+    qx_shape shape = qx_input(node, 1)->shape;
+    qx_screen_args rule = {.high = {(int64_t)shape.dims[0] - 1}};
+    if (!shape.dims[0] && indices->shape.dims[0])
+        return QX_FAIL(node->why, QX_INVALID, "the table has no rows");
+    shape.dims[0] = indices->shape.dims[0];
+    qx_view out;
+    QX_TRY(qx_emit_screen(node, indices, rule, OUT_OF_RANGE));
+    QX_TRY(qx_place_output(node, &shape, &out));
+    return qx_emit_dequantized_blocks(node, 1, indices, out.place);
 }
 
 static qx_status lower_embedding(const qx_node *node)
@@ -214,6 +233,8 @@ static qx_status lower_embedding(const qx_node *node)
     if (table.shape.rank < 2)
         return QX_FAIL(node->why, QX_INVALID, "the table has shape %s, expected rank 2 or more",
                        qx_shape_text(&table.shape).text);
+    if (qx_is_blockwise(node, 1))
+        return look_up_blocks(node, &indices);
     if (!dequantizes(node)) {
         qx_gather gather = qx_gather_along(&table, 0, &indices);
         table.shape.dims[0] = gather.count;
@@ -278,6 +299,7 @@ const qx_op_def qx_op_embedding_lookup = {
     .name = "EMBEDDING_LOOKUP",
     .required_inputs = 2,
     .most_inputs = 2,
+    .blockwise_inputs = 1 << 1,
     .check = check_embedding,
     .lower = lower_embedding,
 };

@@ -6,7 +6,8 @@ qx_status qx_check_moved_types(const qx_node *node, size_t data)
 {
     const qx_tensor *in = qx_input(node, data);
     if (!qx_type_size(in->type))
-        return QX_FAIL(node->why, QX_UNSUPPORTED, "input is %s", qx_type_name(in->type));
+        return QX_FAIL(node->why, QX_UNSUPPORTED, "input is %s, which it does not take",
+                       qx_type_text(in->type));
     for (size_t i = 0; node->op->known_inputs >> i; i++)
         if (node->op->known_inputs >> i & 1 && qx_input(node, i))
             QX_TRY(qx_expect_type(qx_input(node, i), QX_INDEX_TYPES, "an index input", node->why));

@@ -71,6 +71,20 @@ static qx_status lower_expand_dims(const qx_node *node)
     return qx_alias_output(node, &in.shape, in.place);
 }
 
+static qx_status check_densify(const qx_node *node)
+{
+    const qx_tensor *in = qx_input(node, 0);
+    return qx_type_in(in->type, QX_PACKED_TYPES) ? qx_expect_one_type(node, QX_PACKED_TYPES)
+                                                 : qx_check_movement(node);
+}
+
+/* A graph's constants are dense, since the importer expands sparse ones. */
+static qx_status lower_densify(const qx_node *node)
+{
+    const qx_value *in = qx_input_value(node, 0);
+    return qx_alias_output(node, &in->tensor.shape, in->place);
+}
+
 static qx_status check_shape(const qx_node *node)
 {
     return qx_expect_type(qx_output(node), QX_INDEX_TYPES, "output", node->why);
@@ -226,4 +240,12 @@ const qx_op_def qx_op_range = {
     .known_inputs = 1 << 0 | 1 << 1 | 1 << 2,
     .check = check_range,
     .lower = lower_range,
+};
+
+const qx_op_def qx_op_densify = {
+    .name = "DENSIFY",
+    .required_inputs = 1,
+    .most_inputs = 1,
+    .check = check_densify,
+    .lower = lower_densify,
 };

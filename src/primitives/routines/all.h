@@ -2,6 +2,7 @@
 #ifndef QX_PRIMITIVES_ROUTINES_ALL_H
 #define QX_PRIMITIVES_ROUTINES_ALL_H
 
+#include "primitives/routines/blockwise.h"
 #include "primitives/routines/depthwise_float.h"
 #include "primitives/routines/detection.h"
 #include "primitives/routines/elementwise_float.h"
@@ -32,6 +33,7 @@
     X(float_function) X(integer_function) \
     X(best_scores) X(detect) X(gather) X(one_hot) X(resize_across) X(resize_down) \
     X(hybrid_range) X(hybrid_quantize) X(hybrid_stage) \
+    X(blockwise_totals) X(gemm_blockwise) X(dequantize_blocks) \
     X(gemm_float) X(gemm_scaled_terms) X(gemm_partial_sums) X(depthwise_float) \
     X(weight_totals) X(split_bytes) X(wide_finish) \
     X(reduce_integers) X(reduce_floats) X(arg_extreme) X(top_indices) X(top_results) \

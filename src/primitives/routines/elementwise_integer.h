@@ -19,15 +19,6 @@ QX_INLINE int64_t qx_wrap_to(qx_format format, uint64_t x)
     return format.kind == QX_FORMAT_SIGNED ? (int64_t)x >> spare : (int64_t)(x >> spare);
 }
 
-static inline float qx_widen_half(uint32_t bits)
-{
-    uint32_t size = bits & 0x7FFF;
-    float x = size < 0x400    ? qx_mul(qx_to_float(size), 0x1p-24F)
-              : size < 0x7C00 ? qx_float_of((size << 13) + 0x38000000U)
-                              : qx_float_of(size << 13 | 0x7F800000U);
-    return bits & 0x8000 ? qx_negate(x) : x;
-}
-
 /* To nearest, with ties to even. Adding 0.5 rounds to the last place of the denormal halves. */
 static inline uint32_t qx_narrow_half(float x)
 {

@@ -133,4 +133,14 @@ QX_INLINE float qx_log_float(float x)
                                : QX_NAN;
 }
 
+/* The value of a float16, from its bits. */
+static inline float qx_widen_half(uint32_t bits)
+{
+    uint32_t size = bits & 0x7FFF;
+    float x = size < 0x400    ? qx_mul(qx_to_float(size), 0x1p-24F)
+              : size < 0x7C00 ? qx_float_of((size << 13) + 0x38000000U)
+                              : qx_float_of(size << 13 | 0x7F800000U);
+    return bits & 0x8000 ? qx_negate(x) : x;
+}
+
 #endif

@@ -10,7 +10,11 @@ typedef enum {
     QX_HYBRID_JOINT_SCALE,   /* f32[a - z * t] * (s * s_w) */
     QX_HYBRID_WEIGHTS_FIRST, /* (f32[a - z * t] * s_w) * s */
     QX_HYBRID_FLOAT_OFFSET,  /* (f32[a] - f32[z] * f32[t]) * (s * s_w) */
-    QX_HYBRID_EACH_TERM      /* there is no int32 accumulator: see gemm_scaled_terms */
+    QX_HYBRID_EACH_TERM,     /* there is no int32 accumulator: see gemm_scaled_terms */
+
+    /* These two add f32[a] * (s * s_w) last, after taking f * f32[t] from the addend. */
+    QX_HYBRID_SPARSE,         /* f = (s * s_w) * f32[z] */
+    QX_HYBRID_SPARSE_CHANNELS /* f = (s * f32[z]) * s_w */
 } qx_hybrid_scaling;
 
 typedef struct {
@@ -37,6 +41,21 @@ QX_INLINE void qx_hybrid_stage_span(qx_float_stage stage, qx_hybrid_scaling scal
     }
 }
 
+QX_INLINE void qx_sparse_stage_span(const qx_hybrid_stage_args *p, qx_in totals, float scale,
+                                    float zero, qx_span s)
+{
+    qx_float_stage stage = p->stage;
+    for (size_t j = s.first; j < s.end; j++) {
+        float a = qx_to_float(QX_ELEMENT(int32_t, s.in[0], (size_t)s.row * stage.channels + j));
+        float weight_scale = qx_get_float(s.in[3], j), joint = qx_mul(scale, weight_scale);
+        float factor = p->scaling == QX_HYBRID_SPARSE ? qx_mul(joint, zero)
+                                                      : qx_mul(qx_mul(scale, zero), weight_scale);
+        float start = qx_sub(qx_stage_addend(stage, s.in[4], s.row, j),
+                             qx_mul(factor, qx_to_float(QX_ELEMENT(int32_t, totals, j))));
+        qx_stage_store(stage, s.out, s.row, j, qx_mul_add(a, joint, start));
+    }
+}
+
 /* A row is a pixel, and a column is a channel. Inputs: the accumulators, the runs' scales and zero
  * points, the total and the scale of each channel's weights, and the addend. */
 QX_INLINE void qx_hybrid_stage_routine(const qx_hybrid_stage_args *p, qx_span s)
@@ -52,9 +71,11 @@ QX_INLINE void qx_hybrid_stage_routine(const qx_hybrid_stage_args *p, qx_span s)
     else if (p->scaling == QX_HYBRID_WEIGHTS_FIRST)
         qx_hybrid_stage_span(p->stage, QX_HYBRID_WEIGHTS_FIRST, s.out, s.in[0], totals, s.in[3],
                              s.in[4], scale, zero, s);
-    else
+    else if (p->scaling == QX_HYBRID_FLOAT_OFFSET)
         qx_hybrid_stage_span(p->stage, QX_HYBRID_FLOAT_OFFSET, s.out, s.in[0], totals, s.in[3],
                              s.in[4], scale, zero, s);
+    else
+        qx_sparse_stage_span(p, totals, scale, qx_to_float((int32_t)zero), s);
 }
 
 #endif
