@@ -50,13 +50,31 @@ static void record_layers(const runner *run, record *records)
         if (!run->layers[i].tensor)
             continue;
         array values = layer_read(run, &run->layers[i]);
+        qx_tensor cut = *run->layers[i].tensor;
+        runner_check(run, qx_session_result_shape(run->session, run->layers[i].id, 0, &cut.shape));
         uint32_t crc = ~records[i].crc;
-        for (size_t at = 0; at < values.bytes; at++)
+        for (size_t at = 0, end = qx_tensor_bytes(&cut); at < end; at++)
             crc = crc >> 8 ^ crc_table[(crc ^ values.data[at]) & 0xff];
         records[i].crc = ~crc;
         if (records[i].dump) {
             fwrite(values.data, 1, values.bytes, staging_reopen(records[i].dump));
             staging_close(records[i].dump);
+        }
+    }
+}
+
+/* Cuts a lone sample's bounded outputs to their lengths. Several samples stay padded with zeros. */
+static void report_lengths(runner *run, size_t first, size_t count)
+{
+    for (size_t i = 0; i < run->output_count; i++) {
+        qx_tensor_id id = qx_graph_output(run->graph, i);
+        for (size_t n = 0; n < count && qx_session_is_bounded(run->session, id); n++) {
+            qx_tensor cut = *qx_session_output(run->session, i);
+            runner_check(run, qx_session_result_shape(run->session, id, n, &cut.shape));
+            if (run->layout.samples > 1)
+                printf("output %zu, sample %zu: %s\n", i, first + n, tensor_text(&cut).text);
+            else
+                run->outputs[i] = array_over(run->outputs[i].data, &cut, run->layout);
         }
     }
 }
@@ -170,6 +188,7 @@ static exit_status run_model(const arguments *args)
     for (size_t i = 0; i < (one_at_a_time ? run.layout.samples : 1); i++) {
         runner_step(&run, i);
         record_layers(&run, records);
+        report_lengths(&run, i, one_at_a_time ? 1 : run.layout.samples);
         seconds += run.run_seconds;
     }
     write_files(&run, records);

@@ -106,7 +106,9 @@ static void create_session(runner *self, runner_options how)
     for (size_t i = 0; i < self->input_count; i++) {
         arrays[i] = array_describe(&self->inputs[i]);
         arrays[i].name = i < args->input_count ? args->inputs[i] : NULL;
+        self->input_data[i] = self->inputs[i].data;
     }
+    options.input_values = self->input_data;
     qx_layout_preference reading =
         args->stream || how.samples ? QX_PREFER_SAMPLES : QX_PREFER_SINGLE;
     runner_check(self, qx_session_create_for_arrays(self->model, &options, arrays, reading,

@@ -68,7 +68,8 @@ QX_API qx_status qx_layout_find(const qx_graph *graph, const qx_array *arrays,
 QX_API qx_array qx_layout_array(qx_layout layout, const qx_tensor *tensor);
 
 /* qx_layout_find(), then qx_session_create() with the shapes that it found in place of the
- * options' `input_shapes`. A `batch` of 0 means all the layout's samples.
+ * options' `input_shapes`. A `batch` of 0 means all the layout's samples. For `input_values`, give
+ * the arrays' own memory, once it has the inputs' types: its first sample is then used.
  *
  * Converters mark a leading axis as free even where a later operator needs it to be 1. So if an
  * operator rejects the shapes of a single sample, and the arrays can be a batch, they are one. */

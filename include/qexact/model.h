@@ -38,6 +38,11 @@ QX_API void qx_model_destroy(qx_model *model);
 /* The model's inputs, outputs, tensors and nodes. Lives as long as the model. */
 QX_API const qx_graph *qx_model_graph(const qx_model *model);
 
+/* Whether an input's value decides a shape, as a slice's size or TOPK_V2's k does. A session is
+ * then made for one value of it: see `input_values` in qx_session_options. False when out of range.
+ */
+QX_API bool qx_model_input_decides_shape(const qx_model *model, size_t index);
+
 #ifdef __cplusplus
 }
 #endif

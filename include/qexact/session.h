@@ -69,6 +69,11 @@ typedef struct {
      * it. True stops the run as qx_session_cancel() does. It must not use the session. */
     bool (*should_cancel)(void *user);
     void *cancel_user;
+
+    /* An entry for each of the model's inputs. Only those for which qx_model_input_decides_shape()
+     * is true are read, and each of those must point to one sample's value, which is copied. A run
+     * is still given that input, and fails with QX_INVALID if any sample has another value. */
+    const void *const *input_values;
 } qx_session_options;
 
 /* Gives the size of the arena that qx_session_create() needs with these options (NULL for the
@@ -109,6 +114,16 @@ QX_API qx_status qx_session_profile(qx_session *session, const void *const *inpu
 QX_API const qx_tensor *qx_session_input(const qx_session *session, size_t index);
 QX_API const qx_tensor *qx_session_output(const qx_session *session, size_t index);
 QX_API const qx_tensor *qx_session_tensor(const qx_session *session, qx_tensor_id id);
+
+/* Whether each run decides the length of a tensor, as of the list that WHERE gives. Its shape above
+ * is then the largest that it can have, and is what buffers must have room for. */
+QX_API bool qx_session_is_bounded(const qx_session *session, qx_tensor_id id);
+
+/* A tensor's shape in one sample of the latest run. That of a bounded tensor has its true length:
+ * the elements of this shape are the first in its buffer, and the rest are zero. For such a tensor
+ * it fails with QX_INVALID unless the latest run succeeded, and it is an output or is kept. */
+QX_API qx_status qx_session_result_shape(const qx_session *session, qx_tensor_id id, size_t sample,
+                                         qx_shape *shape);
 
 /* Copies a tensor as it was for the last sample of the latest run. `bytes` must be its size. Fails
  * with QX_INVALID without QX_SESSION_KEEP_TENSORS, or unless the latest run succeeded. */

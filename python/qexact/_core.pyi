@@ -45,10 +45,12 @@ def describe_model(
     bool,  # it has state
     bool,  # it computes in float32
 ]: ...
+def find_shape_inputs(model: Handle, /) -> tuple[bool, ...]: ...
 def read_constant(model: Handle, tensor: int, /) -> bytearray | None: ...
 def make_session(
     model: Handle,
     shapes: tuple[_Ids, ...],
+    values: tuple[bytes | None, ...],
     batch: int,
     reference: int,
     flags: int,
@@ -56,7 +58,11 @@ def make_session(
     /,
 ) -> Handle: ...
 def make_session_for_arrays(
-    model: Handle, arrays: tuple[_Described, ...], reference: int, /
+    model: Handle,
+    arrays: tuple[_Described, ...],
+    values: tuple[bytes | None, ...],
+    reference: int,
+    /,
 ) -> tuple[Handle, Layout]: ...
 def convert(
     name: str,
@@ -75,6 +81,8 @@ def starmap(
     make: Callable[..., _Array], arguments: tuple[tuple[Any, ...], ...], /
 ) -> tuple[_Array, ...]: ...
 def array_shape(session: Handle, tensor: int, layout: Layout, /) -> _Ids: ...
+def is_bounded(session: Handle, tensor: int, /) -> bool: ...
+def result_shape(session: Handle, tensor: int, sample: int, /) -> _Ids: ...
 def describe_variables(session: Handle, /) -> tuple[tuple[str, int, Tensor], ...]: ...
 
 # For each node: the rule and text of its notes; its kernel and its multiply-accumulates.

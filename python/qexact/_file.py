@@ -12,7 +12,7 @@ from qexact import _context, _core
 from qexact._arrays import Array, Shape, describe
 from qexact._errors import InvalidError
 from qexact._graph import Graph
-from qexact._session import Session
+from qexact._session import Session, Values
 
 Reference: TypeAlias = Literal["tflite", "litert", "tflm"]
 REFERENCES = get_args(Reference)  # in the order of qx_reference
@@ -105,6 +105,7 @@ class Subgraph:
     def session(
         self,
         shapes: tuple[Shape, ...],
+        values: Values,
         batch: int = 1,
         flags: int = 0,
         share_variables_with: Session | None = None,
@@ -112,13 +113,15 @@ class Subgraph:
         """`shapes` are those of one sample's inputs."""
         model = self.file.model(self.signature)
         partner = share_variables_with.handle if share_variables_with else None
-        made = _core.make_session(model, shapes, batch, self._reference, flags, partner)
+        made = _core.make_session(model, shapes, values, batch, self._reference, flags, partner)
         return Session(made, self.graph, self.number, batch)
 
-    def session_for(self, arrays: tuple[Array, ...]) -> tuple[Session, _core.Layout]:
+    def session_for(
+        self, arrays: tuple[Array, ...], values: Values
+    ) -> tuple[Session, _core.Layout]:
         """A session that takes these inputs, and where their samples are."""
         model, described = self.file.model(self.signature), tuple(map(describe, arrays))
-        made, layout = _core.make_session_for_arrays(model, described, self._reference)
+        made, layout = _core.make_session_for_arrays(model, described, values, self._reference)
         return Session(made, self.graph, self.number, layout[1]), layout
 
     def constant(self, index: int) -> Array | None:

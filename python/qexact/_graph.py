@@ -166,6 +166,8 @@ class Graph:
         )
         self.inputs = tuple(self.tensors[i] for i in inputs)
         self.outputs = tuple(self.tensors[i] for i in outputs)
+        self.decides_shape = _core.find_shape_inputs(model)  # by input
+        self.has_shape_inputs = any(self.decides_shape)
         self.signatures = {
             name: Signature(
                 subgraph,

@@ -19,7 +19,7 @@ from qexact._errors import Error, InvalidError, UnsupportedError
 from qexact._file import File, Options, Reference, Source, Subgraph
 from qexact._graph import Layer, LayerProfile, Note, TensorInfo
 from qexact._prepared import Prepared
-from qexact._session import KEEP_TENSORS, WHOLE_BATCH, Session, variable_key
+from qexact._session import KEEP_TENSORS, ONE_SAMPLE, WHOLE_BATCH, Session, Values, variable_key
 from qexact._state import Snapshot, State
 
 MOST_CALL_KINDS = 8  # for each signature. Each keeps its sessions, and so their arenas.
@@ -30,11 +30,14 @@ Made = TypeVar("Made")
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _CallKind:
-    """What follows from the types, shapes and strides of a call's inputs."""
+    """What follows from the types, shapes and strides of a call's inputs, and their `values`."""
 
     shapes: tuple[Shape, ...]  # of one sample
+    values: Values
     layout: _core.Layout
     converts: bool  # some input must be quantized or copied first
+    bounded_outputs: tuple[bool, ...]  # for each: every run decides its length
+    bounded: bool  # any of those
     outputs: tuple[tuple[Shape, np.dtype[Any]], ...]
     idle: list[Session]  # with state there is at most one, and it stays here while it runs
 
@@ -164,8 +167,10 @@ class Model:
             kind = self._kinds[_describe_array(*inputs) if len(inputs) == 1 else _key_of(inputs)]
         except (AttributeError, KeyError, TypeError):
             kind = None
-        if kind is None or kind.converts:
+        if kind is None or kind.converts or kind.bounded:
             kind, inputs = self._accept(inputs)
+            if kind.bounded:
+                return self._run_bounded(kind, inputs, out)
         outputs = _core.starmap(np.empty, kind.outputs) if out is None else _checked(out, kind)
         idle = kind.idle
         if self.has_state:
@@ -180,29 +185,48 @@ class Model:
         try:
             session = idle.pop()
         except IndexError:
-            session = self._session(kind.shapes, kind.batch)
+            session = self._session(kind, kind.batch)
         try:
             _core.run(session.handle, inputs + outputs)
         finally:
             idle.append(session)
         return outputs
 
-    def stream(self, *inputs: npt.ArrayLike) -> tuple[Array, ...]:
-        """Runs the steps along a new leading axis in order. The outputs gain that axis too."""
+    def _run_bounded(
+        self, kind: _CallKind, inputs: tuple[Array, ...], out: Sequence[Array] | None
+    ) -> tuple[Any, ...]:
+        outputs = _core.starmap(np.empty, kind.outputs) if out is None else _checked(out, kind)
+        with self._borrow(kind) as session:
+            _core.run(session.handle, inputs + outputs)
+            return tuple(
+                _ragged(session.cut(each.index, y), kind) if session.is_bounded(each.index) else y
+                for each, y in zip(self.outputs, outputs, strict=True)
+            )
+
+    def stream(self, *inputs: npt.ArrayLike) -> tuple[Any, ...]:
+        """Runs the steps along a new leading axis in order. The outputs gain that axis too.
+
+        An output whose shape depends on data is a list, with an array for each step.
+        """
         arrays = [np.asarray(each) for each in inputs]
         lengths = {each.shape[0] if each.ndim else 0 for each in arrays}
         if len(lengths) != 1 or 0 in lengths:
             raise InvalidError("every input needs a leading axis with the same number of steps")
-        self._accept_kind(tuple(np.asarray(each[0]) for each in arrays))  # checks types and shapes
+        kind = self._accept_kind(tuple(np.asarray(each[0]) for each in arrays))  # checks them
         steps = zip(*self._converted(tuple(arrays)), strict=True)
         with self._as_one_call():
             results = [self.run(*step) for step in steps]
-            return tuple(np.stack(output) for output in zip(*results, strict=True))
+            return tuple(
+                list(output) if kind.values or bounded else np.stack(output)
+                for output, bounded in zip(
+                    zip(*results, strict=True), kind.bounded_outputs, strict=True
+                )
+            )
 
     def trace(self, *inputs: npt.ArrayLike) -> Trace:
         """As run(), but gives the inputs and what every layer computes."""
         kind, arrays = self._accept(inputs)
-        session = self._session(kind.shapes, 1, KEEP_TENSORS)
+        session = self._session(kind, 1, KEEP_TENSORS)
         written = [*self.inputs, *(each for layer in self.layers for each in layer.outputs)]
         kept: dict[int, list[Array]] = {each.index: [] for each in written if each.dtype != object}
         outputs = [np.empty(session.shape_of(each.index), each.dtype) for each in self.outputs]
@@ -218,8 +242,13 @@ class Model:
                 for index, samples in kept.items():
                     samples.append(session.read(index))
             owner.write_variables(state)
-            shapes = {index: session.shape_of(index, kind.layout) for index in kept}
-            return Trace(self.tensors, {i: np.stack(kept[i]).reshape(shapes[i]) for i in kept})
+            values = {
+                index: _ragged(samples, kind)
+                if session.is_bounded(index)
+                else np.stack(samples).reshape(session.shape_of(index, kind.layout))
+                for index, samples in kept.items()
+            }
+            return Trace(self.tensors, values)
 
     def profile(self, *inputs: npt.ArrayLike) -> tuple[LayerProfile, ...]:
         """As run(), but gives each layer's time and kernel. A first run finds the caches cold."""
@@ -241,14 +270,15 @@ class Model:
         if self.has_state:
             raise UnsupportedError("prepare() takes a model with no state")
         kind, arrays = self._accept(inputs)
-        session = self._session(kind.shapes, kind.batch, WHOLE_BATCH if whole_batch else 0)
+        session = self._session(kind, kind.batch, WHOLE_BATCH if whole_batch else 0)
         kind.idle.clear()
-        return Prepared(session.handle, arrays, _core.starmap(np.zeros, kind.outputs))
+        return Prepared(session.handle, arrays, _core.starmap(np.zeros, kind.outputs), self.outputs)
 
     @cached_property
     def notes(self) -> tuple[Note, ...]:
         """The same as `qexact inspect` gives: for this reference, and the file's own shapes."""
-        session = self._session(tuple(each.shape for each in self.inputs), 1)
+        shapes = tuple(each.shape for each in self.inputs)
+        session = self._shared.with_room(partial(self._subgraph.session, shapes, ()))
         return tuple(
             Note(layer.index, layer.op, rule, text)
             for layer, notes in zip(self.layers, _core.describe_notes(session.handle), strict=True)
@@ -305,19 +335,28 @@ class Model:
         return tuple(map(_as_input, range(len(arrays)), arrays, self.inputs))
 
     def _accept_kind(self, arrays: tuple[Array, ...]) -> _CallKind:
-        key = _key_of(arrays)
-        if kind := self._kinds.get(key):
-            return kind
         if len(arrays) != len(self.inputs):
             raise InvalidError(f"the model takes {len(self.inputs)} inputs, and got {len(arrays)}")
-        session, layout = self._shared.with_room(partial(self._subgraph.session_for, arrays))
+        values = self._values_of(arrays)
+        key = (
+            (values, _key_of(arrays)) if values else _key_of(arrays)
+        )  # _run() finds only the latter
+        if kind := self._kinds.get(key):
+            return kind
+        session, layout = self._shared.with_room(
+            partial(self._subgraph.session_for, arrays, values)
+        )
+        bounded_outputs = tuple(session.is_bounded(y.index) for y in self.outputs)
         kind = _CallKind(
             shapes=tuple(session.shape_of(x.index) for x in self.inputs),
+            values=values,
             layout=layout,
             converts=any(
                 x.dtype != tensor.dtype or not x.flags.c_contiguous
                 for x, tensor in zip(arrays, self.inputs, strict=True)
             ),
+            bounded_outputs=bounded_outputs,
+            bounded=any(bounded_outputs),
             outputs=tuple((session.shape_of(y.index, layout), y.dtype) for y in self.outputs),
             idle=[] if self.has_state else [session],
         )
@@ -326,9 +365,20 @@ class Model:
             self._kinds.pop(oldest, None)  # another thread may have been first
         return kind
 
-    def _session(self, shapes: tuple[Shape, ...], batch: int, flags: int = 0) -> Session:
+    def _values_of(self, arrays: tuple[Array, ...]) -> Values:
+        graph = self._subgraph.graph
+        if not graph.has_shape_inputs:
+            return ()
+        return tuple(
+            _as_input(number, arrays[number], self.inputs[number]).tobytes() if decides else None
+            for number, decides in enumerate(graph.decides_shape)
+        )
+
+    def _session(self, kind: _CallKind, batch: int, flags: int = 0) -> Session:
         """One whose state, if any, is its own."""
-        return self._shared.with_room(partial(self._subgraph.session, shapes, batch, flags))
+        return self._shared.with_room(
+            partial(self._subgraph.session, kind.shapes, kind.values, batch, flags)
+        )
 
     @contextlib.contextmanager
     def _borrow(self, kind: _CallKind) -> Iterator[Session]:
@@ -337,7 +387,7 @@ class Model:
             try:
                 session = kind.idle.pop()
             except IndexError:
-                session = self._session(kind.shapes, kind.batch)
+                session = self._session(kind, kind.batch)
             try:
                 yield session
             finally:
@@ -346,7 +396,7 @@ class Model:
         state = self._state
         with state.lock:
             if not (kind.idle and state.has(kind.idle[0])):
-                make = partial(self._subgraph.session, kind.shapes, kind.batch, 0)
+                make = partial(self._subgraph.session, kind.shapes, kind.values, kind.batch, 0)
                 kind.idle[:] = [self._shared.with_room(partial(state.join, make, kind.batch))]
             with state.using(kind.idle[0]):
                 yield kind.idle[0]
@@ -362,6 +412,11 @@ class Model:
 
 def _key_of(inputs: tuple[Any, ...]) -> object:
     return _describe_array(*inputs) if len(inputs) == 1 else tuple(map(_describe_array, inputs))
+
+
+def _ragged(samples: list[Array], kind: _CallKind) -> Any:
+    """The samples of a batch may differ in length, so they stay a list."""
+    return samples[0] if kind.layout == ONE_SAMPLE else samples
 
 
 def _as_input(number: int, array: Array, tensor: TensorInfo) -> Array:

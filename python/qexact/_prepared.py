@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from qexact import _context, _core
-from qexact._arrays import Array
+from qexact._arrays import Array, Shape
 from qexact._errors import Error, InvalidError
+from qexact._graph import TensorInfo
 
 
 def _refuse_after_fork() -> None:
@@ -21,14 +22,27 @@ class Prepared:
     """
 
     def __init__(
-        self, handle: _core.Handle, inputs: tuple[Array | None, ...], outputs: tuple[Array, ...]
+        self,
+        handle: _core.Handle,
+        inputs: tuple[Array | None, ...],
+        outputs: tuple[Array, ...],
+        tensors: Sequence[TensorInfo] = (),
     ) -> None:
+        """`tensors` describe a model's outputs."""
+        self._tensors = tensors
         self.inputs, self.outputs = inputs, outputs
         self._handle = handle
 
         # Not a method, whose call would cost more than the smallest kernels do.
         self.run: Callable[[], None] = _core.bind(handle, inputs + outputs)
         _context.forkables.add(self)
+
+    def result_shape(self, output: int, sample: int = 0) -> Shape:
+        """The shape of a sample of a model's output in the latest run.
+
+        Where a run decides a length, the elements of that shape come first and zeros follow.
+        """
+        return _core.result_shape(self._handle, self._tensors[output].index, sample)
 
     @property
     def queue(self) -> int:

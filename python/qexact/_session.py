@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -17,6 +18,9 @@ RESOURCE = -1  # in place of a tensor's index and of its subgraph's, since all s
 
 # What identifies a variable within a file: its name, its tensor and its subgraph. Pickles hold it.
 VariableKey: TypeAlias = tuple[str, int, int]
+
+# By input: its bytes if they decide a shape, and otherwise None. Empty if no input's do.
+Values: TypeAlias = tuple[bytes | None, ...]
 
 
 class Variable(NamedTuple):
@@ -44,11 +48,20 @@ class Session:
     def shape_of(self, index: int, layout: _core.Layout = ONE_SAMPLE) -> Shape:
         return _core.array_shape(self.handle, index, layout)
 
+    def is_bounded(self, index: int) -> bool:
+        return _core.is_bounded(self.handle, index)
+
+    def cut(self, index: int, values: Array) -> list[Array]:
+        """Views of each sample of a tensor in the latest run, with its true length."""
+        samples = values.reshape(self.batch, -1)
+        shapes = (_core.result_shape(self.handle, index, i) for i in range(self.batch))
+        return [samples[i, : math.prod(shape)].reshape(shape) for i, shape in enumerate(shapes)]
+
     def read(self, index: int) -> Array:
         """A tensor of the latest run, for a session that keeps them."""
         values = np.empty(self.shape_of(index), self.graph.tensors[index].dtype)
         _core.read_tensor(self.handle, index, values)
-        return values
+        return self.cut(index, values)[-1] if self.is_bounded(index) else values
 
     def read_variable(self, number: int) -> Array:
         """With a leading axis for the samples."""

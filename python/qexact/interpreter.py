@@ -18,12 +18,13 @@ from qexact._context import Hardware
 from qexact._errors import Error, InvalidError, UnsupportedError
 from qexact._file import File, Options, Reference, Subgraph
 from qexact._graph import Signature, TensorInfo
-from qexact._session import KEEP_TENSORS, RESOURCE, Session
+from qexact._session import KEEP_TENSORS, RESOURCE, Session, Values
 from qexact._state import State
 
 __all__ = ["Interpreter", "OpResolverType", "SignatureRunner"]
 
 Details: TypeAlias = dict[str, Any]
+_NO_STORE = object()  # is never in use, so that every run starts with bind()
 
 
 class OpResolverType(enum.Enum):
@@ -51,6 +52,7 @@ class _Tensors:
         self.subgraph, self.graph, self.state, self.keep = subgraph, subgraph.graph, state, keep
         self.shapes = {each.index: each.shape for each in self.graph.inputs}
         self.session: Session | None = None  # perhaps for shapes that have since been changed
+        self.values: Values = ()  # that the session was made for
         self.allocated = False
         self.arrays: tuple[Array, ...] = ()  # the inputs, then the outputs
         self.ports: dict[int, Array] = {}  # the same by index; empty unless they are allocated
@@ -81,17 +83,35 @@ class _Tensors:
         if self.allocated:
             return
         self.session, self.run = None, _unbound  # first, so that their memory is free
-        self.session = self._join()
-        self.reset_variable_tensors()
-        tensors = (*self.graph.inputs, *self.graph.outputs)
-        self.arrays = tuple(np.zeros(self.shape(each.index), each.dtype) for each in tensors)
-        for each, array in zip(tensors, self.arrays, strict=True):
-            self.ports.setdefault(each.index, array)
+        if self.graph.has_shape_inputs:  # the session must wait for their values
+            self.store = _NO_STORE
+        else:
+            self.session = self._join(self.values)
+            self.reset_variable_tensors()
+        self._make_ports(
+            tuple(np.zeros(self.shapes[each.index], each.dtype) for each in self.graph.inputs)
+        )
         self.allocated = True
 
-    def _join(self) -> Session:
+    def _make_ports(self, inputs: tuple[Array, ...]) -> None:
+        outputs = self.graph.outputs
+        self.arrays = (*inputs, *(np.zeros(self.shape(each.index), each.dtype) for each in outputs))
+        self.ports = {}
+        for each, array in zip((*self.graph.inputs, *outputs), self.arrays, strict=True):
+            self.ports.setdefault(each.index, array)
+
+    def _follow_shape_inputs(self) -> None:
+        """Makes a session and outputs for the values that those inputs have now."""
+        inputs = self.arrays[: len(self.graph.inputs)]
+        pairs = zip(inputs, self.graph.decides_shape, strict=True)
+        values = tuple(array.tobytes() if decides else None for array, decides in pairs)
+        if not self.session or values != self.values:
+            self.session, self.values = self._join(values), values
+            self._make_ports(inputs)
+
+    def _join(self, values: Values) -> Session:
         flags = KEEP_TENSORS if self.keep else 0
-        make = partial(self.subgraph.session, tuple(self.shapes.values()), 1, flags)
+        make = partial(self.subgraph.session, tuple(self.shapes.values()), values, 1, flags)
         session = self.state.join(make, 1, replace_unfit=True)
         self.state.use(session)
         return session
@@ -99,8 +119,11 @@ class _Tensors:
     def bind(self) -> None:
         if not self.allocated:
             _unbound()
+        if self.graph.has_shape_inputs:
+            self._follow_shape_inputs()
         session = self._allocated_session()
-        self.run, self.store = _core.bind(session.handle, self.arrays), session.store
+        self.run = _core.bind(session.handle, self.arrays)
+        self.store = _NO_STORE if self.graph.has_shape_inputs else session.store
         self.state.use(session)
 
     def reset_variable_tensors(self) -> None:
@@ -123,7 +146,7 @@ class _Tensors:
     def get(self, index: int) -> Array:
         """An input or an output itself, or a copy of any other tensor."""
         if index in self.ports:
-            return self.ports[index]
+            return self._cut(index, self.ports[index])
         self.check_index(index)
         if (constant := self.subgraph.constant(index)) is not None:
             return constant
@@ -136,6 +159,13 @@ class _Tensors:
                 f"tensor {index} is kept only with experimental_preserve_all_tensors"
             )
         return session.read(index)
+
+    def _cut(self, index: int, values: Array) -> Array:
+        """Until a run has decided its length, a bounded output is as long as it can be."""
+        if self.session and self.session.is_bounded(index):
+            with contextlib.suppress(InvalidError):
+                return self.session.cut(index, values)[0]
+        return values
 
     def set(self, index: int, value: npt.ArrayLike) -> None:
         given, to = np.asarray(value), self.get(index)
@@ -154,7 +184,8 @@ class _Tensors:
         session.write_variable(variables.index(index), given)
 
     def details(self, index: int) -> Details:
-        tensor, shape = self.graph.tensors[index], self.shape(index)
+        tensor = self.graph.tensors[index]
+        shape = self.get(index).shape if index in self.ports else self.shape(index)
         signature = [
             -1 if axis in tensor.free_axes else size for axis, size in enumerate(tensor.shape)
         ]
@@ -182,7 +213,7 @@ class _Tensors:
     def _current_session(self) -> Session:
         """A fork, or a variable that changes its shape, leaves sessions without the state."""
         if not self.session or not self.state.has(self.session):
-            self.session = self._join()
+            self.session = self._join(self.values)
         return self.session
 
 

@@ -69,6 +69,21 @@ static PyObject *signature_at(const void *graph, size_t i)
                          tuple_of(s->output_count, integer_at, s->outputs));
 }
 
+static PyObject *decides_shape_at(const void *model, size_t i)
+{
+    return PyBool_FromLong(qx_model_input_decides_shape(model, i));
+}
+
+static PyObject *find_shape_inputs(PyObject *module, PyObject *capsule)
+{
+    (void)module;
+    const handle *of = NULL;
+    return read_handle(capsule, (void *)&of)
+               ? tuple_of(qx_graph_input_count(qx_model_graph(of->model)), decides_shape_at,
+                          of->model)
+               : NULL;
+}
+
 static PyObject *describe_model(PyObject *module, PyObject *capsule)
 {
     (void)module;
@@ -173,6 +188,7 @@ PyMethodDef model_functions[] = {{"load_file", load_file, METH_VARARGS, NULL},
                                  {"load_in_place", load_in_place, METH_VARARGS, NULL},
                                  {"open_signature", open_signature, METH_VARARGS, NULL},
                                  {"copy_file", copy_file, METH_O, NULL},
+                                 {"find_shape_inputs", find_shape_inputs, METH_O, NULL},
                                  {"describe_model", describe_model, METH_O, NULL},
                                  {"read_constant", read_constant, METH_VARARGS, NULL},
                                  {0}};

@@ -21,8 +21,23 @@ static bool read_shapes(PyObject *given, size_t count, qx_shape *shapes)
     return true;
 }
 
+/* Reads a tuple that is empty, or has the bytes of each input that decides a shape and None for the
+ * others. The caller frees the result with PyMem_Free(). NULL with an exception set if it fails. */
+static const void **read_values(const qx_model *model, PyObject *given)
+{
+    size_t count = qx_graph_input_count(qx_model_graph(model));
+    const void **values = (const void **)PyMem_Calloc(count, sizeof *values);
+    if (!values)
+        PyErr_NoMemory();
+    for (size_t i = 0; values && i < count && (Py_ssize_t)i < PyTuple_Size(given); i++) {
+        PyObject *each = PyTuple_GetItem(given, (Py_ssize_t)i);
+        values[i] = PyBytes_Check(each) ? PyBytes_AsString(each) : NULL;
+    }
+    return values;
+}
+
 /* Makes a session for `arrays` and finds their layout or, if that is NULL, for the options. */
-static PyObject *create_session(const handle *from, qx_session_options options,
+static PyObject *create_session(const handle *from, qx_session_options options, PyObject *values,
                                 const qx_array *arrays, qx_layout *layout)
 {
     const qx_graph *graph = qx_model_graph(from->model);
@@ -34,6 +49,11 @@ static PyObject *create_session(const handle *from, qx_session_options options,
                    .file_owner = from->file_owner};
     if (!made.cell)
         return PyErr_NoMemory();
+    options.input_values = read_values(from->model, values);
+    if (!options.input_values) {
+        PyMem_Free((void *)made.cell);
+        return NULL;
+    }
     options.struct_size = sizeof options;
     options.should_cancel = run_signal_handlers;
     options.cancel_user = (void *)made.cell;
@@ -42,6 +62,7 @@ static PyObject *create_session(const handle *from, qx_session_options options,
                                                              QX_PREFER_SINGLE, layout, made.cell)
                               : qx_session_create(made.model, &options, made.cell);
     PyEval_RestoreThread(waiting);
+    PyMem_Free((void *)options.input_values);
     if (status != QX_OK) {
         PyMem_Free((void *)made.cell);
         return result_of(from, status);
@@ -56,12 +77,12 @@ static PyObject *make_session(PyObject *module, PyObject *args)
     (void)module;
     const handle *from = NULL;
     const handle *partner = NULL;
-    PyObject *given = NULL, *shared = NULL;
+    PyObject *given = NULL, *values = NULL, *shared = NULL;
     Py_ssize_t batch = 0;
     int reference = 0;
     unsigned long long flags = 0;
-    if (!PyArg_ParseTuple(args, "O&O!niKO", read_handle, &from, &PyTuple_Type, &given, &batch,
-                          &reference, &flags, &shared) ||
+    if (!PyArg_ParseTuple(args, "O&O!O!niKO", read_handle, &from, &PyTuple_Type, &given,
+                          &PyTuple_Type, &values, &batch, &reference, &flags, &shared) ||
         (shared != Py_None && !(read_handle(shared, (void *)&partner) && may_change(partner))))
         return NULL;
     size_t count = qx_graph_input_count(qx_model_graph(from->model));
@@ -73,8 +94,9 @@ static PyObject *make_session(PyObject *module, PyObject *args)
                                   .flags = flags,
                                   .reference = (qx_reference)reference,
                                   .share_variables_with = partner ? partner->session : NULL};
-    PyObject *session =
-        read_shapes(given, count, shapes) ? create_session(from, options, NULL, NULL) : NULL;
+    PyObject *session = read_shapes(given, count, shapes)
+                            ? create_session(from, options, values, NULL, NULL)
+                            : NULL;
     PyMem_Free(shapes);
     return session;
 }
@@ -83,14 +105,15 @@ static PyObject *make_session_for_arrays(PyObject *module, PyObject *args)
 {
     (void)module;
     const handle *from = NULL;
-    PyObject *given = NULL;
+    PyObject *given = NULL, *values = NULL;
     int reference = 0;
-    if (!PyArg_ParseTuple(args, "O&O!i", read_handle, &from, &PyTuple_Type, &given, &reference))
+    if (!PyArg_ParseTuple(args, "O&O!O!i", read_handle, &from, &PyTuple_Type, &given, &PyTuple_Type,
+                          &values, &reference))
         return NULL;
     qx_array *arrays = read_arrays_for(qx_model_graph(from->model), given);
     qx_session_options options = {.reference = (qx_reference)reference};
     qx_layout layout = {0};
-    PyObject *session = arrays ? create_session(from, options, arrays, &layout) : NULL;
+    PyObject *session = arrays ? create_session(from, options, values, arrays, &layout) : NULL;
     PyMem_Free(arrays);
     return session ? Py_BuildValue("N(in)", session, (int)layout.kind, (Py_ssize_t)layout.samples)
                    : NULL;
@@ -110,6 +133,29 @@ static PyObject *array_shape(PyObject *module, PyObject *args)
     qx_layout layout = {.kind = (qx_layout_kind)kind, .samples = (size_t)samples};
     qx_array array = qx_layout_array(layout, tensor);
     return tuple_of_sizes(array.rank, array.dims);
+}
+
+static PyObject *is_bounded(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const handle *of = NULL;
+    int id = 0;
+    if (!PyArg_ParseTuple(args, "O&i", read_handle, &of, &id))
+        return NULL;
+    return PyBool_FromLong(qx_session_is_bounded(of->session, id));
+}
+
+static PyObject *result_shape(PyObject *module, PyObject *args)
+{
+    (void)module;
+    const handle *of = NULL;
+    int id = 0;
+    Py_ssize_t sample = 0;
+    if (!PyArg_ParseTuple(args, "O&in", read_handle, &of, &id, &sample))
+        return NULL;
+    qx_shape shape;
+    qx_status status = qx_session_result_shape(of->session, id, (size_t)sample, &shape);
+    return status == QX_OK ? tuple_of_sizes(shape.rank, shape.dims) : result_of(of, status);
 }
 
 static PyObject *variable_at(const void *session, size_t i)
@@ -230,6 +276,8 @@ PyMethodDef session_functions[] = {
     {"make_session", make_session, METH_VARARGS, NULL},
     {"make_session_for_arrays", make_session_for_arrays, METH_VARARGS, NULL},
     {"array_shape", array_shape, METH_VARARGS, NULL},
+    {"is_bounded", is_bounded, METH_VARARGS, NULL},
+    {"result_shape", result_shape, METH_VARARGS, NULL},
     {"describe_variables", describe_variables, METH_O, NULL},
     {"describe_notes", describe_notes, METH_O, NULL},
     {"describe_work", describe_work, METH_O, NULL},

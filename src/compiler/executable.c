@@ -67,7 +67,7 @@ qx_status qx_executable_fault(const qx_executable *executable, size_t index, qx_
 {
     const qx_step *step = &executable->program.steps[index];
     qx_message_set(why, "%s", executable->program.buffers[step->operands[0].buffer].fault);
-    if (executable->nodes)
+    if (executable->nodes && step->node != QX_NO_NODE)
         qx_locate_node(why, step->node, executable->nodes[step->node]);
     return QX_INVALID;
 }

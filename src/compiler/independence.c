@@ -9,8 +9,8 @@ enum { MOST_SIZES = 32 }; /* the bits of qx_growth.scaled */
 /* A node, and how the tensors before it grow. */
 typedef struct {
     qx_node node;
-    const qx_growth *growth;
-    qx_growth result; /* of its outputs */
+    const qx_growth *growth; /* by tensor id; if NULL, the bounded tensors have the samples */
+    qx_growth result;        /* of its outputs */
 } visit;
 
 typedef bool rule(visit *at);
@@ -19,7 +19,12 @@ typedef bool rule(visit *at);
 
 static qx_growth growth_of(const visit *at, size_t input)
 {
-    return qx_input(&at->node, input) ? at->growth[at->node.def->inputs[input]] : (qx_growth){0};
+    const qx_value *value = qx_input_value(&at->node, input);
+    if (value && at->growth)
+        return at->growth[at->node.def->inputs[input]];
+    if (value && qx_is_bounded(value))
+        return (qx_growth){.kind = QX_GROWTH_SAMPLES, .blocks = 1};
+    return (qx_growth){.kind = QX_GROWTH_NONE};
 }
 
 static bool has_samples(const visit *at, size_t input)
@@ -549,6 +554,13 @@ static bool follow(visit *at)
         if (!can_hold_samples(qx_output_at(&at->node, i), at->result.blocks))
             return false;
     return true;
+}
+
+bool qx_keeps_entries_apart(const qx_node *node)
+{
+    visit at = {.node = *node};
+    at.node.why = NULL;
+    return follow(&at) && at.result.kind == QX_GROWTH_SAMPLES && at.result.blocks == 1;
 }
 
 qx_independence qx_prove_independence(const qx_graph *graph, const qx_plan *plan, qx_growth *growth,

@@ -38,4 +38,7 @@ typedef enum {
 qx_independence qx_prove_independence(const qx_graph *graph, const qx_plan *plan, qx_growth *growth,
                                       size_t *node);
 
+/* The same for one lowered node, and the entries along the leading axis of its bounded inputs. */
+bool qx_keeps_entries_apart(const qx_node *node);
+
 #endif

@@ -1,6 +1,8 @@
 #include "compiler/lower.h"
 
 #include "base/limits.h"
+#include "compiler/given.h"
+#include "compiler/lengths.h"
 #include "compiler/passes/fold.h"
 #include "compiler/scope.h"
 
@@ -186,13 +188,13 @@ qx_status qx_lower_node(const qx_scope *scope, const qx_node_def *def)
                     .program = program,
                     .arithmetic = qx_arithmetic_of(lowering->plan->reference),
                     .macs = &macs};
-    size_t first_step = program->step_count;
+    size_t first_step = program->step_count, first_buffer = program->buffer_count;
     QX_TRY(qx_program_status(program, why));
     QX_TRY(expect_all_small(scope->values, def->inputs, def->input_count, why));
     QX_TRY(expect_known_inputs(&node));
     qx_status status = def->subgraph_count ? qx_lower_call(lowering, &node) : node.op->lower(&node);
     QX_TRY(qx_program_status(program, why));
-    QX_TRY(status);
+    QX_TRY(qx_follow_lengths(&node, status, first_buffer));
     QX_TRY(expect_all_small(scope->values, def->outputs, def->output_count, why));
     detach_outputs(scope, def);
     if (def->subgraph_count) /* each of its nodes has been counted and folded */
@@ -202,7 +204,7 @@ qx_status qx_lower_node(const qx_scope *scope, const qx_node_def *def)
     QX_TRY(qx_fold(program, first_step, why));
     if (program->initializing && program->postponed && program->step_count > first_step)
         return fail_to_fold(why);
-    return QX_OK;
+    return qx_settle_lengths(&node);
 }
 
 qx_status qx_lower_nodes(const qx_scope *scope)
@@ -223,7 +225,7 @@ qx_status qx_lower_nodes(const qx_scope *scope)
         if (is_model)
             lowering->plan->macs[i] = lowering->macs;
     }
-    return QX_OK;
+    return is_model ? QX_OK : qx_expect_fixed_outputs(scope->graph, scope->values, lowering->why);
 }
 
 /* Numbers the variables' externals, and stores the last value of each resource variable that was
@@ -301,18 +303,21 @@ qx_status qx_lower_graph(qx_plan *plan, const qx_graph *graph, const qx_plan_key
             return status;
         }
     }
+    QX_TRY(qx_fix_shape_inputs(plan, graph, key, why));
     return qx_lower_nodes(&scope);
 }
 
 void qx_place_results(qx_plan *plan, const qx_graph *graph)
 {
     qx_program *program = &plan->executable.program;
+    size_t ports = graph->inputs.count + graph->outputs.count;
     program->node = QX_NO_NODE;
+    qx_report_lengths(plan, graph, ports);
     if (plan->keep_tensors)
         keep_all(plan, graph);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         const qx_value *output = &plan->values[graph->outputs.ids[i]];
         deliver(program, &output->tensor, output->place, graph->inputs.count + i);
     }
-    place_variables(program, graph->inputs.count + graph->outputs.count);
+    place_variables(program, ports + qx_reports_lengths(plan));
 }

@@ -1,6 +1,7 @@
 /* Compiling a graph: lower it, run the passes, and make the program executable. */
 #include "compiler/plan.h"
 
+#include "compiler/given.h"
 #include "compiler/lower.h"
 #include "compiler/passes/passes.h"
 
@@ -12,7 +13,8 @@ bool qx_plan_matches(const qx_plan *plan, const qx_graph *graph, const qx_plan_k
             return false;
     return plan->keep_tensors == key->keep_tensors && plan->reference == key->reference &&
            plan->serial == key->serial && plan->executable.batch == key->batch &&
-           plan->executable.whole_batch == key->whole_batch;
+           plan->executable.whole_batch == key->whole_batch &&
+           qx_same_shape_inputs(plan, graph, key);
 }
 
 /* A convolution or GEMM counts for more than the steps that prepare its input or its output. */

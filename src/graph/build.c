@@ -82,6 +82,8 @@ qx_status qx_graph_keep_tensor(qx_graph *graph, const qx_tensor_def *given, qx_d
             keep(graph, def->block_scales, blocks, qx_type_size(def->block_scale_type), &ok);
     }
     record.known = def->data != NULL;
+    record.foreseeable =
+        record.known || (qx_may_hold_sizes(tensor) && !(def->flags & QX_TENSOR_VARIABLE));
     const qx_tensor_def *kept = keep(graph, &record, 1, sizeof record, &ok);
     void *grown = ok ? qx_grow(graph->memory.allocator, (void *)graph->tensors, graph->tensor_count,
                                &graph->tensor_capacity, sizeof(void *))
@@ -147,11 +149,18 @@ static qx_status check_node_def(const qx_graph *graph, const qx_node_def *def, q
 static void mark_known_outputs(const qx_graph *graph, const qx_node_def *def)
 {
     const qx_op_def *op = qx_op_find(def->op);
-    for (size_t i = 0; i < def->input_count && !(op && op->reads_only_shapes); i++)
-        if (def->inputs[i] != QX_NO_TENSOR && !qx_graph_record(graph, def->inputs[i])->known)
-            return;
-    for (size_t i = 0; i < def->output_count; i++)
-        qx_graph_record(graph, def->outputs[i])->known = !def->variable;
+    bool known = !def->variable, foreseeable = known;
+    for (size_t i = 0; i < def->input_count && !(op && op->reads_only_shapes); i++) {
+        if (def->inputs[i] == QX_NO_TENSOR)
+            continue;
+        known = known && qx_graph_record(graph, def->inputs[i])->known;
+        foreseeable = foreseeable && qx_graph_record(graph, def->inputs[i])->foreseeable;
+    }
+    for (size_t i = 0; i < def->output_count; i++) {
+        qx_tensor_record *out = qx_graph_record(graph, def->outputs[i]);
+        out->known = known;
+        out->foreseeable = known || (foreseeable && qx_may_hold_sizes(&out->def.tensor));
+    }
 }
 
 /* Adds a node's calls to `size`, unless that passes a limit. */

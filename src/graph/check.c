@@ -65,7 +65,7 @@ qx_status qx_check_node_of(const qx_graph *graph, size_t index, bool is_called, 
     QX_TRY(status);
     for (size_t i = 0; !is_called && i < def->input_count && node.op->known_inputs >> i; i++)
         if (node.op->known_inputs >> i & 1 && qx_input(&node, i) &&
-            !qx_graph_record(graph, def->inputs[i])->known)
+            !qx_graph_record(graph, def->inputs[i])->foreseeable)
             return QX_FAIL(why, QX_UNSUPPORTED, "input %zu is not known until the model runs", i);
     if (is_called && node.op->calls == QX_CALLS_ONCE)
         return QX_FAIL(why, QX_UNSUPPORTED, "it can only be in a model's main graph");

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     qx_tensor_def def;
     bool known; /* has its values before a run: a constant, or computed from constants and shapes */
+    bool foreseeable; /* or would have them, if a session were given the values of some inputs */
 } qx_tensor_record;
 
 typedef struct {
@@ -83,6 +84,12 @@ qx_status qx_check_calls(const qx_node *node, qx_message *why);
 
 /* What messages call one of a node's subgraphs, such as "its body". */
 const char *qx_subgraph_role(qx_call_kind kind, size_t index);
+
+/* Whether a tensor is of a kind whose values a session may be given, or may compute from those. */
+bool qx_may_hold_sizes(const qx_tensor *tensor);
+
+/* Says for each input of a checked graph whether its value decides a shape. */
+qx_status qx_find_shape_inputs(const qx_graph *graph, bool *decides, qx_message *why);
 
 /* Checks that every node can run, and that tensors are written once and before they are read.
  * Reports to the context. */

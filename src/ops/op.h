@@ -7,12 +7,25 @@
 #include "ops/options.h"
 #include "ops/view.h"
 
-/* A tensor while a program is being made. */
+/* A tensor while a program is being made.
+ *
+ * It is *bounded* if a run decides the size of one axis. Its shape then has the most that this can
+ * be. Every earlier axis has size 1, so the elements that count are the first. compiler/lengths.h
+ * says which operators can read it. */
 typedef struct qx_value {
     qx_tensor tensor;
     qx_operand place;
     bool placed; /* the shape and the place are settled */
+
+    qx_operand length; /* an int32 from 0 to the bound; absent unless it is bounded */
+    size_t length_axis;
+    size_t length_number; /* its place, from 1, among the lengths that a run reports; or 0 */
 } qx_value;
+
+static inline bool qx_is_bounded(const qx_value *value)
+{
+    return value->length.buffer;
+}
 
 typedef struct qx_op_def qx_op_def;
 
@@ -60,6 +73,11 @@ struct qx_op_def {
     uint32_t variant;         /* tells apart the operators that share a check() or a lower() */
     qx_call_kind calls;
     const qx_option_spec *options; /* ends with a NULL name; may be NULL */
+
+    /* Optional, and given a node as check() is. Has a bit for each further input whose values
+     * decide a size. Unlike a known input it may arrive in a run, and lower() then does what it
+     * can. */
+    unsigned (*sizing_inputs)(const qx_node *node);
 
     /* Checks types and quantization. Shapes are not known yet. */
     qx_status (*check)(const qx_node *node);

@@ -24,7 +24,7 @@ void qx_add_routine(qx_program *program, qx_routine routine,
 
 /* Makes it an error for any of some dense integers to break a rule: now if they are constant, and
  * otherwise in each run. The rule's count and type are filled in here, and a period of 0 means 1.
- * Later steps still run, so they must be safe with any values. `cause` is a string literal. */
+ * Later steps still run, so they must be safe with any values. `cause` must outlive the program. */
 qx_status qx_emit_screen(const qx_node *node, const qx_view *values, qx_screen_args rule,
                          const char *cause);
 

@@ -13,9 +13,14 @@ qx_status qx_model_create(qx_graph *graph, qx_model **made)
         return qx_report(graph ? graph->context : NULL, QX_INVALID, "model is NULL");
     QX_TRY(qx_graph_check(graph));
     qx_context *context = graph->context;
-    qx_model *model = qx_alloc_zeroed(&context->allocator, 1, sizeof *model);
-    if (!model)
+    qx_model *model =
+        qx_alloc_zeroed(&context->allocator, 1, sizeof *model + graph->inputs.count * sizeof(bool));
+    if (!model || qx_find_shape_inputs(graph, model->shape_inputs, NULL) != QX_OK) {
+        qx_free(&context->allocator, model);
         return qx_report(context, QX_NO_MEMORY, "out of memory");
+    }
+    for (size_t i = 0; i < graph->inputs.count; i++)
+        model->has_shape_inputs |= model->shape_inputs[i];
     model->references = 1;
     model->graph = graph;
     graph->references++;
@@ -79,6 +84,11 @@ const qx_graph *qx_model_graph(const qx_model *model)
     return model ? model->graph : NULL;
 }
 
+bool qx_model_input_decides_shape(const qx_model *model, size_t index)
+{
+    return model && index < model->graph->inputs.count && model->shape_inputs[index];
+}
+
 /* The plan is destroyed under the lock, which keeps its model from going first. */
 bool qx_free_an_idle_plan(void *argument)
 {
@@ -118,7 +128,9 @@ qx_status qx_model_acquire(qx_model *model, const qx_plan_key *key, qx_plan **ac
         return QX_OK;
 
     qx_plan *made = NULL;
-    QX_TRY(qx_plan_create(model->graph, key, &made, why));
+    qx_plan_key completed = *key;
+    completed.shape_inputs = model->has_shape_inputs ? model->shape_inputs : NULL;
+    QX_TRY(qx_plan_create(model->graph, &completed, &made, why));
     qx_lock_take(lock);
     made->next = model->plans;
     *acquired = use_plan(model, key);

@@ -17,10 +17,10 @@ static size_t buffer_number(const qx_session *session, size_t index)
 static qx_status bind(qx_session *session, const void *const *inputs, void *const *outputs,
                       qx_message *why)
 {
-    size_t input_count = session->input_count;
-    if ((input_count && !inputs) || (session->buffer_count > input_count && !outputs))
+    size_t input_count = session->input_count, output_count = session->model->graph->outputs.count;
+    if ((input_count && !inputs) || (output_count && !outputs))
         return QX_FAIL(why, QX_INVALID, "inputs or outputs is NULL");
-    for (size_t i = 0; i < session->buffer_count; i++) {
+    for (size_t i = 0; i < input_count + output_count; i++) {
         const char *kind = buffer_kind(session, i);
         size_t number = buffer_number(session, i), bytes = session->buffer_bytes[i];
         void *buffer = i < input_count ? (void *)inputs[i] : outputs[number];
@@ -140,6 +140,10 @@ static qx_status enqueue(qx_session *session, const qx_opencl_buffer *inputs,
                          const qx_opencl_buffer *outputs, qx_message *why)
 {
     QX_TRY(report_enqueued_fault(session, why));
+    if (session->lengths)
+        return QX_FAIL(why, QX_UNSUPPORTED,
+                       "a run that is enqueued cannot report the length of a bounded tensor; use "
+                       "qx_session_run()");
     start_run(session);
     QX_TRY(end_run(session, qx_offload_enqueue(&session->offload, inputs, outputs, why), why));
     if (session->plan->executable.fault_count)
@@ -212,6 +216,34 @@ qx_status qx_session_read_tensor(const qx_session *session, qx_tensor_id id, voi
         return QX_INVALID;
     qx_message why;
     return qx_report(session->context, read_tensor(session, id, data, bytes, &why), why.text);
+}
+
+static qx_status result_shape(const qx_session *session, qx_tensor_id id, size_t sample,
+                              qx_shape *shape, qx_message *why)
+{
+    if (!qx_session_tensor(session, id) || sample >= session->batch || !shape)
+        return QX_FAIL(why, QX_INVALID, "there is no tensor %ld or sample %zu, or shape is NULL",
+                       (long)id, sample);
+    const qx_value *value = &session->plan->values[id];
+    if (qx_is_bounded(value) && !value->length_number)
+        return QX_FAIL(why, QX_INVALID, "tensor %ld is not an output, and is not kept", (long)id);
+    if (qx_is_bounded(value) && !session->has_run)
+        return QX_FAIL(why, QX_INVALID, "the session has not run yet, or its latest run failed");
+    *shape = qx_session_tensor(session, id)->shape;
+    if (qx_is_bounded(value)) {
+        const int32_t *lengths = session->lengths + sample * session->plan->lengths.shape.dims[0];
+        shape->dims[value->length_axis] = (size_t)lengths[value->length_number - 1];
+    }
+    return QX_OK;
+}
+
+qx_status qx_session_result_shape(const qx_session *session, qx_tensor_id id, size_t sample,
+                                  qx_shape *shape)
+{
+    if (!session)
+        return QX_INVALID;
+    qx_message why;
+    return qx_report(session->context, result_shape(session, id, sample, shape, &why), why.text);
 }
 
 qx_status qx_session_read_variable(const qx_session *session, size_t index, void *data,

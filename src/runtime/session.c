@@ -83,10 +83,12 @@ static qx_status acquire(qx_model *model, const qx_session_options *given,
     if (qx_on_device(context->backend) && options->arena)
         return QX_FAIL(why, QX_UNSUPPORTED,
                        "this back end keeps its arena on the device; leave `arena` NULL");
-    QX_TRY(qx_slices_choose(slices, model->graph, options, why));
+    if (!model->has_shape_inputs) /* whose values are for all the samples together */
+        QX_TRY(qx_slices_choose(slices, model->graph, options, why));
     size_t batch = slices->count ? qx_slices_batch(slices) : options->batch;
     bool keep_tensors = options->flags & QX_SESSION_KEEP_TENSORS;
     qx_plan_key key = {.input_shapes = options->input_shapes,
+                       .input_values = options->input_values,
                        .reference = options->reference,
                        .keep_tensors = keep_tensors,
                        .serial = !keep_tensors && suits_whole_samples(context, batch)};
@@ -139,19 +141,53 @@ static qx_status set_up_arena(qx_session *session, const qx_session_options *opt
     return QX_OK;
 }
 
+/* QX_NO_TENSOR for the lengths. */
 static qx_tensor_id buffer_id(const qx_session *session, size_t index)
 {
     const qx_graph *graph = session->model->graph;
-    return index < session->input_count ? graph->inputs.ids[index]
-                                        : graph->outputs.ids[index - session->input_count];
+    return index < session->input_count ? qx_graph_input(graph, index)
+                                        : qx_graph_output(graph, index - session->input_count);
+}
+
+static qx_status set_up_buffers(qx_session *session, qx_message *why)
+{
+    const qx_graph *graph = session->model->graph;
+    const qx_allocator *allocator = &session->context->allocator;
+    const qx_plan *plan = session->plan;
+    session->input_count = graph->inputs.count;
+    session->buffer_count = graph->inputs.count + graph->outputs.count + qx_reports_lengths(plan);
+    session->buffer_bytes = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(size_t));
+    session->buffers = qx_alloc_zeroed(
+        allocator, session->buffer_count + 2 * plan->executable.program.variable_count,
+        sizeof(qx_address));
+    if (!session->buffer_bytes || !session->buffers)
+        return QX_FAIL_MEMORY(why);
+    for (size_t i = 0; i < session->buffer_count; i++) {
+        qx_tensor_id id = buffer_id(session, i);
+        const qx_tensor *tensor =
+            id == QX_NO_TENSOR ? &plan->lengths : qx_session_tensor(session, id);
+        session->buffer_bytes[i] = qx_size_mul(qx_tensor_bytes(tensor), session->batch);
+        if (session->buffer_bytes[i] > PTRDIFF_MAX)
+            return QX_FAIL(why, QX_INVALID, "a batch of %zu is too large to address",
+                           session->batch);
+    }
+    if (!qx_reports_lengths(plan))
+        return QX_OK;
+    size_t last = session->buffer_count - 1;
+    session->lengths = qx_alloc(allocator, session->buffer_bytes[last]);
+    session->buffers[last].base = session->lengths;
+    return session->lengths ? QX_OK : QX_FAIL_MEMORY(why);
 }
 
 static qx_status set_up_offload(qx_session *session, qx_message *why)
 {
     QX_TRY(qx_offload_init(&session->offload, &session->plan->executable, session->input_count,
                            session->buffer_count - session->input_count, why));
-    for (size_t i = 0; i < session->buffer_count; i++)
-        session->offload.ports[i].tensor = &session->plan->values[buffer_id(session, i)].tensor;
+    for (size_t i = 0; i < session->buffer_count; i++) {
+        qx_tensor_id id = buffer_id(session, i);
+        session->offload.ports[i].tensor =
+            id == QX_NO_TENSOR ? &session->plan->lengths : &session->plan->values[id].tensor;
+    }
     session->offload.variables = session->buffers + session->buffer_count;
     session->offload.cancellation = &session->cancellation;
     return qx_offload_allocate(&session->offload, why);
@@ -159,28 +195,12 @@ static qx_status set_up_offload(qx_session *session, qx_message *why)
 
 static qx_status set_up(qx_session *session, const qx_session_options *given, qx_message *why)
 {
-    const qx_graph *graph = session->model->graph;
-    const qx_allocator *allocator = &session->context->allocator;
     qx_session_options options;
     QX_TRY(acquire(session->model, given, &options, &session->plan, &session->slices, why));
     const qx_executable *executable = &session->plan->executable;
     session->batch = options.batch;
     session->arena_bytes = arena_bytes_of(session->context, session->plan, &session->slices);
-    session->input_count = graph->inputs.count;
-    session->buffer_count = graph->inputs.count + graph->outputs.count;
-    session->buffer_bytes = qx_alloc_zeroed(allocator, session->buffer_count, sizeof(size_t));
-    session->buffers =
-        qx_alloc_zeroed(allocator, session->buffer_count + 2 * executable->program.variable_count,
-                        sizeof(qx_address));
-    if (!session->buffer_bytes || !session->buffers)
-        return QX_FAIL_MEMORY(why);
-    for (size_t i = 0; i < session->buffer_count; i++) {
-        session->buffer_bytes[i] = qx_size_mul(
-            qx_tensor_bytes(qx_session_tensor(session, buffer_id(session, i))), session->batch);
-        if (session->buffer_bytes[i] > PTRDIFF_MAX)
-            return QX_FAIL(why, QX_INVALID, "a batch of %zu is too large to address",
-                           session->batch);
-    }
+    QX_TRY(set_up_buffers(session, why));
     const qx_session *partner = options.share_variables_with;
     QX_TRY(qx_state_init(&session->state, session->model->graph, &executable->program,
                          session->batch, partner ? partner->state.store : NULL, why));
@@ -229,6 +249,7 @@ void qx_session_destroy(qx_session *session)
     release_plans(model, &session->plan, &session->slices);
     qx_slices_free(&session->slices, allocator);
     qx_free(allocator, session->own_arena);
+    qx_free(allocator, session->lengths);
     qx_free(allocator, session->buffer_bytes);
     qx_free(allocator, session->buffers);
     qx_free(allocator, session);
@@ -252,6 +273,11 @@ const qx_tensor *qx_session_output(const qx_session *session, size_t index)
 {
     return session ? qx_session_tensor(session, qx_graph_output(session->model->graph, index))
                    : NULL;
+}
+
+bool qx_session_is_bounded(const qx_session *session, qx_tensor_id id)
+{
+    return qx_session_tensor(session, id) && qx_is_bounded(&session->plan->values[id]);
 }
 
 size_t qx_session_variable_count(const qx_session *session)

@@ -23,9 +23,12 @@ struct qx_session {
     qx_status unreported_status;
     qx_message unreported_why;
 
-    size_t input_count, buffer_count; /* the buffers are the inputs, then the outputs */
-    size_t *buffer_bytes;             /* of each, for the whole batch */
-    qx_address *buffers;              /* those of the latest run, then the variables' externals */
+    int32_t *lengths; /* the plan's, for each sample of the latest run; NULL if it has none */
+
+    size_t input_count,
+        buffer_count;     /* the buffers are the inputs, the outputs, and any `lengths` */
+    size_t *buffer_bytes; /* of each, for the whole batch */
+    qx_address *buffers;  /* those of the latest run, then the variables' externals */
 };
 
 /* Waits for any enqueued run that may have failed, of this session or one that shares its

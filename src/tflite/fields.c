@@ -70,6 +70,7 @@ static const qx_tflite_fields tables[] = {
     /* LeakyRelu */ [75] = TABLE(FIELD(FLOAT, "alpha")),
     /* MirrorPad */ [77] = TABLE(FIELD(ENUM, "symmetric")),
     /* SplitV */ [79] = TABLE(FIELD(SKIPPED, "num_splits")),
+    /* Unique */ [80] = TABLE(FIELD(SKIPPED, "idx_out_type")),
     /* ReverseSequence */ [87] = TABLE(FIELD(INT32, "seq_dim"), FIELD(INT32, "batch_dim")),
     /* If */ [92] = TABLE(FIELD(SKIPPED, "then_subgraph_index"),
         FIELD(SKIPPED, "else_subgraph_index")),

@@ -42,7 +42,7 @@ static void bad_nodes(void)
 
     builder b = build_graph(context);
     qx_tensor_id x = build_input(b, units);
-    qx_tensor_id order = build_input(b, (qx_tensor){QX_INT32, .shape = SHAPE(1)});
+    qx_tensor_id order = build_node(b, "CAST", INPUTS(x), (qx_tensor){.type = QX_INT32}, NULL);
     build_output(b, build_node(b, "TRANSPOSE", INPUTS(x, order), units, NULL));
     REFUSED(try_model(b), QX_UNSUPPORTED, "input 1 is not known until the model runs");
 }

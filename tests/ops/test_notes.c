@@ -324,16 +324,18 @@ static void stored_answers_contradict_no_note(void)
                      qx_model_load_memory(context, stored.model.data, stored.model.bytes, &model));
             qx_shape shapes[CASE_MAX_TENSORS];
             size_t references = 0;
-            for (size_t i = 0; i < stored.inputs.count; i++)
-                shapes[i] = stored.inputs.at[i].shape;
+            const void *values[CASE_MAX_TENSORS];
+            describe_inputs(&stored, shapes, values);
             for (size_t i = 0; i < stored.answer_count; i++)
                 references |= stored.answers[i].references;
             for (size_t r = 0; r < REFERENCE_COUNT; r++) {
                 if (!(references >> r & 1))
                     continue;
-                qx_session *session = make_session(
-                    context, model,
-                    (qx_session_options){.input_shapes = shapes, .reference = (qx_reference)r});
+                qx_session *session =
+                    make_session(context, model,
+                                 (qx_session_options){.input_shapes = shapes,
+                                                      .input_values = values,
+                                                      .reference = (qx_reference)r});
                 name_list names = notes_of(session, qx_graph_node_count(qx_model_graph(model)));
                 for (size_t i = 0; i < COUNT(always); i++)
                     if (!CHECK(!strstr(names.text, always[i])))

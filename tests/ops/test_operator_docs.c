@@ -16,9 +16,9 @@ enum { MAX_OPERATORS = 256, ROW_BYTES = 1024 };
 static const char *const groups[] = {"elementwise", "movement", "linear",
                                      "reductions",  "state",    "control"};
 
-static const qx_type type_order[] = {QX_INT2, QX_INT4,    QX_INT8,    QX_UINT8,   QX_INT16,    QX_UINT16,
-                                     QX_INT32,   QX_UINT32,  QX_INT64,   QX_UINT64,   QX_BOOL,
-                                     QX_FLOAT16, QX_FLOAT32, QX_FLOAT64, QX_COMPLEX64};
+static const qx_type type_order[] = {QX_INT2,   QX_INT4,    QX_INT8,    QX_UINT8,   QX_INT16,
+                                     QX_UINT16, QX_INT32,   QX_UINT32,  QX_INT64,   QX_UINT64,
+                                     QX_BOOL,   QX_FLOAT16, QX_FLOAT32, QX_FLOAT64, QX_COMPLEX64};
 
 /* The inputs that give a row its types, where that is not just the first. */
 typedef struct {

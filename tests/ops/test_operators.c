@@ -62,16 +62,14 @@ static bool same_description(const qx_tensor *got, const stored_tensor *want)
     return same && CHECK_EQ(current.steps * qx_tensor_bytes(got), want->values.bytes);
 }
 
-static bool same_descriptions(const qx_session *session,
-                              const qx_tensor *(*describe)(const qx_session *, size_t),
-                              const tensor_list *want)
+static bool same_inputs(const qx_session *session, const tensor_list *want)
 {
     for (size_t i = 0; i < want->count; i++) {
-        const qx_tensor *got = describe(session, i);
+        const qx_tensor *got = qx_session_input(session, i);
         if (!CHECK(got != NULL) || !got || !same_description(got, &want->at[i]))
             return false;
     }
-    return CHECK(describe(session, want->count) == NULL);
+    return CHECK(qx_session_input(session, want->count) == NULL);
 }
 
 static double element(const stored_tensor *tensor, const uint8_t *data, size_t i)
@@ -123,12 +121,12 @@ static bool close_enough(const stored_tensor *got, const stored_tensor *want)
     return CHECK_EQ(wrong, 0);
 }
 
-/* The values once for each sample, with the bits of `flip` inverted. */
-static guarded guarded_samples(span values, const variant *how, uint8_t flip)
+/* The values once for each sample. */
+static guarded guarded_samples(span values, const variant *how)
 {
     guarded buffer = guarded_make(how->batch * values.bytes, how->side);
     for (size_t i = 0; i < how->batch * values.bytes; i++)
-        buffer.data[i] = values.data[i % values.bytes] ^ flip;
+        buffer.data[i] = values.data[i % values.bytes];
     return buffer;
 }
 
@@ -142,6 +140,31 @@ typedef struct {
     uint8_t **record; /* if not NULL, gets each output's values in place of a comparison */
 } trial;
 
+/* A bounded output has room for more than a run gives, and the rest of that must be zero. */
+static bool has_shape_of_answer(const trial *t, const qx_session *session, size_t output,
+                                size_t sample, const uint8_t *got)
+{
+    qx_tensor result = *qx_session_output(session, output);
+    qx_tensor_id id = qx_graph_output(qx_model_graph(t->model), output);
+    size_t room = qx_tensor_bytes(&result), nonzero = 0;
+    if (!succeeded(t->context, qx_session_result_shape(session, id, sample, &result.shape)) ||
+        !same_description(&result, &t->want->at[output]))
+        return false;
+    for (size_t at = qx_tensor_bytes(&result); at < room; at++)
+        nonzero += got[at] != 0;
+    return CHECK_EQ(nonzero, 0) &&
+           CHECK(qx_session_is_bounded(session, id) || qx_tensor_bytes(&result) == room);
+}
+
+/* Every byte starts out wrong, so that one which is never written shows. */
+static guarded guarded_output(span want, size_t room, const variant *how)
+{
+    guarded buffer = guarded_make(how->batch * room, how->side);
+    for (size_t i = 0; i < how->batch * room; i++)
+        buffer.data[i] = i % room < want.bytes ? want.data[i % room] ^ 0xFF : 0xFF;
+    return buffer;
+}
+
 static bool run_step(const trial *t, qx_session *session, size_t step)
 {
     guarded in[CASE_MAX_TENSORS], out[CASE_MAX_TENSORS];
@@ -149,22 +172,25 @@ static bool run_step(const trial *t, qx_session *session, size_t step)
     void *outputs[CASE_MAX_TENSORS] = {0};
     size_t input_count = current.inputs.count, output_count = t->want->count;
     for (size_t i = 0; i < input_count; i++) {
-        in[i] = guarded_samples(step_values(&current, &current.inputs.at[i], step), t->how, 0);
+        in[i] = guarded_samples(step_values(&current, &current.inputs.at[i], step), t->how);
         inputs[i] = in[i].data;
     }
-    /* Every byte starts out wrong, so that one which is never written shows. */
     for (size_t i = 0; i < output_count; i++) {
-        out[i] = guarded_samples(step_values(&current, &t->want->at[i], step), t->how, 0xFF);
+        out[i] = guarded_output(step_values(&current, &t->want->at[i], step),
+                                qx_tensor_bytes(qx_session_output(session, i)), t->how);
         outputs[i] = out[i].data;
     }
 
     bool passed = succeeded(t->context, qx_session_run(session, inputs, outputs));
     for (size_t i = 0; i < output_count; i++) {
         size_t bytes = step_values(&current, &t->want->at[i], step).bytes;
-        if (t->record)
-            memcpy(t->record[i] + step * bytes, out[i].data, bytes);
-        for (size_t sample = 0; passed && !t->record && sample < t->how->batch; sample++) {
-            passed = same_bytes(out[i].data + sample * bytes, &t->want->at[i], step);
+        size_t room = qx_tensor_bytes(qx_session_output(session, i));
+        for (size_t sample = 0; passed && sample < t->how->batch; sample++) {
+            const uint8_t *got = out[i].data + sample * room;
+            passed = has_shape_of_answer(t, session, i, sample, got) &&
+                     (t->record || same_bytes(got, &t->want->at[i], step));
+            if (passed && t->record)
+                memcpy(t->record[i] + step * bytes, got, bytes);
             if (!passed)
                 printf("  in output %zu, step %zu, sample %zu\n", i, step, sample);
         }
@@ -182,10 +208,11 @@ static bool run_step(const trial *t, qx_session *session, size_t step)
 static bool run_trial(const trial *t)
 {
     qx_shape shapes[CASE_MAX_TENSORS];
-    for (size_t i = 0; i < current.inputs.count; i++)
-        shapes[i] = current.inputs.at[i].shape;
+    const void *values[CASE_MAX_TENSORS];
+    describe_inputs(&current, shapes, values);
     qx_session_options options = {.struct_size = sizeof options,
                                   .input_shapes = shapes,
+                                  .input_values = values,
                                   .batch = t->how->batch,
                                   .flags = t->how->flags,
                                   .reference = (qx_reference)t->reference};
@@ -200,8 +227,8 @@ static bool run_trial(const trial *t)
 
     qx_session *session = NULL;
     bool passed = succeeded(t->context, qx_session_create(t->model, &options, &session)) &&
-                  same_descriptions(session, qx_session_input, &current.inputs) &&
-                  same_descriptions(session, qx_session_output, t->want);
+                  same_inputs(session, &current.inputs) &&
+                  CHECK_EQ(qx_graph_output_count(qx_model_graph(t->model)), t->want->count);
     for (size_t step = 0; passed && step < current.steps; step++) {
         memset(arena.data, 0xA5, arena_bytes); /* it holds nothing between runs */
         passed = run_step(t, session, step);

@@ -49,6 +49,15 @@ static inline span step_values(const stored_case *stored, const stored_tensor *t
     return (span){tensor->values.data + step * bytes, bytes};
 }
 
+/* For a session's `input_shapes` and `input_values`. */
+static inline void describe_inputs(const stored_case *stored, qx_shape *shapes, const void **values)
+{
+    for (size_t i = 0; i < stored->inputs.count; i++) {
+        shapes[i] = stored->inputs.at[i].shape;
+        values[i] = stored->inputs.at[i].values.data;
+    }
+}
+
 typedef struct {
     uint8_t *file;
     span rest;

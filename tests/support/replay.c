@@ -18,12 +18,13 @@ void for_sampled_cases(char *const *packs, size_t count, size_t stride,
     CHECK(seen > 0);
 }
 
-static void check_output(const stored_case *stored, const uint8_t *got, span want, size_t batch,
-                         uint64_t *digest)
+/* Samples are `room` bytes apart, which is more than a bounded output needs. */
+static void check_output(const stored_case *stored, const uint8_t *got, size_t room, span want,
+                         size_t batch, uint64_t *digest)
 {
     bool exact = stored->tolerance == 0 && stored->units == 0;
     for (size_t n = 0; n < batch && want.bytes; n++)
-        if (!CHECK(!memcmp(got + n * want.bytes, exact ? want.data : got, want.bytes)))
+        if (!CHECK(!memcmp(got + n * room, exact ? want.data : got, want.bytes)))
             printf("  in %s\n", stored->name);
     for (size_t i = 0; i < want.bytes; i++)
         *digest = (*digest ^ got[i]) * 0x100000001b3U;
@@ -44,12 +45,13 @@ static qx_status run_step(qx_session *session, const stored_case *stored, size_t
         inputs[i] = in[i].data;
     }
     for (size_t i = 0; i < answer->count; i++) {
-        out[i] = guarded_make(batch * step_values(stored, &answer->at[i], step).bytes, GUARD_AFTER);
+        out[i] = guarded_make(batch * qx_tensor_bytes(qx_session_output(session, i)), GUARD_AFTER);
         outputs[i] = out[i].data;
     }
     qx_status status = qx_session_run(session, inputs, outputs);
     for (size_t i = 0; status == QX_OK && i < answer->count; i++)
-        check_output(stored, out[i].data, step_values(stored, &answer->at[i], step), batch, digest);
+        check_output(stored, out[i].data, qx_tensor_bytes(qx_session_output(session, i)),
+                     step_values(stored, &answer->at[i], step), batch, digest);
     for (size_t i = 0; i < CASE_MAX_TENSORS; i++) {
         guarded_free(in[i]);
         guarded_free(out[i]);
@@ -60,9 +62,9 @@ static qx_status run_step(qx_session *session, const stored_case *stored, size_t
 qx_status replay_model(qx_model *model, const stored_case *stored, size_t batch, uint64_t *digest)
 {
     qx_shape shapes[CASE_MAX_TENSORS];
-    for (size_t i = 0; i < stored->inputs.count; i++)
-        shapes[i] = stored->inputs.at[i].shape;
-    qx_session_options options = {sizeof options, shapes, .batch = batch};
+    const void *values[CASE_MAX_TENSORS];
+    describe_inputs(stored, shapes, values);
+    qx_session_options options = {sizeof options, shapes, .batch = batch, .input_values = values};
     while (!(stored->answers[0].references >> options.reference & 1))
         options.reference++;
     qx_session *session = NULL;

@@ -71,7 +71,9 @@ def _load(name: str) -> tuple[Any, str]:
 class Lite:
     """TensorFlow Lite or LiteRT."""
 
-    def __init__(self, module: Any, model: bytes, inputs: Sequence[Array], keep: bool, kernels: int) -> None:
+    def __init__(
+        self, module: Any, model: bytes, inputs: Sequence[Array], keep: bool, kernels: int
+    ) -> None:
         self._it = module.CreateWrapperFromBuffer(model, kernels, [], keep, False)
         for index, value in zip(self._it.InputIndices(), inputs, strict=True):
             if tuple(self._it.TensorSize(index, 0)) != value.shape:

@@ -145,10 +145,8 @@ static qx_status screen_divisor(const qx_node *node, const qx_views *v, int32_t 
         if (zero)
             qx_store(bytes, 0, values.type, zero);
         qx_view scalar = qx_scalar_view(node->program, values.type, bytes);
-        qx_function_args differs = qx_function_of(QX_FN_COMPARE);
-        differs.outcomes = QX_IS_LESS | QX_IS_GREATER | QX_IS_UNORDERED;
-        values = qx_temporary_view(node->program, QX_BOOL, &values.shape);
-        QX_TRY(qx_emit_function(node, differs, &values, &v->b, &scalar));
+        unsigned differs = QX_IS_LESS | QX_IS_GREATER | QX_IS_UNORDERED;
+        QX_TRY(qx_emit_comparison(node, &v->b, differs, &scalar, &values));
     }
     return qx_emit_screen(
         node, &values,

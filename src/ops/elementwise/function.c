@@ -90,6 +90,23 @@ qx_status qx_emit_function(const qx_node *node, qx_function_args function, const
     return emit(node, function, out, (const qx_view *[]){a, b ? b : a, a});
 }
 
+qx_status qx_emit_comparison(const qx_node *node, const qx_view *a, unsigned outcomes,
+                             const qx_view *b, qx_view *result)
+{
+    qx_function_args compare = qx_function_of(QX_FN_COMPARE);
+    compare.outcomes = outcomes;
+    *result = qx_temporary_view(node->program, QX_BOOL, &a->shape);
+    return qx_emit_function(node, compare, result, a, b);
+}
+
+qx_status qx_emit_refusal(const qx_node *node, const qx_view *a, unsigned outcomes,
+                          const qx_view *b, const char *cause)
+{
+    qx_view refused;
+    QX_TRY(qx_emit_comparison(node, a, outcomes, b, &refused));
+    return qx_emit_screen(node, &refused, (qx_screen_args){.low = 0, .high = {0}}, cause);
+}
+
 qx_status qx_emit_select(const qx_node *node, const qx_view *out, const qx_view *condition,
                          const qx_view *a, const qx_view *b)
 {

@@ -16,6 +16,14 @@ qx_function_args qx_activated_function(qx_function function, qx_activation activ
 qx_status qx_emit_function(const qx_node *node, qx_function_args function, const qx_view *out,
                            const qx_view *a, const qx_view *b);
 
+/* Gives new bools of a's shape: whether comparing `a` with `b` has one of the outcomes. */
+qx_status qx_emit_comparison(const qx_node *node, const qx_view *a, unsigned outcomes,
+                             const qx_view *b, qx_view *result);
+
+/* Makes it an error for that to be so anywhere, as qx_emit_screen() does. */
+qx_status qx_emit_refusal(const qx_node *node, const qx_view *a, unsigned outcomes,
+                          const qx_view *b, const char *cause);
+
 /* out = condition ? a : b, likewise. */
 qx_status qx_emit_select(const qx_node *node, const qx_view *out, const qx_view *condition,
                          const qx_view *a, const qx_view *b);

@@ -60,6 +60,7 @@ typedef struct {
     bool repeats_update; /* there is one for all the indices */
     bool skips_negative; /* a negative index drops its update, and is no error */
     qx_function function;
+    qx_operand length; /* replaces `count` if the indices are bounded */
 } scatter;
 
 static qx_status emit_scatter(const qx_node *node, const scatter *job)
@@ -68,6 +69,7 @@ static qx_status emit_scatter(const qx_node *node, const scatter *job)
     qx_screen_args rule = {.low = job->skips_negative ? INT64_MIN : 0,
                            .period = (uint32_t)job->depth};
     qx_scatter_args args = {.count = (uint32_t)job->count,
+                            .is_bounded = job->length.buffer != 0,
                             .depth = (uint32_t)job->depth,
                             .cols = (uint32_t)cols,
                             .type = job->updates.type,
@@ -85,8 +87,8 @@ static qx_status emit_scatter(const qx_node *node, const scatter *job)
     qx_routine routine = {QX_ROUTINE(scatter, &args),
                           .rows = job->count && qx_shape_elements(&job->shape), .cols = cols,
                           .cycles = 4 * job->count};
-    return qx_emit_routine(node, routine,
-                           QX_OPERANDS(out.place, job->updates.place, job->indices.place));
+    return qx_emit_routine(
+        node, routine, QX_OPERANDS(out.place, job->updates.place, job->indices.place, job->length));
 }
 
 static qx_view zero_like(const qx_node *node, const qx_view *view)
@@ -103,7 +105,9 @@ static qx_status check_scatter_nd(const qx_node *node)
 
 static qx_status lower_scatter_nd(const qx_node *node)
 {
-    scatter job = {.indices = qx_input_view(node, 0), .updates = qx_input_view(node, 1)};
+    scatter job = {.indices = qx_input_view(node, 0),
+                   .updates = qx_input_view(node, 1),
+                   .length = qx_input_value(node, 0)->length};
     QX_TRY(qx_input_shape(node, 2, "shape", &job.shape));
     qx_shape expected = job.indices.shape;
     if (!expected.rank || expected.dims[expected.rank - 1] > job.shape.rank)
@@ -131,7 +135,8 @@ static qx_status lower_sparse_to_dense(const qx_node *node)
 {
     scatter job = {.indices = qx_input_view(node, 0),
                    .updates = qx_input_view(node, 2),
-                   .function = QX_FN_IDENTITY};
+                   .function = QX_FN_IDENTITY,
+                   .length = qx_input_value(node, 0)->length};
     const qx_shape *listed = &job.indices.shape;
     QX_TRY(qx_input_shape(node, 1, "shape", &job.shape));
     QX_TRY(qx_input_scalar(node, 3, "the default", &job.first));

@@ -1,6 +1,8 @@
 /* SLICE, and STRIDED_SLICE, which is NumPy's basic indexing: each entry of begin, end and strides
  * is a range, or by its bit in a mask an index, a new axis or an ellipsis. */
 #include "ops/movement/gather.h"
+#include "ops/movement/prefix.h"
+#include "primitives/routines/routine.h"
 
 enum { MOST_ENTRIES = 2 * QX_MAX_RANK };
 
@@ -16,11 +18,19 @@ static uint32_t mask_option(const qx_node *node, const char *name, size_t count)
     return (uint32_t)(int32_t)qx_option_value(node, name) & ((1U << count) - 1);
 }
 
+/* Whether an input has elements that are not known before the run. */
+static bool arrives_in_run(const qx_node *node, size_t index)
+{
+    return qx_shape_elements(&qx_input(node, index)->shape) &&
+           !qx_program_is_constant(node->program, qx_input_place(node, index));
+}
+
 static qx_status read_spec(const qx_node *node, slice_spec *spec)
 {
-    size_t ends = 0, strides = 0;
+    size_t ends = qx_shape_elements(&qx_input(node, 2)->shape), strides = 0;
     QX_TRY(qx_input_integers(node, 1, "begin", spec->begin, MOST_ENTRIES, &spec->count));
-    QX_TRY(qx_input_integers(node, 2, "end", spec->end, MOST_ENTRIES, &ends));
+    if (!arrives_in_run(node, 2))
+        QX_TRY(qx_input_integers(node, 2, "end", spec->end, MOST_ENTRIES, &ends));
     QX_TRY(qx_input_integers(node, 3, "strides", spec->stride, MOST_ENTRIES, &strides));
     if (ends != spec->count || strides != spec->count)
         return QX_FAIL(node->why, QX_INVALID,
@@ -69,10 +79,40 @@ static qx_status slice_axis(const slice_spec *spec, size_t entry, size_t axis, q
     return QX_OK;
 }
 
+/* For ends that arrive in a run. Only x[begin:end, ...] may use one, and is planned as x[begin:].
+ */
+static qx_status open_first_end(const qx_node *node, slice_spec *spec, bool *opened)
+{
+    uint32_t unread = spec->end_mask | spec->ellipsis | spec->new_axis | spec->shrink;
+    uint32_t read = ~unread & ((1U << spec->count) - 1);
+    if (read > 1 || (read && (spec->stride[0] != 1 || spec->offset)))
+        return QX_FAIL(node->why, QX_UNSUPPORTED,
+                       "end is not known until the model runs, which only the first axis allows, "
+                       "with a stride of 1");
+    spec->end_mask |= read;
+    *opened = read;
+    return QX_OK;
+}
+
+static qx_status check_strided_slice(const qx_node *node)
+{
+    QX_TRY(qx_check_movement(node));
+    return qx_expect_type(qx_input(node, 2), QX_INDEX_TYPES, "end", node->why);
+}
+
+static unsigned strided_slice_sizing_inputs(const qx_node *node)
+{
+    (void)node;
+    return 1 << 2;
+}
+
 static qx_status lower_strided_slice(const qx_node *node)
 {
-    slice_spec spec;
+    slice_spec spec = {0};
+    bool is_bounded = false;
     QX_TRY(read_spec(node, &spec));
+    if (arrives_in_run(node, 2))
+        QX_TRY(open_first_end(node, &spec, &is_bounded));
     qx_view view = qx_input_view(node, 0);
     size_t named = 0, rank = view.shape.rank;
     for (size_t i = 0; i < spec.count; i++)
@@ -99,13 +139,29 @@ static qx_status lower_strided_slice(const qx_node *node)
         dims[count++] = view.shape.dims[axis++];
     qx_shape shape = {.rank = count};
     memcpy(shape.dims, dims, qx_min(count, QX_MAX_RANK) * sizeof *dims);
-    return qx_alias_output(node, &shape, qx_densify(node->program, &view));
+    QX_TRY(qx_alias_output(node, &shape, qx_densify(node->program, &view)));
+    if (!is_bounded)
+        return QX_OK;
+    qx_view end = qx_dense_view(qx_input(node, 2)->type, &(qx_shape){0}, qx_input_place(node, 2));
+    return qx_bound_by_end(node, &end, qx_input(node, 0)->shape.dims[0]);
 }
 
 static qx_status check_slice(const qx_node *node)
 {
     QX_TRY(qx_check_movement(node));
-    return qx_expect_type(qx_input(node, 1), QX_INDEX_TYPES, "begin", node->why);
+    QX_TRY(qx_expect_type(qx_input(node, 1), QX_INDEX_TYPES, "begin", node->why));
+    return qx_expect_type(qx_input(node, 2), QX_INDEX_TYPES, "size", node->why);
+}
+
+/* Where a constant size is -1, `begin` decides it. */
+static unsigned slice_sizing_inputs(const qx_node *node)
+{
+    const qx_tensor_def *size = node->declared[node->def->inputs[2]];
+    bool takes_rest = false;
+    size_t count = size->data ? qx_min(qx_shape_elements(&size->tensor.shape), QX_MAX_RANK) : 0;
+    for (size_t i = 0; i < count; i++)
+        takes_rest |= qx_get_wide(size->data, i, size->tensor.type) == -1;
+    return takes_rest ? 1 << 1 : 1 << 2;
 }
 
 /* Moves a slice that starts at 0 to where a run says that it begins, by gathering all the elements
@@ -139,7 +195,13 @@ static qx_status lower_slice(const qx_node *node)
                   !qx_program_is_constant(node->program, from.place);
     if (!shifts)
         QX_TRY(qx_input_sizes(node, 1, "begin", 0, begin, whole.rank));
-    QX_TRY(qx_input_list(node, 2, "size", sizes, whole.rank));
+    qx_view given = qx_input_view(node, 2);
+    bool is_bounded =
+        !shifts && arrives_in_run(node, 2) && qx_shape_elements(&given.shape) == whole.rank;
+    for (size_t axis = 0; axis < whole.rank; axis++)
+        sizes[axis] = -1;
+    if (!is_bounded)
+        QX_TRY(qx_input_list(node, 2, "size", sizes, whole.rank));
     for (size_t axis = 0; axis < whole.rank; axis++) {
         int64_t room = (int64_t)whole.dims[axis] - (int64_t)begin[axis];
         int64_t size = sizes[axis] == -1 ? room : sizes[axis];
@@ -156,7 +218,8 @@ static qx_status lower_slice(const qx_node *node)
     }
     if (shifts)
         QX_TRY(shift_slice(node, &whole, &view));
-    return qx_alias_output(node, &view.shape, qx_densify(node->program, &view));
+    QX_TRY(qx_alias_output(node, &view.shape, qx_densify(node->program, &view)));
+    return is_bounded ? qx_bound_by_sizes(node, &given) : QX_OK;
 }
 
 static const qx_option_spec options[] = {QX_INT_OPTION("begin_mask"),
@@ -171,9 +234,10 @@ const qx_op_def qx_op_strided_slice = {
     .name = "STRIDED_SLICE",
     .required_inputs = 4,
     .most_inputs = 4,
-    .known_inputs = 1 << 1 | 1 << 2 | 1 << 3,
+    .known_inputs = 1 << 1 | 1 << 3,
     .options = options,
-    .check = qx_check_movement,
+    .sizing_inputs = strided_slice_sizing_inputs,
+    .check = check_strided_slice,
     .lower = lower_strided_slice,
 };
 
@@ -181,7 +245,7 @@ const qx_op_def qx_op_slice = {
     .name = "SLICE",
     .required_inputs = 3,
     .most_inputs = 3,
-    .known_inputs = 1 << 2,
+    .sizing_inputs = slice_sizing_inputs,
     .check = check_slice,
     .lower = lower_slice,
 };

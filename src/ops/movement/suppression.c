@@ -20,16 +20,6 @@ static qx_status check(const qx_node *node)
     return QX_OK;
 }
 
-static qx_status screen_sigma(const qx_node *node, const qx_view *sigma)
-{
-    qx_view zero = qx_scalar_view(node->program, QX_FLOAT32, &(float){0});
-    qx_view is_negative = qx_temporary_view(node->program, QX_BOOL, &sigma->shape);
-    qx_function_args less = qx_function_of(QX_FN_COMPARE);
-    less.outcomes = QX_IS_LESS;
-    QX_TRY(qx_emit_function(node, less, &is_negative, sigma, &zero));
-    return qx_emit_screen(node, &is_negative, (qx_screen_args){0}, "sigma is negative");
-}
-
 /* Gathers the routine's settings, any of which may arrive in a run. */
 static qx_status emit_settings(const qx_node *node, size_t boxes, qx_operand *settings)
 {
@@ -37,13 +27,17 @@ static qx_status emit_settings(const qx_node *node, size_t boxes, qx_operand *se
     qx_view words[QX_SUPPRESS_SETTINGS];
     QX_TRY(qx_input_scalar(node, OVERLAP, "the overlap threshold", &words[QX_SUPPRESS_OVERLAP]));
     QX_TRY(qx_input_scalar(node, LEAST_SCORE, "the score threshold", &words[QX_SUPPRESS_SCORE]));
+    qx_view zero = qx_scalar_view(program, QX_FLOAT32, &(float){0});
+    qx_view *sigma = &words[QX_SUPPRESS_SIGMA];
+    *sigma = zero;
     if (qx_input(node, SIGMA)) {
-        QX_TRY(qx_input_scalar(node, SIGMA, "sigma", &words[QX_SUPPRESS_SIGMA]));
-        QX_TRY(screen_sigma(node, &words[QX_SUPPRESS_SIGMA]));
-    } else {
-        words[QX_SUPPRESS_SIGMA] = qx_scalar_view(program, QX_FLOAT32, &(float){0});
+        QX_TRY(qx_input_scalar(node, SIGMA, "sigma", sigma));
+        QX_TRY(qx_emit_refusal(node, sigma, QX_IS_LESS, &zero, "sigma is negative"));
     }
-    words[QX_SUPPRESS_BOXES] = qx_scalar_view(program, QX_INT32, &(int32_t){(int32_t)boxes});
+    const qx_value *scores = qx_input_value(node, SCORES);
+    words[QX_SUPPRESS_BOXES] = qx_is_bounded(scores)
+                                   ? qx_dense_view(QX_INT32, &(qx_shape){0}, scores->length)
+                                   : qx_scalar_view(program, QX_INT32, &(int32_t){(int32_t)boxes});
 
     *settings = qx_program_temporary(program, QX_SUPPRESS_SETTINGS * sizeof(float));
     for (size_t i = 0; i < QX_SUPPRESS_SETTINGS; i++) {

@@ -9,8 +9,8 @@
     X(range) X(rank) X(reshape) X(resize_bilinear) X(resize_nearest_neighbor) X(reverse_sequence) \
     X(reverse_v2) X(scatter_nd) X(segment_sum) X(shape) X(slice) X(space_to_batch_nd) \
     X(space_to_depth) X(sparse_to_dense) X(split) X(split_v) X(squeeze) X(strided_slice) X(tile) \
-    X(transpose) X(unpack) X(unsorted_segment_max) X(unsorted_segment_min) \
-    X(unsorted_segment_prod) X(unsorted_segment_sum)
+    X(transpose) X(unique) X(unpack) X(unsorted_segment_max) X(unsorted_segment_min) \
+    X(unsorted_segment_prod) X(unsorted_segment_sum) X(where)
 /* clang-format on */
 
 OPERATORS(QX_OP_DECLARATION)

@@ -103,7 +103,9 @@ def _dense_layer(draw: Draw, x: Tensor, weights: Tensor) -> Tensor:
         inputs = [x, weights, _float_bias(draw, channels)]
         return draw.graph.node("FULLY_CONNECTED", inputs, "float32", None, **options)
     weights.quantization = _scales(draw, channels, size * x.scale, per_channel=draw.chance(0.5))
-    values = saturate(draw.rng.normal(0, size / 3, channels), f"int{32 if x.dtype == 'int8' else 64}")
+    values = saturate(
+        draw.rng.normal(0, size / 3, channels), f"int{32 if x.dtype == 'int8' else 64}"
+    )
     bias = constant(values, bias_quantization(x, weights))
     output = draw.fit(np.array([-8.0, 8.0]), x.dtype)
     return draw.graph.node("FULLY_CONNECTED", [x, weights, bias], x.dtype, output, **options)
@@ -190,7 +192,10 @@ def blockwise_dense_case(draw: Draw) -> list[Tensor]:
     if activation != NONE:
         stand_in.append(Node(ACTIVATION_OPS[activation], [linear], [y]))
     node = Node(
-        "FULLY_CONNECTED", [x, weights, bias], [y], options | {"fusedActivationFunction": activation}
+        "FULLY_CONNECTED",
+        [x, weights, bias],
+        [y],
+        options | {"fusedActivationFunction": activation},
     )
     draw.graph.use_builtin_kernels()
     return list(draw.graph.add(node, stand_in=stand_in))
