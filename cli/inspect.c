@@ -244,8 +244,9 @@ static exit_status inspect_model(const arguments *args)
     bool runs = qx_model_create(graph, &model) == QX_OK &&
                 qx_session_create(model, &options, &session) == QX_OK;
     inspection found = {.graph = graph, .session = session, .runnable = runs};
-    for (size_t i = 0; model && !shapes && i < qx_graph_input_count(graph); i++)
-        found.runnable |= qx_graph_tensor(graph, qx_graph_input(graph, i))->free_axes != 0;
+    for (size_t i = 0; model && i < qx_graph_input_count(graph); i++)
+        found.runnable |= qx_model_input_decides_shape(model, i) ||
+                          (!shapes && qx_graph_tensor(graph, qx_graph_input(graph, i))->free_axes);
     found.refusal = runs ? NULL : qx_context_error(context);
     for (size_t n = 0; runs && n < qx_graph_node_count(graph); n++)
         found.macs += qx_session_node_macs(session, n);

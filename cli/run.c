@@ -71,10 +71,12 @@ static void report_lengths(runner *run, size_t first, size_t count)
         for (size_t n = 0; n < count && qx_session_is_bounded(run->session, id); n++) {
             qx_tensor cut = *qx_session_output(run->session, i);
             runner_check(run, qx_session_result_shape(run->session, id, n, &cut.shape));
+            array form = array_form(&cut, run->layout);
+            form.data = run->outputs[i].data;
             if (run->layout.samples > 1)
                 printf("output %zu, sample %zu: %s\n", i, first + n, tensor_text(&cut).text);
             else
-                run->outputs[i] = array_over(run->outputs[i].data, &cut, run->layout);
+                run->outputs[i] = form;
         }
     }
 }

@@ -22,6 +22,7 @@ EXCUSES = (
     r"this machine has no AMX",
     r"this machine has no NVIDIA",
     r"this user may write anywhere",  # root
+    r"there are no models in \S*/recent;",  # that set has no public address
 )
 
 SKIP = re.compile(r"^\s*(skipped\b|not run on\b)|\.\.\. skipped ")

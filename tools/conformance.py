@@ -3,7 +3,9 @@
 
 A model must match byte for byte, in its outputs and in every layer's checksum. If it has a
 float32 operator that is INEXACT, that holds for the layers before the first such, and its outputs
-must come within 1% of their range.
+must come within 1% of their range. A manifest may instead give each model its `reference` and a
+`tolerance`: 0 for the same bytes, or else the most that the error's norm may be, as a share of the
+answer's.
 With --reference litert or tflm, the answers are checksums from make_model_checksums.py, and the
 models are the integer ones that this reference can run.
 Needs only the standard library. Exits 0 if at least one model ran, and every one passed.
@@ -16,6 +18,7 @@ import array
 import ast
 import csv
 import itertools
+import math
 import shlex
 import subprocess
 import sys
@@ -69,7 +72,7 @@ def compare_checksums(out: Path, checksums: list[str]) -> None:
             raise Mismatch(f"output_{i}.npy has the wrong checksum")
 
 
-def compare_output(got_path: Path, want_path: Path, exact: bool) -> None:
+def compare_output(got_path: Path, want_path: Path, exact: bool, tolerance: float) -> None:
     if not got_path.exists():
         raise Mismatch(f"{want_path.name} was not written")
     *got_form, got = read_npy(got_path)
@@ -82,16 +85,23 @@ def compare_output(got_path: Path, want_path: Path, exact: bool) -> None:
         wrong = sum(a != b for a, b in zip(got, want, strict=True))
         raise Mismatch(f"{want_path.name}: {wrong} of {len(want)} bytes differ")
     values, reference = array.array("f", got), array.array("f", want)
+    if tolerance:
+        error, size = math.dist(values, reference), math.hypot(*reference)
+        if not error <= tolerance * size:
+            raise Mismatch(f"{want_path.name} is off by {error:.3g}, in a norm of {size:.3g}")
+        return
     allowed = FLOAT_TOLERANCE * (max(max(reference), 0.0) - min(min(reference), 0.0))
     if not all(abs(a - b) <= allowed for a, b in zip(values, reference, strict=True)):
         raise Mismatch(f"{want_path.name} is off by more than {allowed:.3g}")
 
 
-def exact_layers(folder: Path, activation_type: str) -> tuple[Table, bool]:
+def exact_layers(folder: Path, entry: dict[str, str]) -> tuple[Table, bool]:
     """The layers of case0 that must have the reference's bytes, and whether those are all."""
     path = folder / "case0" / "tensors.tsv"
     layers = read_table(path) if path.exists() else []
-    if activation_type in INTEGER_TYPES:
+    if "tolerance" in entry:
+        return ([], False) if float(entry["tolerance"]) else (layers, True)
+    if entry["activation_type"] in INTEGER_TYPES:
         return layers, True
     exact = list(itertools.takewhile(lambda row: row["op"] not in INEXACT, layers))
     return exact, len(exact) == len(layers)
@@ -111,8 +121,6 @@ def compare_layers(got_path: Path, layers: Table, changed: dict[str, str]) -> No
 def qexact_run(options: argparse.Namespace, *words: str | Path) -> subprocess.CompletedProcess[str]:
     command = [*shlex.split(options.qexact), "run", *map(str, words)]
     command += ["--backend", options.backend, "--threads", str(options.threads)]
-    if options.reference != "tflite":
-        command += ["--reference", options.reference]
     return subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S, check=False)
 
 
@@ -120,6 +128,8 @@ def check_case(options: argparse.Namespace, case: Path, exact: bool, layers: Tab
     with tempfile.TemporaryDirectory() as scratch:
         out = Path(scratch)
         words: list[str | Path] = [*input_paths(case), "-o", out]
+        entry = options.manifest[case.parent.name]
+        words += ["--reference", entry.get("reference", options.reference)]
         if case.name == "stream":
             words.append("--stream")
         if layers:
@@ -135,10 +145,10 @@ def check_case(options: argparse.Namespace, case: Path, exact: bool, layers: Tab
             compare_checksums(out, row["outputs"].split())
         else:
             for want in sorted(case.glob("output_*.npy")):
-                compare_output(out / want.name, want, exact)
+                compare_output(out / want.name, want, exact, float(entry.get("tolerance", 0)))
 
 
-def check_model(options: argparse.Namespace, folder: Path, activation_type: str) -> None:
+def check_model(options: argparse.Namespace, folder: Path) -> None:
     if folder.name in REFUSALS:
         any_input = folder.parent / "hello_world" / "case0" / "input_0.npy"
         result = qexact_run(options, folder / "model.tflite", any_input)
@@ -146,7 +156,7 @@ def check_model(options: argparse.Namespace, folder: Path, activation_type: str)
         if result.returncode != 1 or REFUSALS[folder.name] not in message:
             raise Mismatch("expected exit 1 and a message that names the custom operator")
         return
-    layers, exact = exact_layers(folder, activation_type)
+    layers, exact = exact_layers(folder, options.manifest[folder.name])
     cases = find_cases(folder)
     if not cases:
         raise Mismatch("no cases found")
@@ -183,7 +193,8 @@ def main() -> int:
     parser.add_argument("--checksums", type=Path, default=DEFAULT_CHECKSUMS)
     options = parser.parse_args()
 
-    types = {r["name"]: r["activation_type"] for r in read_table(options.models / "manifest.tsv")}
+    options.manifest = {row["name"]: row for row in read_table(options.models / "manifest.tsv")}
+    types = {name: row.get("activation_type") for name, row in options.manifest.items()}
     names = options.names or list(types)
     if options.core:
         names = (options.models / "core.txt").read_text().split()
@@ -196,7 +207,7 @@ def main() -> int:
     failed = 0
     for name in names:
         try:
-            check_model(options, options.models / name, types[name])
+            check_model(options, options.models / name)
         except (Mismatch, OSError, subprocess.TimeoutExpired) as error:
             print(f"FAIL {name}: {error}", flush=True)
             failed += 1

@@ -13,7 +13,8 @@ enum {
     QX_MOST_LOWERED =
         2000000, /* parts of subgraphs, with loops unrolled: more than calls can have */
     QX_MOST_VARIABLES = 4096,
-    QX_MOST_CONTAINED_MODELS = 64, /* in a .litertlm file */
+    QX_MOST_LISTED_OPTIONS = 65536, /* the elements of lists, in one operator of a file */
+    QX_MOST_CONTAINED_MODELS = 64,  /* in a .litertlm file */
     QX_MOST_STEPS = 500000,
     QX_MOST_TENSOR_BYTES = INT32_MAX, /* in a session */
 

@@ -3,20 +3,26 @@
 #include "graph/graph.h"
 
 /* Integers may be sizes, or a mask whose sum is one. A few floats may be a factor for resizing, or
- * the ends of a range. Any other tensor is data, and folding it would be running the model. */
+ * the ends of a range, and an int16 may be TOPK_V2's k. Any other tensor is data, and folding it
+ * would be running the model. */
 bool qx_may_hold_sizes(const qx_tensor *tensor)
 {
-    if (tensor->type == QX_FLOAT32)
+    if (tensor->type == QX_FLOAT32 || tensor->type == QX_INT16)
         return qx_shape_elements(&tensor->shape) <= QX_MAX_RANK;
     return qx_type_in(tensor->type, QX_INDEX_TYPES | QX_BOOL_BIT);
 }
 
+/* Whether a tensor's values would be known if, and only if, those of some inputs were. */
+static bool follows_from_inputs(const qx_graph *graph, qx_tensor_id id)
+{
+    return id != QX_NO_TENSOR && qx_graph_record(graph, id)->foreseeable &&
+           !qx_graph_record(graph, id)->known;
+}
+
 static void need(const qx_graph *graph, qx_tensor_id id, bool *needed)
 {
-    if (id == QX_NO_TENSOR)
-        return;
-    const qx_tensor_record *record = qx_graph_record(graph, id);
-    needed[id] = record->foreseeable && !record->known;
+    if (follows_from_inputs(graph, id))
+        needed[id] = true;
 }
 
 static qx_status mark_needed(const qx_graph *graph, bool **marks, qx_message *why);
@@ -45,8 +51,10 @@ static qx_status mark_for_node(const qx_graph *graph, const qx_node_def *def, bo
     for (size_t i = 0; is_needed && i < def->input_count; i++)
         need(graph, def->inputs[i], needed);
 
-    unsigned sizes = node.op->known_inputs;
-    sizes |= node.op->sizing_inputs ? node.op->sizing_inputs(&node) : 0;
+    unsigned sizes = node.op->known_inputs, given = 0;
+    for (size_t i = 0; i < def->input_count && i < CHAR_BIT; i++)
+        given |= (unsigned)follows_from_inputs(graph, def->inputs[i]) << i;
+    sizes |= node.op->sizing_inputs ? node.op->sizing_inputs(&node, given) : 0;
     for (size_t i = 0; i < def->input_count && sizes >> i; i++)
         if (sizes >> i & 1)
             need(graph, def->inputs[i], needed);

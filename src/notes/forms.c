@@ -52,7 +52,8 @@ static bool not_in_tflm(const qx_node *node)
         QX_OPS("CONV_3D", "CONV_3D_TRANSPOSE", "GELU", "LSTM", "POW", "REDUCE_PROD", "RELU_0_TO_1",
                "RELU_N1_TO_1", "RNN", "SIGN", "TOPK_V2", "UNIDIRECTIONAL_SEQUENCE_RNN", "ATAN2",
                "COMPLEX_ABS", "FAKE_QUANT", "IMAG", "LOCAL_RESPONSE_NORMALIZATION",
-               "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "REAL", "RFFT2D");
+               "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "REAL", "RFFT2D", "BUCKETIZE",
+               "STABLEHLO_REDUCE_WINDOW", "STABLEHLO_SCATTER");
     const char *const *without_uint8 =
         QX_OPS("ADD", "SUB", "MUL", "DIV", "AVERAGE_POOL_2D", "MAX_POOL_2D", "MEAN", "SUM",
                "CONCATENATION", "RESIZE_BILINEAR", "SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION",

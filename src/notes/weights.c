@@ -174,7 +174,27 @@ static bool has_diagonal_bytes(const qx_node *node)
            qx_input(node, QX_LSTM_RECURRENT_WEIGHTS + QX_LSTM_OUTPUT_GATE)->shape.rank == 1;
 }
 
+static bool has_blockwise_weights(const qx_node *node)
+{
+    return qx_is_blockwise(node, qx_op_is(node, "DEQUANTIZE") ? 0 : 1);
+}
+
 const qx_rule qx_weight_rules[] = {
+    {.note = {"blockwise_dense", "No reference kernel has blockwise weights. The result is that of "
+                                 "LiteRT's builtin kernel, which is close to its default."},
+     .references = QX_ALL_REFERENCES,
+     .ops = QX_OPS("FULLY_CONNECTED"),
+     .is_met = has_blockwise_weights},
+    {.note = {"blockwise_table", "Each block is multiplied by its scale, as in LiteRT. The "
+                                 "reference does not read those scales."},
+     .references = QX_TFLITE_BIT | QX_TFLM_BIT,
+     .ops = QX_OPS("EMBEDDING_LOOKUP", "DEQUANTIZE"),
+     .is_met = has_blockwise_weights},
+    {.note = {"tflm_sparse", "The sparse weights are expanded. The reference reads their stored "
+                             "values as if they were dense."},
+     .references = QX_TFLM_BIT,
+     .ops = QX_OPS("FULLY_CONNECTED"),
+     .is_met = qx_has_sparse_weights},
     {.note = {"int32_bias", "The int32 bias selects a 32-bit accumulator. With no "
                             "quantized_bias_type, the reference reads the bias as int64."},
      .references = QX_TFLITE_BIT,

@@ -18,7 +18,7 @@ qx_status qx_input_blocks(const qx_node *node, size_t index, qx_blocks *blocks)
     qx_buffer scales = {.kind = QX_BUFFER_CONSTANT,
                         .bytes = count * qx_type_size(def->block_scale_type),
                         .data = def->block_scales,
-                        .in_graph = true};
+                        .lasting = true};
     *blocks =
         (qx_blocks){.format = {.bits = (uint32_t)qx_type_bits(def->tensor.type),
                                .block_size = (uint32_t)def->block_size,

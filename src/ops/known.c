@@ -69,3 +69,30 @@ qx_status qx_option_axis(const qx_node *node, size_t rank, size_t *axis)
 {
     return qx_resolve_axis((int64_t)qx_option_value(node, "axis"), rank, axis, node->why);
 }
+
+qx_status qx_option_list(const qx_node *node, const char *name, qx_integers *list)
+{
+    *list = (qx_integers){0};
+    for (size_t i = 0; i < node->def->option_count; i++) {
+        if (strcmp(node->def->options[i].name, name) != 0)
+            continue;
+        if (list->count == QX_COUNT(list->at))
+            return QX_FAIL(node->why, QX_INVALID, "%s has over %zu elements", name, list->count);
+        list->at[list->count++] = (int64_t)node->def->options[i].value;
+    }
+    return QX_OK;
+}
+
+qx_status qx_option_list_of(const qx_node *node, const char *name, size_t count, int64_t least,
+                            qx_integers *list)
+{
+    QX_TRY(qx_option_list(node, name, list));
+    if (list->count != count)
+        return QX_FAIL(node->why, QX_INVALID, "%s has %zu elements, expected %zu", name,
+                       list->count, count);
+    for (size_t i = 0; i < count; i++)
+        if (list->at[i] < least)
+            return QX_FAIL(node->why, QX_INVALID, "element %zu of %s is %lld", i, name,
+                           (long long)list->at[i]);
+    return QX_OK;
+}

@@ -26,4 +26,16 @@ qx_status qx_resolve_axis(int64_t axis, size_t rank, size_t *resolved, qx_messag
 qx_status qx_input_axis(const qx_node *node, size_t index, size_t rank, size_t *axis);
 qx_status qx_option_axis(const qx_node *node, size_t rank, size_t *axis);
 
+/* The elements of an option that is a list of integers. */
+typedef struct {
+    size_t count;
+    int64_t at[2 * QX_MAX_RANK];
+} qx_integers;
+
+qx_status qx_option_list(const qx_node *node, const char *name, qx_integers *list);
+
+/* The same for a list that must have `count` elements, none below `least`. */
+qx_status qx_option_list_of(const qx_node *node, const char *name, size_t count, int64_t least,
+                            qx_integers *list);
+
 #endif

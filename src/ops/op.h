@@ -76,8 +76,9 @@ struct qx_op_def {
 
     /* Optional, and given a node as check() is. Has a bit for each further input whose values
      * decide a size. Unlike a known input it may arrive in a run, and lower() then does what it
-     * can. */
-    unsigned (*sizing_inputs)(const qx_node *node);
+     * can. `given` has a bit for each input whose values follow from those of the model's inputs.
+     */
+    unsigned (*sizing_inputs)(const qx_node *node, unsigned given);
 
     /* Checks types and quantization. Shapes are not known yet. */
     qx_status (*check)(const qx_node *node);

@@ -106,7 +106,7 @@ static void conv_1x1_residual(qx_trial *trial)
 {
     qx_conv *conv = set_conv(
         trial, (conv_shape){.height = 7, .width = 11, .depth = 80, .channels = 40, .shift = -9});
-    conv->residual = (qx_residual){.present = true, .sum = add_of(QX_INT8)};
+    conv->residual = (qx_residual){.present = true, .add = add_of(QX_INT8)};
     qx_trial_add_conv_operands(trial, QX_FILL_EXTREMES);
 }
 

@@ -83,11 +83,37 @@ static const qx_tflite_fields tables[] = {
     /* Conv3D */ [106] = TABLE(PADDING, STRIDE("d"), STRIDE("w"), STRIDE("h"), ACTIVATION,
         DILATION("d"), DILATION("w"), DILATION("h")),
     /* VarHandle */ [111] = TABLE(FIELD(SKIPPED, "container"), FIELD(SKIPPED, "shared_name")),
+    /* Bucketize */ [115] = TABLE(FIELD(FLOAT_LIST, "boundaries")),
     /* Gelu */ [116] = TABLE(FIELD(BOOL, "approximate")),
+};
+
+#define LIST(name) FIELD(INT64_LIST, name)
+#define INDEX_AXIS FIELD(INT64, "index_vector_dim")
+
+/* The same for the BuiltinOptions2 union. */
+static const qx_tflite_fields second_tables[] = {
+    /* StablehloScatter */ [7] = TABLE(FIELD(SKIPPED, "indices_are_sorted"),
+        LIST("update_window_dims"), LIST("inserted_window_dims"),
+        LIST("scatter_dims_to_operand_dims"), INDEX_AXIS, FIELD(SKIPPED, "unique_indices"),
+        FIELD(COMBINER, "combiner")),
+    /* StablehloPad */ [10] = TABLE(LIST("edge_padding_low"), LIST("edge_padding_high"),
+        LIST("interior_padding")),
+    /* StablehloReduceWindow */ [13] = TABLE(LIST("window_dimensions"), LIST("window_strides"),
+        LIST("base_dilations"), LIST("window_dilations"), LIST("padding"),
+        FIELD(COMBINER, "combiner")),
+    /* StablehloGather */ [16] = TABLE(LIST("offset_dims"), LIST("collapsed_slice_dims"),
+        LIST("start_index_map"), INDEX_AXIS, LIST("slice_sizes"),
+        FIELD(SKIPPED, "indices_are_sorted")),
+    /* StableHLOComposite */ [21] = TABLE(FIELD(SKIPPED, "name"),
+        FIELD(SKIPPED, "decomposition_subgraph_index"), FIELD(SKIPPED, "composite_attributes"),
+        FIELD(SKIPPED, "composite_attributes_format"), FIELD(SKIPPED, "version")),
 };
 /* clang-format on */
 
-qx_tflite_fields qx_tflite_fields_of(uint8_t options_type)
+qx_tflite_fields qx_tflite_fields_of(const qx_tflite_builtin *builtin)
 {
-    return options_type < QX_COUNT(tables) ? tables[options_type] : (qx_tflite_fields){0};
+    uint8_t first = builtin->options_type, second = builtin->options_2_type;
+    if (second)
+        return second < QX_COUNT(second_tables) ? second_tables[second] : (qx_tflite_fields){0};
+    return first < QX_COUNT(tables) ? tables[first] : (qx_tflite_fields){0};
 }

@@ -2,8 +2,7 @@
 #ifndef QX_TFLITE_FIELDS_H
 #define QX_TFLITE_FIELDS_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include "tflite/schema.h"
 
 typedef enum {
     TFL_FIELD_INT32,
@@ -14,8 +13,12 @@ typedef enum {
     TFL_FIELD_BIAS_TYPE, /* a TensorType, which becomes its number of bits */
     TFL_FIELD_AXES,      /* this and the next are lists of at most QX_MAX_RANK integers */
     TFL_FIELD_SHAPE,
-    TFL_FIELD_SKIPPED, /* no option: it repeats what the tensors say, or is read elsewhere */
-    TFL_FIELD_REFUSED  /* a list that, unless it is empty, changes the result in a way we lack */
+    TFL_FIELD_INT64,
+    TFL_FIELD_INT64_LIST,
+    TFL_FIELD_FLOAT_LIST,
+    TFL_FIELD_COMBINER, /* a subgraph of two scalars, which becomes a qx_combiner */
+    TFL_FIELD_SKIPPED,  /* no option: it repeats what the tensors say, or is read elsewhere */
+    TFL_FIELD_REFUSED   /* a list that, unless it is empty, changes the result in a way we lack */
 } qx_tflite_field_kind;
 
 typedef struct {
@@ -30,7 +33,7 @@ typedef struct {
     size_t count;
 } qx_tflite_fields;
 
-/* Those of a member of the BuiltinOptions union; none if no operator that can run has any. */
-qx_tflite_fields qx_tflite_fields_of(uint8_t options_type);
+/* Those of an operator's table; none if no operator that can run has any. */
+qx_tflite_fields qx_tflite_fields_of(const qx_tflite_builtin *builtin);
 
 #endif

@@ -53,6 +53,9 @@ qx_status qx_import_sparse(qx_importer *importer, qx_flat_table sparsity, qx_fla
  * `opaque_kind`. */
 qx_status qx_import_blocks(qx_importer *importer, qx_flat_table details, qx_tensor_def *def);
 
+/* Gives the qx_combiner that a subgraph computes, or -1 if it is none of them. */
+qx_status qx_import_combiner(qx_importer *importer, uint32_t subgraph, int *combiner);
+
 /* Adds an Operator table to the graph. */
 qx_status qx_import_operator(qx_importer *importer, qx_flat_table table);
 

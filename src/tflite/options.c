@@ -1,4 +1,5 @@
 /* An operator's options: a builtin's from its table, and a custom operator's from a FlexBuffer. */
+#include "base/limits.h"
 #include "ops/op.h"
 #include "tflite/fields.h"
 #include "tflite/flexbuffer.h"
@@ -6,6 +7,7 @@
 #include "tflite/schema.h"
 
 typedef struct {
+    qx_importer *importer;
     qx_option *items;
     size_t count;
     qx_message *refusal; /* why the node cannot run, if its text is not empty */
@@ -52,6 +54,37 @@ static qx_status read_sizes(qx_flat_vector sizes, const qx_tflite_field *field, 
     return QX_OK;
 }
 
+static qx_status read_combiner(uint32_t subgraph, const char *name, option_list *list)
+{
+    int combiner = 0;
+    QX_TRY(qx_import_combiner(list->importer, subgraph, &combiner));
+    if (combiner < 0)
+        qx_message_set(list->refusal,
+                       "its subgraph does not simply add, multiply, replace, or take "
+                       "a minimum or a maximum");
+    else
+        append(list, name, combiner);
+    return QX_OK;
+}
+
+/* The elements of a field that is a list of any length. Empty for every other field. */
+static qx_flat_vector long_list(qx_flat_table table, unsigned slot, const qx_tflite_field *field)
+{
+    if (field->kind == TFL_FIELD_INT64_LIST)
+        return qx_flat_list(table, slot, sizeof(int64_t));
+    if (field->kind == TFL_FIELD_FLOAT_LIST)
+        return qx_flat_list(table, slot, sizeof(float));
+    return (qx_flat_vector){.flat = table.flat};
+}
+
+static void read_long_list(qx_flat_vector values, const qx_tflite_field *field, option_list *list)
+{
+    for (size_t i = 0; i < values.count; i++)
+        append(list, field->name,
+               field->kind == TFL_FIELD_FLOAT_LIST ? (double)qx_flat_f32_at(values, i)
+                                                   : (double)qx_flat_i64_at(values, i));
+}
+
 static qx_status read_field(qx_flat_table table, unsigned slot, const qx_tflite_field *field,
                             option_list *list)
 {
@@ -76,6 +109,15 @@ static qx_status read_field(qx_flat_table table, unsigned slot, const qx_tflite_
     case TFL_FIELD_AXES:
     case TFL_FIELD_SHAPE:
         return read_sizes(qx_flat_list(table, slot, sizeof(int32_t)), field, list);
+    case TFL_FIELD_INT64:
+        append(list, field->name, (double)qx_flat_u64(table, slot, 0));
+        break;
+    case TFL_FIELD_INT64_LIST:
+    case TFL_FIELD_FLOAT_LIST:
+        read_long_list(long_list(table, slot, field), field, list);
+        break;
+    case TFL_FIELD_COMBINER:
+        return read_combiner(qx_flat_u32(table, slot, 0), field->name, list);
     case TFL_FIELD_SKIPPED:
         break;
     case TFL_FIELD_REFUSED:
@@ -89,10 +131,12 @@ static qx_status read_field(qx_flat_table table, unsigned slot, const qx_tflite_
 qx_flat_table qx_builtin_options(qx_flat_table table, const qx_tflite_builtin *builtin)
 {
     /* Like the reference, take another operator's table for no table. */
-    uint8_t type = builtin->options_type;
-    return type && qx_flat_u8(table, TFL_OPERATOR_OPTIONS_TYPE, 0) == type
-               ? qx_flat_child(table, TFL_OPERATOR_OPTIONS)
-               : (qx_flat_table){.flat = table.flat};
+    uint8_t first = builtin->options_type, second = builtin->options_2_type;
+    if (first && qx_flat_u8(table, TFL_OPERATOR_OPTIONS_TYPE, 0) == first)
+        return qx_flat_child(table, TFL_OPERATOR_OPTIONS);
+    if (second && qx_flat_u8(table, TFL_OPERATOR_OPTIONS_2_TYPE, 0) == second)
+        return qx_flat_child(table, TFL_OPERATOR_OPTIONS_2);
+    return (qx_flat_table){.flat = table.flat};
 }
 
 /* Converters leave out a field that has its default, and a new field's default keeps the old
@@ -101,8 +145,7 @@ static void refuse_new_fields(qx_flat_table table, const qx_tflite_builtin *buil
                               qx_message *refusal)
 {
     unsigned slot = 0;
-    bool is_composite = builtin == qx_tflite_find_builtin(TFL_COMPOSITE_OPERATOR);
-    unsigned known_2 = is_composite ? TFL_COMPOSITE_FIELDS : 0;
+    unsigned known_2 = builtin->options_2_type ? (unsigned)known : 0;
     bool new_type = qx_flat_u8(table, TFL_OPERATOR_OPTIONS_TYPE, 0) > TFL_NEWEST_OPTIONS_TYPE;
     if (qx_flat_has_field_from(qx_builtin_options(table, builtin), (unsigned)known, &slot) ||
         qx_flat_has_field_from(qx_flat_child(table, TFL_OPERATOR_OPTIONS_2), known_2, &slot) ||
@@ -116,14 +159,19 @@ static void refuse_new_fields(qx_flat_table table, const qx_tflite_builtin *buil
 static qx_status read_builtin(qx_importer *importer, qx_flat_table table,
                               const qx_tflite_builtin *builtin, option_list *list)
 {
-    qx_tflite_fields known = qx_tflite_fields_of(builtin->options_type);
+    qx_tflite_fields known = qx_tflite_fields_of(builtin);
     refuse_new_fields(table, builtin, known.count, list->refusal);
     if (!known.count)
         return QX_OK;
-    list->items = qx_region_alloc(&importer->scratch, known.count, QX_MAX_RANK * sizeof(qx_option));
+    qx_flat_table options = qx_builtin_options(table, builtin);
+    size_t capacity = known.count * QX_MAX_RANK;
+    for (unsigned slot = 0; slot < known.count; slot++)
+        capacity += long_list(options, slot, &known.fields[slot]).count;
+    QX_TRY(qx_expect_at_most(capacity - known.count * QX_MAX_RANK, QX_MOST_LISTED_OPTIONS,
+                             "numbers in an operator's options", list->why));
+    list->items = qx_region_alloc(&importer->scratch, capacity, sizeof(qx_option));
     if (!list->items)
         return QX_FAIL_MEMORY(list->why);
-    qx_flat_table options = qx_builtin_options(table, builtin);
     for (unsigned slot = 0; slot < known.count; slot++)
         QX_TRY(read_field(options, slot, &known.fields[slot], list));
     return QX_OK;
@@ -160,7 +208,7 @@ qx_status qx_import_options(qx_importer *importer, qx_flat_table table, int32_t 
     const qx_op_def *op = qx_op_find(node->op);
     if (!op)
         return QX_OK;
-    option_list list = {.refusal = refusal, .why = importer->why};
+    option_list list = {.importer = importer, .refusal = refusal, .why = importer->why};
     QX_TRY(code == TFL_CUSTOM_OPERATOR
                ? read_custom(importer, table, op, &list)
                : read_builtin(importer, table, qx_tflite_find_builtin(code), &list));

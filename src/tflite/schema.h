@@ -20,8 +20,6 @@ enum {
     TFL_COMPOSITE_OPERATOR = 206
 };
 
-enum { TFL_COMPOSITE_OPTIONS_TYPE = 21 }; /* in the BuiltinOptions2 union */
-
 /* DimensionType, and the members of the QuantizationDetails union. */
 enum { TFL_DENSE_LEVEL = 0, TFL_COMPRESSED_LEVEL = 1 };
 enum { TFL_CUSTOM_DETAILS = 1, TFL_BLOCKWISE_DETAILS = 2, TFL_MULTI_AXIS_DETAILS = 3 };
@@ -89,7 +87,6 @@ enum {
 
     TFL_COMPOSITE_NAME = 0,
     TFL_COMPOSITE_SUBGRAPH = 1,
-    TFL_COMPOSITE_FIELDS = 5, /* how many there are */
 
     TFL_VAR_HANDLE_CONTAINER = 0,
     TFL_VAR_HANDLE_NAME = 1,
@@ -115,7 +112,8 @@ enum {
 typedef struct {
     const char *name;
     uint8_t newest_version;
-    uint8_t options_type; /* its member of the BuiltinOptions union; 0 if it has none */
+    uint8_t options_type;   /* its member of the BuiltinOptions union; 0 if it has none */
+    uint8_t options_2_type; /* likewise of BuiltinOptions2 */
 } qx_tflite_builtin;
 
 /* NULL for a code that is newer than this library. */

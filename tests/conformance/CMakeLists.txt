@@ -20,7 +20,7 @@ qx_add_conformance_test(tflite opencl 2 LABELS opencl COST 200 OPTIMIZED_KERNELS
 qx_add_conformance_test(litert auto 3 LABELS slow)
 qx_add_conformance_test(tflm auto 1 LABELS slow)
 
-# The models that the repository holds.
+# The models that the repository holds, and those of today's converters.
 foreach(backend portable auto opencl)
     set(heavy "")
     if(backend STREQUAL opencl)
@@ -29,4 +29,7 @@ foreach(backend portable auto opencl)
     qx_add_test(conformance_own_models_${backend} ${heavy}
         COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/conformance.sh ${Python3_EXECUTABLE}
         $<TARGET_FILE:qexact> ${PROJECT_SOURCE_DIR}/tests/data/models ${backend})
+    qx_add_test(conformance_recent_${backend} COST 30 ${heavy} LABELS slow
+        COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/conformance.sh ${Python3_EXECUTABLE}
+        $<TARGET_FILE:qexact> ${QEXACT_SHARED}/recent ${backend})
 endforeach()

@@ -6,7 +6,7 @@ python=$1 qexact=$2 models=$3 backend=$4
 shift 4
 
 if [ ! -f "$models/manifest.tsv" ]; then
-    echo "skipped: there are no models in $models; tools/references.sh fetch gets them"
+    echo "skipped: there are no models in $models; docs/testing.md says how to get them"
     exit 77
 fi
 backends=$("$qexact" backends)

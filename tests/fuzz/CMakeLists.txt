@@ -6,7 +6,8 @@ if(QEXACT_FUZZ)
     # but would make kernels several times slower.
     add_compile_options(-fno-sanitize-coverage=inline-8bit-counters,pc-table)
     set(root ${PROJECT_SOURCE_DIR})
-    file(GLOB parsers ${root}/cli/formats/*.c ${root}/src/tflite/*.c ${root}/src/opencl/cache.c)
+    file(GLOB parsers ${root}/cli/formats/*.c ${root}/src/tflite/*.c ${root}/src/loader/*.c
+        ${root}/src/opencl/cache.c)
     set_property(SOURCE ${parsers} DIRECTORY ${root}/cli ${root}/src
         APPEND PROPERTY COMPILE_OPTIONS -fsanitize-coverage=trace-cmp)
     add_executable(fuzz-seeds seeds.c)

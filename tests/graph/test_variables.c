@@ -198,7 +198,11 @@ static void bad_resource_variables(void)
     qx_node_def call = {sizeof call, "CALL_ONCE", .subgraphs = &b.graph, 1};
     CHECK_FAILS(context, qx_graph_add_node(b.graph, &call), QX_INVALID, "must be another graph");
     add_start(b, "v", pair);
-    qx_tensor_def def = {sizeof def, "", pair, 0, "ab", 2, QX_TENSOR_VARIABLE};
+    qx_tensor_def def = {.struct_size = sizeof def,
+                         .tensor = pair,
+                         .data = "ab",
+                         .data_bytes = 2,
+                         .flags = QX_TENSOR_VARIABLE};
     CHECK_FAILS(context, qx_graph_add_tensor(b.graph, &def, NULL), QX_INVALID, "cannot have data");
     add_node(caller, call);
     CHECK_FAILS(context, try_model(caller), QX_UNSUPPORTED, "only be in a model's main graph");

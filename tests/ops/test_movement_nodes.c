@@ -76,7 +76,7 @@ static void bad_nodes_are_refused(void)
         {"has no 3 elements from 2", {"SLICE", .inputs = {BYTES(4), LIST(2), LIST(3)}}},
         {"has no -1 elements from 5", {"SLICE", .inputs = {BYTES(4), LIST(5), LIST(-1)}}},
         {"element 0 of begin is -1", {"SLICE", .inputs = {BYTES(4), LIST(-1), LIST(1)}}},
-        {"depends on begin", {"SLICE", .inputs = {BYTES(4), TYPED(QX_INT32, 1), LIST(-1)}}},
+        {"has no -2 elements", {"SLICE", .inputs = {BYTES(4), LIST(1), LIST(-2)}}},
         {"axis 0 has size 2, expected 1", {"SQUEEZE", {BYTES(2, 1)}, .options = {{"axes", 0}}}},
         {"axis 2 is outside rank 2", {"EXPAND_DIMS", .inputs = {BYTES(2), LIST(2)}}},
         {"element 1 of paddings is -1", {"PAD", .inputs = {BYTES(2), LIST(0, -1)}}},

@@ -356,6 +356,7 @@ static const char *references_text(unsigned references)
                                         [QX_LITERT_BIT] = "`litert`",
                                         [QX_TFLM_BIT] = "`tflm`",
                                         [QX_BOTH_LITES] = "`tflite`, `litert`",
+                                        [QX_TFLITE_BIT | QX_TFLM_BIT] = "`tflite`, `tflm`",
                                         [QX_ALL_REFERENCES] = "all"};
     return texts[references] ? texts[references] : "?";
 }

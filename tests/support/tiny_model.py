@@ -7,7 +7,7 @@ dict for another table, or a list for a vector of tables.
 import struct
 from dataclasses import dataclass
 
-FLOAT32, INT32, UINT8, INT16, INT8, RESOURCE = 0, 2, 3, 7, 9, 13
+FLOAT32, FLOAT16, INT32, UINT8, INT64, INT16, INT8, RESOURCE, INT4 = 0, 1, 2, 3, 4, 7, 9, 13, 17
 ADD, EMBEDDING_LOOKUP, MAX_POOL_2D, RESHAPE, CUSTOM, QUANTIZE = 0, 7, 17, 22, 32, 114
 CALL_ONCE, VAR_HANDLE, READ_VARIABLE, ASSIGN_VARIABLE = 129, 142, 143, 144
 POOL_OPTIONS, ADD_OPTIONS, RESHAPE_OPTIONS = 5, 11, 17
@@ -116,6 +116,10 @@ def model(codes, tensors, operators, *, buffers=(), version=3, subgraphs=(), sig
     root = {0: scalar("I", version), 1: codes, 2: graphs, 4: [{}, *buffers]}
     if signatures:
         root[7] = list(signatures)
-    out = bytearray(b"\0\0\0\0TFL3")
+    return flatbuffer(root, b"TFL3")
+
+
+def flatbuffer(root, identifier=b""):
+    out = bytearray(4) + identifier
     out[:4] = scalar("I", _append(out, root))
     return bytes(out)

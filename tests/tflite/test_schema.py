@@ -106,10 +106,19 @@ class Operators(CommandTest):
         model = unary(tm.custom(b"TFLite_Detection_PostProcess"), node=node).ljust(1003, b"\0")
         self.fails("its option max_detections is damaged", "inspect", model)
 
-    def test_sparse_weights_are_refused(self):
-        model = unary(tm.builtin(124), tm.tensor([2], buffer=1) | {6: {}}, inputs=[])
-        self.fails("DENSIFY (opaque -> int8)", "bench", model)
-        self.fails("opaque is a sparse or", "bench", model)
+    def test_what_is_missing_is_named_with_a_way_round(self):
+        strings = tm.tensor([2]) | {1: tm.scalar("b", 5)}
+        for words, model in [
+            ("input 0 is string", unary(tm.builtin(tm.RESHAPE), strings, inputs=[])),
+            ("without SELECT_TF_OPS", unary(tm.custom(b"FlexErf"))),
+            ("export the model with builtin operators", unary(tm.custom(b"mine"))),
+            ("a builtin newer than this release", unary(tm.builtin(9999))),
+        ]:
+            with self.subTest(words):
+                message = self.qexact("bench", model, status=1).stderr
+                self.assertIn(words, message)
+                self.assertIn("file1", message)
+                self.assertNotIn("opaque", message)
 
     def test_the_old_spelling_of_a_scalar_shape(self):
         node = tm.operator([0], [1], tm.RESHAPE_OPTIONS, {0: tm.vector("i", [0])})
@@ -136,9 +145,9 @@ class Tensors(CommandTest):
         self.assertEqual(self.described(tensor)["free_axes"], [0, 2])
 
     def test_tensors_that_are_not_dense_numbers_are_opaque(self):
-        sparse, blockwise, newer = {6: {}}, {4: {4: tm.scalar("B", 2)}}, {4: {7: b"\1"}}
+        sparse, custom, newer = {6: {}}, {4: {4: tm.scalar("B", 1)}}, {4: {7: b"\1"}}
         types = [{1: tm.scalar("b", code)} for code in (5, 11, 13, 18, 99)]
-        for fields in [sparse, blockwise, newer, *types]:
+        for fields in [sparse, custom, newer, *types]:
             self.assertEqual(self.described(tm.tensor([2]) | fields)["type"], "opaque")
 
     def test_a_variable_is_not_a_constant(self):
@@ -168,7 +177,7 @@ class Refusals(CommandTest):
             ("it is quantized along axis 2", tm.tensor([2, 2], scales=[1, 1], axis=2)),
             ("it has 2 zero points for 1 scales", tm.tensor([2], zero_points=[0, 0])),
             ("the zero point 4294967296 is out", tm.tensor([2], zero_points=[2**32])),
-            ("its data is kept in another file", tm.tensor([2]) | {10: tm.scalar("I", 1)}),
+            ("its data is kept outside the model", tm.tensor([2]) | {10: tm.scalar("I", 1)}),
             ("the file is damaged", tm.tensor([2]) | {0: tm.Vector(2**30, b"")}),
         ]:
             with self.subTest(message):

@@ -187,9 +187,11 @@ def _encode_node(
     encoded.intermediates = [tensors.index(tensor) for tensor in node.intermediates] or None
     if options and not _is_builtin(node.op):
         encoded.customOptions = list(flexbuffers.Dumps(options))
-    elif node.op == "STABLEHLO_COMPOSITE":
-        encoded.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
-        encoded.builtinOptions2 = schema.StableHLOCompositeOptionsT()
+    elif options and node.op.startswith("STABLEHLO_"):
+        wanted = f"{node.op.replace('_', '')}OPTIONS"
+        (table,) = (name for name in vars(schema.BuiltinOptions2) if name.upper() == wanted)
+        encoded.builtinOptions2Type = getattr(schema.BuiltinOptions2, table)
+        encoded.builtinOptions2 = getattr(schema, f"{table}T")()
         vars(encoded.builtinOptions2).update(options)
     elif options:
         stem = OPTION_TABLES.get(node.op, node.op).replace("_", "").lower()

@@ -100,9 +100,10 @@ static qx_status check_strided_slice(const qx_node *node)
     return qx_expect_type(qx_input(node, 2), QX_INDEX_TYPES, "end", node->why);
 }
 
-static unsigned strided_slice_sizing_inputs(const qx_node *node)
+static unsigned strided_slice_sizing_inputs(const qx_node *node, unsigned given)
 {
     (void)node;
+    (void)given;
     return 1 << 2;
 }
 
@@ -153,9 +154,11 @@ static qx_status check_slice(const qx_node *node)
     return qx_expect_type(qx_input(node, 2), QX_INDEX_TYPES, "size", node->why);
 }
 
-/* Where a constant size is -1, `begin` decides it. */
-static unsigned slice_sizing_inputs(const qx_node *node)
+/* Where a size is -1, `begin` decides it. Any size that the caller gives may be. */
+static unsigned slice_sizing_inputs(const qx_node *node, unsigned given)
 {
+    if (given & 1 << 2)
+        return 1 << 1 | 1 << 2;
     const qx_tensor_def *size = node->declared[node->def->inputs[2]];
     bool takes_rest = false;
     size_t count = size->data ? qx_min(qx_shape_elements(&size->tensor.shape), QX_MAX_RANK) : 0;

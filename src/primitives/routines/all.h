@@ -27,6 +27,7 @@
 #include "primitives/routines/svdf.h"
 #include "primitives/routines/weight_totals.h"
 #include "primitives/routines/wide_stage.h"
+#include "primitives/routines/windows.h"
 
 /* clang-format off */
 #define QX_ROUTINES(X) \
@@ -38,7 +39,8 @@
     X(weight_totals) X(split_bytes) X(wide_finish) \
     X(reduce_integers) X(reduce_floats) X(arg_extreme) X(top_indices) X(top_results) \
     X(update_slice) X(scatter) X(reverse_sequence) X(running_sum) X(suppress) \
-    X(find_true) X(find_unique) X(clear_tail) \
+    X(gather_windows) X(scatter_windows) X(reduce_window) \
+    X(find_true) X(find_unique) X(clear_tail) X(bucketize) \
     X(fourier) X(fourier_round) X(magnitude) X(local_response) \
     X(softmax_floats) X(log_softmax) X(l2_norm) \
     X(gate) X(new_cell) X(svdf_append) X(svdf_sum) \

@@ -139,4 +139,24 @@ QX_INLINE void qx_top_results_routine(const qx_top_args *p, qx_span s)
     }
 }
 
+typedef struct {
+    uint32_t count;
+} qx_bucketize_args;
+
+/* Counts the boundaries that each float32 is not below. The second input has them, rising. */
+QX_INLINE void qx_bucketize_routine(const qx_bucketize_args *p, qx_span s)
+{
+    for (size_t i = s.first; i < s.end; i++) {
+        uint32_t low = 0, high = p->count;
+        while (low < high) {
+            uint32_t middle = low + (high - low) / 2;
+            if (qx_less(qx_get_float(s.in[0], i), qx_get_float(s.in[1], middle)))
+                high = middle;
+            else
+                low = middle + 1;
+        }
+        QX_ELEMENT(uint32_t, s.out, i) = low;
+    }
+}
+
 #endif

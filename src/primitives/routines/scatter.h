@@ -61,21 +61,20 @@ QX_INLINE int64_t qx_combine_integers(uint32_t function, int64_t old, int64_t x)
     return (function == QX_FN_MINIMUM ? x < old : old < x) ? x : old;
 }
 
-QX_INLINE void qx_combine_row(const qx_scatter_args *p, qx_span s, size_t to, size_t from)
+/* Joins in[from] to out[to]. */
+QX_INLINE void qx_combine_element(uint32_t function, uint32_t type, qx_out out, size_t to, qx_in in,
+                                  size_t from)
 {
-    uint32_t carrier = p->type == QX_FLOAT32 ? (uint32_t)QX_INT32 : p->type;
-    for (size_t i = s.first; i < s.end; i++) {
-        int64_t x = qx_get_wide(s.in[0], from + i, carrier);
-        int64_t old = qx_get_wide(s.out, to + i, carrier);
-        if (p->function == QX_FN_IDENTITY)
-            qx_put_wide(s.out, to + i, carrier, x);
-        else if (p->type == QX_FLOAT32)
-            qx_put_float(s.out, to + i,
-                         qx_combine_floats(p->function, qx_float_of((uint32_t)old),
-                                           qx_float_of((uint32_t)x)));
-        else
-            qx_put_wide(s.out, to + i, carrier, qx_combine_integers(p->function, old, x));
-    }
+    uint32_t carrier = type == QX_FLOAT32 ? (uint32_t)QX_INT32 : type;
+    int64_t x = qx_get_wide(in, from, carrier), old = qx_get_wide(out, to, carrier);
+    if (function == QX_FN_IDENTITY)
+        qx_put_wide(out, to, carrier, x);
+    else if (type == QX_FLOAT32)
+        qx_put_float(
+            out, to,
+            qx_combine_floats(function, qx_float_of((uint32_t)old), qx_float_of((uint32_t)x)));
+    else
+        qx_put_wide(out, to, carrier, qx_combine_integers(function, old, x));
 }
 
 QX_INLINE void qx_scatter_routine(const qx_scatter_args *p, qx_span s)
@@ -89,8 +88,9 @@ QX_INLINE void qx_scatter_routine(const qx_scatter_args *p, qx_span s)
             inside = inside && index < p->limits[k];
             row = row * p->limits[k] + (size_t)index;
         }
-        if (inside)
-            qx_combine_row(p, s, row * p->cols, i * p->update_stride);
+        for (size_t j = s.first; inside && j < s.end; j++)
+            qx_combine_element(p->function, p->type, s.out, row * p->cols + j, s.in[0],
+                               i * p->update_stride + j);
     }
 }
 

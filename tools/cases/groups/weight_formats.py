@@ -126,6 +126,7 @@ def sparse_dense_case(draw: Draw) -> list[Tensor]:
         compressed=frozenset({1}),
         index_type=_index_type(draw),
     )
+    draw.graph.exclude("tflm", "it reads sparse weights as dense ones")
     return [_dense_layer(draw, x, weights)]
 
 
@@ -170,6 +171,8 @@ def blockwise_table_case(draw: Draw) -> list[Tensor]:
     rows = draw.integer(1, 6)
     table, usual = _blockwise(draw, rows, draw.pick((2, 6, 16, 32)), draw.integer(1, 3))
     y = blank("float32")
+    for reference in ("tflite", "tflm"):
+        draw.graph.exclude(reference, "it does not read the scales of blocks")
     if draw.chance(0.4):
         node, chosen = Node("DEQUANTIZE", [table], [y]), indices(range(rows))
     else:

@@ -17,4 +17,4 @@ def _kind(case: Case) -> tuple[str, ...]:
 
 
 def fixed_cases(reference: Reference) -> Iterator[Case]:
-    return first_of_each_kind(reference, "specialized", _kind, seed=0, elements=400, searched=1500)
+    return first_of_each_kind(reference, "specialized", _kind, seed=0, elements=400, searched=3000)
