@@ -5,8 +5,8 @@ if(QEXACT_THREADS)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS
-    base/*.c primitives/*.c cpu/*.c cpu/conv/*.c cpu/kernels/portable/*.c ops/*.c ops/*/*.c graph/*.c
-    compiler/*.c compiler/passes/*.c runtime/*.c tflite/*.c loader/*.c notes/*.c
+    base/*.c primitives/*.c cpu/*.c cpu/conv/*.c cpu/matmul/*.c cpu/kernels/portable/*.c ops/*.c
+    ops/*/*.c graph/*.c compiler/*.c compiler/passes/*.c runtime/*.c tflite/*.c loader/*.c notes/*.c
     standalone/*.c)
 
 # Vector kernels count on -O3 to unroll their tiles into registers. Code that only loads a model is
@@ -26,7 +26,7 @@ set_source_files_properties(cpu/kernels/portable/routines.c PROPERTIES
 if(NOT QEXACT_VECTOR_LEVELS OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
     message(STATUS "Building only the portable CPU level")
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
-    set(avx2 -mavx2 -mfma)
+    set(avx2 -mavx2 -mfma -mf16c)
     set(avxvnni ${avx2})
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
     set(vbmi ${avx512} -mavx512vbmi)

@@ -40,6 +40,7 @@
 #include "qexact/inputs.h"
 #include "qexact/layers.h"
 #include "qexact/lstm.h"
+#include "qexact/matmul.h"
 #include "qexact/model.h"
 #include "qexact/notes.h"
 #include "qexact/op.h"

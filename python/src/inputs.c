@@ -5,7 +5,7 @@
 
 qx_type type_named(const char *name)
 {
-    for (qx_type type = QX_INT8; type <= QX_COMPLEX64; type++)
+    for (qx_type type = QX_INT8; type <= QX_INT2; type++)
         if (strcmp(qx_type_name(type), name) == 0)
             return type;
     return QX_OPAQUE;

@@ -10,13 +10,14 @@ typedef union {
     qx_softmax_desc softmax;
     qx_conv2d_desc conv;
     qx_fully_connected_desc dense;
+    qx_matmul_desc matmul;
     qx_pool2d_desc pool;
     qx_convert_desc convert;
     qx_layer_norm_desc norm;
     qx_lstm_desc lstm;
 } description;
 
-typedef enum { TENSOR, STAGE, MULTIPLIER, DATA, SIZE, INTEGER, FLOAT, FLAG } field_kind;
+typedef enum { TENSOR, STAGE, MULTIPLIER, DATA, SIZE, INTEGER, FLOAT, FLAG, TYPE } field_kind;
 
 typedef struct {
     const char *name;
@@ -76,6 +77,11 @@ static const field conv_fields[] = {WEIGHTS, WINDOW, F(dilation_h, SIZE), F(dila
 #define DESC qx_fully_connected_desc
 static const field dense_fields[] = {WEIGHTS, F(activation, INTEGER), {0}};
 #undef DESC
+#define DESC qx_matmul_desc
+static const field matmul_fields[] = {
+    WEIGHTS, F(block_size, SIZE), F(block_scale_type, TYPE), F(block_scales, DATA), F(rows, INTEGER),
+    F(activation, INTEGER), {0}};
+#undef DESC
 #define DESC qx_pool2d_desc
 static const field pool_fields[] = {IN_OUT, F(filter_h, SIZE), F(filter_w, SIZE), WINDOW, {0}};
 #undef DESC
@@ -96,7 +102,7 @@ static const field lstm_fields[] = {
     X(gemm, gemm) X(sum, sum) X(offsets, offsets) X(stage, stage) X(add, binary) X(sub, binary) \
     X(mul, binary) X(softmax, softmax) X(conv2d, conv) X(depthwise, conv) \
     X(fully_connected, dense) X(average_pool, pool) X(max_pool, pool) X(quantize, convert) \
-    X(dequantize, convert) X(layer_norm, norm) X(lstm, lstm)
+    X(dequantize, convert) X(layer_norm, norm) X(lstm, lstm) X(matmul, matmul)
 #define CONFIGURE(name, member) \
     static qx_status configure_##name(qx_context *context, description *desc, qx_op **op) \
     { \
@@ -183,6 +189,12 @@ static bool read_field(call *in, field_kind kind, PyObject *value, void *to)
     case FLAG:
         *(bool *)to = value == Py_True;
         return true;
+    case TYPE: {
+        const char *name = NULL;
+        bool is_text = PyArg_Parse(value, "s", &name);
+        *(qx_type *)to = is_text ? type_named(name) : QX_NO_TYPE;
+        return is_text;
+    }
     default:
         return PyArg_Parse(value, kind == FLOAT ? "f" : "i", to);
     }

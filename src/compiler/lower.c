@@ -5,6 +5,7 @@
 #include "compiler/lengths.h"
 #include "compiler/passes/fold.h"
 #include "compiler/scope.h"
+#include "primitives/matmul.h"
 
 static qx_operand external(qx_program *program, const qx_tensor *tensor, size_t number)
 {
@@ -77,6 +78,9 @@ static uint64_t count_macs(const qx_program *program, size_t first_step)
         if (program->steps[i].primitive.kind == QX_PRIMITIVE_CONV)
             macs += (uint64_t)c->batch * c->y.out * c->x.out * c->channels * c->y.taps * c->x.taps *
                     c->depth;
+        const qx_matmul *m = &program->steps[i].primitive.matmul;
+        if (program->steps[i].primitive.kind == QX_PRIMITIVE_MATMUL)
+            macs += (uint64_t)qx_matmul_matrices(m) * m->rows * m->channels * m->depth;
     }
     return macs;
 }

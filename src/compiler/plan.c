@@ -2,6 +2,7 @@
 #include "compiler/plan.h"
 
 #include "compiler/given.h"
+#include "compiler/in_place.h"
 #include "compiler/lower.h"
 #include "compiler/passes/passes.h"
 
@@ -18,10 +19,16 @@ bool qx_plan_matches(const qx_plan *plan, const qx_graph *graph, const qx_plan_k
 }
 
 /* A convolution or GEMM counts for more than the steps that prepare its input or its output. */
+static bool multiplies(const qx_primitive *primitive)
+{
+    return primitive->kind == QX_PRIMITIVE_CONV || primitive->kind == QX_PRIMITIVE_MATMUL ||
+           primitive->kind == QX_PRIMITIVE_ATTENTION;
+}
+
 static bool outweighs(const qx_primitive *a, const qx_primitive *b)
 {
-    if ((a->kind == QX_PRIMITIVE_CONV) != (b->kind == QX_PRIMITIVE_CONV))
-        return a->kind == QX_PRIMITIVE_CONV;
+    if (multiplies(a) != multiplies(b))
+        return multiplies(a);
     return qx_primitive_work(a) > qx_primitive_work(b);
 }
 
@@ -44,12 +51,14 @@ static qx_status compile(qx_plan *plan, const qx_graph *graph, const qx_plan_key
 {
     qx_program *program = &plan->executable.program;
     qx_backend *backend = key->serial ? graph->context->serial : graph->context->backend;
+    program->prefers_conv = backend->prefers_conv;
     QX_TRY(qx_lower_graph(plan, graph, key, why));
     if (key->shapes_only)
         return QX_OK;
     qx_place_results(plan, graph);
     plan->main_steps = qx_program_alloc(program, graph->node_count, sizeof *plan->main_steps);
     QX_TRY(qx_run_passes(program, &(qx_pass_options){.backend = backend}, why));
+    QX_TRY(qx_find_updates_in_place(plan, graph, why));
     plan->executable.nodes = graph->nodes;
     QX_TRY(qx_executable_build(&plan->executable, backend, why));
     find_main_steps(plan, graph->node_count);

@@ -43,6 +43,7 @@ typedef struct qx_plan {
     uint64_t *macs;                /* by node */
     const qx_lowered_call **calls; /* by node: the last that it led to, at any depth, or NULL */
     size_t *main_steps;            /* by node: the step that does most of its work, or QX_NO_STEP */
+    size_t *updated_inputs;        /* by output: 1 plus the input whose buffer it may be, or 0 */
     const void **input_values; /* by input: the value that it is made for, or NULL. May be NULL. */
     qx_tensor lengths;         /* an int32 for each bounded output or kept tensor: see qx_value */
     bool keep_tensors;

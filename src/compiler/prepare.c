@@ -109,17 +109,6 @@ static bool prepares_alike(const qx_program *program, const qx_step *a, const qx
     return true;
 }
 
-static size_t short_copy_bytes(const qx_primitive *primitive)
-{
-    enum { MOST_BYTES = 4096 }; /* beyond which a launch costs little beside the copy */
-    const qx_map *map = &primitive->map;
-    if (primitive->kind != QX_PRIMITIVE_MAP || map->kind != QX_MAP_COPY || map->walk.rank != 1)
-        return 0;
-    size_t count = map->walk.dims[0], bytes = count * qx_map_element_size(map, 0);
-    bool dense = count == 1 || (map->walk.strides[0][0] == 1 && map->walk.strides[1][0] == 1);
-    return dense && bytes <= MOST_BYTES ? bytes : 0;
-}
-
 /* Lists in ends[i] the constants whose values nothing can need once step i is prepared. Dropping
  * them then means that a model whose weights are converted before they are packed holds one layer's
  * converted weights at a time. */
@@ -163,7 +152,7 @@ static qx_status prepare_in_order(qx_executable *executable, qx_arena_block *scr
     for (size_t i = 0; i < program->step_count; i++) {
         const qx_step *step = &program->steps[i];
         if (!qx_on_device(executable->backend))
-            executable->steps[i].copied_bytes = short_copy_bytes(&step->primitive);
+            executable->steps[i].copied_bytes = qx_dense_copy_bytes(&step->primitive);
         size_t lender = step->series ? latest[step->series] : 0;
         if (lender && prepares_alike(program, &program->steps[lender - 1], step)) {
             executable->steps[i].prepared = executable->steps[lender - 1].prepared;

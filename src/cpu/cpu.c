@@ -9,6 +9,7 @@ static const qx_cpu_driver *const drivers[QX_PRIMITIVE_KINDS] = {
     [QX_PRIMITIVE_CONV] = &qx_cpu_conv,       [QX_PRIMITIVE_POOLING] = &qx_cpu_pooling,
     [QX_PRIMITIVE_REDUCE] = &qx_cpu_reduce,   [QX_PRIMITIVE_FINISH] = &qx_cpu_finish,
     [QX_PRIMITIVE_SOFTMAX] = &qx_cpu_softmax, [QX_PRIMITIVE_NORM] = &qx_cpu_norm,
+    [QX_PRIMITIVE_MATMUL] = &qx_cpu_matmul,   [QX_PRIMITIVE_ATTENTION] = &qx_cpu_attention,
     [QX_PRIMITIVE_MAP] = &qx_cpu_map,         [QX_PRIMITIVE_ROUTINE] = &qx_cpu_routine,
 };
 
@@ -156,6 +157,7 @@ qx_status qx_cpu_create(const qx_allocator *allocator, const char *name, size_t 
     }
     cpu->backend = (qx_backend){.threads = qx_pool_threads(pool),
                                 .pool = pool,
+                                .prefers_conv = !level->needs,
                                 .allocator = allocator,
                                 .plan = plan,
                                 .kernel_name = kernel_name,

@@ -66,7 +66,7 @@ typedef struct {
 } qx_cpu_driver;
 
 extern const qx_cpu_driver qx_cpu_conv, qx_cpu_pooling, qx_cpu_reduce, qx_cpu_finish,
-    qx_cpu_softmax, qx_cpu_norm, qx_cpu_map, qx_cpu_routine;
+    qx_cpu_softmax, qx_cpu_norm, qx_cpu_map, qx_cpu_matmul, qx_cpu_attention, qx_cpu_routine;
 
 /* Plans a primitive with its driver. */
 qx_status qx_cpu_step_create(qx_cpu *cpu, const qx_primitive *primitive, qx_constants *constants,

@@ -84,7 +84,7 @@ typedef void qx_softmax_fn(size_t rows, const qx_softmax *softmax, const uint8_t
 typedef void qx_norm_fn(size_t rows, const qx_norm *norm, const uint8_t *in, const uint8_t *weights,
                         const uint8_t *bias, uint8_t *out);
 
-/* out[i][j] = in[j][i] for i < rows and j < cols, in bytes. */
+/* out[i][j] = in[j][i] for i < rows and j < cols: of bytes, or of 32-bit words. */
 typedef void qx_transpose_fn(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
                              uint8_t *out, ptrdiff_t out_stride);
 
@@ -112,7 +112,12 @@ typedef struct {
     QX_SLOT(qx_softmax_fn) softmax;
     QX_SLOT(qx_norm_fn) norm;
     QX_SLOT(qx_transpose_fn) transpose;
+    QX_SLOT(qx_transpose_fn) transpose_words;
     QX_SLOT(qx_map_fn) map[QX_MAP_KINDS];
+
+    /* These two are in matmul/kernels.h. The list is ordered and ended as that of convolutions. */
+    const struct qx_hybrid_method *const *hybrid_methods;
+    const struct qx_float_kernels *floats;
 
     const qx_routine_kernel *routines;       /* all of them, from kernels/routines.h */
     const qx_routine_kernel *tuned_routines; /* a table of those written by hand, maybe empty */

@@ -32,6 +32,7 @@ typedef struct {
     pitch pitches[OPERANDS];
     bool buffered[OPERANDS];
     bool transposes; /* the input is consecutive down the columns, and the output along the rows */
+    qx_transpose_fn *transpose; /* if so, and there is a kernel for its elements */
 } map_step;
 
 /* Each run is two moves of `part` bytes, which may overlap. */
@@ -107,8 +108,8 @@ static void run_block(const map_step *step, size_t rows, size_t cols, uint8_t *o
     const qx_kernels *kernels = step->base.kernels;
     const pitch *pitches = step->pitches;
     qx_map_kind kind = step->constants.map->kind;
-    if (step->transposes && step->size[OUT] == 1) {
-        kernels->transpose.run(rows, cols, in[FIRST], pitches[FIRST].col, out, pitches[OUT].row);
+    if (step->transpose) {
+        step->transpose(rows, cols, in[FIRST], pitches[FIRST].col, out, pitches[OUT].row);
         return;
     }
     if (kind == QX_MAP_COPY && (step->buffered[OUT] || step->buffered[FIRST])) {
@@ -249,8 +250,9 @@ static void choose_blocks(map_step *step)
 /* Follows the choices of run_block(). */
 static const char *name_kernel(const map_step *step, qx_map_kind kind)
 {
-    if (step->transposes && step->size[OUT] == 1)
-        return step->base.kernels->transpose.name;
+    if (step->transpose)
+        return step->size[OUT] == 1 ? step->base.kernels->transpose.name
+                                    : step->base.kernels->transpose_words.name;
     if (kind == QX_MAP_COPY && (step->buffered[OUT] || step->buffered[FIRST]))
         return "strided_copy";
     return step->base.kernels->map[kind].name;
@@ -275,6 +277,10 @@ static qx_status plan_map(qx_cpu_step *base, qx_constants *constants, qx_message
         step->pitches[k] = (pitch){grid->strides[k][last - 1], grid->strides[k][last]};
     }
 
+    if (step->transposes && step->size[OUT] == 1)
+        step->transpose = base->kernels->transpose.run;
+    if (step->transposes && step->size[OUT] == sizeof(uint32_t))
+        step->transpose = base->kernels->transpose_words.run;
     choose_blocks(step);
     base->kernel_name = name_kernel(step, map->kind);
     grid->dims[last - 1] = qx_div_up(step->rows, step->block_rows);

@@ -3,7 +3,8 @@
 
 enum {
     TASK_CYCLES = 4096, /* about a microsecond, beside which taking a task costs little */
-    TASK_COLUMNS = 64   /* the least, so that loops stay in vectors */
+    TASK_COLUMNS = 64,  /* the least, so that loops stay in vectors */
+    COSTLY_COLUMNS = 8  /* the least, if so few are a task already */
 };
 
 typedef struct {
@@ -54,7 +55,8 @@ static qx_status plan_routine(qx_cpu_step *base, qx_constants *constants, qx_mes
     base->kernel_name = kernel->name;
 
     size_t cycles = qx_max(1, routine->cycles), grain = qx_max(1, routine->grain);
-    size_t unit = qx_round_up(TASK_COLUMNS, grain);
+    size_t least = cycles >= TASK_CYCLES / COSTLY_COLUMNS ? COSTLY_COLUMNS : TASK_COLUMNS;
+    size_t unit = qx_round_up(least, grain);
     step->piece = qx_round_up(qx_div_up(TASK_CYCLES, cycles), unit);
     step->pieces = qx_div_up(routine->cols, step->piece);
     base->tasks = (qx_cpu_phase){.count = routine->rows * step->pieces, .run = routine_tasks};

@@ -1,6 +1,6 @@
 /* Rules of the operators that have weights: convolutions, GEMMs and recurrent layers. */
+#include "ops/weights.h"
 #include "notes/notes.h"
-#include "ops/blockwise.h"
 #include "ops/linear/rounding.h"
 #include "ops/state/lstm_node.h"
 

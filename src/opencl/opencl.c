@@ -124,6 +124,7 @@ qx_status qx_cl_create(const qx_allocator *allocator, const qx_cl_options *optio
         return QX_FAIL_MEMORY(why);
     cl->backend = (qx_backend){.device = &cl->device_calls,
                                .fuses = true,
+                               .prefers_conv = true,
                                .allocator = allocator,
                                .plan = qx_cl_plan_step,
                                .kernel_name = qx_cl_kernel_name,

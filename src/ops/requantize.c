@@ -87,6 +87,8 @@ static staged_output output_of(const qx_program *program, qx_step *step)
     case QX_PRIMITIVE_POOLING:
     case QX_PRIMITIVE_SOFTMAX:
     case QX_PRIMITIVE_NORM:
+    case QX_PRIMITIVE_MATMUL:
+    case QX_PRIMITIVE_ATTENTION:
     case QX_PRIMITIVE_ROUTINE:
     case QX_PRIMITIVE_KINDS:
         break;

@@ -407,6 +407,51 @@ static void multiply(qx_trial *trial)
                (qx_binary){.zero = {4, -9}, .stage = stage_of(QX_SCALE_DOUBLE, QX_INT8, -6, 5)});
 }
 
+/* Matrix multiplications. Their results show a reordered sum, or a fused multiply-add. */
+
+static void set_matmul(qx_trial *trial, size_t rows, qx_matmul_arithmetic arithmetic, qx_type type,
+                       size_t block_size)
+{
+    enum { DEPTH = 96, CHANNELS = 37 };
+    trial->primitive.matmul = (qx_matmul){.batches = {.rank = 1, .dims = {1}},
+                                          .rows = rows,
+                                          .depth = DEPTH,
+                                          .channels = CHANNELS,
+                                          .arithmetic = arithmetic,
+                                          .in = {.line_rows = rows, .row = DEPTH, .piece = DEPTH},
+                                          .weights = {.type = type,
+                                                      .matrices = 1,
+                                                      .channel = DEPTH,
+                                                      .element = 1,
+                                                      .block_size = block_size,
+                                                      .block_scale_type = QX_FLOAT32},
+                                          .low = -INFINITY,
+                                          .high = INFINITY};
+    qx_trial_add_matmul_operands(trial);
+}
+
+static void matmul_floats(qx_trial *trial)
+{
+    set_matmul(trial, 7, QX_MATMUL_FLOATS, QX_FLOAT32, 0);
+}
+
+static void matmul_weight_only(qx_trial *trial)
+{
+    set_matmul(trial, 7, QX_MATMUL_FLOATS, QX_INT4, 32);
+}
+
+static void matmul_hybrid(qx_trial *trial)
+{
+    set_matmul(trial, 19, QX_MATMUL_SYMMETRIC, QX_INT8, 0);
+}
+
+static void matmul_blockwise(qx_trial *trial)
+{
+    set_matmul(trial, 3, QX_MATMUL_ASYMMETRIC, QX_INT4, 32);
+}
+
+/* Routines */
+
 /* Its float32 results show a reordered sum, a fused multiply-add, a flushed denormal, and a
  * division or a square root that is not correctly rounded. */
 static void l2_norm(qx_trial *trial)
@@ -452,6 +497,10 @@ const qx_known_case qx_known_cases[] = {
     CASE(requantize, MAP, true, 0xdfa41e2b07866a83),
     CASE(add, MAP, true, 0x7ba70906e19c89a3),
     CASE(multiply, MAP, true, 0x77a10781f9f0e682),
+    CASE(matmul_floats, MATMUL, true, 0x37e865f743e7a491),
+    CASE(matmul_weight_only, MATMUL, false, 0xb7887dfe4fec5371),
+    CASE(matmul_hybrid, MATMUL, false, 0x76ac73f76a77d3e3),
+    CASE(matmul_blockwise, MATMUL, false, 0x5f0f1f53ff56e303),
     CASE(l2_norm, ROUTINE, true, 0x2821ad37458e510f),
     {0},
 };

@@ -36,6 +36,16 @@ size_t qx_map_element_size(const qx_map *map, size_t operand)
     return converts && map->affine.scale == 0 ? sizeof(qx_affine) : qx_type_size(map->second_type);
 }
 
+size_t qx_dense_copy_bytes(const qx_primitive *primitive)
+{
+    const qx_map *map = &primitive->map;
+    if (primitive->kind != QX_PRIMITIVE_MAP || map->kind != QX_MAP_COPY || map->walk.rank != 1)
+        return 0;
+    size_t count = map->walk.dims[0];
+    bool dense = count == 1 || (map->walk.strides[0][0] == 1 && map->walk.strides[1][0] == 1);
+    return dense ? count * qx_map_element_size(map, QX_OPERAND_OUTPUT) : 0;
+}
+
 static size_t product_of(const size_t *factors, size_t count)
 {
     size_t product = 1;
@@ -45,6 +55,13 @@ static size_t product_of(const size_t *factors, size_t count)
 }
 
 #define PRODUCT(...) product_of((size_t[]){__VA_ARGS__}, QX_COUNT(((size_t[]){__VA_ARGS__})))
+
+static size_t matmul_work(const qx_matmul *m)
+{
+    enum { STAGE = 4 };
+    return PRODUCT(product_of(m->batches.dims, m->batches.rank), m->rows, m->channels,
+                   qx_size_add(m->depth, STAGE));
+}
 
 size_t qx_primitive_work(const qx_primitive *p)
 {
@@ -69,6 +86,10 @@ size_t qx_primitive_work(const qx_primitive *p)
     case QX_PRIMITIVE_MAP:
         return PRODUCT(product_of(p->map.walk.dims, p->map.walk.rank),
                        p->map.kind == QX_MAP_COPY ? 1 : STAGE);
+    case QX_PRIMITIVE_MATMUL:
+        return matmul_work(&p->matmul);
+    case QX_PRIMITIVE_ATTENTION:
+        return qx_size_add(matmul_work(p->attention.scores), matmul_work(p->attention.values));
     case QX_PRIMITIVE_ROUTINE:
         return PRODUCT(p->routine.rows, p->routine.cols, p->routine.cycles);
     case QX_PRIMITIVE_KINDS:

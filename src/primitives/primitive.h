@@ -21,6 +21,11 @@ enum {
     QX_OPERAND_WEIGHTS = 2, /* of a convolution or a normalization */
     QX_OPERAND_BIAS = 3,
     QX_OPERAND_RESIDUAL = 4,
+    QX_OPERAND_SCALES = 4, /* of a matmul, whose bias is its addend */
+
+    QX_OPERAND_KEYS = 2, /* of attention, whose input is the queries */
+    QX_OPERAND_VALUES = 3,
+    QX_OPERAND_MASK = 4,
 
     QX_OPERAND_FINISH_BIAS = 2, /* of a qx_finish */
     QX_OPERAND_COLUMN_TERMS = 3,
@@ -220,6 +225,61 @@ typedef struct {
 /* Bytes in an element of each of a map's operands; 0 for an input that it does not have. */
 size_t qx_map_element_size(const qx_map *map, size_t operand);
 
+/* How a matmul multiplies. The last three are hybrids: each row of the input is quantized to int8,
+ * by its own range. docs/operators/linear.md has their formulas, and section 6.7 that of blocks. */
+typedef enum {
+    QX_MATMUL_FLOATS, /* in float32, in the order of the depth, with the weights dequantized */
+    QX_MATMUL_SYMMETRIC,
+    QX_MATMUL_ASYMMETRIC,
+    QX_MATMUL_FLOAT_OFFSET /* asymmetric, and scaled as QX_HYBRID_FLOAT_OFFSET says */
+} qx_matmul_arithmetic;
+
+/* Matrix multiplication of float32 rows, to a dense float32 output. Inputs: the rows, the weights,
+ * optionally an addend, and the scales of quantized weights. For matrix n of the output:
+ *
+ *   out[n][i][j] = clamp(addend[(n * rows + i) * addend_stride + j] +
+ *                        sum over k < depth of x(n, i, k) * w(n, j, k))
+ *
+ * A row may be a window of an image, which makes this a convolution: x(n, i, k) is the element
+ *
+ *   i / line_rows * line + i % line_rows * row + k / piece * piece_stride + k % piece
+ *
+ * of the input's matrix. A hybrid's rows are dense. */
+typedef struct {
+    /* Goes through the output's matrices. Its strides are the output's and the input's in elements,
+     * and the weights' in matrices. */
+    qx_walk batches;
+    size_t rows, depth, channels;
+    qx_matmul_arithmetic arithmetic;
+    struct {
+        size_t line_rows, line, row, piece, piece_stride;
+    } in;
+
+    /* Quantized weights are constant. They have a qx_affine for each channel or, in one matrix
+     * whose depth is consecutive, a scale for each block of a channel. A hybrid's are signed, and
+     * their zero points are 0. With blocks, a hybrid is QX_MATMUL_ASYMMETRIC. */
+    struct {
+        qx_type type; /* float32, int8, uint8 or int4 */
+        size_t matrices, channel, element;
+        size_t block_size;        /* divides the depth; 0 if there are no blocks */
+        qx_type block_scale_type; /* float16 or float32 */
+    } weights;
+
+    bool has_addend;
+    size_t addend_stride;
+    float low, high;
+} qx_matmul;
+
+/* Three to five steps as one, only for a CPU: `scores`, then optionally an elementwise MUL or DIV
+ * by `factor`, optionally an ADD of the mask, a softmax of each row, and `values` with that as its
+ * input. Both matmuls have dense rows, float32 weights, and no addend or clamp. */
+typedef struct {
+    const qx_matmul *scores, *values;
+    const struct qx_function_args *scale, *mask; /* NULL if absent */
+    size_t mask_input;                           /* which of the ADD's inputs the mask is */
+    float factor, beta;
+} qx_attention;
+
 /* A function from src/primitives/routines, over a grid of fewer than 2^31 cells. */
 typedef struct {
     const char *name;
@@ -240,6 +300,8 @@ typedef enum {
     QX_PRIMITIVE_SOFTMAX,
     QX_PRIMITIVE_NORM,
     QX_PRIMITIVE_MAP,
+    QX_PRIMITIVE_MATMUL,
+    QX_PRIMITIVE_ATTENTION,
     QX_PRIMITIVE_ROUTINE,
     QX_PRIMITIVE_KINDS
 } qx_primitive_kind;
@@ -254,6 +316,8 @@ typedef struct {
         qx_softmax softmax;
         qx_norm norm;
         qx_map map;
+        qx_matmul matmul;
+        qx_attention attention;
         qx_routine routine;
     };
 
@@ -263,6 +327,9 @@ typedef struct {
     size_t alignments[QX_MAX_OPERANDS];     /* powers of two that divide the first sample's
                                                addresses in every launch; 0 means 1 */
 } qx_primitive;
+
+/* The bytes that a primitive copies, if that is all it does and they are consecutive; or 0. */
+size_t qx_dense_copy_bytes(const qx_primitive *primitive);
 
 /* Roughly the cycles that the portable kernels spend on one sample. It sticks at SIZE_MAX. */
 size_t qx_primitive_work(const qx_primitive *primitive);

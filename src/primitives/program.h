@@ -25,7 +25,8 @@ typedef enum {
     QX_BUFFER_CONSTANT
 } qx_buffer_kind;
 
-typedef struct qx_constant qx_constant; /* see constants.h */
+typedef struct qx_constant qx_constant;                   /* see constants.h */
+typedef struct qx_quantized_weights qx_quantized_weights; /* see ops/weights.h */
 
 typedef struct {
     qx_buffer_kind kind;
@@ -38,6 +39,7 @@ typedef struct {
     bool rewritten;        /* a branch or an iteration may write it again, so it is never folded */
     bool lasting;          /* a constant whose data outlives the program, as the graph's does */
     qx_constant *constant; /* may be NULL for a constant that is not deferred */
+    const qx_quantized_weights *dequantized_from; /* if DEQUANTIZE makes it from a constant */
 } qx_buffer;
 
 typedef struct {
@@ -100,6 +102,7 @@ typedef struct qx_program {
     size_t node;             /* for the steps that are added next */
     bool initializing;       /* they are CALL_ONCE's */
     bool saturates;          /* their output stages must not wrap: see ops/requantize.h */
+    bool prefers_conv;       /* as the back end that will run them does */
     bool variables_in_cells; /* they are in a block that assigns: see ops/state/variables.c */
     bool failed;
     size_t fold_allowance; /* the work that may still be folded; SIZE_MAX for any */

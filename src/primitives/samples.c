@@ -1,5 +1,7 @@
 #include "primitives/samples.h"
 
+#include "primitives/matmul.h"
+
 /* Whether samples `sample_bytes` apart continue an axis of `count` items that are *stride elements
  * apart. An axis of one item takes any stride. */
 static bool extend(size_t count, size_t *stride, size_t element_bytes, size_t sample_bytes)
@@ -73,6 +75,37 @@ static bool merge_map(qx_map *map, size_t samples, const size_t *strides)
     return true;
 }
 
+/* Samples that share one matrix of weights become more rows, and others more matrices. */
+static bool merge_matmul(qx_matmul *m, size_t samples, const size_t *strides)
+{
+    qx_walk *walk = &m->batches;
+    size_t out = qx_matmul_matrices(m) * m->rows * m->channels;
+    size_t in = strides[QX_OPERAND_INPUT] / sizeof(float);
+    size_t weight_bytes = m->weights.matrices * m->depth * m->channels * sizeof(float);
+    bool is_dense = qx_has_dense_rows(m) && in == qx_matmul_input_rows(m) * m->depth;
+    if (walk->rank == QX_MAX_RANK || strides[QX_OPERAND_OUTPUT] != out * sizeof(float) ||
+        strides[QX_OPERAND_INPUT] % sizeof(float) || strides[QX_OPERAND_BIAS] || m->addend_stride ||
+        (strides[QX_OPERAND_WEIGHTS] && strides[QX_OPERAND_WEIGHTS] != weight_bytes) ||
+        (qx_is_hybrid_matmul(m) && !is_dense))
+        return false;
+    if (is_dense && qx_matmul_matrices(m) == 1 && !strides[QX_OPERAND_WEIGHTS]) {
+        m->rows = m->in.line_rows = m->rows * samples;
+        return true;
+    }
+
+    size_t outer[] = {out, in, strides[QX_OPERAND_WEIGHTS] ? m->weights.matrices : 0};
+    memmove(walk->dims + 1, walk->dims, walk->rank * sizeof *walk->dims);
+    walk->dims[0] = samples;
+    for (size_t k = 0; k < QX_COUNT(walk->strides); k++) {
+        memmove(walk->strides[k] + 1, walk->strides[k], walk->rank * sizeof *walk->strides[k]);
+        walk->strides[k][0] = (ptrdiff_t)outer[k];
+    }
+    walk->rank++;
+    qx_walk_simplify(walk);
+    m->weights.matrices *= strides[QX_OPERAND_WEIGHTS] ? samples : 1;
+    return true;
+}
+
 static bool merge(qx_primitive *p)
 {
     size_t samples = p->samples;
@@ -95,9 +128,12 @@ static bool merge(qx_primitive *p)
         return merge_rows(&p->norm.rows, 2 * p->norm.length, 2 * p->norm.length, samples, strides);
     case QX_PRIMITIVE_MAP:
         return merge_map(&p->map, samples, strides);
+    case QX_PRIMITIVE_MATMUL:
+        return merge_matmul(&p->matmul, samples, strides);
     case QX_PRIMITIVE_ROUTINE:
         p->routine.samples = samples;
         return true;
+    case QX_PRIMITIVE_ATTENTION:
     case QX_PRIMITIVE_KINDS:
         break;
     }

@@ -99,6 +99,29 @@ void qx_trial_add_conv_operands(qx_trial *trial, qx_fill fill)
         qx_trial_add_operand(trial, QX_OPERAND_RESIDUAL, output, QX_FILL_BYTES);
 }
 
+void qx_trial_add_matmul_operands(qx_trial *trial)
+{
+    const qx_matmul *m = &trial->primitive.matmul;
+    size_t weights = m->channels * m->depth, block_size = m->weights.block_size;
+    bool is_float = m->weights.type == QX_FLOAT32;
+    qx_trial_add_operand(trial, QX_OPERAND_OUTPUT, m->rows * m->channels * sizeof(float),
+                         QX_FILL_BYTES);
+    qx_trial_add_operand(trial, QX_OPERAND_INPUT, m->rows * m->depth * sizeof(float),
+                         QX_FILL_FLOATS);
+    qx_trial_add_operand(trial, QX_OPERAND_WEIGHTS,
+                         qx_div_up(weights * qx_type_bits(m->weights.type), CHAR_BIT),
+                         is_float ? QX_FILL_FLOATS : QX_FILL_BYTES);
+    if (is_float)
+        return;
+    qx_trial_add_operand(trial, QX_OPERAND_SCALES,
+                         block_size ? weights / block_size * sizeof(float)
+                                    : m->channels * sizeof(qx_affine),
+                         QX_FILL_FLOATS);
+    for (size_t j = 0; !block_size && trial->data[QX_OPERAND_SCALES] && j < m->channels; j++)
+        qx_store(trial->data[QX_OPERAND_SCALES], 2 * j + 1, QX_INT32, 0); /* the zero point */
+    trial->constant[QX_OPERAND_WEIGHTS] = trial->constant[QX_OPERAND_SCALES] = true;
+}
+
 qx_constants qx_trial_constants(const qx_trial *trial)
 {
     qx_constants constants = {0};

@@ -38,6 +38,9 @@ void qx_trial_add_operand(qx_trial *trial, size_t operand, size_t bytes, qx_fill
 /* Adds every operand of the trial's convolution. `fill` is for the image and the weights. */
 void qx_trial_add_conv_operands(qx_trial *trial, qx_fill fill);
 
+/* Adds every operand of the trial's matmul, which has one matrix of dense rows and no addend. */
+void qx_trial_add_matmul_operands(qx_trial *trial);
+
 /* The constants for a back end's plan(). */
 qx_constants qx_trial_constants(const qx_trial *trial);
 

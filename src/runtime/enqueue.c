@@ -20,8 +20,8 @@ static qx_status check_overlaps(const qx_offload *offload, size_t index, qx_mess
             start >= other_start + batch_bytes(offload, other) ||
             other_start >= start + batch_bytes(offload, port))
             continue;
-        if (!port->same_as || !(port->same_as >> k & 1) || start != other_start ||
-            port->given.base != other->given.base)
+        bool may_be_same = port->same_as ? port->same_as >> k & 1 : port->updates == k + 1;
+        if (!may_be_same || start != other_start || port->given.base != other->given.base)
             return QX_FAIL(why, QX_INVALID, "it overlaps %s %zu", is_input ? "input" : "output",
                            is_input ? k : k - offload->input_count);
     }

@@ -10,6 +10,7 @@
 typedef struct {
     const qx_tensor *tensor; /* one sample; NULL if there is none. It must outlive the offload. */
     unsigned same_as;        /* of an output: bit i is set if it may be input i */
+    size_t updates;          /* or 1 plus the one input that it may be */
 
     /* The rest is the offload's. */
     size_t bytes, staging_offset;

@@ -13,6 +13,13 @@ static size_t buffer_number(const qx_session *session, size_t index)
     return index < session->input_count ? index : index - session->input_count;
 }
 
+/* Whether an output has been given the very buffer of an input that it can update. */
+static bool is_in_place(const qx_session *session, size_t output, size_t input)
+{
+    return session->plan->updated_inputs[output] == input + 1 &&
+           session->buffers[session->input_count + output].base == session->buffers[input].base;
+}
+
 /* Checks the caller's buffers, and keeps them for the run. */
 static qx_status bind(qx_session *session, const void *const *inputs, void *const *outputs,
                       qx_message *why)
@@ -30,7 +37,8 @@ static qx_status bind(qx_session *session, const void *const *inputs, void *cons
         if (session->arena && qx_overlap(buffer, bytes, session->arena, session->arena_bytes))
             return QX_FAIL(why, QX_INVALID, "%s %zu overlaps the arena", kind, number);
         for (size_t k = 0; k < i && i >= input_count; k++)
-            if (qx_overlap(buffer, bytes, session->buffers[k].base, session->buffer_bytes[k]))
+            if (qx_overlap(buffer, bytes, session->buffers[k].base, session->buffer_bytes[k]) &&
+                !is_in_place(session, number, k))
                 return QX_FAIL(why, QX_INVALID, "output %zu overlaps %s %zu", number,
                                buffer_kind(session, k), buffer_number(session, k));
     }

@@ -188,6 +188,8 @@ static qx_status set_up_offload(qx_session *session, qx_message *why)
         session->offload.ports[i].tensor =
             id == QX_NO_TENSOR ? &session->plan->lengths : &session->plan->values[id].tensor;
     }
+    for (size_t i = 0; i < session->model->graph->outputs.count; i++)
+        session->offload.ports[session->input_count + i].updates = session->plan->updated_inputs[i];
     session->offload.variables = session->buffers + session->buffer_count;
     session->offload.cancellation = &session->cancellation;
     return qx_offload_allocate(&session->offload, why);

@@ -46,9 +46,15 @@ static inline qx_status launch(const qx_frame *frame, const qx_step *step,
     operands[QX_OPERAND_OUTPUT] = locate_at(frame, step, QX_OPERAND_OUTPUT, iteration);
     operands[QX_OPERAND_INPUT] = locate_at(frame, step, QX_OPERAND_INPUT, iteration);
     if (ready->copied_bytes) {
-        memmove(qx_host_pointer(operands[QX_OPERAND_OUTPUT]),
-                qx_host_pointer(operands[QX_OPERAND_INPUT]), ready->copied_bytes);
-        return QX_OK;
+        enum { SHORT_COPY_BYTES = 4096 }; /* beyond which a launch costs little beside the copy */
+        uint8_t *to = qx_host_pointer(operands[QX_OPERAND_OUTPUT]);
+        const uint8_t *from = qx_host_pointer(operands[QX_OPERAND_INPUT]);
+        if (to == from) /* an output that is updated in place */
+            return QX_OK;
+        if (ready->copied_bytes <= SHORT_COPY_BYTES) {
+            memmove(to, from, ready->copied_bytes);
+            return QX_OK;
+        }
     }
     for (size_t k = QX_OPERAND_SECOND; k < QX_MAX_OPERANDS; k++)
         operands[k] =

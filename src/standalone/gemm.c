@@ -127,7 +127,8 @@ static qx_status describe_gemm(qx_builder *builder, const void *theirs)
     QX_TRY(qx_bind_output(builder, 0, "output", &desc.output, 0, &out));
     QX_TRY(qx_expect_dims(&desc.output, &shape, "output", why));
     QX_TRY(read_stage(builder, desc.stage, &desc.output, &stage));
-    qx_emit_matmul(builder->program, out, a, desc.a.zero_point, b, desc.b.zero_point, bias, &stage);
+    qx_emit_integer_gemm(builder->program, out, a, desc.a.zero_point, b, desc.b.zero_point, bias,
+                         &stage);
     return QX_OK;
 }
 

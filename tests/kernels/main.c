@@ -8,7 +8,8 @@
 
 enum { DEFAULT_ROUNDS = 2500, EXIT_USAGE = 2 };
 
-static const kernel_check *const families[] = {stage_checks, window_checks, row_checks, map_checks};
+static const kernel_check *const families[] = {stage_checks, window_checks, row_checks, map_checks,
+                                               matmul_checks};
 static const method_check *const method_families[] = {conv_checks, strip_checks};
 
 typedef struct {

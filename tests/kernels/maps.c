@@ -268,16 +268,18 @@ static size_t draw_direction(trial *t, size_t rows, ptrdiff_t *stride)
 
 static void check_transpose(trial *t)
 {
-    size_t rows = draw_count(t, 70, 96), cols = draw_count(t, 70, 196);
-    ptrdiff_t in_stride = (ptrdiff_t)(rows + draw_gap(t));
-    ptrdiff_t out_stride = (ptrdiff_t)(cols + draw_gap(t));
-    const uint8_t *in = random_buffer(t, extent(cols, (size_t)in_stride, rows));
-    uint8_t *out = output_buffer(t, extent(rows, (size_t)out_stride, cols), 1);
+    size_t size = (size_t)t->variant, rows = draw_count(t, 70, 96), cols = draw_count(t, 70, 196);
+    ptrdiff_t in_stride = (ptrdiff_t)(rows * size + draw_gap(t));
+    ptrdiff_t out_stride = (ptrdiff_t)(cols * size + draw_gap(t));
+    const uint8_t *in = random_buffer(t, extent(cols, (size_t)in_stride, rows * size));
+    uint8_t *out = output_buffer(t, extent(rows, (size_t)out_stride, cols * size), 1);
     in += draw_direction(t, cols, &in_stride);
     out += draw_direction(t, rows, &out_stride);
     describe(t, "%zu x %zu, strides %td, %td", rows, cols, in_stride, out_stride);
-    CALL(t, t->kernels->transpose.run(rows, cols, in, in_stride, out, out_stride));
-    result_rows(t, out, rows, cols, out_stride);
+    qx_transpose_fn *transpose =
+        size == 1 ? t->kernels->transpose.run : t->kernels->transpose_words.run;
+    CALL(t, transpose(rows, cols, in, in_stride, out, out_stride));
+    result_rows(t, out, rows, cols * size, out_stride);
 }
 
 #define MAP(text, kind, check)                                                                     \
@@ -297,6 +299,7 @@ const kernel_check map_checks[] = {
     MAP("map_add_float", QX_MAP_ADD_FLOAT, check_add_float),
     MAP("map_mul", QX_MAP_MUL, check_mul),
     MAP("map_prelu", QX_MAP_PRELU, check_prelu),
-    {.name = "transpose", SLOT(transpose), .run = check_transpose},
+    {.name = "transpose", SLOT(transpose), .run = check_transpose, .variant = 1},
+    {.name = "transpose_words", SLOT(transpose_words), .run = check_transpose, .variant = 4},
     {0},
 };

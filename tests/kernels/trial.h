@@ -71,7 +71,8 @@ typedef struct {
 } method_check;
 
 extern const method_check conv_checks[], strip_checks[];
-extern const kernel_check stage_checks[], window_checks[], row_checks[], map_checks[];
+extern const kernel_check stage_checks[], window_checks[], row_checks[], map_checks[],
+    matmul_checks[];
 
 #define CALL(t, call)                                                                              \
     do {                                                                                           \

@@ -15,7 +15,8 @@ typedef enum {
     FILL_HALVES,       /* int16 of `bits` bits */
     FILL_FLOATS,       /* near ties when divided by 2^bits, and any bit pattern */
     FILL_TINY_FLOATS,  /* denormals, their neighbours, and numbers near 1 */
-    FILL_AFFINES
+    FILL_AFFINES,
+    FILL_MATMUL /* by fill_matmul_operand() */
 } filling;
 
 /* An operand takes bytes [-before, after) around its address; `after` is 0 if it is absent. */
@@ -50,7 +51,7 @@ typedef void case_maker(rng *random, bool large, test_case *c);
 
 case_maker make_conv, make_depthwise, make_dense, make_deep, make_pooling, make_reduce, make_finish,
     make_softmax, make_norm, make_copy, make_lookup, make_convert, make_nonlinear, make_add,
-    make_long_add, make_add_float, make_multiply, make_float_rows, make_float_function;
+    make_long_add, make_add_float, make_multiply, make_float_rows, make_float_function, make_matmul;
 
 static inline bool one_in(rng *random, uint32_t n)
 {

@@ -1,6 +1,8 @@
 /* Running one case on the CPU and on a device. */
 #include "kernels_opencl/compare.h"
 
+#include "support/draw_matmul.h"
+
 #include <stdlib.h>
 
 /* Each operand has a buffer of its own. Often nothing comes before it or after it, so that a
@@ -36,8 +38,13 @@ static buffer place(rng *random, test_case *c, size_t k)
     b.host = allocate(b.bytes);
     for (size_t i = 0; i < b.bytes; i++)
         b.host[i] = (uint8_t)rng_next(random);
-    for (size_t n = 0; k && n < c->primitive.samples; n++)
-        fill_operand(random, operand, b.host + b.offset + n * stride - operand->before);
+    for (size_t n = 0; k && n < c->primitive.samples; n++) {
+        uint8_t *data = b.host + b.offset + n * stride - operand->before;
+        if (operand->fill == FILL_MATMUL)
+            fill_matmul_operand(random, &c->primitive.matmul, k, data, size);
+        else
+            fill_operand(random, operand, data);
+    }
 
     c->primitive.sample_strides[k] = stride;
     c->primitive.alignments[k] = qx_alignment_of(b.offset);
@@ -49,6 +56,10 @@ static qx_status run_samples(qx_backend *cpu, const qx_primitive *primitive,
                              uint8_t *const first[QX_MAX_OPERANDS], qx_message *why)
 {
     qx_constants constants = {0};
+    if (primitive->kind == QX_PRIMITIVE_MATMUL && first[QX_OPERAND_SCALES]) {
+        constants.data[QX_OPERAND_WEIGHTS] = first[QX_OPERAND_WEIGHTS];
+        constants.data[QX_OPERAND_SCALES] = first[QX_OPERAND_SCALES];
+    }
     qx_primitive single = *primitive;
     single.samples = 0;
     void *prepared = NULL;

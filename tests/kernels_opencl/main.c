@@ -51,6 +51,7 @@ static const struct {
     {"routine_function", make_float_function, ANY_SIZE},
     {"deep", make_deep, ONLY_LARGE_ON_TENSOR_CORES},
     {"long_add", make_long_add, ONLY_LARGE},
+    {"matmul", make_matmul, ANY_SIZE},
 };
 
 typedef struct {

@@ -13,10 +13,10 @@ code=$(mktemp)
 trap 'rm -f "$code"' EXIT
 
 # routine.cl holds every routine, whichever one its kernel calls.
-for file in routine map finish; do
+for file in routine map finish matmul:0 matmul:1; do
     clang -target spir64 -cl-std=CL1.2 -D__OPENCL_VERSION__=120 -O0 -femit-all-decls -S -emit-llvm \
         -Iinclude -Isrc -Isrc/opencl -DROUTINE=qx_screen_routine -DARGS=qx_screen_args \
-        -o - "src/opencl/portable/$file.cl" >>"$code"
+        -DBITS=4 -DHYBRID="${file#*:}" -o - "src/opencl/portable/${file%:*}.cl" >>"$code"
 done
 
 # A built-in function's mangled name starts with _Z.

@@ -1,6 +1,8 @@
-/* Random routines that compute in float32. Half of the cases have many denormals, and results that
- * underflow. The stored operator cases run every routine; these look at the device's floats. */
+/* Random routines and matmuls, which compute in float32. Half of the cases have many denormals, and
+ * results that underflow. The stored operator cases run every routine; these look at the device's
+ * floats. */
 #include "kernels_opencl/cases.h"
+#include "support/draw_matmul.h"
 
 #include <stdio.h>
 
@@ -33,11 +35,26 @@ void make_float_rows(rng *random, bool large, test_case *c)
         c->args.softmax = (qx_softmax_floats_args){.count = (uint32_t)count,
                                                    .logarithm = one_in(random, 2),
                                                    .beta = draw_scale(random, 2)};
-        set_routine(c, "softmax_floats", sizeof c->args.softmax, rows, 1);
+        set_routine(c, "softmax_floats", sizeof c->args.softmax, 1, rows);
     }
     set_floats(random, c, 1, rows * count);
     snprintf(c->text, sizeof c->text, "%s, %zu rows of %zu", c->primitive.routine.name, rows,
              count);
+}
+
+void make_matmul(rng *random, bool large, test_case *c)
+{
+    matmul_case drawn = draw_matmul(random, one_in(random, 2), large);
+    c->primitive = (qx_primitive){.kind = QX_PRIMITIVE_MATMUL, .matmul = drawn.matmul};
+    c->aligned = true;
+    for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
+        c->operands[k] = (test_operand){.after = drawn.bytes[k], .fill = FILL_MATMUL};
+    c->operands[QX_OPERAND_WEIGHTS].constant = drawn.has_constant_weights;
+    c->operands[QX_OPERAND_SCALES].constant = true;
+    c->operands[QX_OPERAND_BIAS].constant = one_in(random, 2);
+    if (one_in(random, 4))
+        c->operands[QX_OPERAND_INPUT].fill = one_in(random, 2) ? FILL_TINY_FLOATS : FILL_FLOATS;
+    snprintf(c->text, sizeof c->text, "%s", drawn.text);
 }
 
 void make_float_function(rng *random, bool large, test_case *c)

@@ -1,4 +1,6 @@
 qx_add_c_test(test_binary64)
 qx_add_c_test(test_exp)
+qx_add_c_test(test_matmul)
+target_compile_definitions(test_exp PRIVATE $<TARGET_PROPERTY:qexact_objects,COMPILE_DEFINITIONS>)
 qx_add_c_test(test_known_answers)
 qx_add_c_test(test_backend_check)

@@ -6,6 +6,7 @@
 #include "primitives/known_answers.h"
 #include "primitives/routines/rows.h"
 #include "support/check.h"
+#include "support/matmul_formula.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -296,9 +297,13 @@ static void work_out(const qx_trial *t, uint8_t *out)
     case QX_PRIMITIVE_MAP:
         map_elements(t, out);
         break;
+    case QX_PRIMITIVE_MATMUL:
+        work_out_matmul(&p->matmul, (const uint8_t *const *)t->data, out);
+        break;
     case QX_PRIMITIVE_ROUTINE:
         l2_normalize(t, out);
         break;
+    case QX_PRIMITIVE_ATTENTION:
     case QX_PRIMITIVE_KINDS:
         abort();
     }
@@ -340,7 +345,7 @@ static void every_primitive_is_checked_before_its_first_use(void)
     for (const qx_known_case *known = qx_known_cases; known->name; known++)
         checked[known->kind] |= known->before_first_use;
     for (size_t kind = 0; kind < COUNT(checked); kind++)
-        CHECK(checked[kind]);
+        CHECK(checked[kind] || kind == QX_PRIMITIVE_ATTENTION); /* which no device computes */
 }
 
 int main(void)

@@ -25,7 +25,7 @@ static void *allocate(void *user, size_t bytes)
            sizeof(block_header));
     h->live_blocks++;
     h->total_bytes += bytes;
-    size_t live = h->live_bytes += bytes, peak = h->peak_bytes;
+    size_t live = atomic_fetch_add(&h->live_bytes, bytes) + bytes, peak = h->peak_bytes;
     while (peak < live && !atomic_compare_exchange_weak(&h->peak_bytes, &peak, live))
         continue;
     return start + skip;

@@ -21,6 +21,7 @@ from qexact.kernels._layers import (
     sub,
 )
 from qexact.kernels._lstm import Gate, layer_norm, lstm
+from qexact.kernels._matmul import matmul
 
 __all__ = [
     "Gate",
@@ -36,6 +37,7 @@ __all__ = [
     "gemm",
     "layer_norm",
     "lstm",
+    "matmul",
     "max_pool",
     "mul",
     "multiplier",

@@ -104,7 +104,7 @@ def target_of(tensor: Quantized, name: str) -> Target:
     )
 
 
-def _describe(tensor: Quantized, name: str) -> tuple[object, ...]:
+def describe(tensor: Quantized, name: str) -> tuple[object, ...]:
     *target, later_axes = target_of(tensor, name)
     return tensor.values, *target, max(tensor.values.ndim - 1 - later_axes, 0)
 
@@ -127,9 +127,9 @@ def compute(
         tensor = given if isinstance(given, Quantized) else Quantized(np.asarray(given), 0.0)
         tensor = tensor._replace(values=usable(tensor.values))
         arrays.append(tensor.values)
-        fields[name] = _describe(tensor, name)
+        fields[name] = describe(tensor, name)
     if isinstance(outputs, Quantized):
-        fields["output"] = _describe(outputs, "output")
+        fields["output"] = describe(outputs, "output")
         outputs = [outputs.values]
     hardware: dict[str, Any] = dict(where)
     preparation: _Preparation | None = hardware.pop("_preparation", None)
@@ -150,7 +150,7 @@ def _make_constant(
     for name in names:
         if name not in possible:
             raise InvalidError(f"{name!r} cannot be constant; here only {sorted(possible)} can")
-        fields[f"{name}_data"] = arrays[name]
+        fields.setdefault(f"{name}_data", arrays[name])
 
 
 def _like(out: Array, outputs: Sequence[Array]) -> Array:

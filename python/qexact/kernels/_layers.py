@@ -18,7 +18,7 @@ Sides: TypeAlias = tuple[int, int, int, int]  # top, bottom, left, right
 Padding: TypeAlias = Literal["valid", "same"] | Sides
 
 
-def _activation(activation: Activation) -> dict[str, object]:
+def activation_field(activation: Activation) -> dict[str, object]:
     return {"activation": choice(activation, (None, "relu", "relu_n1_to_1", "relu6"), "activation")}
 
 
@@ -33,7 +33,9 @@ def _binary(
 ) -> Quantized:
     shape = np.broadcast_shapes(a.values.shape, b.values.shape)
     output = Quantized(np.empty(shape, a.values.dtype.name), *quantization)
-    fields = _activation(activation) | {"formula": choice(formula, ("integer", "float"), "formula")}
+    fields = activation_field(activation) | {
+        "formula": choice(formula, ("integer", "float"), "formula")
+    }
     compute(kernel, {"a": a, "b": b}, output, fields, where)
     return output
 
@@ -163,7 +165,7 @@ def _convolve(
         raise InvalidError(f"weights has shape {list(shape)}, expected rank 4")
     sizes, fields = _slide(x, shape[1:3], *window)
     output = Quantized(np.empty((*sizes, shape[axis]), x.values.dtype.name), *quantization)
-    fields |= _activation(activation)
+    fields |= activation_field(activation)
     weights = _along_output_channels(weights, axis)
     compute(kernel, {"input": x, "weights": weights, "bias": bias}, output, fields, where)
     return output
@@ -218,7 +220,7 @@ def fully_connected(
     """x is [..., K], and the weights [O, K], with one scale or O."""
     shape = x.values.shape[:-1] + weights.values.shape[:1]
     output = Quantized(np.empty(shape, x.values.dtype.name), scale, zero_point)
-    fields = _activation(activation)
+    fields = activation_field(activation)
     weights = _along_output_channels(weights, 0)
     compute(
         "fully_connected", {"input": x, "weights": weights, "bias": bias}, output, fields, where
@@ -237,7 +239,7 @@ def _pool(
 ) -> Quantized:
     sizes, fields = _slide(x, _pair(size, "size"), size if stride is None else stride, padding)
     output = x._replace(values=np.empty((*sizes, x.values.shape[3]), x.values.dtype.name))
-    compute(kernel, {"input": x}, output, fields | _activation(activation), where)
+    compute(kernel, {"input": x}, output, fields | activation_field(activation), where)
     return output
 
 

@@ -59,14 +59,10 @@ qx_status qx_fuse_residuals(qx_program *program, const qx_pass_options *options,
 {
     if (!qx_on_device(options->backend) || !options->backend->fuses)
         return QX_OK;
-    size_t *uses = qx_alloc_zeroed(program->memory.allocator, program->buffer_count, sizeof *uses);
+    size_t *uses = qx_count_uses(program);
     if (!uses)
         return QX_FAIL_MEMORY(why);
     qx_step *steps = program->steps;
-    for (size_t i = 0; i < program->step_count; i++)
-        for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
-            uses[steps[i].operands[k].buffer]++;
-
     size_t kept = 0;
     for (size_t i = 0; i < program->step_count; i++)
         if (!kept || !fuse(program, uses, &steps[kept - 1], &steps[i]))

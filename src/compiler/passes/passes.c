@@ -3,10 +3,7 @@
 /* The first two leave the steps that they bypass to be pruned. Fusing counts readers, so it must
  * follow that. */
 static qx_pass_fn *const passes[] = {
-    qx_merge_padding,
-    qx_tabulate,
-    qx_prune,
-    qx_fuse_residuals,
+    qx_merge_padding, qx_tabulate, qx_prune, qx_fuse_residuals, qx_fuse_attention,
 };
 
 qx_status qx_run_passes(qx_program *program, const qx_pass_options *options, qx_message *why)
@@ -15,6 +12,15 @@ qx_status qx_run_passes(qx_program *program, const qx_pass_options *options, qx_
     for (size_t i = 0; i < QX_COUNT(passes); i++)
         QX_TRY(passes[i](program, options, why));
     return qx_program_status(program, why);
+}
+
+size_t *qx_count_uses(const qx_program *program)
+{
+    size_t *uses = qx_alloc_zeroed(program->memory.allocator, program->buffer_count, sizeof *uses);
+    for (size_t i = 0; uses && i < program->step_count; i++)
+        for (size_t k = 0; k < QX_MAX_OPERANDS; k++)
+            uses[program->steps[i].operands[k].buffer]++;
+    return uses;
 }
 
 qx_writers *qx_find_writers(const qx_program *program)

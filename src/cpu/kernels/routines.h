@@ -5,13 +5,8 @@
 #define QX_CPU_KERNELS_ROUTINES_H
 
 #include "cpu/kernels.h"
+#include "cpu/kernels/level_names.h"
 #include "primitives/routines/all.h"
-
-/* Each has a second macro, so that QX_LEVEL is expanded before it is joined or quoted. */
-#define QX_JOIN_(a, b, c) a##b##c
-#define QX_JOIN(a, b, c) QX_JOIN_(a, b, c)
-#define QX_QUOTE_(word) #word
-#define QX_QUOTE(word) QX_QUOTE_(word)
 
 /* The compiler can tell that no store changes a copy of the arguments. */
 #define QX_ROUTINE_KERNEL(id)                                                                      \

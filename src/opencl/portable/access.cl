@@ -18,6 +18,14 @@
 #define LOAD_LARGE_STRUCT(type, name)
 #endif
 
+/* A compiler for a CPU may vectorize a work-item's own loops, and Intel's then reorders the float
+ * additions in them. No option or pragma for a whole program stops that, so such loops get one. */
+#ifdef SCALAR_LOOPS
+#define NOT_VECTORIZED _Pragma("clang loop vectorize(disable) interleave(disable)")
+#else
+#define NOT_VECTORIZED
+#endif
+
 /* The group's number in the whole launch. The runtime may cut a launch into slices by giving each a
  * global offset, which get_global_id() includes and get_group_id() does not. */
 static inline uint group_number(void)

@@ -173,6 +173,8 @@ size_t qx_cl_work(const qx_cl_plan *plan)
     enum { ROUTINE_FACTOR = 4, EMULATED_FLOAT_FACTOR = 32 };
     const qx_primitive *primitive = plan->primitive;
     size_t work = qx_primitive_work(primitive);
+    if (primitive->kind == QX_PRIMITIVE_MATMUL && plan->facts->floats != QX_CL_FLOATS_NATIVE)
+        return qx_size_mul(work, EMULATED_FLOAT_FACTOR);
     if (primitive->kind != QX_PRIMITIVE_ROUTINE)
         return work;
     size_t factor =

@@ -130,6 +130,23 @@ typedef struct {
 #define QX_CL_ITEM_COLS 8
 #define QX_CL_STEP_WORDS 8
 
+/* A work-item of a matmul computes this many rows, of one lane in each of this many panels. */
+#define QX_CL_MATMUL_ROWS 4
+#define QX_CL_MATMUL_PANELS 4
+
+/* Weights are as in primitives/matmul.h, or else unpacked float32. The input's strides are in
+ * elements. */
+typedef struct {
+    qx_cl_divisor col_tiles, row_tiles, line_rows;
+    uint32_t rows, depth, channels, items, block_size;
+    uint32_t line, row, piece, piece_stride;
+    uint32_t matrix_bytes, panel_bytes, lane_bytes, word_bytes;
+    uint32_t words_at, terms_at, scales_at, scale_bytes;
+    uint32_t values_at, scaling; /* a hybrid's: see hybrid_quantize.h and hybrid_stage.h */
+    uint32_t has_addend, addend_stride;
+    float low, high;
+} qx_cl_matmul;
+
 /* A routine's work-items: `pieces` of `grain` columns in each row of each sample. */
 typedef struct {
     qx_cl_divisor pieces, rows;

@@ -11,7 +11,7 @@
 qx_cl_driver qx_cl_portable_depthwise, qx_cl_portable_thin, qx_cl_portable_tiled,
     qx_cl_portable_direct, qx_cl_portable_pooling, qx_cl_portable_reduce, qx_cl_portable_finish,
     qx_cl_portable_softmax, qx_cl_portable_norm, qx_cl_portable_lookup, qx_cl_portable_map,
-    qx_cl_portable_routine;
+    qx_cl_portable_matmul, qx_cl_portable_routine;
 
 #define QX_CL_LARGE 4096      /* elements: fewer take no longer than the launch itself */
 #define QX_CL_GROUP_ITEMS 256 /* in a group whose work-items are independent */
@@ -66,6 +66,13 @@ qx_cl_argument qx_cl_large_struct(qx_cl_plan *plan, const void *data, size_t byt
 
 /* A kernel, with the options that say how the device takes large structs and computes floats. */
 qx_cl_kernel qx_cl_portable_kernel(const qx_cl_plan *plan, const char *file, const char *name);
+
+/* The same for a kernel whose loops add floats: see NOT_VECTORIZED in access.cl. */
+qx_cl_kernel qx_cl_float_kernel(const qx_cl_plan *plan, const char *file, const char *name);
+
+/* Adds the launch of a routine. Each of its operands is one of the plan's, or scratch. */
+void qx_cl_launch_routine(qx_cl_plan *plan, const qx_routine *routine,
+                          const qx_cl_argument operands[QX_MAX_OPERANDS]);
 
 /* Appends the argument for a kernel that ends with check_loops(). */
 void qx_cl_guard_loops(const qx_cl_plan *plan, qx_cl_launch *launch);

@@ -2,11 +2,8 @@
 #include "portable/access.cl"
 #include "portable/binary32.cl"
 
-/* A compiler for a CPU may vectorize a work-item's own loops, and Intel's then reorders the float
- * additions in them. No option or pragma for a whole program stops that, so each `for` and `do`
- * gets one. */
+/* Any of a routine's loops may add floats. */
 #ifdef SCALAR_LOOPS
-#define NOT_VECTORIZED _Pragma("clang loop vectorize(disable) interleave(disable)")
 #define for NOT_VECTORIZED for
 #define do NOT_VECTORIZED do
 #endif

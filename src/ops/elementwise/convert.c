@@ -1,7 +1,6 @@
 /* QUANTIZE, DEQUANTIZE (section 6.4) and CAST. */
-#include "ops/blockwise.h"
-#include "ops/constant.h"
 #include "ops/elementwise/elementwise.h"
+#include "ops/weights.h"
 
 enum {
     FLOATS = QX_FLOAT32_BIT | QX_TYPE_BIT(QX_FLOAT16),
@@ -50,10 +49,8 @@ static void emit_affine(const qx_node *node, qx_map_kind kind, const qx_tensor *
     }
 
     size_t channels = in->shape.dims[quantized->channel_axis];
-    qx_view parameters = {.shape = in->shape};
-    qx_affine *each = qx_new_table(node->program, channels, sizeof *each, &parameters.place);
-    for (size_t i = 0; each && i < channels; i++)
-        each[i] = (qx_affine){quantized->channel_scales[i], qx_zero_point_at(quantized, i)};
+    qx_view parameters = {.place = qx_affine_table(node->program, quantized, channels),
+                          .shape = in->shape};
     parameters.strides[quantized->channel_axis] = 1;
     qx_emit_map(node->program, (qx_map){.kind = kind}, out, in, &parameters);
 }
@@ -132,8 +129,11 @@ static qx_status lower_dequantize(const qx_node *node, const qx_views *v)
 {
     if (v->a.type == QX_FLOAT16)
         return lower_cast(node, v);
-    if (qx_is_blockwise(node, 0))
-        return qx_emit_dequantized_blocks(node, 0, NULL, v->out.place);
+    qx_quantized_weights weights;
+    QX_TRY(qx_input_weights(node, 0, &weights));
+    qx_note_dequantized(node->program, v->out.place, &weights);
+    if (weights.block_size)
+        return qx_emit_dequantized_blocks(node, &weights, NULL, v->out.place);
     qx_view in = v->a;
     in.place = qx_widen_packed(node->program, qx_input_value(node, 0), QX_INT8);
     in.type = qx_unpacked_type(in.type);

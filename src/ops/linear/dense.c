@@ -1,5 +1,4 @@
 /* FULLY_CONNECTED and BATCH_MATMUL (section 6.2). */
-#include "ops/blockwise.h"
 #include "ops/linear/linear.h"
 #include "ops/linear/matrix.h"
 #include "ops/quantization.h"
@@ -49,6 +48,7 @@ static void make_dense(qx_linear *linear, size_t rows, size_t depth)
     linear->conv = qx_dense_conv(rows, depth, linear->conv.channels);
     if (linear->in_tensor->type != QX_FLOAT32 && !weights->channel_scales)
         linear->conv.weight_zero = weights->zero_point;
+    linear->is_matrix = true;
     linear->runs = rows;
     linear->tail = qx_hybrid_tail(depth);
     linear->widens_input = false; /* there is no padding */
@@ -111,8 +111,16 @@ static qx_status lower_fully_connected(const qx_node *node)
     if (qx_has_sparse_weights(node) && linear.asymmetric)
         linear.scaling = weights->channel_scales ? QX_HYBRID_SPARSE_CHANNELS : QX_HYBRID_SPARSE;
     qx_count_macs(node, &shape, depth);
-    return qx_is_blockwise(node, 1) ? qx_emit_blockwise_linear(node, linear)
-                                    : qx_emit_linear(node, &linear);
+    qx_quantized_weights blocks;
+    if (qx_is_blockwise(node, 1)) {
+        QX_TRY(qx_input_weights(node, 1, &blocks));
+        if (!qx_program_is_constant(node->program, blocks.value.place))
+            return QX_FAIL(node->why, QX_UNSUPPORTED, "blockwise weights must be constant");
+        linear.quantized = &blocks;
+        linear.asymmetric = true;
+        linear.scaling = QX_HYBRID_JOINT_SCALE;
+    }
+    return qx_emit_linear(node, &linear);
 }
 
 static qx_status check_batch_matmul(const qx_node *node)
@@ -154,6 +162,23 @@ static qx_status spread(const qx_node *node, const qx_view *view, qx_shape shape
     return QX_OK;
 }
 
+/* The matmul primitive reads an operand that is broadcast where it is. */
+static qx_status emit_broadcast_matmul(const qx_node *node, qx_linear *linear, const qx_view *a,
+                                       const qx_view *b, const qx_view *out)
+{
+    qx_view results = *out, rows = qx_dense_view(a->type, &a->shape, qx_densify(node->program, a));
+    qx_shape weight_axes = batch_axes(&b->shape);
+    qx_view matrices = qx_dense_view(b->type, &weight_axes, b->place);
+    results.shape = batch_axes(&out->shape);
+    rows.shape = batch_axes(&a->shape);
+    qx_walk batches =
+        qx_broadcast_walk(&results.shape, (const qx_view *[]){&results, &rows, &matrices});
+    linear->in = rows.place;
+    linear->conv.x.in = linear->conv.x.out = a->shape.dims[a->shape.rank - 2];
+    qx_emit_matmul(node->program, linear, &batches, qx_shape_elements(&weight_axes));
+    return QX_OK;
+}
+
 static qx_status lower_batch_matmul(const qx_node *node)
 {
     qx_view a = qx_input_view(node, 0), b = qx_input_view(node, 1), out;
@@ -188,6 +213,15 @@ static qx_status lower_batch_matmul(const qx_node *node)
         linear.scaling = QX_HYBRID_FLOAT_OFFSET;
     if (a.type == b.type)
         linear.ratio = node->arithmetic->matmul_ratio;
+    if (!adj_y) {
+        conv->weights.channel = 1;
+        conv->weights.element = channels;
+    }
+    linear.out = out.place;
+    qx_count_macs(node, &shape, depth);
+    if (qx_shape_elements(&b_batch) > 1 && qx_is_one_matmul(node->program, &linear))
+        return emit_broadcast_matmul(node, &linear, &a, &b, &out);
+
     QX_TRY(spread(node, &a, shape, &linear.in));
     if (qx_shape_elements(&b_batch) > 1) {
         QX_TRY(spread(node, &b, shape, &linear.weights));
@@ -197,10 +231,6 @@ static qx_status lower_batch_matmul(const qx_node *node)
         conv->out.batch = rows * channels;
         conv->weights.batch = depth * channels;
     }
-    if (!adj_y) {
-        conv->weights.channel = 1;
-        conv->weights.element = channels;
-    }
 
     /* An int32 output is the GEMM of the stored values. */
     const qx_tensor stored = {.type = QX_INT8};
@@ -208,8 +238,6 @@ static qx_status lower_batch_matmul(const qx_node *node)
         linear.in_tensor = &stored;
         conv->weight_zero = 0;
     }
-    linear.out = out.place;
-    qx_count_macs(node, &shape, depth);
     return qx_emit_linear(node, &linear);
 }
 

@@ -1,6 +1,5 @@
 /* Hybrid (dynamic-range) convolutions and GEMMs: a float32 image with 8-bit weights. The image is
  * quantized in each run, the 8-bit kernels accumulate, and an output stage returns to float32. */
-#include "ops/blockwise.h"
 #include "ops/constant.h"
 #include "ops/linear/float.h"
 #include "ops/routine.h"
@@ -28,19 +27,23 @@ static qx_status quantize(const qx_node *node, qx_linear *linear, qx_operand *va
         QX_TRY(write_out_padding(node, linear, &tail_at));
 
     bool as_floats = linear->scaling == QX_HYBRID_EACH_TERM;
-    size_t length = qx_image_elements(linear) / runs, pieces = qx_div_up(length, QX_HYBRID_PIECE);
+    enum { IMAGE_PIECE = 2048, ROW_PIECE = 128 }; /* a CPU's task, and a device's work-item */
+    size_t length = qx_image_elements(linear) / runs;
+    size_t piece = qx_hybrid_piece(length, linear->is_matrix ? ROW_PIECE : IMAGE_PIECE);
+    size_t pieces = qx_div_up(length, piece);
     size_t pair = 2 * sizeof(float), values_at = qx_round_up(runs * pair, QX_ALIGNMENT);
     size_t bytes = values_at + runs * length * (as_floats ? sizeof(float) : 1);
     qx_operand ranges = qx_program_temporary(node->program, runs * pieces * pair);
     qx_operand out = qx_program_temporary(node->program, qx_round_up(bytes, sizeof(float)));
     *values = (qx_operand){.buffer = out.buffer, .offset = values_at};
     qx_hybrid_range_args args = {.length = (uint32_t)length,
+                                 .piece = (uint32_t)piece,
                                  .pieces = (uint32_t)pieces,
                                  .tail_at = (uint32_t)qx_min(tail_at, length),
                                  .asymmetric = linear->asymmetric,
                                  .as_floats = as_floats,
                                  .values_at = (uint32_t)values_at};
-    size_t cycles = qx_min(length, QX_HYBRID_PIECE) / 4 + 16;
+    size_t cycles = qx_min(length, piece) / 4 + 16;
     qx_routine ranging = {QX_ROUTINE(hybrid_range, &args), .rows = runs, .cols = pieces,
                           .cycles = cycles};
     QX_TRY(qx_emit_routine(node, ranging, QX_OPERANDS(ranges, linear->in)));
@@ -118,37 +121,4 @@ qx_status qx_emit_hybrid_linear(const qx_node *node, qx_linear linear)
     return qx_emit_routine(node, routine,
                            QX_OPERANDS(linear.out, accumulators, {.buffer = values.buffer}, totals,
                                        scales, linear.bias));
-}
-
-/* A block's accumulator is scaled before the next is added, which the 8-bit kernels cannot do. */
-qx_status qx_emit_blockwise_linear(const qx_node *node, qx_linear linear)
-{
-    size_t rows = linear.runs, depth = linear.conv.depth, channels = linear.conv.channels;
-    qx_blocks weights;
-    QX_TRY(qx_input_blocks(node, 1, &weights));
-    if (!rows || !channels)
-        return QX_OK;
-    if (linear.bias_type == QX_NO_TYPE)
-        linear.bias = qx_zeros(node->program, channels, sizeof(float));
-    linear.z = (qx_axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1, .pad = 0};
-    linear.asymmetric = true;
-    linear.scaling = QX_HYBRID_JOINT_SCALE;
-    qx_operand values;
-    QX_TRY(quantize(node, &linear, &values));
-
-    qx_operand totals = qx_program_temporary(node->program, channels * sizeof(float));
-    qx_routine routine = {QX_ROUTINE(blockwise_totals, &weights.format), .rows = 1,
-                          .cols = channels, .cycles = depth};
-    QX_TRY(qx_emit_routine(node, routine, QX_OPERANDS(totals, weights.values, weights.scales)));
-
-    qx_gemm_blockwise_args args = {.format = weights.format,
-                                   .rows = (uint32_t)rows,
-                                   .values_at = (uint32_t)values.offset,
-                                   .stage = qx_float_stage_of(&linear)};
-    routine =
-        (qx_routine){QX_ROUTINE(gemm_blockwise, &args), .rows = qx_div_up(rows, QX_BLOCKWISE_ROWS),
-                     .cols = channels, .cycles = qx_min(rows, QX_BLOCKWISE_ROWS) * depth / 4 + 1};
-    return qx_emit_routine(node, routine,
-                           QX_OPERANDS(linear.out, {.buffer = values.buffer}, weights.values,
-                                       weights.scales, totals, linear.bias));
 }

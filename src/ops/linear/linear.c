@@ -98,7 +98,8 @@ qx_status qx_start_linear(const qx_node *node, size_t in_index, size_t bias_inde
                     .ratio = bytes ? node->arithmetic->uint8_conv_ratio : QX_RATIO_DOUBLE,
                     .has_64_bit_accumulator = qx_has_64_bit_accumulator(node, bias_index),
                     .widens_input = in->type == QX_INT8 && in->zero_point > INT8_MAX,
-                    .asymmetric = qx_option_size(node, "asymmetric_inputs")};
+                    .asymmetric = qx_option_size(node, "asymmetric_inputs"),
+                    .quantized = qx_dequantized_along(node, 1, channel_axis)};
     return QX_OK;
 }
 
@@ -271,6 +272,9 @@ qx_status qx_emit_linear(const qx_node *node, const qx_linear *given)
     if (!linear.z.taps)
         linear.z = (qx_axis){.in = 1, .out = 1, .taps = 1, .stride = 1, .dilation = 1, .pad = 0};
 
+    if (qx_is_one_matmul(node->program, &linear))
+        return qx_emit_matmul_linear(node, linear);
+
     /* The reference reads a hybrid's uint8 weights as int8. */
     linear.conv.in_type = linear.conv.weight_type = in == QX_UINT8 ? QX_UINT8 : QX_INT8;
     linear.conv.in_zero = in == QX_FLOAT32 ? 0 : linear.in_tensor->zero_point;
@@ -316,6 +320,7 @@ qx_status qx_emit_float_dense(const qx_node *node, const qx_float_dense *dense)
         .bias_stride = dense->addend_stride,
         .keeps_infinities = true,
         .partial_sums = dense->partial_sums,
+        .is_matrix = true,
         .runs = dense->rows,
         .tail = qx_hybrid_tail(weights->shape.dims[1]),
         .asymmetric = dense->asymmetric};

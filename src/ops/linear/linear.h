@@ -4,6 +4,8 @@
 #define QX_OPS_LINEAR_LINEAR_H
 
 #include "ops/linear/rounding.h"
+#include "ops/weights.h"
+#include "primitives/routines/hybrid_quantize.h"
 #include "primitives/routines/hybrid_stage.h"
 
 #define QX_ACCUMULATOR_OPTION QX_RANGE_OPTION(0, 64, "accumulator_bits")
@@ -32,6 +34,11 @@ typedef struct {
     size_t bias_stride;    /* elements between the biases of two pixels */
     bool keeps_infinities; /* the activation does not turn them into the largest finite floats */
     bool partial_sums;     /* float32 weights are added in the order of gemm_partial_sums */
+    bool is_matrix;        /* the image is dense rows, and a hybrid's runs are those */
+
+    /* Optional, and constant. If the weights are float32, what they were dequantized from, and
+     * otherwise the weights themselves with their blocks. */
+    const qx_quantized_weights *quantized;
 
     /* For hybrids */
     size_t runs;     /* equal parts of the image, with a scale each */
@@ -39,12 +46,6 @@ typedef struct {
     size_t tail;     /* the last elements of a run, which round differently: see qx_hybrid_tail() */
     qx_hybrid_scaling scaling;
 } qx_linear;
-
-/* The reference quantizes a run of `length` elements eight at a time, and then these one by one. */
-static inline size_t qx_hybrid_tail(size_t length)
-{
-    return length % 8;
-}
 
 /* Whether it is one step of the conv primitive. */
 static inline bool qx_is_one_conv(const qx_linear *linear)
@@ -72,10 +73,15 @@ qx_status qx_start_linear(const qx_node *node, size_t in, size_t bias, size_t ch
 /* Makes packed weights int8, for an operator that rearranges them or takes parts of them. */
 void qx_unpack_weights(qx_program *program, qx_linear *linear);
 
-/* For a dense hybrid whose weights, input 1, have a scale for each block. */
-qx_status qx_emit_blockwise_linear(const qx_node *node, qx_linear linear);
-
 qx_status qx_emit_linear(const qx_node *node, const qx_linear *given);
+
+/* Whether that would be one step of the matmul primitive, but for any padding. */
+bool qx_is_one_matmul(const qx_program *program, const qx_linear *linear);
+
+/* Adds that step for a batch of matrices, with the geometry of one in `linear`. The walk is as
+ * qx_matmul has it, and there are `matrices` of weights. */
+void qx_emit_matmul(qx_program *program, const qx_linear *linear, const qx_walk *batches,
+                    size_t matrices);
 
 /* Places the output of a transposed convolution, whose shape is input 0. It must have the rank and
  * the batch of input 2, and `channels` channels. */

@@ -62,8 +62,8 @@ static qx_view conform_input(qx_program *program, const qx_view *view, size_t in
     return conformed;
 }
 
-void qx_emit_matmul(qx_program *program, qx_view out, qx_view a, int32_t a_zero, qx_view b,
-                    int32_t b_zero, qx_operand bias, const qx_stage *stage)
+void qx_emit_integer_gemm(qx_program *program, qx_view out, qx_view a, int32_t a_zero, qx_view b,
+                          int32_t b_zero, qx_operand bias, const qx_stage *stage)
 {
     size_t elements = qx_shape_elements(&out.shape), row = out.shape.rank - 2, col = row + 1;
     if (!elements)

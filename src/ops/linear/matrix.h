@@ -16,8 +16,8 @@ qx_conv qx_dense_conv(size_t rows, size_t depth, size_t channels);
 
 /* out [..., M, N] from a [..., M, K] and b [..., K, N], whose batch axes broadcast to the
  * output's. */
-void qx_emit_matmul(qx_program *program, qx_view out, qx_view a, int32_t a_zero, qx_view b,
-                    int32_t b_zero, qx_operand bias, const qx_stage *stage);
+void qx_emit_integer_gemm(qx_program *program, qx_view out, qx_view a, int32_t a_zero, qx_view b,
+                          int32_t b_zero, qx_operand bias, const qx_stage *stage);
 
 /* What is added to each accumulator before a stage. A view is not used if its factor is 0. */
 typedef struct {

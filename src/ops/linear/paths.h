@@ -4,7 +4,10 @@
 
 #include "ops/linear/linear.h"
 
-/* For int16 data or QX_RATIO_BINARY64; for float32 data and weights; and for float32 data with
+/* For qx_is_one_matmul(). */
+qx_status qx_emit_matmul_linear(const qx_node *node, qx_linear linear);
+
+/* For the rest: int16 data or QX_RATIO_BINARY64; float32 data and weights; and float32 data with
  * integer weights. */
 qx_status qx_emit_wide_linear(const qx_node *node, qx_linear linear);
 qx_status qx_emit_float_linear(const qx_node *node, qx_linear linear);

@@ -146,6 +146,7 @@ static qx_status lower(const qx_node *node)
     interleaving y, x;
     QX_TRY(qx_start_linear(node, 2, 3, 0, &linear));
     qx_unpack_weights(node->program, &linear); /* to rearrange them */
+    linear.quantized = NULL;
     linear.asymmetric = true;
     linear.tail = qx_hybrid_tail(image[1] * image[2] * image[3]);
     linear.scaling = QX_HYBRID_EACH_TERM;

@@ -95,6 +95,7 @@ static qx_status lower_transposed(const qx_node *node)
 
     weights = qx_view_axis_last(&weights, 3);
     linear.weights = qx_densify(node->program, &weights);
+    linear.quantized = NULL; /* those are not rearranged */
     linear.in = spread.place;
     linear.out = out.place;
     qx_count_macs(node, &in.shape, qx_shape_elements(&weights.shape) / linear.conv.depth);

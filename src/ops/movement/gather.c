@@ -1,14 +1,8 @@
-/* GATHER, GATHER_ND, EMBEDDING_LOOKUP and ONE_HOT, whose indices may arrive in a run. */
+/* GATHER, GATHER_ND and ONE_HOT, whose indices may arrive in a run. */
 #include "ops/movement/gather.h"
 
-#include "ops/blockwise.h"
-#include "ops/constant.h"
-#include "ops/quantization.h"
 #include "ops/routine.h"
 #include "primitives/routines/gather.h"
-
-#define ANY_INDEX_TYPE (QX_INDEX_TYPES | QX_INT16_BIT)
-#define OUT_OF_RANGE "an index is out of range"
 
 enum { LONG_RUN = 512, LONG_GRAIN = 16 };
 
@@ -69,7 +63,7 @@ static qx_status append_axes(qx_shape *shape, const qx_shape *from, size_t first
 static qx_status gather_output(const qx_node *node, qx_gather *gather, const qx_shape *shape)
 {
     qx_operand runs;
-    gather->cause = OUT_OF_RANGE;
+    gather->cause = QX_INDEX_OUT_OF_RANGE;
     QX_TRY(qx_emit_gather(node, gather, &runs));
     return qx_alias_output(node, shape, runs);
 }
@@ -77,7 +71,7 @@ static qx_status gather_output(const qx_node *node, qx_gather *gather, const qx_
 static qx_status check_gather_nd(const qx_node *node)
 {
     QX_TRY(qx_check_movement(node));
-    return qx_expect_type(qx_input(node, 1), ANY_INDEX_TYPE, "indices", node->why);
+    return qx_expect_type(qx_input(node, 1), QX_GATHER_INDEX_TYPES, "indices", node->why);
 }
 
 static qx_status check_gather(const qx_node *node)
@@ -85,7 +79,7 @@ static qx_status check_gather(const qx_node *node)
     if (qx_input(node, 0)->type != QX_INT4)
         return check_gather_nd(node);
     QX_TRY(qx_expect_type(qx_output(node), QX_INT4_BIT, "output", node->why));
-    return qx_expect_type(qx_input(node, 1), ANY_INDEX_TYPE, "indices", node->why);
+    return qx_expect_type(qx_input(node, 1), QX_GATHER_INDEX_TYPES, "indices", node->why);
 }
 
 static qx_status lower_gather(const qx_node *node)
@@ -106,6 +100,9 @@ static qx_status lower_gather(const qx_node *node)
     QX_TRY(append_axes(&shape, &indices.shape, shared, rank, node->why));
     QX_TRY(append_axes(&shape, &data.shape, axis + 1, data.shape.rank, node->why));
 
+    const qx_quantized_weights *table = qx_dequantized_along(node, 0, 0);
+    if (table && axis == 0)
+        return qx_look_up_quantized(node, table, &indices, &shape);
     if (data.type == QX_INT4) { /* moves as pairs */
         data.type = QX_INT8;
         size_t inner = qx_axes_elements(&data.shape, axis + 1, data.shape.rank);
@@ -142,107 +139,6 @@ static qx_status lower_gather_nd(const qx_node *node)
     }
     QX_TRY(append_axes(&shape, &data.shape, depth, data.shape.rank, node->why));
     return gather_output(node, &gather, &shape);
-}
-
-static bool dequantizes(const qx_node *node)
-{
-    return qx_output(node)->type == QX_FLOAT32 && qx_input(node, 1)->type != QX_FLOAT32;
-}
-
-static qx_status check_embedding(const qx_node *node)
-{
-    const qx_tensor *table = qx_input(node, 1);
-    QX_TRY(qx_expect_type(qx_input(node, 0), ANY_INDEX_TYPE, "indices", node->why));
-    if (qx_is_blockwise(node, 1))
-        return qx_expect_type(qx_output(node), QX_FLOAT32_BIT, "output", node->why);
-    if (!dequantizes(node))
-        return qx_check_moved(node, 1);
-    if (table->channel_scales && table->channel_axis)
-        return QX_FAIL(node->why, QX_UNSUPPORTED, "the table's scales are not one for each row");
-    QX_TRY(qx_expect_scales(table, QX_8_BIT | QX_PACKED_TYPES, "table", node->why));
-    return qx_expect_symmetric(node, table, "table");
-}
-
-/* Turns gathered rows of a table, which are signed whatever its type, into the float32 output. */
-static qx_status dequantize_rows(const qx_node *node, const qx_view *rows, const qx_view *indices)
-{
-    const qx_tensor *table = qx_input(node, 1);
-    qx_view out, scales = {.shape = rows->shape};
-    qx_map map = {.kind = QX_MAP_DEQUANTIZE};
-    QX_TRY(qx_place_output(node, &rows->shape, &out));
-    if (!table->channel_scales) {
-        map.affine.scale = table->scale;
-        qx_emit_map(node->program, map, &out, rows, NULL);
-        return QX_OK;
-    }
-
-    size_t count = table->shape.dims[0];
-    qx_affine *each = qx_new_table(node->program, count, sizeof *each, &scales.place);
-    for (size_t i = 0; each && i < count; i++)
-        each[i] = (qx_affine){table->channel_scales[i], 0};
-    if (!node->arithmetic->embedding_has_one_scale) {
-        qx_view all = qx_dense_view(QX_UINT8, &(qx_shape){2, {count, sizeof *each}}, scales.place);
-        qx_gather gather = qx_gather_along(&all, 0, indices);
-        QX_TRY(qx_emit_gather(node, &gather, &scales.place));
-        scales.strides[0] = 1;
-    }
-    qx_emit_map(node->program, map, &out, rows, &scales);
-    return QX_OK;
-}
-
-/* Gives the chosen rows as int8. A packed table stays as it is, and only those rows are unpacked,
- * unless rows start in the middle of a byte. */
-static qx_status gather_quantized_rows(const qx_node *node, const qx_view *indices, qx_view *rows)
-{
-    qx_value value = *qx_input_value(node, 1);
-    qx_shape *shape = &value.tensor.shape;
-    size_t length = qx_axes_elements(shape, 1, shape->rank);
-    size_t per_byte = CHAR_BIT / qx_type_bits(value.tensor.type);
-    if (length % per_byte) {
-        value.place = qx_widen_packed(node->program, &value, QX_INT8);
-        value.tensor.type = QX_INT8;
-        per_byte = 1;
-    }
-    qx_shape bytes = {.rank = 2, .dims = {shape->dims[0], length / per_byte}};
-    qx_view table = qx_dense_view(QX_INT8, &bytes, value.place);
-    qx_gather gather = qx_gather_along(&table, 0, indices);
-    gather.cause = OUT_OF_RANGE;
-    QX_TRY(qx_emit_gather(node, &gather, &value.place));
-    shape->dims[0] = gather.count;
-    *rows = qx_dense_view(QX_INT8, shape, qx_widen_packed(node->program, &value, QX_INT8));
-    return QX_OK;
-}
-
-static qx_status look_up_blocks(const qx_node *node, const qx_view *indices)
-{
-    qx_shape shape = qx_input(node, 1)->shape;
-    qx_screen_args rule = {.high = {(int64_t)shape.dims[0] - 1}};
-    if (!shape.dims[0] && indices->shape.dims[0])
-        return QX_FAIL(node->why, QX_INVALID, "the table has no rows");
-    shape.dims[0] = indices->shape.dims[0];
-    qx_view out;
-    QX_TRY(qx_emit_screen(node, indices, rule, OUT_OF_RANGE));
-    QX_TRY(qx_place_output(node, &shape, &out));
-    return qx_emit_dequantized_blocks(node, 1, indices, out.place);
-}
-
-static qx_status lower_embedding(const qx_node *node)
-{
-    qx_view indices = qx_input_view(node, 0), table = qx_input_view(node, 1);
-    QX_TRY(qx_expect_rank(qx_input(node, 0), 1, "indices", node->why));
-    if (table.shape.rank < 2)
-        return QX_FAIL(node->why, QX_INVALID, "the table has shape %s, expected rank 2 or more",
-                       qx_shape_text(&table.shape).text);
-    if (qx_is_blockwise(node, 1))
-        return look_up_blocks(node, &indices);
-    if (!dequantizes(node)) {
-        qx_gather gather = qx_gather_along(&table, 0, &indices);
-        table.shape.dims[0] = gather.count;
-        return gather_output(node, &gather, &table.shape);
-    }
-    qx_view rows;
-    QX_TRY(gather_quantized_rows(node, &indices, &rows));
-    return dequantize_rows(node, &rows, &indices);
 }
 
 static qx_status check_one_hot(const qx_node *node)
@@ -293,15 +189,6 @@ const qx_op_def qx_op_gather_nd = {
     .most_inputs = 2,
     .check = check_gather_nd,
     .lower = lower_gather_nd,
-};
-
-const qx_op_def qx_op_embedding_lookup = {
-    .name = "EMBEDDING_LOOKUP",
-    .required_inputs = 2,
-    .most_inputs = 2,
-    .blockwise_inputs = 1 << 1,
-    .check = check_embedding,
-    .lower = lower_embedding,
 };
 
 const qx_op_def qx_op_one_hot = {

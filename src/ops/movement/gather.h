@@ -3,6 +3,10 @@
 #define QX_OPS_MOVEMENT_GATHER_H
 
 #include "ops/movement/movement.h"
+#include "ops/weights.h"
+
+#define QX_GATHER_INDEX_TYPES (QX_INDEX_TYPES | QX_INT16_BIT)
+#define QX_INDEX_OUT_OF_RANGE "an index is out of range"
 
 /* For r < rows and i < count, run [r][i] is the `bytes` of the data from
  *
@@ -21,5 +25,9 @@ qx_status qx_emit_gather(const qx_node *node, const qx_gather *gather, qx_operan
 
 /* The gather of dense `data` along one axis, by indices that all the axes before it share. */
 qx_gather qx_gather_along(const qx_view *data, size_t axis, const qx_view *indices);
+
+/* Makes the output, which has `shape`, the dequantized entries of a table's first axis. */
+qx_status qx_look_up_quantized(const qx_node *node, const qx_quantized_weights *table,
+                               const qx_view *indices, const qx_shape *shape);
 
 #endif

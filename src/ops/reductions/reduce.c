@@ -2,6 +2,8 @@
 #include "ops/known.h"
 #include "ops/reductions/reduction.h"
 #include "ops/requantize.h"
+#include "ops/routine.h"
+#include "primitives/routines/rows.h"
 
 #include <float.h>
 
@@ -45,7 +47,7 @@ static qx_operand group_axes(qx_program *program, const qx_view *in, const bool 
 {
     size_t order[QX_MAX_RANK] = {0}, count = 0, rank = in->shape.rank;
     reduce->outer = reduce->length = reduce->inner = 1;
-    for (; count < rank && !reduced[count]; count++) {
+    for (; count < rank && (!reduced[count] || in->shape.dims[count] == 1); count++) {
         order[count] = count;
         reduce->outer *= in->shape.dims[count];
     }
@@ -105,6 +107,15 @@ static qx_status emit_reduction(const qx_node *node, const qx_reduce *reduce, ui
     return qx_emit_reduction(node, args, out, in);
 }
 
+static qx_status emit_float_row_sums(const qx_node *node, const qx_reduce *reduce, bool mean,
+                                     const qx_view *out, qx_operand in)
+{
+    qx_sum_rows_args args = {.count = (uint32_t)reduce->length, .is_mean = mean};
+    qx_routine routine = {QX_ROUTINE(sum_rows, &args), .rows = 1, .cols = reduce->outer,
+                          .cycles = reduce->length / 2 + 4};
+    return qx_emit_routine(node, routine, QX_OPERANDS(out->place, in));
+}
+
 static qx_status emit_scaled_sum(const qx_node *node, qx_reduce reduce, bool mean,
                                  const qx_view *out, qx_operand in)
 {
@@ -155,9 +166,11 @@ static qx_status lower(const qx_node *node)
 
     qx_reduce reduce = {.type = in.type};
     qx_operand grouped = group_axes(node->program, &in, reduced, &reduce);
-    if (qx_type_in(in.type, QX_8_OR_16_BIT) &&
-        (function == QX_REDUCTION_SUM || function == QX_REDUCTION_MEAN))
-        return emit_scaled_sum(node, reduce, function == QX_REDUCTION_MEAN, &out, grouped);
+    bool mean = function == QX_REDUCTION_MEAN, adds = mean || function == QX_REDUCTION_SUM;
+    if (adds && qx_type_in(in.type, QX_8_OR_16_BIT))
+        return emit_scaled_sum(node, reduce, mean, &out, grouped);
+    if (adds && in.type == QX_FLOAT32 && reduce.inner == 1)
+        return emit_float_row_sums(node, &reduce, mean, &out, grouped);
     return emit_reduction(node, &reduce, function, &out, grouped);
 }
 

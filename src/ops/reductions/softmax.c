@@ -104,8 +104,8 @@ static qx_status emit_floats(const qx_node *node, const qx_softmax *softmax, qx_
     qx_softmax_floats_args args = {.count = (uint32_t)softmax->length,
                                    .logarithm = node->op->variant == LOGARITHM,
                                    .beta = beta_of(node)};
-    qx_routine routine = {QX_ROUTINE(softmax_floats, &args), .rows = softmax->rows, .cols = 1,
-                          .cycles = 10 * softmax->length};
+    qx_routine routine = {QX_ROUTINE(softmax_floats, &args), .rows = 1, .cols = softmax->rows,
+                          .cycles = 4 * softmax->length};
     return qx_emit_routine(node, routine, QX_OPERANDS(out, in));
 }
 

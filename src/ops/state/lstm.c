@@ -136,8 +136,8 @@ static qx_status gate_gemms(const cell *c, const qx_tensor *x, qx_operand place,
                           recurrent);
     qx_tensor all = *x;
     all.shape.dims[0] = rows;
-    qx_emit_matmul(c->program, *out, qx_view_of(&all, place), x->zero_point,
-                   weights_view(matrix, channels, depth), 0, biases, &stage);
+    qx_emit_integer_gemm(c->program, *out, qx_view_of(&all, place), x->zero_point,
+                         weights_view(matrix, channels, depth), 0, biases, &stage);
     return QX_OK;
 }
 
@@ -291,8 +291,8 @@ static qx_status emit_output(const cell *c, const qx_view *new_state, const qx_v
     apply_clip(&stage, desc->projection_clip, desc->output_state.scale);
     qx_view weights = weights_view(constant(c, desc->projection_weights, c->outputs, c->cells),
                                    c->outputs, c->cells);
-    qx_emit_matmul(c->program, *out, hidden, -desc->hidden_zero_point, weights, 0,
-                   constant(c, desc->projection_bias, c->outputs, sizeof(int32_t)), &stage);
+    qx_emit_integer_gemm(c->program, *out, hidden, -desc->hidden_zero_point, weights, 0,
+                         constant(c, desc->projection_bias, c->outputs, sizeof(int32_t)), &stage);
     return QX_OK;
 }
 

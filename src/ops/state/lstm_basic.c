@@ -73,8 +73,8 @@ static qx_status lower_integer(const qx_node *node, const qx_view *out)
     stage.scaling = QX_SCALE_SINGLE;
     high.multiplier.shift -= shift;
     qx_view wide = qx_temporary_view(program, QX_INT32, &out[GATE_INPUTS].shape);
-    qx_emit_matmul(program, wide, out[JOINED], 128, qx_view_axis_last(&weights, 0),
-                   qx_input(node, WEIGHTS)->zero_point, qx_input_place(node, BIAS), &high);
+    qx_emit_integer_gemm(program, wide, out[JOINED], 128, qx_view_axis_last(&weights, 0),
+                         qx_input(node, WEIGHTS)->zero_point, qx_input_place(node, BIAS), &high);
     qx_emit_finish(program, out[GATE_INPUTS], wide, &(qx_terms){0}, &stage);
     for (size_t g = 0; g < GATES; g++) {
         qx_view sums = gate_inputs(out, g);

@@ -96,8 +96,8 @@ static qx_status lower_integer(const qx_node *node, const svdf *s)
                  out->scale, &second.multiplier));
 
     qx_view weights = qx_input_view(node, FEATURE_WEIGHTS);
-    qx_emit_matmul(node->program, s->features, qx_input_view(node, INPUT), in->zero_point,
-                   qx_view_axis_last(&weights, 0), 0, (qx_operand){0}, &first);
+    qx_emit_integer_gemm(node->program, s->features, qx_input_view(node, INPUT), in->zero_point,
+                         qx_view_axis_last(&weights, 0), 0, (qx_operand){0}, &first);
     qx_view accumulators = qx_temporary_view(node->program, QX_INT32, &s->out.shape);
     QX_TRY(emit_memory(node, s, arithmetic->svdf_heeds_state_zero_point ? state->zero_point : 0,
                        qx_input_place(node, TIME_WEIGHTS), accumulators.place));

@@ -34,10 +34,11 @@
     X(float_function) X(integer_function) \
     X(best_scores) X(detect) X(gather) X(one_hot) X(resize_across) X(resize_down) \
     X(hybrid_range) X(hybrid_quantize) X(hybrid_stage) \
-    X(blockwise_totals) X(gemm_blockwise) X(dequantize_blocks) \
+    X(dequantize_blocks) \
     X(gemm_float) X(gemm_scaled_terms) X(gemm_partial_sums) X(depthwise_float) \
     X(weight_totals) X(split_bytes) X(wide_finish) \
-    X(reduce_integers) X(reduce_floats) X(arg_extreme) X(top_indices) X(top_results) \
+    X(reduce_integers) X(reduce_floats) X(sum_rows) \
+    X(arg_extreme) X(top_indices) X(top_results) \
     X(update_slice) X(scatter) X(reverse_sequence) X(running_sum) X(suppress) \
     X(gather_windows) X(scatter_windows) X(reduce_window) \
     X(find_true) X(find_unique) X(clear_tail) X(bucketize) \

@@ -205,8 +205,6 @@ QX_INLINE void qx_float_loop(const qx_function_args *p, const qx_span *s, uint32
     }
 }
 
-/* Compilers vectorize the look-up in exp's table only in a loop that has no conditions, so this
- * goes over each block of elements three times. */
 QX_INLINE void qx_exp_loop(const qx_span *s, bool logistic)
 {
     enum { BLOCK = 128 };
@@ -215,13 +213,10 @@ QX_INLINE void qx_exp_loop(const qx_span *s, bool logistic)
     for (size_t at = 0, end = s->end - s->first; at < end; at += BLOCK) {
         float e[BLOCK];
         size_t count = end - at < BLOCK ? end - at : BLOCK;
-        for (size_t i = 0; i < count; i++) {
-            float x = qx_get_float(in, at + i);
-            e[i] =
-                qx_clamp_float(logistic ? qx_logistic_exponent(x) : x, QX_EXP_LEAST, QX_EXP_MOST);
-        }
         for (size_t i = 0; i < count; i++)
-            e[i] = qx_expf_in_range(e[i]);
+            e[i] = logistic ? qx_logistic_exponent(qx_get_float(in, at + i))
+                            : qx_get_float(in, at + i);
+        qx_exp_in_place((qx_out)e, count);
         for (size_t i = 0; i < count; i++)
             qx_put_float(out, at + i,
                          logistic ? qx_logistic_given_exp(qx_get_float(in, at + i), e[i]) : e[i]);

@@ -61,7 +61,7 @@ typedef struct {
 
 /* The output is dense. A row's number counts through `rank` axes, innermost first, and along it
  * each input has a step of 1, or of 0 if it is broadcast. Strides are in elements. */
-typedef struct {
+typedef struct qx_function_args {
     int64_t low, high; /* the range of an integer result */
     float low_float, high_float;
     uint32_t function;

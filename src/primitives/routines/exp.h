@@ -73,20 +73,24 @@ static inline float qx_expf_in_integers(float x)
 #ifdef __OPENCL_VERSION__
 #define qx_expf qx_expf_in_integers
 #else
+#define QX_EXP_RATIO 0x1.71547652b82fep+5 /* 32 / ln 2 */
+#define QX_EXP_ROUNDER 0x1.8p52           /* adding it leaves the nearest integer in the low bits */
+#define QX_EXP_C1 0x1.62e42ff0c52d6p-6
+#define QX_EXP_C2 0x1.ebfce50fac4f3p-13
+#define QX_EXP_C3 0x1.c6af84b912394p-20
+
 /* For x from QX_EXP_LEAST to QX_EXP_MOST, or a NaN. */
 QX_INLINE float qx_expf_in_range(float x)
 {
-    /* 32 / ln 2 in two parts, whose products with a float are exact. */
+    /* QX_EXP_RATIO in two parts, whose products with a float are exact. */
     const double high = 0x1.71547650p+5, low = 0x1.5c17f0p-26;
-    const double c1 = 0x1.62e42ff0c52d6p-6, c2 = 0x1.ebfce50fac4f3p-13, c3 = 0x1.c6af84b912394p-20;
-    const double rounder = 0x1.8p52; /* adding it leaves the nearest integer in the low bits */
-    double z = x * high, rest = x * low, shifted = z + rest + rounder;
-    double r = z - (shifted - rounder) + rest, power;
+    double z = x * high, rest = x * low, shifted = z + rest + QX_EXP_ROUNDER;
+    double r = z - (shifted - QX_EXP_ROUNDER) + rest, power;
     uint64_t k;
     memcpy(&k, &shifted, sizeof k);
     uint64_t bits = qx_exp_table[k & 31] + (k >> 5 << 52);
     memcpy(&power, &bits, sizeof power);
-    return (float)(power * (1 + r * (c1 + r * (c2 + r * c3))));
+    return (float)(power * (1 + r * (QX_EXP_C1 + r * (QX_EXP_C2 + r * QX_EXP_C3))));
 }
 
 QX_INLINE float qx_expf(float x)
@@ -94,6 +98,24 @@ QX_INLINE float qx_expf(float x)
     return qx_expf_in_range(qx_clamp_float(x, QX_EXP_LEAST, QX_EXP_MOST));
 }
 #endif
+
+/* Replaces each of `count` floats by its exp. A CPU level may name a kernel of its own for this.
+ * Compilers vectorize the look-up in the table only in a loop that has no conditions. */
+QX_INLINE void qx_exp_in_place(qx_out floats, size_t count)
+{
+#if defined(QX_EXP_KERNEL)
+    QX_EXP_KERNEL(floats, count);
+#elif defined(QX_VECTOR_ROUTINES)
+    for (size_t i = 0; i < count; i++)
+        QX_ELEMENT(float, floats, i) =
+            qx_clamp_float(qx_get_float(floats, i), QX_EXP_LEAST, QX_EXP_MOST);
+    for (size_t i = 0; i < count; i++)
+        QX_ELEMENT(float, floats, i) = qx_expf_in_range(qx_get_float(floats, i));
+#else
+    for (size_t i = 0; i < count; i++)
+        QX_ELEMENT(float, floats, i) = qx_expf(qx_get_float(floats, i));
+#endif
+}
 
 /* The references' LOGISTIC, in two halves: what it takes exp of, and its result given that exp. Far
  * to the left it is exp(x) itself. */

@@ -8,11 +8,9 @@
 
 #include "primitives/routines/binary64.h"
 
-enum { QX_HYBRID_PIECE = 2048 }; /* elements: 8 KiB, which is worth a task */
-
 typedef struct {
-    uint32_t length, pieces; /* of a run */
-    uint32_t tail_at;        /* where a run's tail starts: see qx_hybrid_quantize_routine() */
+    uint32_t length, piece, pieces; /* of a run */
+    uint32_t tail_at;               /* where a run's tail starts: see qx_quantize_run() */
     uint32_t asymmetric;
     uint32_t as_floats; /* write each value less its zero point as a float, and not as an int8 */
     uint32_t values_at;
@@ -20,9 +18,22 @@ typedef struct {
 
 typedef qx_hybrid_range_args qx_hybrid_quantize_args;
 
+/* The reference quantizes a run of `length` elements eight at a time, and then these one by one. */
+static inline size_t qx_hybrid_tail(size_t length)
+{
+    return length % 8;
+}
+
+/* A length for the pieces of a run. Each piece reads the ranges of all, so there are at most 64. */
+static inline size_t qx_hybrid_piece(size_t length, size_t least)
+{
+    size_t piece = (length / 64 + 32) / 32 * 32;
+    return piece > least ? piece : least;
+}
+
 QX_INLINE size_t qx_piece_end(const qx_hybrid_range_args *p, size_t piece)
 {
-    return piece + 1 < p->pieces ? (piece + 1) * QX_HYBRID_PIECE : p->length;
+    return piece + 1 < p->pieces ? (piece + 1) * p->piece : p->length;
 }
 
 /* Writes two floats for each piece: how far its elements reach below 0, and above. They are
@@ -33,7 +44,7 @@ QX_INLINE void qx_hybrid_range_routine(const qx_hybrid_range_args *p, qx_span s)
     for (size_t piece = s.first; piece < s.end; piece++) {
         uint32_t least = 0x80000000U;
         int32_t most = 0;
-        for (size_t i = piece * QX_HYBRID_PIECE, end = qx_piece_end(p, piece); i < end; i++) {
+        for (size_t i = piece * p->piece, end = qx_piece_end(p, piece); i < end; i++) {
             uint32_t bits = QX_ELEMENT(uint32_t, run, i);
             least = bits > least ? bits : least;
             most = (int32_t)bits > most ? (int32_t)bits : most;
@@ -116,11 +127,20 @@ QX_INLINE void qx_quantize_span(qx_out restrict out, qx_in restrict in, size_t f
     }
 }
 
+/* The reference's vector loop adds 1/2 and truncates, which takes the float just below 1/2 up to 1.
+ * Its scalar loop, which gets the elements from `tail` on, rounds correctly. */
+QX_INLINE void qx_quantize_run(qx_out out, qx_in in, size_t first, size_t tail, size_t end,
+                               qx_run_quantization q, bool as_floats)
+{
+    if (as_floats)
+        qx_quantize_span(out, in, first, tail, q, 0.5F, true);
+    else
+        qx_quantize_span(out, in, first, tail, q, 0.5F, false);
+    qx_quantize_span(out, in, tail, end, q, 0x1.fffffep-2F, as_floats);
+}
+
 /* Inputs: the runs and those ranges. Writes each run's float32 scale and int32 zero point, and from
- * `values_at` on the values.
- *
- * The reference's vector loop adds 1/2 and truncates, which takes the float just below 1/2 up to 1.
- * Its scalar loop, which gets the tail of a run, rounds correctly. */
+ * `values_at` on the values. */
 QX_INLINE void qx_hybrid_quantize_routine(const qx_hybrid_quantize_args *p, qx_span s)
 {
     qx_run_quantization q =
@@ -131,13 +151,9 @@ QX_INLINE void qx_hybrid_quantize_routine(const qx_hybrid_quantize_args *p, qx_s
     }
     qx_out values = s.out + p->values_at;
     size_t run = (size_t)s.row * p->length, tail = run + p->tail_at;
-    size_t first = run + (size_t)s.first * QX_HYBRID_PIECE, end = run + qx_piece_end(p, s.end - 1);
+    size_t first = run + (size_t)s.first * p->piece, end = run + qx_piece_end(p, s.end - 1);
     tail = tail < first ? first : tail < end ? tail : end;
-    if (p->as_floats)
-        qx_quantize_span(values, s.in[0], first, tail, q, 0.5F, true);
-    else
-        qx_quantize_span(values, s.in[0], first, tail, q, 0.5F, false);
-    qx_quantize_span(values, s.in[0], tail, end, q, 0x1.fffffep-2F, p->as_floats);
+    qx_quantize_run(values, s.in[0], first, tail, end, q, p->as_floats);
 }
 
 #endif

@@ -23,6 +23,24 @@ typedef struct {
     qx_float_stage stage;
 } qx_hybrid_stage_args;
 
+/* For the first three scalings. */
+QX_INLINE float qx_hybrid_value(qx_hybrid_scaling scaling, uint32_t a, float scale, uint32_t zero,
+                                float weight_scale, uint32_t total)
+{
+    float y = scaling == QX_HYBRID_FLOAT_OFFSET
+                  ? qx_sub(qx_to_float((int32_t)a),
+                           qx_mul(qx_to_float((int32_t)zero), qx_to_float((int32_t)total)))
+                  : qx_to_float((int32_t)(a - zero * total));
+    return scaling == QX_HYBRID_WEIGHTS_FIRST ? qx_mul(qx_mul(y, weight_scale), scale)
+                                              : qx_mul(y, qx_mul(scale, weight_scale));
+}
+
+/* (a - z * t) * s of section 6.7, for weights in blocks. */
+QX_INLINE float qx_blockwise_value(float a, float scale, uint32_t zero, float total)
+{
+    return qx_mul(qx_sub(a, qx_mul(qx_to_float((int32_t)zero), total)), scale);
+}
+
 QX_INLINE void qx_hybrid_stage_span(qx_float_stage stage, qx_hybrid_scaling scaling,
                                     qx_out restrict out, qx_in restrict accumulators,
                                     qx_in restrict totals, qx_in restrict scales,
@@ -30,13 +48,8 @@ QX_INLINE void qx_hybrid_stage_span(qx_float_stage stage, qx_hybrid_scaling scal
 {
     for (size_t j = s.first; j < s.end; j++) {
         uint32_t a = QX_ELEMENT(uint32_t, accumulators, (size_t)s.row * stage.channels + j);
-        uint32_t total = QX_ELEMENT(uint32_t, totals, j);
-        float y = scaling == QX_HYBRID_FLOAT_OFFSET
-                      ? qx_sub(qx_to_float((int32_t)a),
-                               qx_mul(qx_to_float((int32_t)zero), qx_to_float((int32_t)total)))
-                      : qx_to_float((int32_t)(a - zero * total));
-        y = scaling == QX_HYBRID_WEIGHTS_FIRST ? qx_mul(qx_mul(y, qx_get_float(scales, j)), scale)
-                                               : qx_mul(y, qx_mul(scale, qx_get_float(scales, j)));
+        float y = qx_hybrid_value(scaling, a, scale, zero, qx_get_float(scales, j),
+                                  QX_ELEMENT(uint32_t, totals, j));
         qx_stage_float(stage, out, addend, s.row, j, y);
     }
 }

@@ -1,33 +1,117 @@
-/* Functions of whole dense rows. The grid has one column. */
+/* Functions of whole dense rows. The grid has a row for each, and one column, unless a routine says
+ * otherwise. */
 #ifndef QX_PRIMITIVES_ROUTINES_ROWS_H
 #define QX_PRIMITIVES_ROUTINES_ROWS_H
 
-#include "primitives/routines/float_math.h"
+#include "primitives/routines/exp.h"
+
+/* A row's sum must be taken in order, so each addition waits for the last. A CPU hides that by
+ * adding up several rows at once. */
+#ifdef __OPENCL_VERSION__
+enum { QX_ROWS_AT_ONCE = 1, QX_PARTIAL_MAXIMA = 1 };
+#else
+enum { QX_ROWS_AT_ONCE = 8, QX_PARTIAL_MAXIMA = 32 };
+#endif
+
+QX_INLINE void qx_add_up_exactly(qx_in in, size_t count, size_t rows, float *restrict totals)
+{
+    float own[QX_ROWS_AT_ONCE] = {0};
+    for (size_t i = 0; i < count; i++)
+#pragma GCC unroll 8
+        for (size_t r = 0; r < rows; r++)
+            own[r] = qx_add(own[r], qx_get_float(in, r * count + i));
+    for (size_t r = 0; r < rows; r++)
+        totals[r] = own[r];
+}
+
+/* The totals of up to QX_ROWS_AT_ONCE rows of `count` floats. */
+QX_INLINE void qx_add_up_rows(qx_in in, size_t count, size_t rows, float *restrict totals)
+{
+    if (rows == QX_ROWS_AT_ONCE)
+        qx_add_up_exactly(in, count, QX_ROWS_AT_ONCE, totals);
+    else
+        for (size_t r = 0; r < rows; r++)
+            qx_add_up_exactly(in + r * count * sizeof(float), count, 1, totals + r);
+}
+
+typedef struct {
+    uint32_t count, is_mean;
+} qx_sum_rows_args;
+
+/* The grid has one row, and a column for each row of floats. */
+QX_INLINE void qx_sum_rows_routine(const qx_sum_rows_args *p, qx_span s)
+{
+    for (size_t top = s.first; top < s.end; top += QX_ROWS_AT_ONCE) {
+        size_t rows = s.end - top < QX_ROWS_AT_ONCE ? s.end - top : QX_ROWS_AT_ONCE;
+        float totals[QX_ROWS_AT_ONCE];
+        qx_add_up_rows(s.in[0] + top * p->count * sizeof(float), p->count, rows, totals);
+        for (size_t r = 0; r < rows; r++)
+            qx_put_float(s.out, top + r,
+                         p->is_mean ? qx_divide(totals[r], qx_to_float(p->count)) : totals[r]);
+    }
+}
+
+/* The larger of `most` and x, which may be a NaN. */
+QX_INLINE float qx_raise_to(float most, float x)
+{
+    return qx_less(most, x) ? x : most;
+}
+
+QX_INLINE float qx_largest_of(qx_in in, size_t count)
+{
+    float most = -QX_LARGEST_FLOAT, partial[QX_PARTIAL_MAXIMA];
+    size_t i = 0;
+    if (count >= 2 * QX_PARTIAL_MAXIMA) {
+        for (size_t k = 0; k < QX_PARTIAL_MAXIMA; k++)
+            partial[k] = most;
+        for (; i + QX_PARTIAL_MAXIMA <= count; i += QX_PARTIAL_MAXIMA)
+#pragma GCC unroll 1 /* a short loop that is unrolled first is never vectorized */
+            for (size_t k = 0; k < QX_PARTIAL_MAXIMA; k++)
+                partial[k] = qx_raise_to(partial[k], qx_get_float(in, i + k));
+        for (size_t k = 0; k < QX_PARTIAL_MAXIMA; k++)
+            most = qx_raise_to(most, partial[k]);
+    }
+    for (; i < count; i++)
+        most = qx_raise_to(most, qx_get_float(in, i));
+    return most;
+}
 
 typedef struct {
     uint32_t count, logarithm;
     float beta;
 } qx_softmax_floats_args;
 
+QX_INLINE void qx_softmax_some_rows(const qx_softmax_floats_args *p, qx_in in, qx_out out,
+                                    size_t rows)
+{
+    float most[QX_ROWS_AT_ONCE], totals[QX_ROWS_AT_ONCE];
+    for (size_t r = 0, at = 0; r < rows; r++, at += p->count) {
+        most[r] = qx_largest_of(in + at * sizeof(float), p->count);
+        for (size_t i = at; i < at + p->count; i++)
+            QX_ELEMENT(float, out, i) = qx_mul(qx_sub(qx_get_float(in, i), most[r]), p->beta);
+    }
+    qx_exp_in_place(out, rows * p->count);
+    qx_add_up_rows(out, p->count, rows, totals);
+    for (size_t r = 0, at = 0; r < rows; r++, at += p->count) {
+        if (p->logarithm) {
+            float shift = qx_log_float(totals[r]);
+            for (size_t i = at; i < at + p->count; i++)
+                qx_put_float(out, i, qx_sub(qx_sub(qx_get_float(in, i), most[r]), shift));
+        } else {
+            for (size_t i = at; i < at + p->count; i++)
+                qx_put_float(out, i, qx_divide(qx_get_float(out, i), totals[r]));
+        }
+    }
+}
+
+/* The grid has one row, and a column for each row of floats. */
 QX_INLINE void qx_softmax_floats_routine(const qx_softmax_floats_args *p, qx_span s)
 {
-    qx_in in = s.in[0] + (size_t)s.row * p->count * 4;
-    qx_out out = s.out + (size_t)s.row * p->count * 4;
-    float most = -QX_LARGEST_FLOAT, sum = 0;
-    for (size_t i = 0; i < p->count; i++)
-        most = qx_less(most, qx_get_float(in, i)) ? qx_get_float(in, i) : most;
-    for (size_t i = 0; i < p->count; i++)
-        QX_ELEMENT(float, out, i) = qx_fast_exp(qx_mul(qx_sub(qx_get_float(in, i), most), p->beta));
-    for (size_t i = 0; i < p->count; i++)
-        sum = qx_add(sum, qx_get_float(out, i));
-    if (p->logarithm) {
-        sum = qx_log_float(sum);
-        for (size_t i = 0; i < p->count; i++)
-            qx_put_float(out, i, qx_sub(qx_sub(qx_get_float(in, i), most), sum));
-        return;
+    for (size_t top = s.first; top < s.end; top += QX_ROWS_AT_ONCE) {
+        size_t at = top * p->count * sizeof(float);
+        qx_softmax_some_rows(p, s.in[0] + at, s.out + at,
+                             s.end - top < QX_ROWS_AT_ONCE ? s.end - top : QX_ROWS_AT_ONCE);
     }
-    for (size_t i = 0; i < p->count; i++)
-        qx_put_float(out, i, qx_divide(qx_get_float(out, i), sum));
 }
 
 /* LOG of docs/operators/reductions.md: from Q12, at least 1/2, to Q5. */

@@ -8,7 +8,15 @@ static const qx_conv_method *const dotprod_conv_methods[] = {
     NULL,
 };
 
+static const qx_hybrid_method *const dotprod_hybrid_methods[] = {
+    &qx_dotprod_hybrid_int4_few_rows, /* up to four rows of int4 */
+    &qx_dotprod_hybrid,               /* more of them, and int8 */
+    &qx_portable_hybrid,              /* blocks that are not whole runs */
+    NULL,
+};
+
 void qx_install_dotprod(qx_kernels *kernels)
 {
+    kernels->hybrid_methods = dotprod_hybrid_methods;
     kernels->conv_methods = dotprod_conv_methods;
 }

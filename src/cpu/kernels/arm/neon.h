@@ -41,7 +41,10 @@ qx_average_fn qx_neon_average;
 qx_row_sum_fn qx_neon_row_sum;
 qx_softmax_fn qx_neon_softmax;
 qx_norm_fn qx_neon_norm;
-qx_transpose_fn qx_neon_transpose;
+qx_transpose_fn qx_neon_transpose, qx_neon_transpose_words;
+extern const qx_hybrid_method qx_neon_hybrid_int4, qx_neon_hybrid, qx_dotprod_hybrid_int4_few_rows,
+    qx_dotprod_hybrid, qx_i8mm_hybrid;
+extern const qx_float_kernels qx_neon_floats;
 qx_map_fn qx_neon_lookup, qx_neon_quantize, qx_neon_dequantize, qx_neon_nonlinear, qx_neon_rescale,
     qx_neon_add, qx_neon_add_float, qx_neon_multiply, qx_neon_prelu;
 extern const qx_routine_kernel qx_neon_routines[], qx_neon_tuned_routines[];

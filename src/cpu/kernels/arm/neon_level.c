@@ -8,6 +8,13 @@ static const qx_conv_method *const neon_conv_methods[] = {
     NULL,
 };
 
+static const qx_hybrid_method *const neon_hybrid_methods[] = {
+    &qx_neon_hybrid_int4, /* int4 */
+    &qx_neon_hybrid,      /* int8 */
+    &qx_portable_hybrid,  /* blocks that are not whole runs */
+    NULL,
+};
+
 void qx_install_neon(qx_kernels *kernels)
 {
     kernels->conv_methods = neon_conv_methods;
@@ -20,6 +27,7 @@ void qx_install_neon(qx_kernels *kernels)
     QX_INSTALL(kernels->softmax, qx_neon_softmax);
     QX_INSTALL(kernels->norm, qx_neon_norm);
     QX_INSTALL(kernels->transpose, qx_neon_transpose);
+    QX_INSTALL(kernels->transpose_words, qx_neon_transpose_words);
     QX_INSTALL(kernels->map[QX_MAP_LOOKUP], qx_neon_lookup);
     QX_INSTALL(kernels->map[QX_MAP_QUANTIZE], qx_neon_quantize);
     QX_INSTALL(kernels->map[QX_MAP_DEQUANTIZE], qx_neon_dequantize);
@@ -30,6 +38,8 @@ void qx_install_neon(qx_kernels *kernels)
     QX_INSTALL(kernels->map[QX_MAP_ADD_FLOAT], qx_neon_add_float);
     QX_INSTALL(kernels->map[QX_MAP_MUL], qx_neon_multiply);
     QX_INSTALL(kernels->map[QX_MAP_PRELU], qx_neon_prelu);
+    kernels->hybrid_methods = neon_hybrid_methods;
+    kernels->floats = &qx_neon_floats;
     kernels->routines = qx_neon_routines;
     kernels->tuned_routines = qx_neon_tuned_routines;
 }

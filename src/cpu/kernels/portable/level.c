@@ -9,6 +9,8 @@ static const qx_conv_method *const portable_conv_methods[] = {
     NULL,
 };
 
+static const qx_hybrid_method *const portable_hybrid_methods[] = {&qx_portable_hybrid, NULL};
+
 static const qx_routine_kernel no_routines[] = {{0}};
 
 void qx_install_portable(qx_kernels *kernels)
@@ -24,6 +26,7 @@ void qx_install_portable(qx_kernels *kernels)
     QX_INSTALL(kernels->softmax, qx_portable_softmax);
     QX_INSTALL(kernels->norm, qx_portable_norm);
     QX_INSTALL(kernels->transpose, qx_portable_transpose);
+    QX_INSTALL(kernels->transpose_words, qx_portable_transpose_words);
     QX_INSTALL(kernels->map[QX_MAP_LOOKUP], qx_portable_lookup);
     QX_INSTALL(kernels->map[QX_MAP_QUANTIZE], qx_portable_quantize);
     QX_INSTALL(kernels->map[QX_MAP_DEQUANTIZE], qx_portable_dequantize);
@@ -35,6 +38,8 @@ void qx_install_portable(qx_kernels *kernels)
     QX_INSTALL(kernels->map[QX_MAP_ADD_FLOAT], qx_portable_arithmetic);
     QX_INSTALL(kernels->map[QX_MAP_MUL], qx_portable_arithmetic);
     QX_INSTALL(kernels->map[QX_MAP_PRELU], qx_portable_arithmetic);
+    kernels->hybrid_methods = portable_hybrid_methods;
+    kernels->floats = &qx_portable_floats;
     kernels->stages = &qx_plain_stages;
     kernels->routines = qx_portable_routines;
     kernels->tuned_routines = no_routines;

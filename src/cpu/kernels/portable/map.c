@@ -152,6 +152,15 @@ void qx_portable_map(size_t first, size_t count, const uint8_t *a, const uint8_t
                         out + first * qx_map_element_size(map, QX_OPERAND_OUTPUT), constants);
 }
 
+void qx_portable_transpose_words(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
+                                 uint8_t *out, ptrdiff_t out_stride)
+{
+    for (ptrdiff_t i = 0; i < (ptrdiff_t)rows; i++)
+        for (ptrdiff_t j = 0; j < (ptrdiff_t)cols; j++)
+            QX_ELEMENT(uint32_t, out + i * out_stride, j) =
+                QX_ELEMENT(uint32_t, in + j * in_stride, i);
+}
+
 void qx_portable_transpose(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
                            uint8_t *out, ptrdiff_t out_stride)
 {

@@ -4,6 +4,7 @@
 #define QX_CPU_KERNELS_PORTABLE_H
 
 #include "cpu/conv/method.h"
+#include "cpu/matmul/kernels.h"
 
 /* For a function that is a template: its callers pass constants, and each gets its own loops. */
 #define QX_TEMPLATE static inline __attribute__((always_inline))
@@ -21,7 +22,9 @@ qx_average_fn qx_portable_average;
 qx_row_sum_fn qx_portable_row_sum;
 qx_softmax_fn qx_portable_softmax;
 qx_norm_fn qx_portable_norm;
-qx_transpose_fn qx_portable_transpose;
+qx_transpose_fn qx_portable_transpose, qx_portable_transpose_words;
+extern const qx_hybrid_method qx_portable_hybrid;
+extern const qx_float_kernels qx_portable_floats;
 qx_map_fn qx_portable_copy, qx_portable_lookup, qx_portable_quantize, qx_portable_dequantize,
     qx_portable_nonlinear, qx_portable_arithmetic;
 extern const qx_routine_kernel qx_portable_routines[];

@@ -6,12 +6,6 @@
 
 enum { LEAST_ROWS = 8, LEAST_DEPTH = 33 }; /* below which VNNI is faster */
 
-typedef struct {
-    uint8_t palette, start_row, reserved[14];
-    uint16_t row_bytes[16];
-    uint8_t rows[16];
-} tile_config;
-
 static void amx_configure_tiles(size_t depth)
 {
     uint8_t quads = (uint8_t)qx_div_up(qx_min(depth, SHEET_DEPTH), 4);

@@ -11,7 +11,16 @@ static const qx_conv_method *const amx_conv_methods[] = {
     NULL,
 };
 
+static const qx_hybrid_method *const amx_hybrid_methods[] = {
+    &qx_amx_hybrid,                  /* eight rows or more, without blocks */
+    &qx_avx512_hybrid_int4_few_rows, /* one tile of rows of int4 */
+    &qx_avx512_hybrid,               /* the rest of those with whole runs */
+    &qx_portable_hybrid,             /* other blocks */
+    NULL,
+};
+
 void qx_install_amx(qx_kernels *kernels)
 {
+    kernels->hybrid_methods = amx_hybrid_methods;
     kernels->conv_methods = amx_conv_methods;
 }

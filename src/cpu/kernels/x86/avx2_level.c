@@ -14,6 +14,15 @@ static const qx_conv_method *const avx2_conv_methods[] = {
     NULL,
 };
 
+static const qx_hybrid_method *const avx2_hybrid_methods[] = {
+    &qx_avx2_hybrid_int4_few_rows, /* up to four rows of int4 */
+    &qx_avx2_hybrid_int4,          /* more of them */
+    &qx_avx2_hybrid_split,         /* up to four rows of int8, or int8 in blocks */
+    &qx_avx2_hybrid_outliers,      /* other int8 */
+    &qx_portable_hybrid,           /* blocks that are not whole runs */
+    NULL,
+};
+
 void qx_install_avx2(qx_kernels *kernels)
 {
     kernels->conv_methods = avx2_conv_methods;
@@ -27,6 +36,7 @@ void qx_install_avx2(qx_kernels *kernels)
     QX_INSTALL(kernels->softmax, qx_avx2_softmax);
     QX_INSTALL(kernels->norm, qx_avx2_norm);
     QX_INSTALL(kernels->transpose, qx_avx2_transpose);
+    QX_INSTALL(kernels->transpose_words, qx_avx2_transpose_words);
     QX_INSTALL(kernels->map[QX_MAP_LOOKUP], qx_avx2_lookup);
     QX_INSTALL(kernels->map[QX_MAP_QUANTIZE], qx_avx2_quantize);
     QX_INSTALL(kernels->map[QX_MAP_DEQUANTIZE], qx_avx2_dequantize);
@@ -37,6 +47,8 @@ void qx_install_avx2(qx_kernels *kernels)
     QX_INSTALL(kernels->map[QX_MAP_ADD_FLOAT], qx_avx2_add_float);
     QX_INSTALL(kernels->map[QX_MAP_MUL], qx_avx2_multiply);
     QX_INSTALL(kernels->map[QX_MAP_PRELU], qx_avx2_prelu);
+    kernels->hybrid_methods = avx2_hybrid_methods;
+    kernels->floats = &qx_avx2_floats;
     kernels->stages = &qx_avx2_fitted_stages;
     kernels->routines = qx_avx2_routines;
 }

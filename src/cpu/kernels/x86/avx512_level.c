@@ -11,6 +11,13 @@ static const qx_conv_method *const avx512_conv_methods[] = {
     NULL,
 };
 
+static const qx_hybrid_method *const avx512_hybrid_methods[] = {
+    &qx_avx512_hybrid_int4_few_rows, /* one tile of rows of int4 */
+    &qx_avx512_hybrid,               /* more of them, and int8 */
+    &qx_portable_hybrid,             /* blocks that are not whole runs */
+    NULL,
+};
+
 void qx_install_avx512(qx_kernels *kernels)
 {
     kernels->conv_methods = avx512_conv_methods;
@@ -31,6 +38,8 @@ void qx_install_avx512(qx_kernels *kernels)
     QX_INSTALL(kernels->map[QX_MAP_MUL], qx_avx512_multiply);
     if (qx_cpu_features() & QX_CPU_VBMI)
         QX_INSTALL(kernels->map[QX_MAP_LOOKUP], qx_vbmi_lookup);
+    kernels->hybrid_methods = avx512_hybrid_methods;
+    kernels->floats = &qx_avx512_floats;
     kernels->stages = &qx_plain_stages;
     kernels->routines = qx_avx512_routines;
 }

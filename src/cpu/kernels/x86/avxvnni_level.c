@@ -9,7 +9,15 @@ static const qx_conv_method *const avxvnni_conv_methods[] = {
     NULL,
 };
 
+static const qx_hybrid_method *const avxvnni_hybrid_methods[] = {
+    &qx_avxvnni_hybrid_int4_few_rows, /* one tile of rows of int4 */
+    &qx_avxvnni_hybrid,               /* more of them, and int8 */
+    &qx_portable_hybrid,              /* blocks that are not whole runs */
+    NULL,
+};
+
 void qx_install_avxvnni(qx_kernels *kernels)
 {
+    kernels->hybrid_methods = avxvnni_hybrid_methods;
     kernels->conv_methods = avxvnni_conv_methods;
 }

@@ -39,6 +39,12 @@ static inline __m512i load_adding(__m512i rest, __mmask64 mask, uintptr_t addres
     return rest;
 }
 
+typedef struct {
+    uint8_t palette, start_row, reserved[14];
+    uint16_t row_bytes[16];
+    uint8_t rows[16];
+} tile_config;
+
 /* Tiles are named by literal numbers. */
 #define TILES_CONFIGURE(config) __asm__ volatile("ldtilecfg (%0)" : : "r"(config) : "memory")
 #define TILES_RELEASE() __asm__ volatile("tilerelease")
@@ -54,6 +60,10 @@ static inline __m512i load_adding(__m512i rest, __mmask64 mask, uintptr_t addres
 /* acc += x * w, for unsigned x and signed w. */
 #define TILE_MULTIPLY(acc, x, w)                                                                   \
     __asm__ volatile("tdpbusd %%tmm" #w ", %%tmm" #x ", %%tmm" #acc : :)
+
+/* The same for signed x and unsigned w. */
+#define TILE_MULTIPLY_SIGNED(acc, x, w)                                                            \
+    __asm__ volatile("tdpbsud %%tmm" #w ", %%tmm" #x ", %%tmm" #acc : :)
 
 #endif
 

@@ -1,0 +1,3 @@
+#define QX_LEVEL neon
+#define QX_VECTOR_ROUTINES
+#include "cpu/kernels/floats.h"

@@ -1,0 +1,2 @@
+#define QX_LEVEL portable
+#include "cpu/kernels/floats.h"

@@ -1,0 +1,162 @@
+/* The driver of a matmul in float32. It takes the depth a chunk at a time, so that a panel's chunk
+ * stays in the first-level cache while the rows go by. Weights that are quantized, or were not
+ * packed, become float32 panels only there. */
+#include "cpu/matmul/step.h"
+
+enum { CHUNK_DEPTH = 256 }; /* 16 KiB of a panel */
+
+/* Whole pieces of the depth, or else a part of one. */
+typedef struct {
+    size_t first, pieces, length;
+} chunk;
+
+static chunk chunk_at(const qx_matmul *matmul, size_t first)
+{
+    size_t piece = matmul->in.piece;
+    if (piece <= CHUNK_DEPTH)
+        return (chunk){first, qx_min(CHUNK_DEPTH, matmul->depth - first) / piece, piece};
+    size_t even = qx_round_up(qx_div_up(piece, qx_div_up(piece, CHUNK_DEPTH)), QX_MATMUL_RUN);
+    return (chunk){first, 1, qx_min(even, piece - first % piece)};
+}
+
+static void gather_weights(const qx_cpu_job *job, size_t matrix, size_t panel, size_t first,
+                           size_t count, float *out)
+{
+    const qx_matmul *matmul = &job->step->primitive->matmul;
+    size_t left = panel * QX_MATMUL_LANES, lanes = qx_min(QX_MATMUL_LANES, matmul->channels - left);
+    size_t channel = matmul->weights.channel * sizeof(float);
+    size_t element = matmul->weights.element * sizeof(float);
+    const uint8_t *from = job->in[QX_OPERAND_WEIGHTS] + left * channel + first * element +
+                          matrix * matmul->depth * matmul->channels * sizeof(float);
+    if (lanes < QX_MATMUL_LANES)
+        memset(out, 0, count * QX_MATMUL_LINE_BYTES);
+    if (element == sizeof(float)) {
+        job->step->kernels->transpose_words.run(count, lanes, from, (ptrdiff_t)channel,
+                                                (uint8_t *)out, QX_MATMUL_LINE_BYTES);
+        return;
+    }
+    QX_ASSERT(channel == sizeof(float) || lanes == 1);
+    for (size_t k = 0; k < count; k++, from += element, out += QX_MATMUL_LANES) {
+        if (lanes == QX_MATMUL_LANES)
+            memcpy(out, from, QX_MATMUL_LINE_BYTES);
+        else
+            memcpy(out, from, lanes * sizeof(float));
+    }
+}
+
+/* Where a chunk of a panel is stored. */
+static qx_bytes packed_chunk(const qx_matmul_step *step, size_t matrix, size_t panel, chunk part)
+{
+    const qx_matmul_layout *at = &step->layout;
+    size_t first = part.first * at->bits / 32, words = part.pieces * part.length * at->bits / 32;
+    return (qx_bytes){step->packed + matrix * at->matrix_bytes + panel * at->panel_bytes +
+                          at->words_at + first * QX_MATMUL_LINE_BYTES,
+                      words * QX_MATMUL_LINE_BYTES};
+}
+
+static const float *weights_of(const qx_cpu_job *job, size_t matrix, size_t panel, chunk part,
+                               float *room)
+{
+    const qx_matmul_step *step = (const qx_matmul_step *)job->step;
+    size_t count = part.pieces * part.length;
+    if (!step->packed)
+        gather_weights(job, matrix, panel, part.first, count, room);
+    else if (step->layout.type == QX_FLOAT32)
+        return packed_chunk(step, matrix, panel, part).data;
+    else
+        step->base.kernels->floats->dequantize(&step->layout,
+                                               step->packed + matrix * step->layout.matrix_bytes,
+                                               panel, part.first, count, room);
+    return room;
+}
+
+/* The weights that a task takes after these: of its next panel, or its next chunk, or else the next
+ * task's first. */
+static qx_bytes next_weights(const qx_matmul_step *step, const qx_matmul_task *task, size_t matrix,
+                             size_t panel, chunk part)
+{
+    const qx_matmul *matmul = &step->base.primitive->matmul;
+    size_t end = task->first_panel + task->panels, done = part.first + part.pieces * part.length;
+    if (!step->packed)
+        return (qx_bytes){0};
+    if (panel + 1 < end)
+        return packed_chunk(step, matrix, panel + 1, part);
+    if (done < matmul->depth)
+        return packed_chunk(step, matrix, task->first_panel, chunk_at(matmul, done));
+    return packed_chunk(step, matrix, end % step->layout.panels, chunk_at(matmul, 0));
+}
+
+static void find_rows(const qx_matmul *matmul, const qx_matmul_task *task, size_t *offsets)
+{
+    size_t line = task->top / matmul->in.line_rows, column = task->top % matmul->in.line_rows;
+    for (size_t i = 0; i < task->rows; i++) {
+        offsets[i] = (line * matmul->in.line + column * matmul->in.row) * sizeof(float);
+        if (++column == matmul->in.line_rows) {
+            column = 0;
+            line++;
+        }
+    }
+}
+
+static void run_task(const qx_cpu_job *job, const qx_matmul_task *task, uint8_t *scratch)
+{
+    const qx_matmul_step *step = (const qx_matmul_step *)job->step;
+    const qx_matmul *matmul = &step->base.primitive->matmul;
+    const qx_float_kernels *kernels = step->base.kernels->floats;
+    size_t matrix = qx_matmul_offset(matmul, task->matrix, QX_OPERAND_WEIGHTS);
+    const uint8_t *in = job->in[QX_OPERAND_INPUT] +
+                        qx_matmul_offset(matmul, task->matrix, QX_OPERAND_INPUT) * sizeof(float);
+    size_t offsets[QX_MOST_BLOCK_ROWS];
+    find_rows(matmul, task, offsets);
+
+    qx_float_block block = {.count = task->rows,
+                            .rows = offsets,
+                            .piece_stride = matmul->in.piece_stride * sizeof(float),
+                            .element = sizeof(float),
+                            .lanes = QX_MATMUL_LANES,
+                            .accumulator_stride = QX_STRIP_STRIDE};
+    for (size_t k = 0; k < matmul->depth; k += block.pieces * block.length) {
+        chunk part = chunk_at(matmul, k);
+        block.in =
+            in + k / matmul->in.piece * block.piece_stride + k % matmul->in.piece * sizeof(float);
+        block.pieces = part.pieces;
+        block.length = part.length;
+        block.continues = k != 0;
+        for (size_t j = 0; j < task->panels; j++) {
+            size_t panel = task->first_panel + j;
+            block.weights =
+                weights_of(job, matrix, panel, part, (void *)(scratch + step->strip_bytes));
+            block.accumulators = scratch + j * QX_MATMUL_LINE_BYTES;
+            if (task->rows > 2 * kernels->tile_rows)
+                block.next = next_weights(step, task, matrix, panel, part);
+            kernels->multiply(&block);
+        }
+    }
+    qx_finish_block finish = qx_finish_block_of(job, task, scratch);
+    kernels->finish(&finish);
+}
+
+static void float_tasks(const void *argument, size_t first, size_t end, size_t thread)
+{
+    const qx_cpu_job *job = argument;
+    for (size_t index = first; index < end; index++) {
+        qx_matmul_task task = qx_matmul_task_at((const qx_matmul_step *)job->step, index);
+        run_task(job, &task, qx_thread_scratch(job, thread));
+    }
+}
+
+qx_status qx_plan_float_matmul(qx_matmul_step *step, qx_constants *constants, qx_message *why)
+{
+    enum { MULTIPLIES_PER_CYCLE = 12 };
+    const qx_matmul *matmul = &step->base.primitive->matmul;
+    const qx_float_kernels *kernels = step->base.kernels->floats;
+    QX_TRY(qx_pack_matmul(step, false, constants, why));
+    size_t cycles = qx_primitive_work(step->base.primitive) / MULTIPLIES_PER_CYCLE;
+    qx_divide_matmul(step, QX_MOST_BLOCK_ROWS, kernels->tile_rows, 1,
+                     qx_size_add(cycles, qx_streaming_cycles(step, constants)));
+    step->base.kernel_name = kernels->matmul_name;
+    step->base.tasks.run = float_tasks;
+    step->base.thread_scratch =
+        step->strip_bytes + qx_min(matmul->depth, CHUNK_DEPTH) * QX_MATMUL_LINE_BYTES;
+    return QX_OK;
+}
