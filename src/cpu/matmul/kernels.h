@@ -159,7 +159,9 @@ static inline size_t qx_row_terms_at(const qx_matmul_layout *layout)
 /* Prefetches the next of `parts` equal parts of some bytes, into the second-level cache. */
 static inline void qx_prefetch_part(qx_bytes *rest, size_t parts)
 {
-    size_t bytes = qx_min(rest->bytes, qx_round_up(rest->bytes / parts, QX_ALIGNMENT));
+    /* A power of two at most `parts` spares a division, and only makes the parts larger. */
+    size_t share = rest->bytes >> (63 - __builtin_clzll(parts));
+    size_t bytes = qx_min(rest->bytes, (share + QX_ALIGNMENT - 1) / QX_ALIGNMENT * QX_ALIGNMENT);
     for (size_t at = 0; at < bytes; at += QX_ALIGNMENT)
         __builtin_prefetch((const uint8_t *)rest->data + at, 0, 2);
     if (bytes)

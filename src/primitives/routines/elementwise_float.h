@@ -5,17 +5,36 @@
 #include "primitives/routines/elementwise_function.h"
 #include "primitives/routines/exp.h"
 
-/* For z >= 0, with t = 1 / (1 + z / 2), erfc(z) * exp(z^2) / t is nearly a polynomial in t. This is
- * its least-squares fit for z <= 10, beyond which the result underflows. */
-QX_INLINE float qx_erfc_float(float x)
+/* c0 + c1 * x + c2 * x^2 + c3 * x^3, in two halves that do not wait for each other. */
+QX_INLINE float qx_cubic(float x, float square, float c0, float c1, float c2, float c3)
 {
-    float t = qx_divide(1.0F, qx_mul_add(0.5F, qx_abs_float(x), 1.0F)), u = qx_sub(t, 0.5F);
-    float fit = qx_horner(u, 0x1.870be2p-4F, 0x1.917f6ep-5F, -0x1.ec65e4p-5F);
-    fit = qx_horner(u, -0x1.5ffddcp-3F, -0x1.a678bp-4F, fit);
-    fit = qx_horner(u, 0x1.1e2d46p-1F, 0x1.2a7eacp-3F, fit);
-    fit = qx_horner(u, 0x1.058672p-1F, 0x1.5fd38cp-1F, fit);
-    float y = qx_mul(qx_mul(qx_fast_exp(qx_mul(qx_negate(x), x)), t), fit);
-    return qx_less(x, 0.0F) ? qx_sub(2.0F, y) : y;
+    return qx_mul_add(square, qx_mul_add(x, c3, c2), qx_mul_add(x, c1, c0));
+}
+
+/* exp(-x) for x >= 0, but never below exp(-87). */
+QX_INLINE float qx_decay(float x)
+{
+    x = qx_less(x, 87.0F) ? x : 87.0F;
+    float shifted = qx_mul_add(x, -0x1.715476p0F, 0x1.8000fep23F); /* n + 127, in its lowest bits */
+    float n = qx_sub(shifted, 0x1.8000fep23F);
+    float r = qx_sub(qx_sub(qx_mul(n, -QX_LN2_HIGH), x), qx_mul(n, QX_LN2_LOW)), r2 = qx_mul(r, r);
+    float tail = qx_mul_add(r2, 0x1.6c16c2p-10F, qx_mul_add(r, 0x1.111112p-7F, 0x1.555556p-5F));
+    float y = qx_mul_add(qx_mul(r2, r2), tail, qx_cubic(r, r2, 1.0F, 1.0F, 0.5F, 0x1.555556p-3F));
+    return qx_mul(y, qx_float_of(qx_bits_of(shifted) << 23));
+}
+
+/* x / 2 * erfc(-x / sqrt(2)). For z >= 0, with t = 2 / (2 + z), erfc(z) * exp(z^2) / t is nearly a
+ * polynomial in t. This has its least-squares fit for z <= 10, beyond which erfc is under 2^-126. */
+QX_INLINE float qx_gelu_float(float x)
+{
+    const float root_of_8 = 0x1.6a09e6p1F;
+    float half = qx_mul(0.5F, x), t = qx_divide(root_of_8, qx_add(qx_abs_float(x), root_of_8));
+    float u = qx_sub(t, 0.5F), u2 = qx_mul(u, u), u4 = qx_mul(u2, u2);
+    float low = qx_cubic(u, u2, 0x1.058672p-1F, 0x1.5fd38cp-1F, 0x1.1e2d46p-1F, 0x1.2a7eacp-3F);
+    float high = qx_cubic(u, u2, -0x1.5ffddcp-3F, -0x1.a678bp-4F, 0x1.870be2p-4F, 0x1.917f6ep-5F);
+    float fit = qx_mul_add(u4, qx_mul_add(u4, -0x1.ec65e4p-5F, high), low);
+    float tail = qx_mul(qx_decay(qx_mul(half, x)), qx_mul(t, fit));
+    return qx_mul(half, qx_less(0.0F, x) ? qx_sub(2.0F, tail) : tail);
 }
 
 /* sin(|x| + quarters * pi / 2). A large x is reduced to a fraction of a turn in integers, by the 64
@@ -154,7 +173,7 @@ QX_INLINE float qx_float_value(uint32_t function, float x, float y)
     case QX_FN_HARD_SWISH:
         return qx_divide(qx_mul(x, qx_clamp_float(qx_add(x, 3.0F), 0.0F, 6.0F)), 6.0F);
     case QX_FN_GELU:
-        return qx_mul(qx_mul(0.5F, x), qx_erfc_float(qx_mul(x, -0x1.6a09e6p-1F)));
+        return qx_gelu_float(x);
     case QX_FN_GELU_TANH:
         return qx_gelu_tanh_float(x);
     case QX_FN_ELU:

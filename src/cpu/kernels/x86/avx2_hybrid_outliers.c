@@ -12,7 +12,12 @@
  *   row   | row_header | a record for each run | an `outlier` for each that is one | */
 #include "cpu/kernels/x86/runs.h"
 
-enum { HALF_RUN = QX_MATMUL_RUN / 2, HALF_QUADS = HALF_RUN / 4, RECORD = TERM_BYTES + HALF_RUN };
+enum {
+    HALF_RUN = QX_MATMUL_RUN / 2,
+    HALF_QUADS = HALF_RUN / 4,
+    RUN_BYTES = HALF_QUADS * QUAD_BYTES, /* of a panel */
+    RECORD = TERM_BYTES + HALF_RUN
+};
 
 typedef struct {
     int32_t zero;
@@ -77,57 +82,60 @@ static void prepare_row(const qx_matmul_layout *layout, const int8_t *values, in
     memcpy(row, &header, sizeof header);
 }
 
-QX_TEMPLATE void tile(size_t rows, const qx_hybrid_block *block, size_t top, size_t p)
+QX_TEMPLATE void multiply_tile(size_t rows, const qx_hybrid_block *block, size_t top, size_t p)
 {
+    tile_shape tile = {.rows = rows, .vectors = 2};
     const uint8_t *record = block->in + top * block->in_stride + sizeof(row_header);
     const uint8_t *words = block->words[p];
-    size_t stride = block->in_stride;
-    __m256i results[RUN_TILE_ROWS][2] = {0};
-    for (size_t runs = run_count(block->layout); runs; runs--) {
-        __m256i sums[RUN_TILE_ROWS][2];
-        add_up_run(rows, HALF_QUADS, false, record, stride, words, sums);
-        for (size_t i = 0; i < rows; i++)
-            for (size_t h = 0; h < 2; h++)
-                results[i][h] = _mm256_add_epi32(results[i][h], widen_sums(sums[i][h], 1));
-        record += RECORD;
-        words += (size_t)HALF_QUADS * QUAD_BYTES;
-        __asm__("" : "+r"(record)); /* or GCC moves a pointer for each row */
-    }
-    uint8_t *out = block->accumulators + top * block->accumulator_stride + p * QX_MATMUL_LINE_BYTES;
+    size_t stride = block->in_stride, end = run_count(block->layout) * RUN_BYTES;
+    __m256i results[RUN_TILE_ROWS][RUN_TILE_VECTORS], sums[RUN_TILE_ROWS][RUN_TILE_VECTORS];
     for (size_t i = 0; i < rows; i++)
-        for (size_t h = 0; h < 2; h++)
-            store256(out + i * block->accumulator_stride + 32 * h, results[i][h]);
-}
-
-/* Adds a row's outliers, and what its zero point would have given, for both panels. */
-static void complete_row(const qx_hybrid_block *block, size_t i)
-{
-    const uint8_t *row = block->in + i * block->in_stride;
-    const row_header *header = (const void *)row;
-    const outlier *list = (const void *)(row + sizeof *header + run_count(block->layout) * RECORD);
-    uint8_t *out = block->accumulators + i * block->accumulator_stride;
-    if (!header->zero && !header->outliers)
-        return;
-    __m256i results[2 * QX_PAIR];
-    for (size_t v = 0; v < QX_COUNT(results); v++)
-        results[v] = _mm256_add_epi32(
-            load256(out + 32 * v),
-            _mm256_mullo_epi32(load256(block->totals + 8 * v), _mm256_set1_epi32(header->zero)));
-    for (const outlier *one = list, *end = list + header->outliers; one != end; one++) {
-        for (size_t p = 0; p < QX_PAIR; p++) {
-            __m256i sums[1][2];
-            add_up_run(1, HALF_QUADS, false, one->record, 0,
-                       block->words[p] + (size_t)one->run * HALF_QUADS * QUAD_BYTES, sums);
-            for (size_t h = 0; h < 2; h++)
-                results[2 * p + h] = accumulate(results[2 * p + h], widen_sums(sums[0][h], 16));
-        }
+        results[i][0] = results[i][1] = _mm256_setzero_si256();
+    for (size_t at = 0; at != end; at += RUN_BYTES, record += RECORD) {
+        add_up_run(tile, HALF_QUADS, false, record, stride, &words, at, sums);
+        for (size_t i = 0; i < rows; i++)
+            for (size_t v = 0; v < 2; v++)
+                results[i][v] = _mm256_add_epi32(results[i][v], widen_sums(sums[i][v], 1));
     }
-    for (size_t v = 0; v < QX_COUNT(results); v++)
-        store256(out + 32 * v, results[v]);
+    store_tile(tile, results, block, top, p);
 }
 
+/* Adds each row's outliers, and what its zero point would have given, for `panels` from p on. */
+QX_TEMPLATE void complete_rows(const qx_hybrid_block *given, size_t p, size_t panels)
+{
+    const qx_hybrid_block block = *given; /* which no store can change */
+    tile_shape tile = {.rows = 1, .vectors = 2 * panels};
+    const uint8_t *words[] = {block.words[p], block.words[1]};
+    size_t list_at = sizeof(row_header) + run_count(block.layout) * RECORD;
+    for (size_t i = 0; i < block.rows; i++) {
+        const uint8_t *row = block.in + i * block.in_stride;
+        const row_header *header = (const void *)row;
+        const outlier *one = (const void *)(row + list_at), *end = one + header->outliers;
+        const uint8_t *out =
+            block.accumulators + i * block.accumulator_stride + p * QX_MATMUL_LINE_BYTES;
+        __m256i results[1][RUN_TILE_VECTORS], sums[1][RUN_TILE_VECTORS];
+        for (size_t v = 0; v < tile.vectors; v++)
+            results[0][v] = load256(out + 32 * v);
+        for (size_t v = 0; header->zero && v < tile.vectors; v++) {
+            __m256i totals = load256(block.totals + p * QX_MATMUL_LANES + 8 * v);
+            results[0][v] = _mm256_add_epi32(
+                results[0][v], _mm256_mullo_epi32(totals, _mm256_set1_epi32(header->zero)));
+        }
+        for (; one != end; one++) {
+            add_up_run(tile, HALF_QUADS, false, one->record, 0, words, (size_t)one->run * RUN_BYTES,
+                       sums);
+            for (size_t v = 0; v < tile.vectors; v++)
+                results[0][v] = _mm256_add_epi32(results[0][v], widen_sums(sums[0][v], 16));
+        }
+        store_tile(tile, results, &block, i, p);
+    }
+}
+
+/* Outliers take both panels at once, if those fit the first-level cache together. */
 static void avx2_hybrid_outliers(const qx_hybrid_block *block)
 {
+    enum { MOST_PAIRED_DEPTH = 768 };
+    bool is_paired = block->layout->depth <= MOST_PAIRED_DEPTH;
     size_t left = QX_PAIR * qx_div_up(block->rows, RUN_TILE_ROWS);
     qx_bytes next = block->next;
     for (size_t p = 0; p < QX_PAIR; p++) {
@@ -136,11 +144,13 @@ static void avx2_hybrid_outliers(const qx_hybrid_block *block)
 #pragma GCC unroll 4
             for (size_t rows = 1; rows <= RUN_TILE_ROWS; rows++)
                 if (rows == qx_min(RUN_TILE_ROWS, block->rows - top))
-                    tile(rows, block, top, p);
+                    multiply_tile(rows, block, top, p);
         }
+        if (!is_paired)
+            complete_rows(block, p, 1);
     }
-    for (size_t i = 0; i < block->rows; i++)
-        complete_row(block, i);
+    if (is_paired)
+        complete_rows(block, 0, QX_PAIR);
 }
 
 static bool takes_bytes(const qx_matmul *matmul)

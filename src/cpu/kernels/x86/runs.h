@@ -15,8 +15,8 @@ enum {
     TERM_BYTES = 4,
     RUN_QUADS = QX_MATMUL_RUN / 4,
     RUN_RECORD = TERM_BYTES + QX_MATMUL_RUN,
-    RUN_TILE_ROWS = 4, /* 8 registers of sums, which leaves room for weights and values */
-    WEIGHTS_AHEAD_BYTES = NIBBLES_AHEAD_BYTES
+    RUN_TILE_ROWS = 4, /* A tile has at most 8 sums, which leaves registers for the rest. */
+    RUN_TILE_VECTORS = 2 * QX_PAIR
 };
 
 /* Writes the terms, from vpmaddubsw of the weights' zero and the values. */
@@ -38,33 +38,61 @@ static inline void store_run(__m256i values, size_t zero, uint8_t *record)
  * multiplications at once, and spill them. */
 static inline __m256i add_in_turn(__m256i sum, __m256i term)
 {
-    __asm__ volatile("vpaddw %1, %0, %0" : "+x"(sum) : "x"(term));
+    __asm__ volatile("vpaddw %2, %1, %0" : "=x"(sum) : "x"(sum), "x"(term));
     return sum;
 }
 
-/* The sums of `rows` records, of `quads` quads each, with a panel's words. */
-QX_TEMPLATE void add_up_run(size_t rows, size_t quads, bool nibbles, const uint8_t *record,
-                            size_t stride, const uint8_t *words, __m256i sums[][2])
+/* A tile is rows by vectors of eight channels: one panel's two, or the pair's four. */
+typedef struct {
+    size_t rows, vectors;
+} tile_shape;
+
+/* The sums of a record of each row, of `quads` quads, with the words at `at` in each panel. */
+QX_TEMPLATE void add_up_run(tile_shape tile, size_t quads, bool nibbles, const uint8_t *record,
+                            size_t stride, const uint8_t *const *panels, size_t at,
+                            __m256i sums[][RUN_TILE_VECTORS])
 {
+    const uint8_t *records[RUN_TILE_ROWS], *words[QX_PAIR];
 #pragma GCC unroll 4
-    for (size_t i = 0; i < rows; i++)
-        sums[i][0] = sums[i][1] = _mm256_set1_epi32(load_quad(record + i * stride));
+    for (size_t i = 0; i < tile.rows; i++) {
+        records[i] = record + i * stride;
+        __asm__("" : "+r"(records[i])); /* or GCC keeps an offset for every quad, on the stack */
+        for (size_t v = 0; v < tile.vectors; v++)
+            sums[i][v] = _mm256_set1_epi32(load_quad(records[i]));
+    }
+    for (size_t p = 0; p < tile.vectors / 2; p++) {
+        words[p] = panels[p] + at;
+        __asm__("" : "+r"(words[p]));
+    }
 #pragma GCC unroll 8
     for (size_t q = 0; q < quads; q++) {
-        __m256i w[2];
-        for (size_t h = 0; h < 2; h++) {
-            w[h] = load256(words + (nibbles ? q / 2 : q) * QUAD_BYTES + 32 * h);
+        __m256i w[RUN_TILE_VECTORS];
+#pragma GCC unroll 4
+        for (size_t v = 0; v < tile.vectors; v++) {
+            w[v] = load256(words[v / 2] + (nibbles ? q / 2 : q) * QUAD_BYTES + v % 2 * 32);
             if (nibbles)
-                w[h] = _mm256_and_si256(q % 2 ? _mm256_srli_epi16(w[h], 4) : w[h],
+                w[v] = _mm256_and_si256(q % 2 ? _mm256_srli_epi16(w[v], 4) : w[v],
                                         _mm256_set1_epi8(15));
         }
 #pragma GCC unroll 4
-        for (size_t i = 0; i < rows; i++) {
-            __m256i x = _mm256_set1_epi32(load_quad(record + i * stride + TERM_BYTES + 4 * q));
-            for (size_t h = 0; h < 2; h++)
-                sums[i][h] = add_in_turn(sums[i][h], _mm256_maddubs_epi16(w[h], x));
+        for (size_t i = 0; i < tile.rows; i++) {
+            __m256i x = _mm256_set1_epi32(load_quad(records[i] + TERM_BYTES + 4 * q));
+#pragma GCC unroll 4
+            for (size_t v = 0; v < tile.vectors; v++)
+                sums[i][v] = add_in_turn(sums[i][v], _mm256_maddubs_epi16(w[v], x));
         }
     }
+}
+
+QX_TEMPLATE void store_tile(tile_shape tile, __m256i results[][RUN_TILE_VECTORS],
+                            const qx_hybrid_block *block, size_t top, size_t p)
+{
+    size_t stride = block->accumulator_stride;
+    uint8_t *out = block->accumulators + top * stride + p * QX_MATMUL_LINE_BYTES;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < tile.rows; i++)
+        for (size_t v = 0; v < tile.vectors; v++)
+            store256(out + i * stride + 32 * v, results[i][v]);
 }
 
 /* Each channel's two sums added in 32 bits, times `factor`. */
