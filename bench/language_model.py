@@ -21,10 +21,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import qexact
 from tables import print_header, print_row
 from timing import interleave
-
-import qexact
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "examples"))
@@ -35,7 +34,9 @@ DECODE_POSITION = 256  # tokens in the cache when decoding is timed
 
 
 def our_decoder(path: Path, args: argparse.Namespace) -> Decoder:
-    return Decoder(qexact.Model(path, signature="decode", backend=args.backend, threads=args.threads))
+    return Decoder(
+        qexact.Model(path, signature="decode", backend=args.backend, threads=args.threads)
+    )
 
 
 def litert_interpreter(path: Path, threads: int) -> Any:
@@ -48,7 +49,9 @@ def litert_inputs(runner: Any, tokens: Sequence[int], position: int) -> dict[str
     inputs = {k: np.zeros(v["shape"], v["dtype"]) for k, v in runner.get_input_details().items()}
     positions = position + np.arange(len(tokens))
     inputs["tokens"][:], inputs["input_pos"][:] = tokens, positions
-    inputs["mask"][:] = np.where(np.arange(inputs["mask"].shape[-1]) <= positions[:, None], 0, -np.inf)
+    inputs["mask"][:] = np.where(
+        np.arange(inputs["mask"].shape[-1]) <= positions[:, None], 0, -np.inf
+    )
     return inputs
 
 
@@ -73,7 +76,9 @@ def llama_rates(path: Path, args: argparse.Namespace, chunk: int) -> tuple[float
 
     def rate(*options: str) -> float:
         command = [args.llama_bench, "-m", str(path), "-t", str(args.threads), "-o", "json"]
-        rows = json.loads(subprocess.run([*command, *options], check=True, capture_output=True).stdout)
+        rows = json.loads(
+            subprocess.run([*command, *options], check=True, capture_output=True).stdout
+        )
         return float(max(row["avg_ts"] for row in rows))
 
     common = ("-r", "3", "-fa", "0,1")

@@ -73,7 +73,7 @@ def main() -> None:
     parser.add_argument("--details", action="store_true", help="also peak memory and accuracy")
     parser.add_argument("--probe", choices=MODULES, help=argparse.SUPPRESS)
     args = parser.parse_args()
-    
+
     if args.probe:
         ready(args.probe, args.folder, 1, "auto")
         print(process_mib("VmHWM"))

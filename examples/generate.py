@@ -16,7 +16,6 @@ from typing import Any
 
 import numpy as np
 import numpy.typing as npt
-
 import qexact
 
 CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
@@ -74,7 +73,9 @@ class Decoder:
             name: self.cache[name] if name in self.cache else np.empty(y.shape, y.dtype)
             for name, y in self.outputs[kind].items()
         }
-        self.models[kind].run(*(inputs[name] for name in self.inputs[kind]), out=[*outputs.values()])
+        self.models[kind].run(
+            *(inputs[name] for name in self.inputs[kind]), out=[*outputs.values()]
+        )
         self.position += len(tokens)
         return outputs
 

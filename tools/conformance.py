@@ -32,7 +32,7 @@ INTEGER_TYPES = ("int8", "uint8", "int16")
 FLOAT_TOLERANCE = 0.01
 INEXACT = {
     *("TANH", "GELU", "ELU", "LOG", "SIN", "COS", "POW"),
-    *("SOFTMAX", "LOG_SOFTMAX", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM"),
+    *("LOG_SOFTMAX", "LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM"),
     *("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN", "SVDF"),  # whose activation may be tanh
 }
 TIMEOUT_S = 900  # emulated runs of the large models are slow

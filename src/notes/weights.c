@@ -180,8 +180,8 @@ static bool has_blockwise_weights(const qx_node *node)
 }
 
 const qx_rule qx_weight_rules[] = {
-    {.note = {"blockwise_dense", "No reference kernel has blockwise weights. The result is that of "
-                                 "LiteRT's builtin kernel, which is close to its default."},
+    {.note = {"blockwise_dense", "No reference kernel has blockwise weights. The result follows "
+                                 "LiteRT's default runtime, but for the order of a float32 sum."},
      .references = QX_ALL_REFERENCES,
      .ops = QX_OPS("FULLY_CONNECTED"),
      .is_met = has_blockwise_weights},

@@ -500,7 +500,7 @@ const qx_known_case qx_known_cases[] = {
     CASE(matmul_floats, MATMUL, true, 0x37e865f743e7a491),
     CASE(matmul_weight_only, MATMUL, false, 0xb7887dfe4fec5371),
     CASE(matmul_hybrid, MATMUL, false, 0x76ac73f76a77d3e3),
-    CASE(matmul_blockwise, MATMUL, false, 0x5f0f1f53ff56e303),
+    CASE(matmul_blockwise, MATMUL, false, 0x2af7868470ab5e5d),
     CASE(l2_norm, ROUTINE, true, 0x2821ad37458e510f),
     {0},
 };

@@ -3,7 +3,7 @@
 #define QX_PRIMITIVES_MATMUL_H
 
 #include "primitives/pack.h"
-#include "primitives/routines/float_math.h"
+#include "primitives/routines/hybrid_quantize.h"
 
 static inline bool qx_is_hybrid_matmul(const qx_matmul *matmul)
 {
@@ -14,6 +14,13 @@ static inline bool qx_has_dense_rows(const qx_matmul *matmul)
 {
     return matmul->in.line_rows == matmul->rows && matmul->in.row == matmul->depth &&
            matmul->in.piece == matmul->depth;
+}
+
+static inline qx_run_form qx_run_form_of(const qx_matmul *hybrid)
+{
+    return hybrid->weights.block_size                  ? QX_RUN_FOR_BLOCKS
+           : hybrid->arithmetic == QX_MATMUL_SYMMETRIC ? QX_RUN_SYMMETRIC
+                                                       : QX_RUN_ASYMMETRIC;
 }
 
 /* Of the output. */

@@ -74,7 +74,7 @@ static uint8_t *draw_floats(trial *t, const qx_matmul *matmul, size_t count)
     return floats;
 }
 
-/* tests/graph/test_attention.c holds the fused step to the steps that it replaces. */
+/* The stored cases of transformers.bin hold the portable kernels to the references. */
 static void check_attention(trial *t)
 {
     size_t rows = draw_count(t, 20, 64), keys = draw_count(t, one_in(t, 8) ? 300 : 40, 512);

@@ -85,6 +85,14 @@ static void find_quantization(row *r)
     r->scale = r->inverse = 1;
     if (low == high)
         return;
+    if (r->m->weights.block_size) {
+        r->inverse = 255 / (high - low);
+        r->scale = 1 / r->inverse;
+        low *= r->inverse;
+        high *= r->inverse;
+        r->zero = (int32_t)rintf((low - 128) + (high + 127) > 0 ? -128 - low : 127 - high);
+        return;
+    }
     if (r->m->arithmetic == QX_MATMUL_SYMMETRIC) {
         r->scale = fmaxf(-low, high) / 127;
         r->inverse = 127 / fmaxf(-low, high);
@@ -100,10 +108,11 @@ static int32_t quantized_at(const row *r, size_t k)
 {
     float v = input_at(r, k) * r->inverse;
     float steps = k < r->m->depth / 8 * 8 ? truncf(v + copysignf(0.5F, v)) : roundf(v);
+    steps = r->m->weights.block_size ? rintf(v) : steps;
     return qx_clamp(r->zero + (int32_t)steps, INT8_MIN, INT8_MAX);
 }
 
-static float hybrid_product(const row *r, size_t j)
+static float hybrid_result(const row *r, size_t j, float addend)
 {
     const qx_matmul *m = r->m;
     size_t size = m->weights.block_size ? m->weights.block_size : m->depth;
@@ -116,13 +125,13 @@ static float hybrid_product(const row *r, size_t j)
         }
         float scale = weight_scale(r, j, first);
         if (m->arithmetic == QX_MATMUL_FLOAT_OFFSET)
-            return ((float)sum - (float)r->zero * (float)total) * (r->scale * scale);
+            return ((float)sum - (float)r->zero * (float)total) * (r->scale * scale) + addend;
         if (!m->weights.block_size)
-            return (float)(sum - r->zero * total) * (r->scale * scale);
+            return (float)(sum - r->zero * total) * (r->scale * scale) + addend;
         a += (float)sum * scale;
         t += (float)total * scale;
     }
-    return (a - (float)r->zero * t) * r->scale;
+    return fmaf(a - (float)r->zero * t, r->scale, addend);
 }
 
 static row row_at(const qx_matmul *m, const uint8_t *const *operands, size_t index)
@@ -151,9 +160,10 @@ void work_out_matmul(const qx_matmul *m, const uint8_t *const operands[QX_MAX_OP
     for (size_t i = 0; i < rows; i++) {
         row r = row_at(m, operands, i);
         for (size_t j = 0; j < m->channels; j++) {
-            float y =
-                m->arithmetic == QX_MATMUL_FLOATS ? float_product(&r, j) : hybrid_product(&r, j);
-            y += m->has_addend ? float_at(operands[QX_OPERAND_BIAS], i * m->addend_stride + j) : 0;
+            float addend =
+                m->has_addend ? float_at(operands[QX_OPERAND_BIAS], i * m->addend_stride + j) : 0;
+            float y = m->arithmetic == QX_MATMUL_FLOATS ? float_product(&r, j) + addend
+                                                        : hybrid_result(&r, j, addend);
             y = isnan(y) ? NAN : y < m->low ? m->low : y > m->high ? m->high : y;
             memcpy(out + (i * m->channels + j) * sizeof y, &y, sizeof y);
         }

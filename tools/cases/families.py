@@ -34,6 +34,7 @@ GROUPS = (
     "control",
     "specialized",
     "weight_formats",
+    "transformers",
     "networks",
     "known_faults",
 )

@@ -122,7 +122,7 @@ class Graph:
         self._excluded: dict[str, str] = {}
         self._tolerance, self._units = 0.0, 0
         self._is_called = False
-        self._builtin_kernels = False
+        self._xnnpack = False
         self._stand_ins: dict[int, Sequence[Node]] = {}  # by the place of a node
         self.nodes: list[Node] = []
         self.steps = 1  # runs that share state; set it before making the inputs
@@ -144,9 +144,9 @@ class Graph:
         assert reference in REFERENCES
         self._excluded[reference] = f"Rule: {rule}"
 
-    def use_builtin_kernels(self) -> None:
-        """Asks only LiteRT, with its usual kernels, for what no reference kernel computes."""
-        self._builtin_kernels = True
+    def use_xnnpack(self) -> None:
+        """Asks only LiteRT, with its default runtime, for what no reference kernel computes."""
+        self._xnnpack = True
         self._excluded |= {name: "has no such kernel" for name in REFERENCES if name != "litert"}
 
     def inexact(self, tolerance: float = 1e-5, units: int = 0) -> None:
@@ -248,7 +248,7 @@ class Graph:
             groups = [self._stand_ins.get(i) or [node] for i, node in enumerate(self.nodes)]
             model = self._encode([node for group in groups for node in group], outputs)
         try:
-            return self._reference.stream(model, steps, name, builtin=self._builtin_kernels)
+            return self._reference.stream(model, steps, name, xnnpack=self._xnnpack)
         except RefusedError:
             if [node.op for node in self.nodes] == ["QUANTIZE"] and self._inputs:
                 x, y = self._inputs[0], outputs[0]

@@ -90,11 +90,11 @@ class Reference:
         name: str = "tflite",
         tensors: Sequence[int] = (),
         *,
-        builtin: bool = False,
+        xnnpack: bool = False,
     ) -> list[list[Array]]:
         """For steps that share state, each one's outputs and then its `tensors`, given by index.
 
-        `builtin` chooses the usual kernels in place of the reference ones. Raises RefusedError.
+        `xnnpack` chooses the default runtime in place of the reference kernels. Raises RefusedError.
         """
         if name not in self._workers:
             self._workers[name] = Worker(name, _python(name))
@@ -103,7 +103,7 @@ class Reference:
             steps=[[to_plain(array) for array in step] for step in steps],
             outputs=schema.Model.GetRootAs(model).Subgraphs(0).OutputsLength(),
             tensors=list(tensors),
-            builtin=builtin,
+            xnnpack=xnnpack,
             seconds=self._seconds,
         )
         if isinstance(answer, str):

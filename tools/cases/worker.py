@@ -29,7 +29,7 @@ Plain = tuple[str, tuple[int, ...], bytes]
 PINNED_VERSIONS = {"tflite": "2.19.1", "litert": "2.4.1", "tflm": "0.dev20261023182759"}
 REQUESTS_PER_CHILD = 50
 FINISHED, TIRED = 100, 101  # a child's exit statuses
-BUILTIN_REF, BUILTIN_WITHOUT_DELEGATES = 2, 3
+DEFAULT_KERNELS, BUILTIN_REF = 1, 2
 MICRO_ARENA_BYTES = 1 << 28  # only the pages that a model touches cost anything
 
 
@@ -113,7 +113,7 @@ def _answer(name: str, module: Any, request: dict[str, Any]) -> list[list[Plain]
     """For each step the outputs, then the other tensors that were asked for."""
     model, keep = request["model"], bool(request["tensors"])
     steps = [[from_plain(plain) for plain in step] for step in request["steps"]]
-    kernels = BUILTIN_WITHOUT_DELEGATES if request["builtin"] else BUILTIN_REF
+    kernels = DEFAULT_KERNELS if request["xnnpack"] else BUILTIN_REF
     interpreter = (
         Micro(module, model, request["outputs"], keep)
         if name == "tflm"

@@ -154,9 +154,8 @@ static void dequantize(const qx_matmul_layout *at, const uint8_t *matrix, size_t
 static qx_row_scale quantize(const qx_matmul *matmul, const uint8_t *row, int8_t *values)
 {
     size_t depth = matmul->depth, tail_at = depth - qx_hybrid_tail(depth);
-    qx_hybrid_range_args args = {.length = (uint32_t)depth,
-                                 .pieces = 1,
-                                 .asymmetric = matmul->arithmetic != QX_MATMUL_SYMMETRIC};
+    qx_hybrid_range_args args = {
+        .length = (uint32_t)depth, .pieces = 1, .form = qx_run_form_of(matmul)};
     float range[2];
     qx_hybrid_range_routine(&args, (qx_span){.out = (qx_out)range, .in = {row}, .end = 1});
     qx_run_quantization q = qx_quantization_of_run(&args, (qx_in)range);
@@ -172,14 +171,16 @@ QX_TEMPLATE void finish_row(accumulator_kind kind, size_t cols, qx_float_stage s
 {
     for (size_t j = 0; j < cols; j++) {
         float y = qx_get_float(accumulators, j);
-        if (kind == BLOCK_SUMS)
-            y = qx_blockwise_value(y, row.scale, (uint32_t)row.zero, qx_get_float(terms, j));
-        else if (kind != FLOAT_SUMS)
+        float extra = qx_get_float(addend, j);
+        if (kind == JOINT_SCALE || kind == FLOAT_OFFSET)
             y = qx_hybrid_value(
                 kind == JOINT_SCALE ? QX_HYBRID_JOINT_SCALE : QX_HYBRID_FLOAT_OFFSET,
                 QX_ELEMENT(uint32_t, accumulators, j), row.scale, (uint32_t)row.zero,
                 qx_get_float(scales, j), QX_ELEMENT(uint32_t, terms, j));
-        qx_stage_float(stage, out, addend, 0, j, y);
+        y = kind == BLOCK_SUMS ? qx_blockwise_result(y, row.scale, (uint32_t)row.zero,
+                                                     qx_get_float(terms, j), extra)
+                               : y + extra;
+        qx_stage_store(stage, out, 0, j, y);
     }
 }
 

@@ -16,7 +16,7 @@ static qx_cl_argument quantize_rows(qx_cl_plan *plan, uint32_t *values_at)
                                  .piece = (uint32_t)piece,
                                  .pieces = (uint32_t)pieces,
                                  .tail_at = (uint32_t)(depth - qx_hybrid_tail(depth)),
-                                 .asymmetric = matmul->arithmetic != QX_MATMUL_SYMMETRIC,
+                                 .form = qx_run_form_of(matmul),
                                  .values_at = *values_at};
     qx_cl_argument ranges = qx_cl_scratch(plan, rows * pieces * PAIR_BYTES);
     qx_cl_argument quantized = qx_cl_scratch(plan, *values_at + rows * depth);

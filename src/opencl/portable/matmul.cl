@@ -46,6 +46,7 @@ static inline float scale_of(const qx_cl_matmul *p, const item_weights *w, uint 
                                : qx_get_float(panel, place);
 }
 
+/* Each form of compute() is given the addends in `results`, and adds the products to them. */
 #if HYBRID
 
 /* Sums of the values [first, end) with their weights. `rows` are offsets in the values. */
@@ -71,26 +72,28 @@ static inline void compute(const qx_cl_matmul *p, const item_weights *w, qx_in i
                            float *results)
 {
     uint sums[ROWS * PANELS];
+    float scaled[ROWS * PANELS] = {0};
     NOT_VECTORIZED for (uint k = 0, block = 0; k < p->depth; k += p->block_size, block++)
     {
         add_up(p, w, in + p->values_at, rows, k, k + p->block_size, sums);
         EACH_PANEL
         {
             float scale = scale_of(p, w, c, block);
-            EACH_ROW results[i * PANELS + c] = qx_mul_add(qx_to_float(as_int(sums[i * PANELS + c])),
-                                                          scale, results[i * PANELS + c]);
+            EACH_ROW scaled[i * PANELS + c] = qx_mul_add(qx_to_float(as_int(sums[i * PANELS + c])),
+                                                         scale, scaled[i * PANELS + c]);
         }
     }
-    EACH_ROW
+    EACH_ROW EACH_PANEL
     {
-        size_t row = rows[i] / p->depth;
+        size_t row = rows[i] / p->depth, at = i * PANELS + c;
         float scale = qx_get_float(in, 2 * row);
-        uint zero = QX_ELEMENT(uint, in, 2 * row + 1);
-        EACH_PANEL results[i * PANELS + c] =
-            p->scale_bytes ? qx_blockwise_value(results[i * PANELS + c], scale, zero,
-                                                as_float(term_of(p, w, c)))
-                           : qx_hybrid_value((qx_hybrid_scaling)p->scaling, sums[i * PANELS + c],
-                                             scale, zero, scale_of(p, w, c, 0), term_of(p, w, c));
+        uint zero = QX_ELEMENT(uint, in, 2 * row + 1), term = term_of(p, w, c);
+        if (p->scale_bytes)
+            results[at] = qx_blockwise_result(scaled[at], scale, zero, as_float(term), results[at]);
+        else
+            results[at] = qx_add(qx_hybrid_value((qx_hybrid_scaling)p->scaling, sums[at], scale,
+                                                 zero, scale_of(p, w, c, 0), term),
+                                 results[at]);
     }
 }
 
@@ -100,7 +103,7 @@ static inline void compute(const qx_cl_matmul *p, const item_weights *w, qx_in i
                            float *results)
 {
     uint words[PANELS] = {0}, zeros[PANELS] = {0};
-    float scales[PANELS] = {0};
+    float scales[PANELS] = {0}, sums[ROWS * PANELS] = {0};
     EACH_PANEL zeros[c] = BITS < 32 ? term_of(p, w, c) : 0;
     uint at = 0, piece_end = p->piece, block = 0, block_end = 0;
     NOT_VECTORIZED for (uint k = 0; k < p->depth; k++, at++)
@@ -125,9 +128,11 @@ static inline void compute(const qx_cl_matmul *p, const item_weights *w, qx_in i
                     ? as_float(words[c])
                     : qx_mul(qx_to_float(as_int(field_of(words[c], k % PER_WORD) - zeros[c])),
                              scales[c]);
-            EACH_ROW results[i * PANELS + c] = qx_mul_add(x[i], weight, results[i * PANELS + c]);
+            EACH_ROW sums[i * PANELS + c] = qx_mul_add(x[i], weight, sums[i * PANELS + c]);
         }
     }
+    EACH_ROW EACH_PANEL results[i * PANELS + c] =
+        qx_add(sums[i * PANELS + c], results[i * PANELS + c]);
 }
 
 #endif
@@ -159,17 +164,17 @@ kernel void matmul(global uchar *out, ulong out_offset, global const uchar *rest
     }
 
     float results[ROWS * PANELS] = {0};
+    size_t first_row = (size_t)n * p.rows;
+    if (p.has_addend)
+        EACH_ROW EACH_PANEL results[i * PANELS + c] =
+            qx_get_float(addend + addend_offset,
+                         (first_row + min(top + i, p.rows - 1)) * p.addend_stride + w.channels[c]);
     compute(&p, &w, in + in_offset, rows, results);
     EACH_ROW EACH_PANEL
     {
-        size_t row = (size_t)n * p.rows + top + i, j = left + c * LANES;
-        if (top + i < p.rows && j < p.channels) {
-            float extra = p.has_addend
-                              ? qx_get_float(addend + addend_offset, row * p.addend_stride + j)
-                              : 0.0F;
-            qx_put_float(out + out_offset, row * p.channels + j,
-                         qx_clamp_float(qx_add(results[i * PANELS + c], extra), p.low, p.high));
-        }
+        if (top + i < p.rows && left + c * LANES < p.channels)
+            qx_put_float(out + out_offset, (first_row + top + i) * p.channels + w.channels[c],
+                         qx_clamp_float(results[i * PANELS + c], p.low, p.high));
     }
     check_loops(guard);
 }

@@ -40,7 +40,7 @@ static qx_status quantize(const qx_node *node, qx_linear *linear, qx_operand *va
                                  .piece = (uint32_t)piece,
                                  .pieces = (uint32_t)pieces,
                                  .tail_at = (uint32_t)qx_min(tail_at, length),
-                                 .asymmetric = linear->asymmetric,
+                                 .form = linear->asymmetric ? QX_RUN_ASYMMETRIC : QX_RUN_SYMMETRIC,
                                  .as_floats = as_floats,
                                  .values_at = (uint32_t)values_at};
     size_t cycles = qx_min(length, piece) / 4 + 16;

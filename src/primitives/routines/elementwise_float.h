@@ -24,7 +24,8 @@ QX_INLINE float qx_decay(float x)
 }
 
 /* x / 2 * erfc(-x / sqrt(2)). For z >= 0, with t = 2 / (2 + z), erfc(z) * exp(z^2) / t is nearly a
- * polynomial in t. This has its least-squares fit for z <= 10, beyond which erfc is under 2^-126. */
+ * polynomial in t. This has its least-squares fit for z <= 10, beyond which erfc is under 2^-126.
+ */
 QX_INLINE float qx_gelu_float(float x)
 {
     const float root_of_8 = 0x1.6a09e6p1F;

@@ -8,10 +8,16 @@
 
 #include "primitives/routines/binary64.h"
 
+typedef enum {
+    QX_RUN_SYMMETRIC,
+    QX_RUN_ASYMMETRIC,
+    QX_RUN_FOR_BLOCKS /* asymmetric, as section 6.7 has it */
+} qx_run_form;
+
 typedef struct {
     uint32_t length, piece, pieces; /* of a run */
     uint32_t tail_at;               /* where a run's tail starts: see qx_quantize_run() */
-    uint32_t asymmetric;
+    uint32_t form;                  /* a qx_run_form */
     uint32_t as_floats; /* write each value less its zero point as a float, and not as an int8 */
     uint32_t values_at;
 } qx_hybrid_range_args;
@@ -83,7 +89,30 @@ typedef struct {
     float scale, inverse;
     int32_t zero;
     float low, high; /* the range of a value less the zero point */
+    bool ties_to_even;
 } qx_run_quantization;
+
+/* For a size below 2^22. Floats from 2^23 to 2^24 are the integers. */
+QX_INLINE int32_t qx_round_to_even(float x)
+{
+    return (int32_t)(qx_bits_of(qx_add(x, 0x1.8p23F)) - qx_bits_of(0x1.8p23F));
+}
+
+QX_INLINE qx_run_quantization qx_quantization_for_blocks(float below, float above)
+{
+    qx_run_quantization q = {.inverse = qx_divide(255.0F, qx_add(below, above)),
+                             .ties_to_even = true};
+    float under = qx_mul(below, q.inverse), over = qx_mul(above, q.inverse);
+    float zero = qx_less(0.0F, qx_add(qx_sub(-128.0F, under), qx_add(127.0F, over)))
+                     ? qx_sub(under, 128.0F)
+                     : qx_sub(127.0F, over);
+    zero = qx_less(-128.0F, zero) ? zero : -128.0F; /* a NaN too */
+    q.zero = qx_round_to_even(qx_less(zero, 127.0F) ? zero : 127.0F);
+    q.scale = qx_divide(1.0F, q.inverse);
+    q.low = qx_to_float(-128 - q.zero);
+    q.high = qx_to_float(127 - q.zero);
+    return q;
+}
 
 QX_INLINE qx_run_quantization qx_quantization_of_run(const qx_hybrid_quantize_args *p, qx_in ranges)
 {
@@ -96,7 +125,9 @@ QX_INLINE qx_run_quantization qx_quantization_of_run(const qx_hybrid_quantize_ar
     float below = qx_float_of(sides[0]), above = qx_float_of(sides[1]);
     if (!(sides[0] | sides[1]))
         return q;
-    if (p->asymmetric) {
+    if (p->form == QX_RUN_FOR_BLOCKS)
+        return qx_quantization_for_blocks(below, above);
+    if (p->form == QX_RUN_ASYMMETRIC) {
         float range = qx_add(below, above);
         q.scale = qx_divide(range, 255.0F);
         q.inverse = qx_divide(1.0F, q.scale);
@@ -111,15 +142,16 @@ QX_INLINE qx_run_quantization qx_quantization_of_run(const qx_hybrid_quantize_ar
     return q;
 }
 
-/* Rounds by adding `nudge` with the value's sign, and truncating. */
+/* Rounds by adding `nudge` with the value's sign, and truncating; or else to even. */
 QX_INLINE void qx_quantize_span(qx_out restrict out, qx_in restrict in, size_t first, size_t end,
-                                qx_run_quantization q, float nudge, bool as_floats)
+                                qx_run_quantization q, float nudge, bool to_even, bool as_floats)
 {
     for (size_t i = first; i < end; i++) {
         float x = qx_mul(qx_get_float(in, i), q.inverse);
         x = qx_less(q.low, x) ? x : q.low; /* a NaN too */
         x = qx_less(x, q.high) ? x : q.high;
-        int32_t steps = qx_truncate(qx_add(x, qx_with_sign_of(nudge, x)));
+        int32_t steps =
+            to_even ? qx_round_to_even(x) : qx_truncate(qx_add(x, qx_with_sign_of(nudge, x)));
         if (as_floats)
             QX_ELEMENT(float, out, i) = qx_to_float(steps);
         else
@@ -132,11 +164,15 @@ QX_INLINE void qx_quantize_span(qx_out restrict out, qx_in restrict in, size_t f
 QX_INLINE void qx_quantize_run(qx_out out, qx_in in, size_t first, size_t tail, size_t end,
                                qx_run_quantization q, bool as_floats)
 {
+    if (q.ties_to_even) {
+        qx_quantize_span(out, in, first, end, q, 0.0F, true, false);
+        return;
+    }
     if (as_floats)
-        qx_quantize_span(out, in, first, tail, q, 0.5F, true);
+        qx_quantize_span(out, in, first, tail, q, 0.5F, false, true);
     else
-        qx_quantize_span(out, in, first, tail, q, 0.5F, false);
-    qx_quantize_span(out, in, tail, end, q, 0x1.fffffep-2F, as_floats);
+        qx_quantize_span(out, in, first, tail, q, 0.5F, false, false);
+    qx_quantize_span(out, in, tail, end, q, 0x1.fffffep-2F, false, as_floats);
 }
 
 /* Inputs: the runs and those ranges. Writes each run's float32 scale and int32 zero point, and from

@@ -35,10 +35,10 @@ QX_INLINE float qx_hybrid_value(qx_hybrid_scaling scaling, uint32_t a, float sca
                                               : qx_mul(y, qx_mul(scale, weight_scale));
 }
 
-/* (a - z * t) * s of section 6.7, for weights in blocks. */
-QX_INLINE float qx_blockwise_value(float a, float scale, uint32_t zero, float total)
+/* (a - z * t) * s + addend of section 6.7, for weights in blocks. */
+QX_INLINE float qx_blockwise_result(float a, float scale, uint32_t zero, float total, float addend)
 {
-    return qx_mul(qx_sub(a, qx_mul(qx_to_float((int32_t)zero), total)), scale);
+    return qx_fma(qx_sub(a, qx_mul(qx_to_float((int32_t)zero), total)), scale, addend);
 }
 
 QX_INLINE void qx_hybrid_stage_span(qx_float_stage stage, qx_hybrid_scaling scaling,

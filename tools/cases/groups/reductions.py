@@ -184,7 +184,6 @@ def rows_case(draw: Draw) -> list[Tensor]:
     length = draw.size(min(room, 4095)) if draw.chance(0.3) else draw.channels(min(room, 200))
     x = _operand(draw, (*draw.shape(draw.integer(0, 3), max(room // length, 1)), length), dtype)
     if dtype == "float32" and draw.chance(0.3):
-        draw.graph.inexact()
         beta = draw.pick((1.0, draw.log_uniform(0.01, 10)))
         return [draw.graph.node("SOFTMAX", [x], dtype, None, beta=beta)]
     return [draw.pick((log_softmax, l2_norm))(draw, x)]

@@ -157,11 +157,17 @@ def int2_table_case(draw: Draw) -> list[Tensor]:
     return [draw.graph.node("EMBEDDING_LOOKUP", inputs, "float32", None)]
 
 
-def _blockwise(draw: Draw, rows: int, size: int, blocks: int) -> tuple[Tensor, Tensor]:
+def _blockwise(
+    draw: Draw, rows: int, size: int, blocks: int, for_xnnpack: bool = False
+) -> tuple[Tensor, Tensor]:
     """Some weights, and the same in the one form that LiteRT takes: int4 with float16 scales."""
     dtype = draw.pick(("int4", "int4", "int2", "int8"))
     values = _packed(draw, (rows, blocks * size), "int2" if dtype == "int2" else "int4").values
     scales = draw.rng.normal(0, draw.pick((0.02, 0.02, 1e-5)), (rows, blocks)).astype(np.float16)
+    if for_xnnpack:  # it takes positive scales, and keeps 8 bits of each
+        scales = (draw.rng.integers(1, 256, scales.shape) * 2.0 ** -draw.integer(6, 14)).astype(
+            "f2"
+        )
     own_scales = constant(scales.astype(draw.pick(("float16", "float16", "float32"))))
     weights = Tensor(values, constant=True, stored_as=dtype, blocks=Blocks(size, own_scales))
     return weights, replace(weights, stored_as="int4", blocks=Blocks(size, constant(scales)))
@@ -182,11 +188,11 @@ def blockwise_table_case(draw: Draw) -> list[Tensor]:
 
 
 def blockwise_dense_case(draw: Draw) -> list[Tensor]:
-    """LiteRT's builtin kernel needs 4 channels and a depth of 32, and ignores the activation."""
-    size = draw.pick((32, 32, 32, 64, 128, 6, 16, 48))
-    blocks = math.ceil(32 / size) * draw.size(max(draw.budget // 8 // max(size, 32), 1))
+    """XNNPACK takes only multiples of 32 in a block. tests/primitives/test_matmul.c has others."""
+    size = draw.pick((32, 32, 32, 64, 96, 128))
+    blocks = draw.size(max(draw.budget // 8 // size, 1))
     channels = 3 + draw.channels(2 * draw.budget // (size * blocks))
-    weights, usual = _blockwise(draw, channels, size, blocks)
+    weights, usual = _blockwise(draw, channels, size, blocks, for_xnnpack=True)
     x = product_input(draw, (*draw.shape(draw.integer(1, 2), 10), size * blocks), "float32")
     bias, activation, y = _float_bias(draw, channels), draw.activation(), blank("float32")
     options = {"keepNumDims": draw.chance(0.5), "asymmetricQuantizeInputs": draw.chance(0.5)}
@@ -200,5 +206,6 @@ def blockwise_dense_case(draw: Draw) -> list[Tensor]:
         [y],
         options | {"fusedActivationFunction": activation},
     )
-    draw.graph.use_builtin_kernels()
+    draw.graph.use_xnnpack()
+    draw.graph.inexact()  # it adds the blocks in another order
     return list(draw.graph.add(node, stand_in=stand_in))

@@ -90,8 +90,8 @@ QX_TEMPLATE void add_scaled(tile_shape tile, __m256i sums[][RUN_TILE_VECTORS],
     }
 }
 
-QX_TEMPLATE void multiply_tile(variant is, tile_shape tile, const qx_hybrid_block *block, size_t top,
-                               size_t p)
+QX_TEMPLATE void multiply_tile(variant is, tile_shape tile, const qx_hybrid_block *block,
+                               size_t top, size_t p)
 {
     const qx_matmul_layout *layout = block->layout;
     const uint8_t *record = block->in + top * block->in_stride;
@@ -127,7 +127,10 @@ QX_TEMPLATE void multiply_tile(variant is, tile_shape tile, const qx_hybrid_bloc
 
 QX_TEMPLATE void tiles(variant is, const qx_hybrid_block *block)
 {
-    size_t height = is.split ? 1 : is.streams ? 2 : RUN_TILE_ROWS, panels = is.streams ? QX_PAIR : 1;
+    size_t height = is.split     ? 1
+                    : is.streams ? 2
+                                 : RUN_TILE_ROWS,
+           panels = is.streams ? QX_PAIR : 1;
     size_t left = QX_PAIR * qx_div_up(block->rows, height);
     qx_bytes next = block->next;
     for (size_t p = 0; is.streams && p < QX_PAIR; p++) /* the next pair's scales */
