@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import argparse
 import hashlib
+import itertools
 import json
 import subprocess
 import sys
@@ -150,7 +151,7 @@ def perplexity(args: argparse.Namespace) -> None:
         runner = litert_interpreter(path, args.threads).get_signature_runner("decode")
         cache: dict[str, Any] = {}
         totals = np.zeros(2)
-        for position, (token, following) in enumerate(zip(tokens, tokens[1:], strict=False)):
+        for position, (token, following) in enumerate(itertools.pairwise(tokens)):
             cache = runner(**litert_inputs(runner, [token], position) | cache)
             totals += [surprise(x, following) for x in (decoder.feed([token]), cache.pop("logits"))]
         ours, theirs = np.exp(totals / (len(tokens) - 1))

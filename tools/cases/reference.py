@@ -94,7 +94,7 @@ class Reference:
     ) -> list[list[Array]]:
         """For steps that share state, each one's outputs and then its `tensors`, given by index.
 
-        `xnnpack` chooses the default runtime in place of the reference kernels. Raises RefusedError.
+        `xnnpack` chooses the default runtime, not the reference kernels. Raises RefusedError.
         """
         if name not in self._workers:
             self._workers[name] = Worker(name, _python(name))

@@ -42,8 +42,8 @@ def matmul(
     fields["weights"] = (array, type_name if bits == 8 else f"int{bits}", *quantization)
     fields["weights_data"] = values if bits == 8 else _packed(values, bits)
     output = np.empty(x.shape[:-1] + values.shape[:1], np.float32)
-    inputs = {"input": x, "weights": None, "bias": bias}
-    compute("matmul", inputs, Quantized(output, 0.0), fields, where)
+    result = Quantized(output, 0.0)
+    compute("matmul", {"input": x, "weights": None, "bias": bias}, result, fields, where)
     return output
 
 

@@ -29,13 +29,13 @@ QX_INLINE float qx_decay(float x)
 QX_INLINE float qx_gelu_float(float x)
 {
     const float root_of_8 = 0x1.6a09e6p1F;
-    float half = qx_mul(0.5F, x), t = qx_divide(root_of_8, qx_add(qx_abs_float(x), root_of_8));
+    float half_x = qx_mul(0.5F, x), t = qx_divide(root_of_8, qx_add(qx_abs_float(x), root_of_8));
     float u = qx_sub(t, 0.5F), u2 = qx_mul(u, u), u4 = qx_mul(u2, u2);
     float low = qx_cubic(u, u2, 0x1.058672p-1F, 0x1.5fd38cp-1F, 0x1.1e2d46p-1F, 0x1.2a7eacp-3F);
     float high = qx_cubic(u, u2, -0x1.5ffddcp-3F, -0x1.a678bp-4F, 0x1.870be2p-4F, 0x1.917f6ep-5F);
     float fit = qx_mul_add(u4, qx_mul_add(u4, -0x1.ec65e4p-5F, high), low);
-    float tail = qx_mul(qx_decay(qx_mul(half, x)), qx_mul(t, fit));
-    return qx_mul(half, qx_less(0.0F, x) ? qx_sub(2.0F, tail) : tail);
+    float tail = qx_mul(qx_decay(qx_mul(half_x, x)), qx_mul(t, fit));
+    return qx_mul(half_x, qx_less(0.0F, x) ? qx_sub(2.0F, tail) : tail);
 }
 
 /* sin(|x| + quarters * pi / 2). A large x is reduced to a fraction of a turn in integers, by the 64

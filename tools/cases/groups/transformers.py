@@ -1,4 +1,4 @@
-"""What Qexact computes in one step, and a reference in several: weight-only layers and attention."""
+"""Weight-only layers and attention: one step each in Qexact, and several in a reference."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from cases.graph import constant, indices
 SHARES = {"weight_only": 4, "attention": 4}
 STORED = {"bytes": 250_000, "count": 110, "elements": 500}
 
-CLOSED = (-np.inf, np.finfo(np.float32).min, -1e9, -1e4)  # what exporters put in a mask
+CLOSED = (-np.inf, float(np.finfo(np.float32).min), -1e9, -1e4)  # what exporters put in a mask
 
 
 def _normal(draw: Draw, shape: Shape) -> Array:
@@ -29,9 +29,8 @@ def _dequantized(draw: Draw, shape: Shape, axis: int) -> Tensor:
     axis = draw.integer(0, len(shape) - 1) if draw.chance(0.1) else axis
     count = shape[axis] if draw.chance(0.7) else 1
     zeros = draw.rng.integers(low, high + 1, count) * draw.chance(0.5)
-    quantization = Quantization(
-        draw.rng.uniform(0.001, 0.1, count).astype(np.float32), zeros, axis if count > 1 else 0
-    )
+    scales = draw.rng.uniform(0.001, 0.1, count).astype(np.float32)
+    quantization = Quantization(tuple(scales.tolist()), tuple(zeros.tolist()), axis * (count > 1))
     values = draw.rng.integers(low, high + 1, shape).astype("uint8" if low == 0 else "int8")
     weights = Tensor(values, quantization, constant=True, stored_as=dtype)
     if count > 1 or dtype == "int4":
