@@ -28,6 +28,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # Each float operation's rounding is part of the results, whatever flags a parent project has.
 add_compile_options(-fno-fast-math -ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow -Wvla
     $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes> $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>)
+if(CMAKE_C_COMPILER_ID MATCHES Clang)
+    add_compile_options(-Wno-pass-failed) # an unroll pragma is only a hint
+endif()
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 if(NOT QEXACT_THREADS)
     add_compile_definitions(QX_NO_THREADS)

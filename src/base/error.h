@@ -20,8 +20,9 @@
 #define QX_FAIL_MEMORY(why) QX_FAIL(why, QX_NO_MEMORY, "out of memory")
 
 /* States what only a bug in the library could make untrue, such as a kernel's precondition. Builds
- * with QEXACT_CHECKED or a sanitizer test it, and abort; all others only compile it. */
-#ifdef QX_CHECKED
+ * with QEXACT_CHECKED or a sanitizer test it, and abort; all others only compile it. The static
+ * analyzer takes it as given. */
+#if defined(QX_CHECKED) || defined(__clang_analyzer__)
 #define QX_ASSERT(condition)                                                                       \
     ((condition) ? (void)0 : qx_assertion_failed(#condition, __FILE__, __LINE__))
 _Noreturn void qx_assertion_failed(const char *condition, const char *file, int line);

@@ -11,6 +11,8 @@
 static inline uint64_t qx_hash(uint64_t hash, const void *data, size_t bytes)
 {
     for (size_t i = 0; i < bytes; i++)
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): bytes of wider types
+         */
         hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3u;
     return hash;
 }

@@ -132,6 +132,7 @@ static bool take_copy(qx_file *file)
 {
     if (!is_recognized(file))
         return true;
+    QX_ASSERT(file->data);
     file->owned = qx_alloc(file->allocator, file->bytes);
     if (file->owned)
         file->data = memcpy(file->owned, file->data, file->bytes);

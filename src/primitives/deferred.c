@@ -102,7 +102,7 @@ bool qx_defer(qx_program *program, const qx_step *steps, size_t count)
     }
     size_t buffer = steps->operands[QX_OPERAND_OUTPUT].buffer;
     qx_constant *constant = qx_constant_add(program, buffer); /* NULL after any failure above */
-    if (!constant)
+    if (!constant || !kept)
         return false;
     program->buffers[buffer].kind = QX_BUFFER_CONSTANT;
     constant->steps = kept;

@@ -147,5 +147,3 @@ void make_norm(rng *random, bool large, test_case *c)
     }
     snprintf(c->text, sizeof c->text, "%zu x %zu", n->rows, n->length);
 }
-
-/* One routine, with a division and a square root, stands for all: they share the kernel. */

@@ -199,6 +199,7 @@ static void normalize_row(const qx_trial *t, size_t first, uint8_t *out)
         total += x;
         squares += x * x;
     }
+    QX_ASSERT(n > 0);
     int64_t mean = 1024 * total / n;
     int32_t variance = (int32_t)(((1 << 20) / n * squares - mean * mean) / (1 << 20));
     for (size_t j = 0; j < norm->length; j++) {

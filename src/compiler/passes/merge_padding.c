@@ -61,6 +61,7 @@ static bool find_interior(const qx_step *copy, const qx_view *padded, interior *
     size_t channels = dims[CHANNEL_AXIS], last = walk->rank - 1, elements = 1;
     for (size_t i = 0; i < walk->rank; i++)
         elements *= walk->dims[i];
+    QX_ASSERT(channels > 0 && dims[X_AXIS] > 0);
     size_t run = walk->strides[QX_OPERAND_OUTPUT][last] == 1 ? walk->dims[last] : 1;
     size_t width = qx_min(dims[X_AXIS], run / channels);
     size_t height = width ? elements / (dims[BATCH_AXIS] * width * channels) : 0;

@@ -161,6 +161,7 @@ static void pack_panel(const qx_panel_layout *layout, source from, size_t index,
     qx_weights w = layout->weights;
     w.cols = place.cols;
     if (needs_copy(layout)) {
+        QX_ASSERT(copy);
         size_t count = w.taps * w.depth, channel = place.first;
         for (size_t j = 0; j < place.cols; j++, channel++) {
             if (layout->cut.placement == QX_PANELS_CYCLIC && channel == layout->cut.group_channels)

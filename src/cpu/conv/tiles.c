@@ -65,6 +65,7 @@ qx_status qx_make_view(qx_conv_step *step, bool joins_rows, qx_message *why)
     QX_ASSERT(!joins_rows || band->x.tap_step == 1);
     size_t across = joins_rows ? 1 : conv->x.taps, height = step->tile_height,
            width = step->tile_width;
+    QX_ASSERT(across > 0);
     uint32_t *taps = qx_region_alloc(&step->base.memory, conv->y.taps * across, sizeof *taps);
     uint32_t *rows = qx_region_alloc(&step->base.memory, height * width, sizeof *rows);
     if (!taps || !rows)

@@ -83,7 +83,7 @@ QX_TEMPLATE void multiply_tiles(const qx_float_block *block, size_t vectors)
 static void multiply(const qx_float_block *given)
 {
     const qx_float_block block = *given; /* which no store can change */
-    QX_ASSERT(block.lanes == QX_MATMUL_LANES || block.lanes == QX_PANEL_LANES);
+    QX_ASSERT(block.lanes % QX_PANEL_LANES == 0);
     if (block.lanes == QX_MATMUL_LANES)
         multiply_tiles(&block, QX_PANEL_VECTORS);
     else

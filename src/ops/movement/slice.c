@@ -193,7 +193,7 @@ static qx_status lower_slice(const qx_node *node)
     qx_view view = qx_input_view(node, 0), from = qx_input_view(node, 1);
     qx_shape whole = view.shape;
     size_t begin[QX_MAX_RANK] = {0};
-    int64_t sizes[QX_MAX_RANK];
+    int64_t sizes[QX_MAX_RANK] = {0};
     bool shifts = qx_shape_elements(&from.shape) == whole.rank && whole.rank &&
                   !qx_program_is_constant(node->program, from.place);
     if (!shifts)

@@ -55,6 +55,7 @@ QX_TEMPLATE void microtile_for_rows(const square *p, size_t panels)
 static void int4_square(const square *p, const strips *earlier, lookahead *ahead)
 {
     (void)ahead; /* there are too few rows to be worth fetching */
+    QX_ASSERT(p->terms);
     if (earlier->rows)
         qx_avx512_epilogue(earlier);
     if (p->cols > QX_PANEL_COLS)

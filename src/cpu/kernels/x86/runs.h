@@ -52,7 +52,7 @@ QX_TEMPLATE void add_up_run(tile_shape tile, size_t quads, bool nibbles, const u
                             size_t stride, const uint8_t *const *panels, size_t at,
                             __m256i sums[][RUN_TILE_VECTORS])
 {
-    const uint8_t *records[RUN_TILE_ROWS], *words[QX_PAIR];
+    const uint8_t *records[RUN_TILE_ROWS], *words[QX_PAIR] = {0};
 #pragma GCC unroll 4
     for (size_t i = 0; i < tile.rows; i++) {
         records[i] = record + i * stride;
