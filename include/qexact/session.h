@@ -94,7 +94,10 @@ QX_API void qx_session_destroy(qx_session *session);
  * another buffer. Also fails with QX_INVALID, naming the operator, if the data has no result, such
  * as an index out of range; a device can fail with QX_DEVICE or QX_NO_MEMORY. Those, and
  * QX_CANCELLED, leave the outputs undefined. Every failure leaves the state of all the samples as
- * it was before the call. */
+ * it was before the call.
+ *
+ * An output that is a DYNAMIC_UPDATE_SLICE of an input, as a KV cache is, may be given that input's
+ * buffer, if no later operator reads the input. It is then updated in place. */
 QX_API qx_status qx_session_run(qx_session *session, const void *const *inputs,
                                 void *const *outputs);
 

@@ -12,6 +12,7 @@ typedef struct {
     bool borrowed;       /* from an earlier step of its series */
     size_t scratch;      /* its offset in the arena */
     size_t copied_bytes; /* not 0 for a dense copy on a CPU, which may need no launch */
+    size_t work;         /* of a launch, for all its samples */
     size_t block_end;    /* of IF, ELSE and LOOP: the ELSE or END that ends the block after it */
     bool checks_fault;   /* it writes a fault flag, which is read at once */
 } qx_prepared_step;

@@ -151,6 +151,8 @@ static qx_status prepare_in_order(qx_executable *executable, qx_arena_block *scr
         drop_all(program, ends[0]);
     for (size_t i = 0; i < program->step_count; i++) {
         const qx_step *step = &program->steps[i];
+        executable->steps[i].work =
+            qx_size_mul(qx_primitive_work(&step->primitive), qx_max(1, step->primitive.samples));
         if (!qx_on_device(executable->backend))
             executable->steps[i].copied_bytes = qx_dense_copy_bytes(&step->primitive);
         size_t lender = step->series ? latest[step->series] : 0;

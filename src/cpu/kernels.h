@@ -88,6 +88,10 @@ typedef void qx_norm_fn(size_t rows, const qx_norm *norm, const uint8_t *in, con
 typedef void qx_transpose_fn(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
                              uint8_t *out, ptrdiff_t out_stride);
 
+/* See matmul/kernels.h. */
+typedef struct qx_sparse_block qx_sparse_block;
+typedef void qx_sparse_fn(const qx_sparse_block *block);
+
 /* A slot holds a kernel, and the name that `bench --layers` shows: its function's, less "qx_". */
 #define QX_SLOT(type)                                                                              \
     struct {                                                                                       \
@@ -118,6 +122,7 @@ typedef struct {
     /* These two are in matmul/kernels.h. The list is ordered and ended as that of convolutions. */
     const struct qx_hybrid_method *const *hybrid_methods;
     const struct qx_float_kernels *floats;
+    qx_sparse_fn *multiply_sparse; /* may be NULL */
 
     const qx_routine_kernel *routines;       /* all of them, from kernels/routines.h */
     const qx_routine_kernel *tuned_routines; /* a table of those written by hand, maybe empty */

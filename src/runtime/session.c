@@ -206,8 +206,7 @@ static qx_status set_up(qx_session *session, const qx_session_options *given, qx
     const qx_session *partner = options.share_variables_with;
     QX_TRY(qx_state_init(&session->state, session->model->graph, &executable->program,
                          session->batch, partner ? partner->state.store : NULL, why));
-    qx_cancellation_init(&session->cancellation, &executable->program, options.should_cancel,
-                         options.cancel_user);
+    qx_cancellation_init(&session->cancellation, options.should_cancel, options.cancel_user);
     return qx_on_device(session->context->backend) ? set_up_offload(session, why)
                                                    : set_up_arena(session, &options, why);
 }

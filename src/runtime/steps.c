@@ -101,9 +101,9 @@ typedef struct {
 /* A long loop would otherwise fill a driver's memory with launches that cannot be cancelled. */
 enum { MOST_QUEUED_STEPS = 1 << 15 };
 
-static inline bool is_cancelled(const qx_frame *frame)
+static inline bool is_cancelled(const qx_frame *frame, size_t work)
 {
-    return frame->cancellation && qx_is_cancelled(frame->cancellation, !frame->on_worker);
+    return frame->cancellation && qx_is_cancelled(frame->cancellation, !frame->on_worker, work);
 }
 
 static qx_status run_block(trip *run, size_t first, size_t end, size_t iteration);
@@ -114,7 +114,7 @@ static qx_status run_loop(trip *run, size_t index)
     qx_backend *backend = executable->backend;
     size_t count = executable->program.steps[index].count, end = executable->steps[index].block_end;
     for (size_t n = 0; (count == QX_ENDLESS || n < count) && !run->broke; n++) {
-        if (is_cancelled(run->frame)) /* the block may have no steps */
+        if (is_cancelled(run->frame, 0)) /* the block may have no steps */
             return QX_FAIL_CANCELLED(run->why);
         QX_TRY(run_block(run, index + 1, end, n));
         run->queued += end - index;
@@ -161,7 +161,7 @@ static qx_status run_block(trip *run, size_t first, size_t end, size_t iteration
     bool on_device = qx_on_device(executable->backend);
     for (size_t i = first; i < end; i++) {
         const qx_step *step = &executable->program.steps[i];
-        if (is_cancelled(frame))
+        if (is_cancelled(frame, executable->steps[i].work))
             return QX_FAIL_CANCELLED(run->why);
         if (step->kind != QX_STEP_LAUNCH) {
             size_t last = i;

@@ -108,6 +108,7 @@ static void check_attention(trial *t)
 
 const kernel_check matmul_checks[] = {
     {.name = "matmul_floats", SLOT(floats), .run = check_matmul, .variant = false},
+    {.name = "matmul_sparse", SLOT(multiply_sparse), .run = check_matmul, .variant = false},
     {.name = "matmul_hybrid", SLOT(hybrid_methods), .run = check_matmul, .variant = true},
     {.name = "attention", SLOT(floats), .run = check_attention},
     {0},

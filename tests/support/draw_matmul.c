@@ -77,12 +77,17 @@ void size_matmul(matmul_case *c)
 matmul_case draw_matmul(rng *random, bool is_hybrid, bool is_large)
 {
     enum { ROWS, DEPTH, CHANNELS, NONE };
+    bool is_broad = !is_hybrid && sometimes(random, 6); /* enough so for zeros to be skipped */
     int32_t long_axis = is_large ? rng_range(random, ROWS, CHANNELS) : NONE;
     matmul_case c = {0};
     qx_matmul *m = &c.matmul;
     m->rows = rng_size(random, 1, long_axis == ROWS ? 230 : sometimes(random, 2) ? 6 : 20);
     m->channels = rng_size(random, 1, long_axis == CHANNELS ? 300 : 40);
-    draw_weights(random, is_hybrid, long_axis == DEPTH ? 700 : 70, m);
+    if (is_broad) {
+        m->rows = rng_size(random, 16, 20);
+        m->channels = rng_size(random, 49, 140);
+    }
+    draw_weights(random, is_hybrid, is_broad ? 200 : long_axis == DEPTH ? 700 : 70, m);
     size_t elements = draw_rows(random, is_hybrid, m);
 
     /* Two axes of matrices: the input varies along the first, and the weights along the second. */
@@ -158,11 +163,12 @@ void fill_matmul_operand(rng *random, const qx_matmul *m, size_t operand, uint8_
             data[i] = data[i] % 16 ? extreme : data[i];
     } else {
         bool has_specials = sometimes(random, 8);
+        float least = operand == QX_OPERAND_INPUT && sometimes(random, 2) ? 0 : -INFINITY;
         static const float specials[] = {INFINITY, -INFINITY, NAN, -0.0F, 0x1p-140F, 0x1p127F};
         for (size_t i = 0; i < bytes / sizeof(float); i++)
             put_float(data, i,
                       has_specials && sometimes(random, 200)
                           ? specials[rng_size(random, 0, COUNT(specials) - 1)]
-                          : draw_float(random));
+                          : fmaxf(draw_float(random), least));
     }
 }

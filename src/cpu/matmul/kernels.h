@@ -32,6 +32,17 @@ typedef struct {
     qx_bytes next; /* will be needed soon, and so is prefetched; may be empty */
 } qx_float_block;
 
+enum { QX_SPARSE_PANELS = 4, QX_SPARSE_DEPTH = 64 };
+
+/* The same sums for rows with many zeros, such as a ReLU leaves. Those are skipped, which changes
+ * nothing if the weights are finite: a sum that starts at +0 is never -0. The block has one piece
+ * of consecutive elements, at most QX_SPARSE_DEPTH long, and its `weights` are not used. */
+struct qx_sparse_block {
+    qx_float_block rows;
+    const float *weights[QX_SPARSE_PANELS];
+    bool streams; /* what follows each panel's weights will be needed next */
+};
+
 /* How a hybrid's row was quantized. */
 typedef struct {
     float scale;

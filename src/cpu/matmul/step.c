@@ -38,7 +38,7 @@ void qx_divide_matmul(qx_matmul_step *step, size_t most_rows, size_t row_multipl
     size_t groups = qx_max(qx_div_up(panels, QX_MOST_GROUP_PANELS), qx_div_up(wanted, blocks));
     step->group_panels = qx_round_up(qx_div_up(panels, groups), panel_multiple);
     step->groups = qx_div_up(panels, step->group_panels);
-    if (step->groups < threads)
+    if (threads > 1 && matrices * blocks * step->groups < 2 * threads)
         blocks = qx_max(blocks, qx_div_up(wanted, step->groups));
     step->block_rows =
         qx_min(matmul->rows, qx_round_up(qx_div_up(matmul->rows, blocks), row_multiple));

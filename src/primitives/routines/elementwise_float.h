@@ -214,13 +214,14 @@ QX_COMPACT float qx_any_float_value(uint32_t function, float x, float y)
 
 #ifdef QX_VECTOR_ROUTINES
 QX_INLINE void qx_float_loop(const qx_function_args *p, const qx_span *s, uint32_t function,
-                             size_t b_step)
+                             size_t a_step, size_t b_step)
 {
     float low = p->low_float, high = p->high_float;
     qx_in a = s->in[0], b = s->in[1];
     qx_out out = s->out;
     for (size_t i = 0, count = s->end - s->first; i < count; i++) {
-        float y = qx_float_value(function, qx_get_float(a, i), qx_get_float(b, i * b_step));
+        float y =
+            qx_float_value(function, qx_get_float(a, i * a_step), qx_get_float(b, i * b_step));
         qx_put_float(out, i, qx_clamp_float(y, low, high));
     }
 }
@@ -245,14 +246,14 @@ QX_INLINE void qx_exp_loop(const qx_span *s, bool logistic)
 
 #define QX_UNARY_LOOP(function)                                                                    \
     case function:                                                                                 \
-        qx_float_loop(p, s, function, 1);                                                          \
+        qx_float_loop(p, s, function, 1, 1);                                                       \
         return true;
 #define QX_BINARY_LOOPS(function)                                                                  \
     case function:                                                                                 \
         if (p->steps[1])                                                                           \
-            qx_float_loop(p, s, function, 1);                                                      \
+            qx_float_loop(p, s, function, 1, 1);                                                   \
         else                                                                                       \
-            qx_float_loop(p, s, function, 0);                                                      \
+            qx_float_loop(p, s, function, 1, 0);                                                   \
         return true;
 
 /* Gives the common functions loops of their own. */
@@ -300,6 +301,10 @@ QX_INLINE void qx_float_function_routine(const qx_float_function_args *p, qx_spa
 #ifdef QX_VECTOR_ROUTINES
     if (p->steps[0] && qx_float_vectors(p, &s))
         return;
+    if (!p->steps[0] && p->steps[1] && p->function == QX_FN_SUB) { /* such as a gate's 1 - z */
+        qx_float_loop(p, &s, QX_FN_SUB, 0, 1);
+        return;
+    }
 #endif
     for (size_t i = 0; i < s.end - s.first; i++) {
         float x = qx_get_float(s.in[0], i * p->steps[0]),

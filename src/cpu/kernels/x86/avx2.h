@@ -24,6 +24,7 @@ qx_transpose_fn qx_avx2_transpose, qx_avx2_transpose_words;
 extern const qx_hybrid_method qx_avx2_hybrid_int4_few_rows, qx_avx2_hybrid_int4,
     qx_avx2_hybrid_split, qx_avx2_hybrid_outliers, qx_avxvnni_hybrid_int4_few_rows,
     qx_avxvnni_hybrid, qx_avx512_hybrid_int4_few_rows, qx_avx512_hybrid, qx_amx_hybrid;
+qx_sparse_fn qx_avx2_multiply_sparse;
 extern const qx_float_kernels qx_avx2_floats, qx_avx512_floats;
 qx_map_fn qx_avx2_lookup, qx_avx2_quantize, qx_avx2_dequantize, qx_avx2_nonlinear, qx_avx2_rescale,
     qx_avx2_add, qx_avx2_add_float, qx_avx2_multiply, qx_avx2_prelu;

@@ -49,6 +49,7 @@ void qx_install_avx2(qx_kernels *kernels)
     QX_INSTALL(kernels->map[QX_MAP_PRELU], qx_avx2_prelu);
     kernels->hybrid_methods = avx2_hybrid_methods;
     kernels->floats = &qx_avx2_floats;
+    kernels->multiply_sparse = qx_avx2_multiply_sparse;
     kernels->stages = &qx_avx2_fitted_stages;
     kernels->routines = qx_avx2_routines;
 }

@@ -40,6 +40,7 @@ void qx_install_avx512(qx_kernels *kernels)
         QX_INSTALL(kernels->map[QX_MAP_LOOKUP], qx_vbmi_lookup);
     kernels->hybrid_methods = avx512_hybrid_methods;
     kernels->floats = &qx_avx512_floats;
+    kernels->multiply_sparse = NULL; /* AVX2's would not beat twice the lanes */
     kernels->stages = &qx_plain_stages;
     kernels->routines = qx_avx512_routines;
 }
