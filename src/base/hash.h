@@ -10,9 +10,9 @@
 /* Continues `hash`, which starts as QX_HASH_START, over more bytes. */
 static inline uint64_t qx_hash(uint64_t hash, const void *data, size_t bytes)
 {
+    /* The analyzer takes the bytes of an array of wider values for garbage. */
     for (size_t i = 0; i < bytes; i++)
-        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): bytes of wider types
-         */
+        /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult) */
         hash = (hash ^ ((const uint8_t *)data)[i]) * 0x100000001b3u;
     return hash;
 }

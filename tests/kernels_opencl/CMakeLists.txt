@@ -38,7 +38,8 @@ if(NOT QEXACT_SANITIZE)
     set(oclgrind sh ${CMAKE_CURRENT_SOURCE_DIR}/oclgrind.sh ${QEXACT_OCLGRIND})
     set(check $<TARGET_FILE:check_opencl_kernels> --every-kernel --large-rounds 2)
     set(suites pooling reduce finish softmax norm copy lookup nonlinear add float_add multiply
-        routine conv depthwise dense large_finish large_copy large_lookup large_convert large_add)
+        routine matmul conv depthwise dense large_finish large_copy large_lookup large_convert
+        large_add)
     qx_add_test(oclgrind COST 25 COMMAND ${oclgrind} 256 32768 ${check} --rounds 10 ${suites})
     qx_add_test(oclgrind_small_device COST 15 COMMAND ${oclgrind} 4 1024 ${check} --rounds 10
         --seed 2 --floats integer --emulate-dot arm --argument-bytes 256 --may-step-down

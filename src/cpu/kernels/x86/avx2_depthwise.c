@@ -51,10 +51,13 @@ QX_TEMPLATE void depthwise_microtile(size_t count, bool narrow, const qx_band_vi
     enum { MOST = 4 };
     unpacked acc[MOST];
     const uint8_t *pixel[2 * MOST];
-    for (size_t i = 0; i < count << narrow; i++)
-        pixel[i] = in->band + starts[i];
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        size_t first = narrow ? 2 * i : i;
+        pixel[first] = in->band + starts[first];
+        if (narrow)
+            pixel[first + 1] = in->band + starts[first + 1];
         acc[i] = panel->bias;
+    }
     for (size_t t = 0; t < in->tap_count; t += 2) {
         size_t taps[2] = {in->taps[t], in->taps[t + 1 < in->tap_count ? t + 1 : t]};
         unpacked w = panel->pairs[t / 2];

@@ -52,7 +52,7 @@ QX_TEMPLATE void add_up_run(tile_shape tile, size_t quads, bool nibbles, const u
                             size_t stride, const uint8_t *const *panels, size_t at,
                             __m256i sums[][RUN_TILE_VECTORS])
 {
-    const uint8_t *records[RUN_TILE_ROWS], *words[QX_PAIR] = {0};
+    const uint8_t *records[RUN_TILE_ROWS], *words[QX_PAIR];
 #pragma GCC unroll 4
     for (size_t i = 0; i < tile.rows; i++) {
         records[i] = record + i * stride;
@@ -60,10 +60,11 @@ QX_TEMPLATE void add_up_run(tile_shape tile, size_t quads, bool nibbles, const u
         for (size_t v = 0; v < tile.vectors; v++)
             sums[i][v] = _mm256_set1_epi32(load_quad(records[i]));
     }
-    for (size_t p = 0; p < tile.vectors / 2; p++) {
-        words[p] = panels[p] + at;
-        __asm__("" : "+r"(words[p]));
-    }
+    words[0] = panels[0] + at;
+    words[1] = tile.vectors > 2 ? panels[1] + at : words[0];
+    __asm__("" : "+r"(words[0]));
+    if (tile.vectors > 2)
+        __asm__("" : "+r"(words[1]));
 #pragma GCC unroll 8
     for (size_t q = 0; q < quads; q++) {
         __m256i w[RUN_TILE_VECTORS];
