@@ -36,6 +36,11 @@ function(qx_add_test name)
     if(QEXACT_SANITIZE AND test_SANITIZED_DEVICE)
         # Drivers never free some memory. test_opencl_faults counts the library's own.
         list(APPEND environment ASAN_OPTIONS=detect_leaks=0)
+
+        # Mesa's Clover throws a C++ exception as it loads, which aborts a sanitized C program.
+        if(EXISTS /etc/OpenCL/vendors/pocl.icd)
+            list(APPEND environment OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd)
+        endif()
     endif()
     list(APPEND environment QEXACT_CACHE_DIR=${scratch}/qexact POCL_CACHE_DIR=${scratch}/pocl)
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
