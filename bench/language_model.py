@@ -28,7 +28,7 @@ from timing import interleave
 
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.append(str(ROOT / "examples"))
-from generate import Decoder  # noqa: E402
+from generate import TOKENIZER, Decoder  # noqa: E402
 
 PROMPT = tuple(range(1000, 1040))  # any tokens will do for timing and for the digest
 DECODE_POSITION = 256  # tokens in the cache when decoding is timed
@@ -141,12 +141,11 @@ def surprise(logits: Any, token: int) -> float:
 
 
 def perplexity(args: argparse.Namespace) -> None:
-    from tokenizers import Tokenizer
+    from transformers import AutoTokenizer
 
+    text = " ".join((ROOT / "LICENSE").read_text().split())
+    tokens = AutoTokenizer.from_pretrained(TOKENIZER).encode(text)[: args.tokens + 1]
     for path in args.models:
-        tokenizer = Tokenizer.from_file(str(path.parents[1] / "smollm2_tokenizer.json"))
-        text = " ".join((ROOT / "LICENSE").read_text().split())
-        tokens = tokenizer.encode(text).ids[: args.tokens + 1]
         decoder = our_decoder(path, args)
         runner = litert_interpreter(path, args.threads).get_signature_runner("decode")
         cache: dict[str, Any] = {}

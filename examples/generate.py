@@ -1,11 +1,11 @@
 #!/usr/bin/env python3
 """Streams a small language model's answer to a prompt.
 
-    python examples/generate.py MODEL.tflite tokenizer.json "Why is the sky blue?"
+    python examples/generate.py MODEL.tflite "Why is the sky blue?"
 
 The model is SmolLM2-135M-Instruct as tools/make_transformer_models.py exports it; docs/
 transformers.md has the steps. It always takes the likeliest token, so the text is the same on every
-machine. Needs the `tokenizers` package.
+machine. Needs the `transformers` package, which downloads the tokenizer.
 """
 
 from __future__ import annotations
@@ -18,8 +18,7 @@ import numpy as np
 import numpy.typing as npt
 import qexact
 
-CHAT = "<|im_start|>user\n{}<|im_end|>\n<|im_start|>assistant\n"
-END_OF_TURN = "<|im_end|>"
+TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 Arrays = dict[str, npt.NDArray[Any]]
 
 
@@ -95,29 +94,29 @@ def generate(decoder: Decoder, prompt: Sequence[int], most: int) -> Iterator[int
 
 
 def main() -> None:
-    from tokenizers import Tokenizer
-    from tokenizers.decoders import DecodeStream
+    from transformers import AutoTokenizer, TextStreamer
 
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model")
-    parser.add_argument("tokenizer", help="the model's tokenizer.json")
     parser.add_argument("prompt")
+    parser.add_argument("--tokenizer", default=TOKENIZER, help="its name or folder")
     parser.add_argument("--tokens", type=int, default=256, help="the most to generate")
     parser.add_argument("--backend", default="auto")
     parser.add_argument("--threads", type=int)
     options = parser.parse_args()
 
-    tokenizer = Tokenizer.from_file(options.tokenizer)
+    tokenizer = AutoTokenizer.from_pretrained(options.tokenizer)
     model = qexact.Model(
         options.model, signature="decode", backend=options.backend, threads=options.threads
     )
-    prompt = tokenizer.encode(CHAT.format(options.prompt)).ids
-    text = DecodeStream(skip_special_tokens=True)  # a character may take several tokens
+    chat = [{"role": "user", "content": options.prompt}]
+    prompt = tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
+    printer = TextStreamer(tokenizer)  # a character may take several tokens
     for token in generate(Decoder(model), prompt, options.tokens):
-        if token == tokenizer.token_to_id(END_OF_TURN):
+        if token == tokenizer.eos_token_id:
             break
-        print(text.step(tokenizer, token) or "", end="", flush=True)
-    print()
+        printer.put(np.array([token]))
+    printer.end()
 
 
 if __name__ == "__main__":

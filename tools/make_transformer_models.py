@@ -5,8 +5,7 @@
     tools/make_transformer_models.py DIR [NETWORK...] [--recipes RECIPE...]
 
 Each is written as DIR/NETWORK_RECIPE/model.tflite. All but the language model, which
-examples/generate.py runs, also get inputs in case0/. Its tokenizer is DIR/smollm2_tokenizer.json.
-"""
+examples/generate.py runs, also get inputs in case0/."""
 
 from __future__ import annotations
 
@@ -118,8 +117,7 @@ def export_language_model(folder: Path) -> None:
         )
         (model,) = Path(scratch).rglob("model.tflite")
         model.replace(folder / "model.tflite")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(LANGUAGE_MODEL)
-    tokenizer.backend_tokenizer.save(str(folder.parent / "smollm2_tokenizer.json"))
+
 
 
 NETWORKS: dict[str, Callable[[Path], None]] = {

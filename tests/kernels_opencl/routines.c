@@ -71,7 +71,7 @@ void make_float_function(rng *random, bool large, test_case *c)
                                           .cols = (uint32_t)count,
                                           .steps = {1, 1}};
     set_routine(c, "float_function", sizeof c->args.function, 1, count);
-    set_floats(random, c, 2, count);
+    set_floats(random, c, 3, count); /* the third is not read */
     c->operands[QX_OPERAND_OUTPUT].after = count * out_size;
     snprintf(c->text, sizeof c->text, "function %u of %zu floats", (unsigned)function, count);
 }
