@@ -119,7 +119,6 @@ def export_language_model(folder: Path) -> None:
         model.replace(folder / "model.tflite")
 
 
-
 NETWORKS: dict[str, Callable[[Path], None]] = {
     **{
         make.__name__: functools.partial(convert, make)
