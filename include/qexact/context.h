@@ -37,7 +37,7 @@ typedef struct {
      * they share large copies, and on NVIDIA the compiling. */
     size_t threads;
 
-    /* Both or neither; the default is malloc and free. allocate returns memory of any alignment,
+    /* Both or neither; the default is the C heap. allocate returns memory of any alignment,
      * or NULL. They are called from whichever thread makes or destroys a handle. */
     void *(*allocate)(void *user, size_t bytes);
     void (*release)(void *user, void *memory);
