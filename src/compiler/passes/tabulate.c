@@ -161,7 +161,7 @@ static qx_status tabulate_step(pass_state *state, size_t index, qx_message *why)
     qx_step *step = &program->steps[index];
     size_t out = step->operands[QX_OPERAND_OUTPUT].buffer;
     const void *operands[QX_MAX_OPERANDS] = {0};
-    elementwise_step described;
+    elementwise_step described = {0};
     qx_operand origin;
     if (step->series || state->writers[out].count != 1 || !describe(&step->primitive, &described) ||
         program->buffers[out].bytes != described.count * described.out_size ||
