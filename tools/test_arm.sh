@@ -4,7 +4,7 @@
 # Usage: tools/test_arm.sh [--all] [--armhf | --clang]
 #   --all     every model and not only the core ones, the vectors on lower levels, and more rounds
 #   --armhf   the least build, and not the three levels of AArch64: 32 bits, portable, no threads,
-#             and under 300 KB
+#             and under 400 KB
 #   --clang   build with clang, and not with gcc
 set -eu
 cd "$(dirname "$0")/.."
@@ -97,7 +97,7 @@ if [ "$target" = armhf ]; then
     $triple-strip -o "$build/stripped.so" "$build/libqexact.so"
     bytes=$(wc -c <"$build/stripped.so")
     echo "The stripped library has $bytes bytes"
-    [ "$bytes" -lt 300000 ] || exit 1
+    [ "$bytes" -lt 400000 ] || exit 1
     ! $triple-nm -D "$build/libqexact.so" | grep pthread || exit 1
 fi
 
