@@ -1,3 +1,4 @@
+#include "cpu/kernels/transpose_words.h"
 #include "cpu/kernels/x86/avx2.h"
 
 enum { SIDE = 8 };
@@ -21,20 +22,8 @@ static inline void transpose_square(const uint8_t *in, ptrdiff_t in_stride, uint
     }
 }
 
-/* The last square of a row or a column overlaps the one before. */
 void qx_avx2_transpose_words(size_t rows, size_t cols, const uint8_t *in, ptrdiff_t in_stride,
                              uint8_t *out, ptrdiff_t out_stride)
 {
-    if (rows < SIDE || cols < SIDE) {
-        qx_portable_transpose_words(rows, cols, in, in_stride, out, out_stride);
-        return;
-    }
-    for (size_t top = 0; top < rows; top += SIDE) {
-        ptrdiff_t i = (ptrdiff_t)qx_min(top, rows - SIDE);
-        for (size_t left = 0; left < cols; left += SIDE) {
-            ptrdiff_t j = (ptrdiff_t)qx_min(left, cols - SIDE);
-            transpose_square(in + j * in_stride + 4 * i, in_stride, out + i * out_stride + 4 * j,
-                             out_stride);
-        }
-    }
+    qx_transpose_by_squares(transpose_square, SIDE, rows, cols, in, in_stride, out, out_stride);
 }
